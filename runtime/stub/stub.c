@@ -1,0 +1,124 @@
+/* Linked into every program and shared library that `backtalk cc` builds. It answers the calls
+ * that the compiler inserts, and hands them on if the runtime is there. Its symbols are hidden, so
+ * each module has a copy of its own and links without undefined references. */
+#include "backtalk.h"
+#include "hooks.h"
+
+#include <dlfcn.h>
+
+#define CALLER ((uintptr_t)__builtin_return_address(0))
+
+enum { LONGEST_OPERAND = 32 };
+
+static const bool never;
+static const bool *comparing = &never;
+static const struct hooks *hooks;
+
+/* Runs before the module's own constructors, apart from the one that registers clang's counters. */
+__attribute__((constructor(101))) static void attach(void) {
+    if (hooks)
+        return;
+    hooks = dlsym(RTLD_DEFAULT, HOOKS_SYMBOL);
+    if (hooks)
+        comparing = hooks->comparing;
+    else
+        dlerror(); /* leave no error for the program to find */
+}
+
+void __sanitizer_cov_8bit_counters_init(uint8_t *begin, uint8_t *end) {
+    attach();
+    if (hooks)
+        hooks->add_counters(begin, end);
+}
+
+void __sanitizer_cov_pcs_init(const uintptr_t *begin, const uintptr_t *end) {
+    if (hooks)
+        hooks->add_pcs(begin, end);
+}
+
+void __sanitizer_cov_trace_pc(void) {
+    static uintptr_t bias;
+    if (!hooks)
+        return;
+    if (__builtin_expect(!bias, 0))
+        bias = hooks->add_traced(__sanitizer_cov_trace_pc);
+    hooks->enter_block((uint32_t)(CALLER + bias));
+}
+
+#define COMPARISON(name, type, constant)                                                           \
+    void __sanitizer_cov_trace_##name(type a, type b) {                                            \
+        if (__builtin_expect(*comparing, 0))                                                       \
+            hooks->compare_integers(CALLER, sizeof(type), constant, a, b);                         \
+    }
+
+COMPARISON(cmp1, uint8_t, false)
+COMPARISON(cmp2, uint16_t, false)
+COMPARISON(cmp4, uint32_t, false)
+COMPARISON(cmp8, uint64_t, false)
+COMPARISON(const_cmp1, uint8_t, true)
+COMPARISON(const_cmp2, uint16_t, true)
+COMPARISON(const_cmp4, uint32_t, true)
+COMPARISON(const_cmp8, uint64_t, true)
+
+/* gcc traces floating point too, which messages rarely hold as it is. */
+void __sanitizer_cov_trace_cmpf(float a, float b) {
+    (void)a, (void)b;
+}
+
+void __sanitizer_cov_trace_cmpd(double a, double b) {
+    (void)a, (void)b;
+}
+
+/* `cases` holds their number, the operand's width in bits, and then the values. */
+void __sanitizer_cov_trace_switch(uint64_t value, const uint64_t *cases) {
+    if (__builtin_expect(*comparing, 0))
+        for (uint64_t i = 0; i < cases[0]; i++)
+            hooks->compare_integers(CALLER + (i << 24), (unsigned)cases[1] / 8, true, cases[2 + i],
+                                    value);
+}
+
+/* A sanitizer compares strings itself, where the runtime cannot see it, and then calls these. */
+static void compare_strings(void *pc, const char *a, const char *b, size_t limit) {
+    if (!*comparing)
+        return;
+    size_t a_len = 0, b_len = 0;
+    while (a_len < limit && a_len < LONGEST_OPERAND && a[a_len])
+        a_len++;
+    while (b_len < limit && b_len < LONGEST_OPERAND && b[b_len])
+        b_len++;
+    hooks->compare_bytes((uintptr_t)pc, a, a_len, b, b_len);
+}
+
+#pragma GCC visibility push(default)
+
+void __sanitizer_weak_hook_memcmp(void *pc, const void *a, const void *b, size_t len, int result) {
+    if (*comparing && result)
+        hooks->compare_bytes((uintptr_t)pc, a, len, b, len);
+}
+
+void __sanitizer_weak_hook_strcmp(void *pc, const char *a, const char *b, int result) {
+    if (result)
+        compare_strings(pc, a, b, SIZE_MAX);
+}
+
+void __sanitizer_weak_hook_strncmp(void *pc, const char *a, const char *b, size_t len, int result) {
+    if (result)
+        compare_strings(pc, a, b, len);
+}
+
+void __sanitizer_weak_hook_strcasecmp(void *pc, const char *a, const char *b, int result)
+    __attribute__((alias("__sanitizer_weak_hook_strcmp")));
+void __sanitizer_weak_hook_strncasecmp(void *pc, const char *a, const char *b, size_t len,
+                                       int result)
+    __attribute__((alias("__sanitizer_weak_hook_strncmp")));
+
+#pragma GCC visibility pop
+
+size_t backtalk_flight(enum backtalk_peer to, void *buf, size_t len, size_t cap) {
+    return hooks ? hooks->flight((int)to, buf, len, cap) : len;
+}
+
+void backtalk_state(uint64_t state) {
+    if (hooks)
+        hooks->state(state);
+}

@@ -1,0 +1,43 @@
+# One library for each folder. USES lists the folders that it may include, PACKAGES the
+# pkg-config names of the libraries that it needs.
+function(add_module name)
+  cmake_parse_arguments(PARSE_ARGV 1 module "" "" "USES;PACKAGES")
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+  if(NOT sources)
+    add_library(${name} INTERFACE)
+    target_link_libraries(${name} INTERFACE ${module_USES})
+    return()
+  endif()
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${name} PUBLIC ${module_USES} m)
+  if(module_PACKAGES)
+    pkg_check_modules(${name}_packages REQUIRED IMPORTED_TARGET GLOBAL ${module_PACKAGES})
+    target_link_libraries(${name} PUBLIC PkgConfig::${name}_packages)
+  endif()
+endfunction()
+
+add_module(base PACKAGES libxxhash)
+
+add_module(talk USES base)
+
+add_module(spec USES talk PACKAGES libpcre2-8 libcrypto zlib)
+
+add_module(binary USES base PACKAGES libdw libelf)
+
+add_module(mutate USES spec)
+
+add_module(store USES spec PACKAGES jansson)
+
+add_module(exec USES talk binary)
+
+add_module(triage USES exec store)
+
+add_module(engine USES exec mutate store)
+
+add_module(cli USES engine triage)
+
+add_executable(backtalk cli/main.c)
+target_link_libraries(backtalk PRIVATE cli)
+set_target_properties(backtalk PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

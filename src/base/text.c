@@ -1,0 +1,62 @@
+#include "base/text.h"
+
+static void add_visible(struct buf *out, uint8_t byte) {
+    static const char digits[] = "0123456789abcdef";
+    if (byte >= ' ' && byte <= '~') {
+        buf_add_byte(out, byte);
+        return;
+    }
+    const char escape[] = {'\\', 'x', digits[byte >> 4], digits[byte & 15]};
+    buf_add(out, view_of(escape, sizeof escape));
+}
+
+void text_quote(struct buf *out, struct view bytes) {
+    static const char letters[256] = {
+        ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't', ['"'] = '"', ['\\'] = '\\',
+    };
+    buf_add_byte(out, '"');
+    for (size_t i = 0; i < bytes.len; i++) {
+        const char escape[] = {'\\', letters[bytes.data[i]]};
+        if (escape[1])
+            buf_add(out, view_of(escape, sizeof escape));
+        else
+            add_visible(out, bytes.data[i]);
+    }
+    buf_add_byte(out, '"');
+}
+
+void text_escape(struct buf *out, struct view bytes) {
+    for (size_t i = 0; i < bytes.len; i++) {
+        if (bytes.data[i] == '\n' || bytes.data[i] == '\t')
+            buf_add_byte(out, bytes.data[i]);
+        else
+            add_visible(out, bytes.data[i]);
+    }
+}
+
+struct view text_skip_bom(struct view text) {
+    struct view bom = view_of_text("\xef\xbb\xbf");
+    return view_starts_with(text, bom) ? view_slice(text, bom.len, SIZE_MAX) : text;
+}
+
+bool text_next_line(struct view *rest, struct view *line) {
+    if (rest->len == 0)
+        return false;
+    size_t end = 0;
+    while (end < rest->len && rest->data[end] != '\n' && rest->data[end] != '\r')
+        end++;
+    *line = view_of(rest->data, end);
+    bool crlf = view_equals(view_slice(*rest, end, 2), view_of_text("\r\n"));
+    *rest = view_slice(*rest, end + (crlf ? 2 : 1), SIZE_MAX);
+    return true;
+}
+
+struct view text_tail(struct view text, size_t count) {
+    size_t start = text.len;
+    for (; start > 0 && count > 0; count--) {
+        do
+            start--;
+        while (start > 0 && text.data[start - 1] != '\n');
+    }
+    return view_slice(text, start, SIZE_MAX);
+}

@@ -1,0 +1,20 @@
+/* Bytes as text that is safe to print, and text as people save it. */
+#pragma once
+
+#include "base/buf.h"
+
+/* Appends the bytes in double quotes, with C escapes for all but printable ASCII. */
+void text_quote(struct buf *out, struct view bytes);
+
+/* Appends a target's output with newlines and tabs kept, and all else that is not printable ASCII
+ * as \xNN, so that it cannot steer a terminal. */
+void text_escape(struct buf *out, struct view bytes);
+
+/* The text without a leading UTF-8 byte order mark. */
+struct view text_skip_bom(struct view text);
+
+/* Takes the next line from `rest`, without its LF, CRLF or CR. False at the end. */
+MUST_USE bool text_next_line(struct view *rest, struct view *line);
+
+/* The last `count` lines. */
+struct view text_tail(struct view text, size_t count);

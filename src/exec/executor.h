@@ -1,0 +1,112 @@
+/* Runs cases against a target, from the top of a stack of frozen states. Not thread-safe.
+ *
+ * The bottom state, at depth 0, is the target as it first waits for a client. Cases go over in
+ * batches, because a round trip to the target costs as much as a small case. */
+#pragma once
+
+#include "exec/result.h"
+
+struct executor;
+
+enum executor_kind { EXECUTOR_AUTO, EXECUTOR_REWIND, EXECUTOR_FORK };
+
+/* Borrowed for the executor's whole life. */
+struct executor_config {
+    enum executor_kind kind;
+    char *const *argv;    /* NULL-terminated; argv[0] is looked up in PATH */
+    char *const *env;     /* NULL, or NULL-terminated K=V on top of our own environment */
+    const char *cwd;      /* NULL to inherit */
+    struct endpoint port; /* zeroed to take the target's first listener */
+    bool no_sandbox;
+    uint64_t seed;         /* of the target's randomness */
+    int64_t clock_s;       /* the target's date at start, in Unix time; 0 for a fixed default */
+    uint32_t timeout_ms;   /* processor time for one case; 0 for one second */
+    uint64_t memory_bytes; /* what one case may add to the target's memory; 0 for 2 GB */
+};
+
+enum coverage_source {
+    COVERAGE_NONE,     /* not built with `backtalk cc` */
+    COVERAGE_COUNTERS, /* clang: a counter for each edge, all known from the start */
+    COVERAGE_TRACE_PC, /* gcc: edges are numbered as they are first seen */
+};
+
+enum { TARGET_MAX_LISTENERS = 16 };
+
+struct target_info {
+    enum executor_kind kind; /* never EXECUTOR_AUTO */
+    enum coverage_source coverage;
+    bool harness;   /* waits in backtalk_flight(), not on a socket */
+    bool sanitized; /* built with AddressSanitizer */
+    struct endpoint listeners[TARGET_MAX_LISTENERS]; /* the main one first */
+    size_t listener_count;
+    uint32_t edge_count;   /* edges are numbered below this, which can grow during a run */
+    uint32_t blocks_total; /* instrumented blocks */
+};
+
+/* An edge's place in the code, the same at every start of the same build. */
+struct edge_site {
+    uint32_t module; /* in load order */
+    uint32_t from;   /* offset of the block before; 0 with COVERAGE_COUNTERS */
+    uint32_t to;     /* offset of the block */
+};
+
+enum { EXECUTOR_MAX_SPEND_REASONS = 16 };
+
+struct executor_stats {
+    uint64_t forks;
+    uint64_t restarts;    /* of the whole target */
+    double target_share;  /* of the time in executor_run(), what the target's own code took */
+    uint64_t run_ns;      /* in executor_run() */
+    struct spend_reason { /* why rewinding gave way to a fresh fork, the commonest first */
+        char name[32];
+        uint64_t count;
+    } spent[EXECUTOR_MAX_SPEND_REASONS];
+    size_t spent_count;
+};
+
+enum case_flags {
+    CASE_ALL_FEATURES = 1 << 0, /* also report the features that are marked as known */
+    CASE_COMPARISONS = 1 << 1,  /* log the operands of comparisons */
+    /* Leave the target where the case ends, if it is idle. The next case, in this batch or the
+     * next, carries on from there; one without steps just resets. Push and pop reset too. */
+    CASE_CONTINUES = 1 << 2,
+};
+
+enum { EXECUTOR_MAX_BATCH = 256, EXECUTOR_MAX_DEPTH = 64 };
+
+/* Starts the target and waits until it listens. The error for a target that is missing, exits,
+ * never listens or never reads gives the cause and the tail of its output. */
+MUST_USE struct executor *executor_start(const struct executor_config *config, struct error *err);
+void executor_free(struct executor *executor);
+
+const char *executor_kind_name(enum executor_kind kind);
+const struct target_info *executor_target(const struct executor *executor);
+struct edge_site executor_edge_site(const struct executor *executor, uint32_t edge);
+void executor_stats(const struct executor *executor, struct executor_stats *stats);
+void executor_set_timeout(struct executor *executor, uint32_t timeout_ms);
+
+/* From now on, results leave this feature out. */
+void executor_mark_known(struct executor *executor, uint32_t feature);
+
+/* Copies a case into the batch. Returns false, and adds nothing, when the batch is full. An empty
+ * batch takes any case of up to EXECUTOR_MAX_CASE_BYTES. */
+enum { EXECUTOR_MAX_CASE_BYTES = 15 << 20 };
+MUST_USE bool executor_add(struct executor *executor, const struct step *steps, size_t count,
+                           unsigned flags);
+
+/* Runs and empties the batch. Returns a result for each case, in order, valid until the next run
+ * or push. A crash is a result; NULL means that the target can no longer be run at all. */
+MUST_USE const struct result *executor_run(struct executor *executor, struct error *err);
+
+/* Runs one case, with an empty batch. */
+MUST_USE const struct result *executor_run_one(struct executor *executor, const struct step *steps,
+                                               size_t count, unsigned flags, struct error *err);
+
+/* Runs the steps from the top state and, if the outcome is OUTCOME_IDLE, freezes the target as the
+ * new top state. Needs an empty batch and a depth below EXECUTOR_MAX_DEPTH. */
+MUST_USE const struct result *executor_push(struct executor *executor, const struct step *steps,
+                                            size_t count, unsigned flags, struct error *err);
+
+/* Drops states until `depth` is left. */
+MUST_USE bool executor_pop_to(struct executor *executor, size_t depth, struct error *err);
+size_t executor_depth(const struct executor *executor);

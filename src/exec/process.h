@@ -1,0 +1,37 @@
+/* A target and all its descendants, under a supervisor that reaps them and takes them down when
+ * the fuzzer ends, however it ends. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+struct process;
+
+struct process_config {
+    const char *program; /* an absolute path */
+    char *const *argv;
+    char *const *envp; /* the whole environment */
+    const char *cwd;   /* NULL to inherit */
+    bool sandbox;
+    int pass_fd;    /* the only descriptor inherited beside 0, 1 and 2; -1 for none */
+    int pass_fd_as; /* its number in the target */
+};
+
+struct process_status {
+    bool first_ended; /* the process that we started */
+    int wait_status;  /* how, as from waitpid() */
+    bool all_ended;   /* and so has every descendant */
+};
+
+/* Returns once the program has been executed, in a session of its own, without address
+ * randomisation where the kernel permits that, without core dumps, and with /dev/null as input. */
+MUST_USE struct process *process_start(const struct process_config *config, struct error *err);
+
+/* Never blocks. Also drains the output, of which the last 64 KB are kept. */
+struct process_status process_poll(struct process *process);
+
+/* Standard output and error together, as of the last poll. */
+struct view process_output(const struct process *process);
+
+/* Kills whatever is left, and waits until it is gone. */
+void process_free(struct process *process);

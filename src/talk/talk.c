@@ -1,0 +1,76 @@
+#include "talk/talk.h"
+
+void step_clear_replies(struct step *step) {
+    VEC_EACH (reply, &step->replies)
+        buf_free(&reply->data);
+    step->replies.len = 0;
+}
+
+void step_add_reply(struct step *step, enum reply_kind kind, uint8_t connection, struct view data) {
+    struct reply *reply = VEC_ADD(&step->replies);
+    reply->kind = kind;
+    reply->connection = connection;
+    buf_set(&reply->data, data);
+}
+
+void step_free(struct step *step) {
+    step_clear_replies(step);
+    VEC_FREE(&step->replies);
+    buf_free(&step->data);
+    free(step->to);
+    free(step->name);
+    *step = (struct step){0};
+}
+
+struct step step_copy(const struct step *step) {
+    struct step copy = {
+        .kind = step->kind,
+        .connection = step->connection,
+        .wait_ms = step->wait_ms,
+        .name = step->name ? xstrdup(step->name) : NULL,
+    };
+    if (step->to) {
+        copy.to = NEW(struct endpoint);
+        *copy.to = *step->to;
+    }
+    buf_set(&copy.data, buf_view(&step->data));
+    VEC_EACH (reply, &step->replies)
+        step_add_reply(&copy, reply->kind, reply->connection, buf_view(&reply->data));
+    return copy;
+}
+
+static bool same_endpoint(const struct endpoint *a, const struct endpoint *b) {
+    return a && b ? endpoint_matches(a, b) && endpoint_matches(b, a) : a == b;
+}
+
+bool step_same_action(const struct step *a, const struct step *b) {
+    return a->kind == b->kind && a->connection == b->connection && a->wait_ms == b->wait_ms &&
+           same_endpoint(a->to, b->to) && view_equals(buf_view(&a->data), buf_view(&b->data));
+}
+
+void talk_free(struct talk *talk) {
+    VEC_EACH (step, &talk->steps)
+        step_free(step);
+    VEC_FREE(&talk->steps);
+}
+
+struct talk talk_copy(const struct talk *talk) {
+    struct talk copy = {.seed = talk->seed};
+    VEC_RESERVE(&copy.steps, talk->steps.len);
+    VEC_EACH (step, &talk->steps)
+        VEC_PUSH(&copy.steps, step_copy(step));
+    return copy;
+}
+
+struct step *talk_add(struct talk *talk, enum step_kind kind, uint8_t connection) {
+    struct step *step = VEC_ADD(&talk->steps);
+    step->kind = kind;
+    step->connection = connection;
+    return step;
+}
+
+struct step *talk_add_send(struct talk *talk, uint8_t connection, struct view data) {
+    struct step *step = talk_add(talk, STEP_SEND, connection);
+    buf_set(&step->data, data);
+    return step;
+}

@@ -1,0 +1,69 @@
+/* A conversation: what the fuzzer does, step by step, and what the target answered. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/vec.h"
+#include "talk/endpoint.h"
+
+enum {
+    TALK_MAX_STEPS = 1024, /* not counting the implied opening step */
+    TALK_MAX_MESSAGE = 1 << 20,
+    TALK_MAX_CONNECTIONS = 16,
+};
+
+enum step_kind {
+    STEP_OPEN,     /* connect to the target */
+    STEP_SEND,     /* one write or datagram; in a harness, replace the waiting flight */
+    STEP_ACCEPT,   /* take a connection that the target opened */
+    STEP_CLOSE,    /* hang up in good order */
+    STEP_SHUTDOWN, /* stop sending, and keep reading */
+    STEP_RESET,    /* hang up with a reset */
+    STEP_WAIT,     /* let time pass */
+    STEP_PASS,     /* in a harness, let the waiting flight through as it is */
+};
+
+enum reply_kind {
+    REPLY_DATA,             /* stream bytes, joined while they are adjacent, or one datagram */
+    REPLY_CLOSED,           /* the target hung up, or refused the connection */
+    REPLY_FLIGHT_TO_SERVER, /* in a harness, the flight that now waits */
+    REPLY_FLIGHT_TO_CLIENT,
+};
+
+/* Something that the target did after a step. A record, never an input. */
+struct reply {
+    enum reply_kind kind;
+    uint8_t connection;
+    struct buf data;
+};
+
+struct step {
+    enum step_kind kind;
+    uint8_t connection;  /* 1 to TALK_MAX_CONNECTIONS */
+    uint32_t wait_ms;    /* STEP_WAIT */
+    struct endpoint *to; /* STEP_OPEN; NULL means the target's main listener */
+    struct buf data;     /* STEP_SEND */
+    char *name;          /* STEP_SEND: the description's name for the message, or NULL */
+    VEC(struct reply) replies;
+};
+
+/* Starts zeroed and owns all that it points to. The first step always opens a connection, and its
+ * replies are the greeting. In a file, opening connection 1 to the main listener is implied. */
+struct talk {
+    VEC(struct step) steps;
+    uint64_t seed; /* of the target's randomness when the replies were recorded */
+};
+
+void step_free(struct step *step);
+MUST_USE struct step step_copy(const struct step *step);
+void step_clear_replies(struct step *step);
+void step_add_reply(struct step *step, enum reply_kind kind, uint8_t connection, struct view data);
+
+/* Whether two steps do the same to the target. Names and replies do not count. */
+bool step_same_action(const struct step *a, const struct step *b);
+
+void talk_free(struct talk *talk);
+MUST_USE struct talk talk_copy(const struct talk *talk);
+
+/* Append a step and return it. The pointer lasts until the next change to the steps. */
+struct step *talk_add(struct talk *talk, enum step_kind kind, uint8_t connection);
+struct step *talk_add_send(struct talk *talk, uint8_t connection, struct view data);

@@ -1,0 +1,36 @@
+#include "base/text.h"
+#include "test.h"
+
+static void quoting_leaves_only_printable_ascii(void **state) {
+    struct buf out = {0};
+    text_quote(&out, view_of("a\"\\\r\n\0\x1b\xff", 8));
+    assert_string_equal(buf_text(&out), "\"a\\\"\\\\\\r\\n\\x00\\x1b\\xff\"");
+    buf_free(&out);
+}
+
+static void lines_end_at_lf_crlf_cr_and_the_end(void **state) {
+    struct view rest = text_skip_bom(view_of_text("\xef\xbb\xbfone\ntwo\r\n\rfour"));
+    const char *const expected[] = {"one", "two", "", "four"};
+    struct view line;
+    for (size_t i = 0; i < COUNT_OF(expected); i++) {
+        assert_true(text_next_line(&rest, &line));
+        assert_true(view_equals(line, view_of_text(expected[i])));
+    }
+    assert_false(text_next_line(&rest, &line));
+}
+
+static void the_tail_counts_lines_from_the_end(void **state) {
+    struct view text = view_of_text("a\nb\nc\n");
+    assert_true(view_equals(text_tail(text, 2), view_of_text("b\nc\n")));
+    assert_true(view_equals(text_tail(text, 9), text));
+    assert_int_equal(text_tail(text, 0).len, 0);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(quoting_leaves_only_printable_ascii),
+        cmocka_unit_test(lines_end_at_lf_crlf_cr_and_the_end),
+        cmocka_unit_test(the_tail_counts_lines_from_the_end),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
