@@ -1,7 +1,35 @@
-/* The commands. Each takes the arguments from its own name on, and returns the exit status. A
- * command that fills err leaves it to main() to print. */
+/* The commands. Each lives in a file of its own and has a row in main.c. */
 #pragma once
 
 #include "base/error.h"
 
 enum { STATUS_CLEAN = 0, STATUS_FOUND = 1 };
+
+/* A bit for each command, by which the option table says who takes an option. */
+enum command_bit {
+    FOR_FUZZ = 1 << 0,
+    FOR_REPLAY = 1 << 1,
+    FOR_MINIMIZE = 1 << 2,
+    FOR_CHECK = 1 << 3,
+    FOR_STATUS = 1 << 4,
+    FOR_PROTOCOLS = 1 << 5,
+};
+
+struct options;
+
+/* A command returns the exit status. One that fills err leaves it to main() to print, and exits
+ * with err's kind. */
+struct command {
+    const char *name;
+    const char *usage;    /* what follows the name */
+    const char *summary;  /* one line */
+    const char *examples; /* for --help; whole lines */
+    enum command_bit bit;
+    size_t min_operands;
+    size_t max_operands;
+    bool takes_program; /* after `--` */
+    int (*run)(struct options *options, struct error *err);
+
+    /* Instead of run(), for a command whose arguments are not ours. They start with its name. */
+    int (*run_raw)(int argc, char **argv, struct error *err);
+};

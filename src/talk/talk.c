@@ -13,7 +13,19 @@ void step_add_reply(struct step *step, enum reply_kind kind, uint8_t connection,
     buf_set(&reply->data, data);
 }
 
+void step_clear_computed(struct step *step) {
+    VEC_EACH (field, &step->computed)
+        free(field->name);
+    step->computed.len = 0;
+}
+
+void step_add_computed(struct step *step, const char *name, uint32_t offset, uint32_t len) {
+    VEC_PUSH(&step->computed, {xstrdup(name), offset, len});
+}
+
 void step_free(struct step *step) {
+    step_clear_computed(step);
+    VEC_FREE(&step->computed);
     step_clear_replies(step);
     VEC_FREE(&step->replies);
     buf_free(&step->data);
@@ -34,6 +46,8 @@ struct step step_copy(const struct step *step) {
         *copy.to = *step->to;
     }
     buf_set(&copy.data, buf_view(&step->data));
+    VEC_EACH (field, &step->computed)
+        step_add_computed(&copy, field->name, field->offset, field->len);
     VEC_EACH (reply, &step->replies)
         step_add_reply(&copy, reply->kind, reply->connection, buf_view(&reply->data));
     return copy;
@@ -55,7 +69,7 @@ void talk_free(struct talk *talk) {
 }
 
 struct talk talk_copy(const struct talk *talk) {
-    struct talk copy = {.seed = talk->seed};
+    struct talk copy = {.seed = talk->seed, .clock_s = talk->clock_s};
     VEC_RESERVE(&copy.steps, talk->steps.len);
     VEC_EACH (step, &talk->steps)
         VEC_PUSH(&copy.steps, step_copy(step));

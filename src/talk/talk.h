@@ -36,6 +36,14 @@ struct reply {
     struct buf data;
 };
 
+/* A field of a sent message whose bytes came from a dependency, and are computed again on replay.
+ * A field that was broken on purpose is not listed. */
+struct computed_field {
+    char *name;
+    uint32_t offset; /* in the step's data */
+    uint32_t len;
+};
+
 struct step {
     enum step_kind kind;
     uint8_t connection;  /* 1 to TALK_MAX_CONNECTIONS */
@@ -43,20 +51,24 @@ struct step {
     struct endpoint *to; /* STEP_OPEN; NULL means the target's main listener */
     struct buf data;     /* STEP_SEND */
     char *name;          /* STEP_SEND: the description's name for the message, or NULL */
+    VEC(struct computed_field) computed; /* STEP_SEND */
     VEC(struct reply) replies;
 };
 
-/* Starts zeroed and owns all that it points to. The first step always opens a connection, and its
+/* Starts zeroed and owns all that it points to. The first step always opens connection 1, and its
  * replies are the greeting. In a file, opening connection 1 to the main listener is implied. */
 struct talk {
     VEC(struct step) steps;
-    uint64_t seed; /* of the target's randomness when the replies were recorded */
+    uint64_t seed;   /* of the target's randomness when the replies were recorded */
+    int64_t clock_s; /* the target's date at its start then, in Unix time; 0 for the default */
 };
 
 void step_free(struct step *step);
 MUST_USE struct step step_copy(const struct step *step);
 void step_clear_replies(struct step *step);
 void step_add_reply(struct step *step, enum reply_kind kind, uint8_t connection, struct view data);
+void step_clear_computed(struct step *step);
+void step_add_computed(struct step *step, const char *name, uint32_t offset, uint32_t len);
 
 /* Whether two steps do the same to the target. Names and replies do not count. */
 bool step_same_action(const struct step *a, const struct step *b);

@@ -1,0 +1,81 @@
+#include "cli/option_table.h"
+
+#include <stdio.h>
+
+#define AT(member) offsetof(struct options, member)
+
+/* The commands that start a target. */
+enum { FOR_TARGET = FOR_FUZZ | FOR_REPLAY | FOR_MINIMIZE | FOR_CHECK };
+
+const struct option_row option_table[] = {
+    {"--protocol", "NAME|FILE", OPTION_LIST, AT(protocols), FOR_TARGET, .letter = 'p',
+     .remembered = true, .help = "a bundled description or your own; repeatable"},
+    {"--set", "NAME=VALUE", OPTION_PAIRS, AT(variables), FOR_TARGET, .remembered = true,
+     .help = "a variable of the description; repeatable"},
+    {"--seeds", "PATH", OPTION_LIST, AT(seeds), FOR_FUZZ | FOR_CHECK, .letter = 'i',
+     .help = "a file or folder of conversations or raw messages; repeatable"},
+    {"--out", "DIR", OPTION_TEXT, AT(out), FOR_FUZZ, .letter = 'o',
+     .help = "the run folder, resumed if it exists (default: backtalk-out)"},
+    {"--out", "PATH", OPTION_TEXT, AT(out), FOR_MINIMIZE, .letter = 'o',
+     .help = "a file for the conversation, or a new folder for the corpus"},
+    {"--fresh", NULL, OPTION_FLAG, AT(fresh), FOR_FUZZ, .help = "refuse to resume a run"},
+    {"--time", "DURATION", OPTION_DURATION, AT(time_ms), FOR_FUZZ,
+     .help = "stop after this long, such as 90s, 5m or 2h"},
+    {"--execs", "N", OPTION_COUNT, AT(execs), FOR_FUZZ | FOR_MINIMIZE,
+     .help = "stop after this many cases"},
+    {"--stop-on-finding", NULL, OPTION_FLAG, AT(stop_on_finding), FOR_FUZZ,
+     .help = "stop at the first new, confirmed finding"},
+    {"--random-seed", "N", OPTION_NUMBER, AT(random_seed), FOR_TARGET,
+     .help = "fix all randomness, for a repeatable run"},
+    {"--known", "DIR", OPTION_LIST, AT(known), FOR_FUZZ | FOR_REPLAY,
+     .help = "findings that do not count as new; repeatable"},
+    {"--json", NULL, OPTION_FLAG, AT(json), FOR_STATUS, .help = "print JSON"},
+
+    {"--executor", "auto|rewind|fork", OPTION_CHOICE, AT(executor), FOR_TARGET,
+     .help = "how the target is reset between cases"},
+    {"--env", "NAME=VALUE", OPTION_PAIRS, AT(env), FOR_TARGET, .remembered = true,
+     .help = "add to the target's environment; repeatable"},
+    {"--cwd", "DIR", OPTION_TEXT, AT(cwd), FOR_TARGET, .remembered = true,
+     .help = "the target's working folder"},
+    {"--port", "[tcp:|udp:]N|unix:PATH", OPTION_ENDPOINT, AT(port), FOR_TARGET, .remembered = true,
+     .help = "choose among the target's listeners"},
+    {"--clock", "DATE", OPTION_DATE, AT(clock_s), FOR_TARGET, .remembered = true,
+     .help = "the target's date at start: 2030-01-31, 2030-01-31T12:00:00 or now"},
+    {"--timeout", "DURATION", OPTION_DURATION, AT(timeout_ms), FOR_TARGET, .remembered = true,
+     .max = 3600000, .help = "processor time after which a case is a hang, such as 500ms"},
+    {"--memory", "SIZE", OPTION_SIZE, AT(memory_bytes), FOR_TARGET, .remembered = true,
+     .help = "what one case may add to the target's memory (default: 2G)"},
+    {"--no-sandbox", NULL, OPTION_FLAG, AT(no_sandbox), FOR_TARGET,
+     .help = "let the target touch the real files and network"},
+    {0},
+};
+
+const struct option_row *option_find(const char *argument) {
+    struct view name = view_of(argument, strcspn(argument, "="));
+    for (const struct option_row *row = option_table; row->name; row++)
+        if (view_equals(name, view_of_text(row->name)))
+            return row;
+    return NULL;
+}
+
+static void print_row(const struct option_row *row) {
+    enum { HELP_COLUMN = 28 };
+    int width = row->letter ? printf("  -%c, ", row->letter) : printf("      ");
+    width += printf("%s%s%s", row->name, row->value ? " " : "", row->value ? row->value : "");
+    if (width > HELP_COLUMN - 2) {
+        putchar('\n');
+        width = 0;
+    }
+    printf("%*s%s\n", HELP_COLUMN - width, "", row->help);
+}
+
+void option_print_help(const struct command *command) {
+    printf("usage: backtalk %s %s\n\n%s.\n\nOptions:\n", command->name, command->usage,
+           command->summary);
+    for (const struct option_row *row = option_table; row->name; row++)
+        if (row->commands & command->bit)
+            print_row(row);
+    print_row(&(struct option_row){"--help", .letter = 'h', .help = "show this"});
+    if (command->examples)
+        printf("\nExamples:\n%s", command->examples);
+}

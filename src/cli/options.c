@@ -1,0 +1,201 @@
+#include "cli/options.h"
+
+#include "base/quantity.h"
+#include "base/suggest.h"
+#include "cli/option_table.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+static void *member_of(struct options *options, const struct option_row *row) {
+    return (char *)options + row->offset;
+}
+
+/* The position of a word in a list with the given separator, or -1. */
+static int index_in(const char *list, const char *separator, struct view word) {
+    for (int index = 0; *list; index++) {
+        size_t len = strcspn(list, separator);
+        if (view_equals(view_of(list, len), word))
+            return index;
+        list += len + (list[len] != '\0');
+    }
+    return -1;
+}
+
+static bool parse_choices(const char *list, const char *value, unsigned *bits) {
+    for (*bits = 0;; value++) {
+        size_t len = strcspn(value, ",");
+        int index = index_in(list, ",", view_of(value, len));
+        if (index < 0)
+            return false;
+        *bits |= 1u << index;
+        value += len;
+        if (!*value)
+            return true;
+    }
+}
+
+/* Stores the value and returns NULL, or returns what the option takes instead. */
+static const char *store(const struct option_row *row, const char *value, void *member) {
+    struct view text = view_of_text(value);
+    uint64_t *number = member;
+    switch (row->type) {
+    case OPTION_FLAG:
+        *(bool *)member = true;
+        return NULL;
+    case OPTION_TEXT:
+        free(*(char **)member);
+        *(char **)member = xstrdup(value);
+        return text.len ? NULL : row->value;
+    case OPTION_LIST:
+        strings_add(member, value);
+        return text.len ? NULL : row->value;
+    case OPTION_PAIRS:
+        strings_add(member, value);
+        return value[0] != '=' && strchr(value, '=') ? NULL : row->value;
+    case OPTION_NUMBER:
+        return quantity_parse_number(text, number) ? NULL : "a whole number below 2^64";
+    case OPTION_COUNT:
+        return quantity_parse_number(text, number) && *number ? NULL : "a whole number above 0";
+    case OPTION_DURATION:
+        return quantity_parse_duration(text, number) && *number
+                   ? NULL
+                   : "a duration above 0, such as 500ms, 90s, 5m or 2h";
+    case OPTION_SIZE:
+        return quantity_parse_size(text, number) && *number >= 1 << 20
+                   ? NULL
+                   : "a size of at least 1M, such as 512M or 2G";
+    case OPTION_DATE:
+        *number = (uint64_t)time(NULL);
+        return strcmp(value, "now") == 0 || (quantity_parse_date(text, number) && *number)
+                   ? NULL
+                   : "a date after 1970 such as 2030-01-31 or 2030-01-31T12:00:00, or now";
+    case OPTION_ENDPOINT:
+        return endpoint_parse(text, member, &(struct error){0})
+                   ? NULL
+                   : "N, tcp:N or udp:N with a port from 1 to 65535, or unix:PATH";
+    case OPTION_CHOICE:
+        *(unsigned *)member = (unsigned)index_in(row->value, "|", text);
+        return *(unsigned *)member != -1u ? NULL : row->value;
+    case OPTION_CHOICES:
+        return parse_choices(row->value, value, member) ? NULL : row->value;
+    }
+    return row->value;
+}
+
+bool option_set(const struct option_row *row, const char *value, struct options *options,
+                struct error *err) {
+    void *member = member_of(options, row);
+    const char *wanted = store(row, value ? value : "", member);
+    if (wanted)
+        return error_set(err, ERROR_INPUT, "%s takes %s, not '%s'", row->name, wanted, value);
+    if (row->max && *(uint64_t *)member > row->max)
+        return error_set(err, ERROR_INPUT, "%s takes at most %" PRIu64 "%s, not '%s'", row->name,
+                         row->max, row->type == OPTION_DURATION ? "ms" : "", value);
+    strings_take(&options->given, value ? xprintf("%s=%s", row->name, value) : xstrdup(row->name));
+    return true;
+}
+
+static bool refuse_unknown(const struct command *command, struct view name, struct error *err) {
+    struct suggestion suggestion = {.typed = name};
+    for (const struct option_row *row = option_table; row->name; row++)
+        if (row->commands & command->bit)
+            suggest_offer(&suggestion, row->name);
+    error_set(err, ERROR_INPUT, "%s has no option %.*s", command->name, (int)name.len, name.data);
+    if (suggestion.best && name.len > 2)
+        return error_add(err, "Did you mean %s?", suggestion.best);
+    return error_add(err, "`backtalk %s --help` lists the options.%s", command->name,
+                     command->takes_program ? " Those of the target go after `-- PROGRAM`." : "");
+}
+
+/* Takes the option at *next, as -o VALUE, -oVALUE, --out VALUE or --out=VALUE, and moves to its
+ * last argument. */
+static bool take_option(const struct command *command, char *const **next, struct options *options,
+                        struct error *err) {
+    const char *argument = **next;
+    struct view name = view_of(argument, strcspn(argument, "="));
+    bool is_long = argument[1] == '-';
+    const struct option_row *row = option_table;
+    for (; row->name; row++)
+        if (row->commands & command->bit &&
+            (is_long ? view_equals(name, view_of_text(row->name)) : row->letter == argument[1]))
+            break;
+    if (!row->name)
+        return refuse_unknown(command, name, err);
+
+    const char *rest = argument + (is_long ? name.len : 2);
+    const char *value = *rest ? rest + (*rest == '=') : NULL;
+    if (!row->value && value)
+        return error_set(err, ERROR_INPUT, "%s takes no value", row->name);
+    if (row->value && !value) {
+        value = *++*next;
+        if (!value || strncmp(value, "--", 2) == 0)
+            return error_set(err, ERROR_INPUT, "%s needs a value: %s", row->name, row->value);
+    }
+    return option_set(row, value, options, err);
+}
+
+static bool check_operands(const struct command *command, const struct options *options,
+                           struct error *err) {
+    if (options->operands.len > command->max_operands)
+        error_set(err, ERROR_INPUT, "unexpected argument '%s'%s",
+                  options->operands.items[command->max_operands],
+                  command->takes_program ? "; the program to run goes after `--`" : "");
+    else if (options->operands.len < command->min_operands)
+        error_set(err, ERROR_INPUT, "%s needs an argument", command->name);
+    else
+        return true;
+    return error_add(err, "usage: backtalk %s %s", command->name, command->usage);
+}
+
+bool options_parse(const struct command *command, char *const *args, struct options *options,
+                   struct error *err) {
+    for (; *args && strcmp(*args, "--") != 0; args++) {
+        if ((*args)[0] != '-' || (*args)[1] == '\0')
+            strings_add(&options->operands, *args);
+        else if (!take_option(command, &args, options, err))
+            return false;
+    }
+    while (*args && *++args)
+        strings_add(command->takes_program ? &options->program : &options->operands, *args);
+    return check_operands(command, options, err);
+}
+
+void options_free(struct options *options) {
+    for (const struct option_row *row = option_table; row->name; row++) {
+        void *member = member_of(options, row);
+        if (row->type == OPTION_LIST || row->type == OPTION_PAIRS)
+            strings_free(member);
+        if (row->type == OPTION_TEXT) {
+            free(*(char **)member);
+            *(char **)member = NULL; /* two rows may share a member */
+        }
+    }
+    strings_free(&options->operands);
+    strings_free(&options->program);
+    strings_free(&options->given);
+}
+
+bool options_given(const struct options *options, const char *name) {
+    const struct option_row *row = option_find(name);
+    REQUIRE(row);
+    VEC_EACH (given, &options->given)
+        if (option_find(*given) == row)
+            return true;
+    return false;
+}
+
+struct executor_config options_target(const struct options *options) {
+    return (struct executor_config){
+        .kind = (enum executor_kind)options->executor,
+        .argv = options->program.items,
+        .env = options->env.items,
+        .cwd = options->cwd,
+        .port = options->port,
+        .no_sandbox = options->no_sandbox,
+        .seed = options->random_seed,
+        .clock_s = (int64_t)options->clock_s,
+        .timeout_ms = (uint32_t)options->timeout_ms,
+        .memory_bytes = options->memory_bytes,
+    };
+}

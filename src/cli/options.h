@@ -1,0 +1,46 @@
+/* The options of all commands. To add one, add a member here and a row in option_table.c. */
+#pragma once
+
+#include "base/strings.h"
+#include "cli/commands.h"
+#include "exec/executor.h"
+
+/* Zero means that the option was not given. */
+struct options {
+    struct strings operands; /* what is neither an option nor after `--` */
+    struct strings program;  /* what is after `--` */
+
+    struct strings protocols;
+    struct strings variables; /* NAME=VALUE */
+    struct strings seeds;
+    char *out;
+    bool fresh;
+    uint64_t time_ms;
+    uint64_t execs;
+    bool stop_on_finding;
+    uint64_t random_seed; /* 0 is a seed too: ask options_given() */
+    struct strings known;
+    bool json;
+
+    unsigned executor; /* an enum executor_kind */
+    struct strings env;
+    char *cwd;
+    struct endpoint port;
+    uint64_t clock_s;
+    uint64_t timeout_ms;
+    uint64_t memory_bytes;
+    bool no_sandbox;
+
+    struct strings given; /* each option as --name or --name=value, in order */
+};
+
+/* Fills zeroed options from the arguments after the command's name. Free them even on failure. */
+MUST_USE bool options_parse(const struct command *command, char *const *args,
+                            struct options *options, struct error *err);
+void options_free(struct options *options);
+
+/* Takes a long name, such as "--random-seed". */
+bool options_given(const struct options *options, const char *name);
+
+/* The target as the options describe it. It borrows from them. The seed is --random-seed. */
+struct executor_config options_target(const struct options *options);

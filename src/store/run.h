@@ -1,0 +1,46 @@
+/* A run folder, open for writing by one fuzzer. Every write is atomic, and a failed one leaves the
+ * folder as it was. docs/run-folder.md has the layout. */
+#pragma once
+
+#include "talk/format.h"
+
+#include <jansson.h>
+
+enum { RUN_VERSION = 1 };
+
+struct run;
+
+/* Creates the folder or resumes the run in it, and locks it. Refuses a run in use, a folder that
+ * holds anything else, and with `fresh` any run. */
+MUST_USE struct run *run_open(const char *dir, bool fresh, struct error *err);
+
+/* A new run that never saved anything but its set-up is removed again. */
+void run_close(struct run *run);
+
+const char *run_dir(const struct run *run);
+bool run_resumed(const struct run *run);
+
+/* stats.json as the last start left it, for totals to go on from. An empty object for a new run. */
+const json_t *run_earlier_stats(const struct run *run);
+
+/* Replaces stats.json with these members and the format's version. */
+MUST_USE bool run_save_stats(struct run *run, json_t *stats, struct error *err);
+
+/* Saves a whole conversation under the next free number, and gives that unless `id` is NULL. */
+MUST_USE bool run_add_entry(struct run *run, const struct talk *talk, struct moment found,
+                            uint64_t *id, struct error *err);
+
+/* Overwrites an entry, such as with its trimmed form. */
+MUST_USE bool run_replace_entry(struct run *run, uint64_t id, const struct talk *talk,
+                                struct moment found, struct error *err);
+
+struct run_entry {
+    uint64_t id;
+    struct talk talk; /* the caller's to free */
+    struct moment found;
+};
+
+/* Gives the entries that the run had when it was opened, oldest first, and false after the last.
+ * One that cannot be read is left alone and skipped, with a warning on standard error. */
+MUST_USE bool run_next_entry(struct run *run, struct run_entry *entry);
+size_t run_earlier_entries(const struct run *run);
