@@ -1,0 +1,23 @@
+/* What the target's answers mean, by the description's framing and classes. */
+#pragma once
+
+#include "spec/spec.h"
+
+enum { REPLY_MAX_CLASS = 32 };
+
+/* Takes the next reply from what a step brought on one connection. False at the end. */
+MUST_USE bool reply_next(const struct spec *spec, struct view *rest, struct view *reply);
+
+/* Appends the class of the last reply in `data` that has one, such as "230", as printable text.
+ * False if there is none, or the connection is a secondary one that carries no replies. */
+bool reply_class(const struct spec *spec, uint8_t connection, struct view data, struct buf *out);
+
+enum verdict {
+    VERDICT_ACCEPTED,
+    VERDICT_SILENT,     /* nothing came, and the description does not say that something must */
+    VERDICT_UNANSWERED, /* nothing came, but something must */
+    VERDICT_REFUSED,    /* an error, or another class than the message expects */
+};
+
+/* Judges the replies recorded in a step, named or not. */
+enum verdict reply_verdict(const struct spec *spec, const struct step *step);
