@@ -41,3 +41,8 @@ add_module(cli USES engine triage)
 add_executable(backtalk cli/main.c)
 target_link_libraries(backtalk PRIVATE cli)
 set_target_properties(backtalk PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# For build systems that take the compiler as one word.
+foreach(link backtalk-cc backtalk-c++)
+  file(CREATE_LINK backtalk ${PROJECT_BINARY_DIR}/${link} SYMBOLIC)
+endforeach()

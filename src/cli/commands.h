@@ -33,3 +33,6 @@ struct command {
     /* Instead of run(), for a command whose arguments are not ours. They start with its name. */
     int (*run_raw)(int argc, char **argv, struct error *err);
 };
+
+extern const struct command command_cc;
+extern const struct command command_cxx;
