@@ -6,11 +6,12 @@
 
 enum {
     TALK_VERSION = 1,
-    TALK_MAX_FILE = 64 << 20,
-    TALK_MAX_REPLIES = 1 << 16, /* in a whole conversation */
-    TALK_MAX_COMPUTED = 256,    /* fields in one message */
-    TALK_MAX_NAME = 255,        /* bytes in a name */
-    TALK_MAX_NOTES = 256,       /* descriptions, and variables */
+    TALK_MAX_FILE = 128 << 20,
+    TALK_MAX_REPLIES = 256,       /* to one step */
+    TALK_MAX_RECORDED = 64 << 10, /* bytes of one step's replies that are written */
+    TALK_MAX_COMPUTED = 256,      /* fields in one message */
+    TALK_MAX_NAME = 255,          /* bytes in a name */
+    TALK_MAX_NOTES = 256,         /* descriptions, and variables */
 };
 
 /* How far a run had come, over all its starts. */
@@ -29,6 +30,9 @@ struct talk_notes {
 
 void talk_notes_free(struct talk_notes *notes);
 
+/* Whether the text starts with the format's version line. */
+bool talk_has_header(struct view text);
+
 /* Fill a zeroed talk and, unless NULL, zeroed notes. On failure both stay zeroed, and the error
  * gives the path, line and column. */
 MUST_USE bool talk_parse(const char *path, struct view text, struct talk *talk,
@@ -36,8 +40,7 @@ MUST_USE bool talk_parse(const char *path, struct view text, struct talk *talk,
 MUST_USE bool talk_load(const char *path, struct talk *talk, struct talk_notes *notes,
                         struct error *err);
 
-/* Appends a whole file, in printable ASCII. Notes may be NULL. What is written can always be read
- * back: replies past the limits are cut. */
+/* Appends a whole file, in printable ASCII. Notes may be NULL. Replies past the limits are cut. */
 void talk_format(const struct talk *talk, const struct talk_notes *notes, struct buf *out);
 MUST_USE bool talk_save(const char *path, const struct talk *talk, const struct talk_notes *notes,
                         struct error *err);

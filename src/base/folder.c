@@ -1,0 +1,78 @@
+#include "base/folder.h"
+
+#include "base/vec.h"
+
+#include <dirent.h>
+#include <ftw.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+static enum path_kind kind_by(int (*examine)(const char *, struct stat *), const char *path) {
+    struct stat status;
+    if (examine(path, &status) != 0)
+        return PATH_MISSING;
+    return S_ISREG(status.st_mode) ? PATH_FILE : S_ISDIR(status.st_mode) ? PATH_FOLDER : PATH_OTHER;
+}
+
+enum path_kind path_kind(const char *path) {
+    return kind_by(stat, path);
+}
+
+enum path_kind path_own_kind(const char *path) {
+    return kind_by(lstat, path);
+}
+
+bool path_ends_with(const char *path, const char *suffix) {
+    return view_ends_with(view_of_text(path), view_of_text(suffix));
+}
+
+char *path_join(const char *folder, const char *name) {
+    return xprintf("%s%s%s", folder, path_ends_with(folder, "/") ? "" : "/", name);
+}
+
+char *path_parent(const char *path) {
+    char *copy = xstrdup(path);
+    char *parent = xstrdup(dirname(copy));
+    free(copy);
+    return parent;
+}
+
+bool folder_list(const char *folder, struct strings *names, struct error *err) {
+    DIR *dir = opendir(folder);
+    if (!dir)
+        return error_set(err, ERROR_INPUT, "cannot open the folder %s: %m", folder);
+    for (struct dirent *entry; (entry = readdir(dir));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            strings_add(names, entry->d_name);
+    closedir(dir);
+    strings_sort(names);
+    return true;
+}
+
+bool folder_walk(const char *path, struct strings *paths, struct error *err) {
+    if (path_kind(path) != PATH_FOLDER) {
+        strings_add(paths, path);
+        return true;
+    }
+    struct strings names = {0};
+    bool ok = folder_list(path, &names, err);
+    VEC_EACH (name, &names) {
+        char *child = path_join(path, *name);
+        if (**name != '.' && (path_kind(child) == PATH_FILE || path_own_kind(child) == PATH_FOLDER))
+            ok = ok && folder_walk(child, paths, err);
+        free(child);
+    }
+    strings_free(&names);
+    return ok;
+}
+
+static int remove_one(const char *path, const struct stat *status, int type, struct FTW *walk) {
+    (void)status, (void)type, (void)walk;
+    remove(path);
+    return 0;
+}
+
+void folder_remove(const char *path) {
+    nftw(path, remove_one, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}

@@ -1,0 +1,29 @@
+/* What folders hold. Errors name the path. */
+#pragma once
+
+#include "base/error.h"
+#include "base/strings.h"
+
+enum path_kind { PATH_MISSING, PATH_FILE, PATH_FOLDER, PATH_OTHER };
+
+/* What the path leads to, through any links. */
+enum path_kind path_kind(const char *path);
+
+/* The same, but a symbolic link is PATH_OTHER. */
+enum path_kind path_own_kind(const char *path);
+
+bool path_ends_with(const char *path, const char *suffix);
+
+/* Both give a path for the caller to free. */
+MUST_USE char *path_join(const char *folder, const char *name);
+MUST_USE char *path_parent(const char *path);
+
+/* Fills an empty list with the names in a folder but for . and .., sorted. */
+MUST_USE bool folder_list(const char *folder, struct strings *names, struct error *err);
+
+/* Adds the path itself, or for a folder the files in and below it, sorted. Leaves out hidden
+ * names, links to folders, and what is neither a file nor a folder. */
+MUST_USE bool folder_walk(const char *path, struct strings *paths, struct error *err);
+
+/* Removes a file, or a folder and all in it, as far as it can. Follows no link. */
+void folder_remove(const char *path);

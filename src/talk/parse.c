@@ -1,0 +1,305 @@
+/* Reads the .talk format, with a function for each kind of line. */
+#include "base/file.h"
+#include "base/quantity.h"
+#include "base/suggest.h"
+#include "base/text.h"
+#include "talk/scanner.h"
+#include "talk/syntax.h"
+
+#include <ctype.h>
+
+struct parser {
+    struct scanner in;
+    struct talk talk;
+    struct talk_notes notes;
+    bool began; /* a step or a reply has been read */
+};
+
+static struct step *last_step(struct parser *p) {
+    return &p->talk.steps.items[p->talk.steps.len - 1];
+}
+
+/* A connection's number is optional, and 1 by default. */
+static bool parse_connection(struct parser *p, bool present, uint8_t *connection) {
+    uint64_t number = 1;
+    if (present && !scanner_number(&p->in, "a connection", 1, TALK_MAX_CONNECTIONS, &number))
+        return false;
+    *connection = (uint8_t)number;
+    return true;
+}
+
+/* After > and <, the number follows without a blank: `>2 "x"`. In `> 2 "x"`, 2 is a name. */
+static bool digit_follows(const struct parser *p) {
+    return p->in.at < p->in.line.len && isdigit(p->in.line.data[p->in.at]);
+}
+
+static bool parse_duration(struct parser *p, uint64_t max_ms, uint64_t *ms) {
+    if (!scanner_word(&p->in, "a duration"))
+        return false;
+    if (!quantity_parse_duration(buf_view(&p->in.token), ms))
+        return scanner_fail(&p->in, "expected a duration such as 500ms, 90s, 5m or 2h");
+    return *ms <= max_ms || scanner_fail(&p->in, "the limit is 49 days; use several waits");
+}
+
+static bool parse_computed_field(struct parser *p, struct step *step) {
+    if (!scanner_word(&p->in, "a field's name"))
+        return false;
+    if (step->computed.len == TALK_MAX_COMPUTED)
+        return scanner_fail(&p->in, "more than the limit of %d computed fields", TALK_MAX_COMPUTED);
+    uint64_t offset, len;
+    if (!scanner_take(&p->in, '='))
+        return scanner_fail(&p->in, "expected NAME=OFFSET+LENGTH");
+    if (!scanner_number(&p->in, "an offset in the message", 0, step->data.len, &offset))
+        return false;
+    if (!scanner_take(&p->in, '+'))
+        return scanner_fail(&p->in, "expected OFFSET+LENGTH");
+    if (!scanner_number(&p->in, "a length in the message", 0, step->data.len - offset, &len))
+        return false;
+    step_add_computed(step, buf_text(&p->in.token), (uint32_t)offset, (uint32_t)len);
+    return true;
+}
+
+static bool parse_send(struct parser *p, struct step *step) {
+    if (scanner_peek(&p->in) != '"') {
+        size_t start = p->in.at;
+        if (!scanner_word(&p->in, "the message in double quotes"))
+            return false;
+        step->name = xstrdup(buf_text(&p->in.token));
+        if (scanner_peek(&p->in) != '"')
+            p->in.at = start; /* more likely a message without quotes than a name */
+    }
+    if (!scanner_string(&p->in, "the message", TALK_MAX_MESSAGE))
+        return false;
+    buf_set(&step->data, buf_view(&p->in.token));
+
+    if (scanner_peek(&p->in) < 0)
+        return true;
+    if (!scanner_word(&p->in, "computed") || !scanner_token_is(&p->in, "computed"))
+        return scanner_fail(&p->in, "expected `computed` or the end of the line; write a quote "
+                                    "inside a message as \\\"");
+    do {
+        if (!parse_computed_field(p, step))
+            return false;
+    } while (scanner_peek(&p->in) >= 0);
+    return true;
+}
+
+static bool parse_open(struct parser *p, struct step *step) {
+    if (scanner_peek(&p->in) >= 0) {
+        step->to = NEW(struct endpoint);
+        if (!scanner_word(&p->in, "an address"))
+            return false;
+        if (!endpoint_parse(buf_view(&p->in.token), step->to, p->in.err))
+            return scanner_fail(&p->in, "%.400s", p->in.err->text);
+    }
+    if (!p->began && step->connection == 1)
+        VEC_REMOVE(&p->talk.steps, 0); /* the implied one, which owns nothing yet */
+    return true;
+}
+
+static bool parse_step(struct parser *p, enum step_kind kind) {
+    if (p->talk.steps.len > TALK_MAX_STEPS)
+        return scanner_fail(&p->in, "more than the limit of %d steps; split the conversation",
+                            TALK_MAX_STEPS);
+    struct step *step = talk_add(&p->talk, kind, 1);
+    uint64_t ms = 0;
+    switch (kind) {
+    case STEP_SEND:
+        return parse_connection(p, digit_follows(p), &step->connection) && parse_send(p, step);
+    case STEP_WAIT:
+        if (!parse_duration(p, UINT32_MAX, &ms))
+            return false;
+        step->wait_ms = (uint32_t)ms;
+        return true;
+    case STEP_PASS:
+        return true;
+    default:
+        return parse_connection(p, isdigit(scanner_peek(&p->in)), &step->connection) &&
+               (kind != STEP_OPEN || parse_open(p, step));
+    }
+}
+
+static bool parse_reply(struct parser *p) {
+    if (last_step(p)->replies.len == TALK_MAX_REPLIES)
+        return scanner_fail(&p->in, "more than the limit of %d replies to one step; join them",
+                            TALK_MAX_REPLIES);
+    uint8_t connection;
+    if (!parse_connection(p, digit_follows(p), &connection))
+        return false;
+    enum reply_kind kind = REPLY_DATA;
+    if (scanner_peek(&p->in) != '"') {
+        if (!scanner_word(&p->in, "the reply in double quotes"))
+            return false;
+        while (kind < COUNT_OF(reply_words) && !scanner_token_is(&p->in, reply_words[kind]))
+            kind++;
+        if (kind == COUNT_OF(reply_words))
+            return scanner_fail(&p->in, "expected the reply in straight double quotes, or closed, "
+                                        "to-server or to-client");
+    }
+    p->in.token.len = 0;
+    if (kind != REPLY_CLOSED && !scanner_string(&p->in, "the reply", TALK_MAX_MESSAGE))
+        return false;
+    step_add_reply(last_step(p), kind, connection, buf_view(&p->in.token));
+    return true;
+}
+
+static bool parse_seed(struct parser *p) {
+    return scanner_number(&p->in, "a seed", 0, UINT64_MAX, &p->talk.seed);
+}
+
+static bool parse_clock(struct parser *p) {
+    uint64_t unix_s;
+    if (!scanner_word(&p->in, "a date"))
+        return false;
+    if (!quantity_parse_date(buf_view(&p->in.token), &unix_s))
+        return scanner_fail(&p->in, "expected a date such as 2030-01-31T12:00:00Z");
+    p->talk.clock_s = (int64_t)unix_s;
+    return true;
+}
+
+static bool has_room(struct parser *p, const struct strings *notes) {
+    return notes->len < TALK_MAX_NOTES ||
+           scanner_fail(&p->in, "more than the limit of %d such lines", TALK_MAX_NOTES);
+}
+
+static bool parse_protocol(struct parser *p) {
+    if (!has_room(p, &p->notes.protocols) || !scanner_word(&p->in, "a description's name"))
+        return false;
+    const char *name = buf_text(&p->in.token);
+    if (strchr(name, '/'))
+        return scanner_fail(&p->in, "a conversation cannot name a path; put the description "
+                                    "beside it, or give it with -p");
+    strings_add(&p->notes.protocols, name);
+    return true;
+}
+
+static bool parse_set(struct parser *p) {
+    if (!has_room(p, &p->notes.variables) || !scanner_word(&p->in, "a variable's name"))
+        return false;
+    if (strchr(buf_text(&p->in.token), '='))
+        return scanner_fail(&p->in, "a variable's name cannot hold =");
+    char *name = xstrdup(buf_text(&p->in.token));
+    bool ok = scanner_string(&p->in, "the value", TALK_MAX_MESSAGE);
+    if (ok && strlen(buf_text(&p->in.token)) != p->in.token.len)
+        ok = scanner_fail(&p->in, "a variable's value cannot hold \\x00");
+    if (ok)
+        strings_take(&p->notes.variables, xprintf("%s=%s", name, buf_text(&p->in.token)));
+    free(name);
+    return ok;
+}
+
+static bool parse_found(struct parser *p) {
+    if (!parse_duration(p, UINT64_MAX, &p->notes.found.elapsed_ms))
+        return false;
+    if (!scanner_word(&p->in, "exec") || !scanner_token_is(&p->in, "exec"))
+        return scanner_fail(&p->in, "expected `exec` and a number");
+    return scanner_number(&p->in, "a count", 0, UINT64_MAX, &p->notes.found.execs);
+}
+
+static bool parse_expect(struct parser *p) {
+    if (!scanner_word(&p->in, "a finding's name"))
+        return false;
+    free(p->notes.expect);
+    p->notes.expect = xstrdup(buf_text(&p->in.token));
+    return true;
+}
+
+static const struct note_rule {
+    const char *word;
+    bool (*parse)(struct parser *p);
+} note_rules[] = {
+    {"seed", parse_seed}, {"clock", parse_clock}, {"protocol", parse_protocol},
+    {"set", parse_set},   {"found", parse_found}, {"expect", parse_expect},
+};
+
+static bool parse_statement(struct parser *p) {
+    static const char expected[] = "> \"message\", < \"reply\", or a step such as open or wait";
+    bool is_reply = scanner_take(&p->in, '<');
+    if (is_reply || scanner_take(&p->in, '>'))
+        return p->began = is_reply ? parse_reply(p) : parse_step(p, STEP_SEND);
+    if (!scanner_word(&p->in, expected))
+        return false;
+
+    struct suggestion suggestion = {.typed = buf_view(&p->in.token)};
+    for (enum step_kind kind = 0; kind < COUNT_OF(step_words); kind++) {
+        if (scanner_token_is(&p->in, step_words[kind]))
+            return p->began = parse_step(p, kind);
+        suggest_offer(&suggestion, step_words[kind]);
+    }
+    for (size_t i = 0; i < COUNT_OF(note_rules); i++) {
+        if (scanner_token_is(&p->in, note_rules[i].word))
+            return note_rules[i].parse(p);
+        suggest_offer(&suggestion, note_rules[i].word);
+    }
+    if (suggestion.best)
+        return scanner_fail(&p->in, "unknown word; did you mean %s?", suggestion.best);
+    return scanner_fail(&p->in, "expected %s", expected);
+}
+
+static bool parse_header(struct parser *p) {
+    uint64_t version;
+    p->in.at += strlen(TALK_HEADER);
+    if (!isdigit(scanner_peek(&p->in)))
+        return true; /* only a comment */
+    if (!scanner_number(&p->in, "a version", 1, UINT32_MAX, &version))
+        return false;
+    return version <= TALK_VERSION ||
+           scanner_fail(&p->in,
+                        "this is version %u of the format, and this Backtalk reads up to "
+                        "version %d; use a newer Backtalk",
+                        (unsigned)version, TALK_VERSION);
+}
+
+static bool parse_line(struct parser *p) {
+    if (p->in.line.len && memchr(p->in.line.data, '\0', MIN(p->in.line.len, 4u)))
+        return scanner_fail(&p->in, "this is binary or UTF-16; save the file as UTF-8");
+    if (scanner_peek(&p->in) < 0) {
+        struct view comment = view_slice(p->in.line, p->in.at, SIZE_MAX);
+        return p->began || !view_starts_with(comment, view_of_text(TALK_HEADER)) || parse_header(p);
+    }
+    if (!parse_statement(p))
+        return false;
+    return scanner_peek(&p->in) < 0 || scanner_fail(&p->in, "expected the end of the line");
+}
+
+bool talk_has_header(struct view text) {
+    return view_starts_with(text_skip_bom(text), view_of_text(TALK_HEADER));
+}
+
+void talk_notes_free(struct talk_notes *notes) {
+    strings_free(&notes->protocols);
+    strings_free(&notes->variables);
+    free(notes->expect);
+    *notes = (struct talk_notes){0};
+}
+
+bool talk_parse(const char *path, struct view text, struct talk *talk, struct talk_notes *notes,
+                struct error *err) {
+    struct parser p = {.in = {.path = path, .err = err}};
+    talk_add(&p.talk, STEP_OPEN, 1);
+    bool ok = true;
+    for (text = text_skip_bom(text); ok && text_next_line(&text, &p.in.line);) {
+        p.in.line_number++;
+        p.in.at = p.in.token_at = 0;
+        ok = parse_line(&p);
+    }
+    buf_free(&p.in.token);
+
+    if (ok)
+        *talk = p.talk;
+    else
+        talk_free(&p.talk);
+    if (ok && notes)
+        *notes = p.notes;
+    else
+        talk_notes_free(&p.notes);
+    return ok;
+}
+
+bool talk_load(const char *path, struct talk *talk, struct talk_notes *notes, struct error *err) {
+    struct buf text = {0};
+    bool ok = file_read(path, TALK_MAX_FILE, &text, err) &&
+              talk_parse(path, buf_view(&text), talk, notes, err);
+    buf_free(&text);
+    return ok;
+}

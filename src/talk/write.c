@@ -1,0 +1,158 @@
+/* Writes the .talk format. */
+#include "base/file.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "talk/syntax.h"
+
+#include <inttypes.h>
+
+static void add_word(struct buf *out, struct view word) {
+    buf_add_byte(out, ' ');
+    for (size_t i = 0; i < MIN(word.len, (size_t)TALK_MAX_NAME); i++) {
+        if (word.data[i] < 0x80 && is_word_byte(word.data[i]))
+            buf_add_byte(out, word.data[i]);
+        else
+            buf_printf(out, "\\x%02x", word.data[i]);
+    }
+}
+
+static void add_string(struct buf *out, struct view bytes) {
+    buf_add_byte(out, ' ');
+    text_quote(out, bytes);
+}
+
+static void add_message(struct buf *out, const struct step *step) {
+    if (step->connection > 1)
+        buf_printf(out, "%u", step->connection);
+    if (step->name && *step->name)
+        add_word(out, view_of_text(step->name));
+    add_string(out, buf_view(&step->data));
+
+    size_t written = 0;
+    VEC_EACH (field, &step->computed) {
+        if ((size_t)field->offset + field->len > step->data.len || !*field->name ||
+            written == TALK_MAX_COMPUTED)
+            continue;
+        if (written++ == 0)
+            buf_add_text(out, " computed");
+        add_word(out, view_of_text(field->name));
+        buf_printf(out, "=%u+%u", field->offset, field->len);
+    }
+}
+
+static void add_address(struct buf *out, const struct endpoint *to) {
+    struct buf address = {0};
+    if (to->transport == TRANSPORT_UNIX)
+        buf_printf(&address, "unix:%s", to->path);
+    else if (to->port)
+        endpoint_format(to, &address);
+    if (address.len)
+        add_word(out, buf_view(&address));
+    buf_free(&address);
+}
+
+static void add_action(struct buf *out, const struct step *step) {
+    buf_add_text(out, step_words[step->kind]);
+    if (step->kind == STEP_SEND) {
+        add_message(out, step);
+    } else if (step->kind == STEP_WAIT) {
+        buf_add_byte(out, ' ');
+        quantity_format_duration(out, step->wait_ms);
+    } else if (step->kind == STEP_OPEN) {
+        buf_printf(out, " %u", step->connection);
+        if (step->to)
+            add_address(out, step->to);
+    } else if (step->kind != STEP_PASS && step->connection > 1) {
+        buf_printf(out, " %u", step->connection);
+    }
+    buf_add_byte(out, '\n');
+}
+
+static void add_replies(struct buf *out, const struct step *step) {
+    size_t room = TALK_MAX_RECORDED, left_out = 0;
+    for (size_t i = 0; i < step->replies.len; i++) {
+        const struct reply *reply = &step->replies.items[i];
+        struct view data = view_slice(buf_view(&reply->data), 0, i < TALK_MAX_REPLIES ? room : 0);
+        room -= data.len;
+        left_out += reply->data.len - data.len;
+        if (i >= TALK_MAX_REPLIES || (reply->data.len && !data.len))
+            continue;
+        buf_add_byte(out, '<');
+        if (reply->connection > 1)
+            buf_printf(out, "%u", reply->connection);
+        if (reply->kind != REPLY_DATA)
+            buf_printf(out, " %s", reply_words[reply->kind]);
+        if (reply->kind != REPLY_CLOSED)
+            add_string(out, data);
+        buf_add_byte(out, '\n');
+    }
+    if (left_out)
+        buf_printf(out, "# and %zu more bytes\n", left_out);
+}
+
+static bool opens_first_connection(const struct step *step) {
+    return step->kind == STEP_OPEN && step->connection == 1;
+}
+
+/* A reader takes a leading `open 1` in place of the implied one, so two in a row are written. */
+static bool opening_is_implied(const struct talk *talk) {
+    const struct step *steps = talk->steps.items;
+    return opens_first_connection(&steps[0]) && !steps[0].to &&
+           (steps[0].replies.len || talk->steps.len == 1 || !opens_first_connection(&steps[1]));
+}
+
+void talk_format_step(const struct talk *talk, size_t index, struct buf *out) {
+    if (index > 0 || !opening_is_implied(talk))
+        add_action(out, &talk->steps.items[index]);
+    add_replies(out, &talk->steps.items[index]);
+}
+
+static void add_notes(struct buf *out, const struct talk_notes *notes) {
+    if (notes->expect) {
+        buf_add_text(out, "expect");
+        add_word(out, view_of_text(notes->expect));
+        buf_add_byte(out, '\n');
+    }
+    if (notes->found.elapsed_ms || notes->found.execs) {
+        buf_add_text(out, "found ");
+        quantity_format_duration(out, notes->found.elapsed_ms);
+        buf_printf(out, " exec %" PRIu64 "\n", notes->found.execs);
+    }
+    VEC_EACH (protocol, &notes->protocols) {
+        buf_add_text(out, "protocol");
+        add_word(out, view_of_text(*protocol));
+        buf_add_byte(out, '\n');
+    }
+    VEC_EACH (variable, &notes->variables) {
+        struct view pair = view_of_text(*variable);
+        size_t name_len = strcspn(*variable, "=");
+        buf_add_text(out, "set");
+        add_word(out, view_slice(pair, 0, name_len));
+        add_string(out, view_slice(pair, name_len + 1, SIZE_MAX));
+        buf_add_byte(out, '\n');
+    }
+}
+
+void talk_format(const struct talk *talk, const struct talk_notes *notes, struct buf *out) {
+    buf_printf(out, TALK_HEADER " %d\n", TALK_VERSION);
+    if (notes)
+        add_notes(out, notes);
+    if (talk->seed)
+        buf_printf(out, "seed %" PRIu64 "\n", talk->seed);
+    if (talk->clock_s > 0) {
+        buf_add_text(out, "clock ");
+        quantity_format_date(out, (uint64_t)talk->clock_s);
+        buf_add_byte(out, '\n');
+    }
+    for (size_t i = 0; i < talk->steps.len; i++)
+        talk_format_step(talk, i, out);
+}
+
+bool talk_save(const char *path, const struct talk *talk, const struct talk_notes *notes,
+               struct error *err) {
+    struct buf text = {0};
+    talk_format(talk, notes, &text);
+    bool ok = file_replace(path, buf_view(&text), err);
+    buf_free(&text);
+    return ok;
+}

@@ -1,0 +1,217 @@
+#include "base/rng.h"
+#include "talk/format.h"
+#include "test.h"
+
+static const char everything[] = "# backtalk conversation 1\n"
+                                 "expect SIGSEGV-0123456789ab\n"
+                                 "found 1500ms exec 77\n"
+                                 "protocol my\\x20own.py\n"
+                                 "set user \"a=\\\"b\\\"\"\n"
+                                 "seed 42\n"
+                                 "clock 2030-01-31T12:00:00Z\n"
+                                 "< \"220 ready\\r\\n\"\n"
+                                 "> PASS \"PASS \\x00\\xff#\\r\\n\" computed len=1+2 crc=10+0\n"
+                                 "open 2 tcp:2121\n"
+                                 ">2 \"second\"\n"
+                                 "<2 closed\n"
+                                 "accept 3\n"
+                                 "shutdown 3\n"
+                                 "reset 2\n"
+                                 "wait 300s\n"
+                                 "pass\n"
+                                 "< to-client \"hello\"\n"
+                                 "close\n";
+
+static struct talk parse(struct view text, struct talk_notes *notes) {
+    struct talk talk = {0};
+    struct error err = {0};
+    if (!talk_parse("t.talk", text, &talk, notes, &err))
+        fail_msg("%s", err.text);
+    return talk;
+}
+
+static void assert_written_as(const char *text, const char *expected) {
+    struct talk_notes notes = {0};
+    struct talk talk = parse(view_of_text(text), &notes);
+    struct buf out = {0};
+    talk_format(&talk, &notes, &out);
+    assert_string_equal(buf_text(&out), expected);
+    buf_free(&out);
+    talk_free(&talk);
+    talk_notes_free(&notes);
+}
+
+static void assert_refused(struct view text, const char *expected) {
+    struct talk talk = {0};
+    struct error err = {0};
+    assert_false(talk_parse("t.talk", text, &talk, NULL, &err));
+    assert_int_equal(err.kind, ERROR_INPUT);
+    if (!strstr(err.text, expected))
+        fail_msg("wanted '%s' in: %s", expected, err.text);
+}
+
+static void every_kind_of_line_is_read_and_written(void **state) {
+    struct talk_notes notes = {0};
+    struct talk talk = parse(view_of_text(everything), &notes);
+    assert_int_equal(talk.steps.len, 10);
+    assert_int_equal(talk.clock_s, 1896091200);
+    assert_true(view_equals(buf_view(&talk.steps.items[1].data), view_of("PASS \0\xff#\r\n", 10)));
+    assert_int_equal(talk.steps.items[2].to->port, 2121);
+    assert_int_equal(talk.steps.items[7].wait_ms, 300000);
+    assert_string_equal(notes.protocols.items[0], "my own.py");
+    assert_string_equal(notes.variables.items[0], "user=a=\"b\"");
+    talk_free(&talk);
+    talk_notes_free(&notes);
+    assert_written_as(everything, everything);
+}
+
+static void files_as_people_save_them_read_like_clean_ones(void **state) {
+    assert_written_as("\xef\xbb\xbf\r\n# a note\r\n\t>\t\"caf\xc3\xa9\\0\"  # why \r\n\r"
+                      "  wait 1.5m\rclose 1",
+                      "# backtalk conversation 1\n> \"caf\\xc3\\xa9\\x00\"\nwait 90s\nclose\n");
+}
+
+static void a_leading_open_replaces_the_implied_one(void **state) {
+    struct talk talk = parse(view_of_text("open udp:53\n> \"q\""), NULL);
+    assert_int_equal(talk.steps.len, 2);
+    assert_int_equal(talk.steps.items[0].to->transport, TRANSPORT_UDP);
+    talk_free(&talk);
+}
+
+static void errors_give_line_column_and_cause(void **state) {
+    static const char *const cases[][2] = {
+        {"\n> \"abc", "t.talk:2:3: the string has no closing quote"},
+        {"> \"a\\q\"", "t.talk:1:5: unknown escape"},
+        {"> \"a\\x4\"", "t.talk:1:5: unknown escape"},
+        {"> \"\\012\"", "t.talk:1:4: unknown escape"},
+        {"> USER joe", "t.talk:1:3: expected the message in straight double quotes"},
+        {"> \"a\"b\"", "t.talk:1:6: expected `computed` or the end of the line"},
+        {"> \"ab\" computed x=1+2", "t.talk:1:21: expected a length in the message from 0 to 1"},
+        {">17 \"a\"", "t.talk:1:2: expected a connection from 1 to 16"},
+        {"clsoe", "t.talk:1:1: unknown word; did you mean close?"},
+        {"close 1 2", "t.talk:1:9: expected the end of the line"},
+        {"wait soon", "t.talk:1:6: expected a duration"},
+        {"wait 50d", "t.talk:1:6: the limit is 49 days"},
+        {"open 2 tcp:0", "t.talk:1:8: \"tcp:0\" is not an address"},
+        {"clock 2030-02-30", "t.talk:1:7: expected a date"},
+        {"protocol ../x.py", "t.talk:1:10: a conversation cannot name a path"},
+        {"# backtalk conversation 2\nnovel", "t.talk:1:25: this is version 2 of the format"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_refused(view_of_text(cases[i][0]), cases[i][1]);
+    assert_refused(view_of("\xff\xfe>\0 \0", 6), "UTF-16");
+}
+
+static void limits_hold_exactly(void **state) {
+    struct buf text = {0};
+    buf_add_text(&text, "> \"");
+    memset(buf_extend(&text, TALK_MAX_MESSAGE), 'A', TALK_MAX_MESSAGE);
+    buf_add_text(&text, "\"\n");
+    for (int i = 1; i < TALK_MAX_STEPS; i++)
+        buf_add_text(&text, "close\n");
+    struct talk talk = parse(buf_view(&text), NULL);
+    talk_free(&talk);
+
+    buf_add_text(&text, "close\n");
+    assert_refused(buf_view(&text), "t.talk:1025:1: more than the limit of 1024 steps");
+    *buf_splice(&text, 3, 0, 1) = 'A';
+    assert_refused(buf_view(&text), "t.talk:1:3: the message is longer than the limit");
+    buf_free(&text);
+}
+
+static void endless_replies_are_cut_to_what_can_be_read_back(void **state) {
+    static const uint8_t datagram[100];
+    struct talk talk = {0};
+    struct step *step = talk_add(&talk, STEP_OPEN, 1);
+    for (int i = 0; i < 5000; i++)
+        step_add_reply(step, REPLY_DATA, 1, view_of(datagram, sizeof datagram));
+    struct buf text = {0};
+    talk_format(&talk, NULL, &text);
+    struct talk back = parse(buf_view(&text), NULL);
+    assert_int_equal(back.steps.items[0].replies.len, TALK_MAX_REPLIES);
+    talk_free(&talk);
+    talk_free(&back);
+    buf_free(&text);
+}
+
+/* Never empty, and without NUL. */
+static const char *random_name(struct rng *rng, char name[static 9]) {
+    memset(name, 0, 9);
+    for (size_t i = rng_between(rng, 1, 8); i-- > 0;)
+        name[i] = (char)rng_between(rng, 1, 255);
+    return name;
+}
+
+static void add_random_step(struct talk *talk, struct rng *rng) {
+    char name[9];
+    uint64_t bytes[] = {rng_next(rng), rng_next(rng)};
+    enum step_kind kind = talk->steps.len ? rng_below(rng, STEP_PASS + 1) : STEP_OPEN;
+    bool any = talk->steps.len && kind != STEP_WAIT && kind != STEP_PASS && rng_one_in(rng, 2);
+    struct step *step = talk_add(talk, kind, any ? rng_between(rng, 1, TALK_MAX_CONNECTIONS) : 1);
+    if (kind == STEP_WAIT)
+        step->wait_ms = (uint32_t)rng_next(rng);
+    if (kind == STEP_OPEN && rng_one_in(rng, 2)) {
+        step->to = NEW(struct endpoint);
+        step->to->transport = TRANSPORT_UNIX;
+        random_name(rng, step->to->path);
+    }
+    if (kind == STEP_SEND) {
+        buf_set(&step->data, view_of(bytes, rng_below(rng, sizeof bytes)));
+        step->name = rng_one_in(rng, 2) ? xstrdup(random_name(rng, name)) : NULL;
+        while (rng_one_in(rng, 2))
+            step_add_computed(step, random_name(rng, name), 0, (uint32_t)step->data.len);
+    }
+    while (rng_one_in(rng, 2)) {
+        enum reply_kind reply = rng_below(rng, REPLY_FLIGHT_TO_CLIENT + 1);
+        size_t len = reply == REPLY_CLOSED ? 0 : rng_below(rng, sizeof bytes);
+        step_add_reply(step, reply, rng_between(rng, 1, 3), view_of(bytes, len));
+    }
+}
+
+static void assert_same_step(const struct step *a, const struct step *b) {
+    assert_true(step_same_action(a, b));
+    assert_string_equal(a->name ? a->name : "", b->name ? b->name : "");
+    assert_int_equal(a->computed.len, b->computed.len);
+    for (size_t i = 0; i < a->computed.len; i++) {
+        assert_string_equal(a->computed.items[i].name, b->computed.items[i].name);
+        assert_int_equal(a->computed.items[i].len, b->computed.items[i].len);
+    }
+    assert_int_equal(a->replies.len, b->replies.len);
+    for (size_t i = 0; i < a->replies.len; i++) {
+        const struct reply *x = &a->replies.items[i], *y = &b->replies.items[i];
+        assert_true(x->kind == y->kind && x->connection == y->connection);
+        assert_true(view_equals(buf_view(&x->data), buf_view(&y->data)));
+    }
+}
+
+static void any_conversation_survives_a_round_trip(void **state) {
+    struct rng rng = {1};
+    for (int round = 0; round < 3000; round++) {
+        struct talk talk = {.seed = rng_next(&rng), .clock_s = (uint32_t)rng_next(&rng)};
+        for (size_t left = rng_between(&rng, 1, 8); left > 0; left--)
+            add_random_step(&talk, &rng);
+        struct buf text = {0};
+        talk_format(&talk, NULL, &text);
+        struct talk back = parse(buf_view(&text), NULL);
+        assert_true(back.seed == talk.seed && back.clock_s == talk.clock_s);
+        assert_int_equal(back.steps.len, talk.steps.len);
+        for (size_t i = 0; i < talk.steps.len; i++)
+            assert_same_step(&talk.steps.items[i], &back.steps.items[i]);
+        talk_free(&talk);
+        talk_free(&back);
+        buf_free(&text);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_kind_of_line_is_read_and_written),
+        cmocka_unit_test(files_as_people_save_them_read_like_clean_ones),
+        cmocka_unit_test(a_leading_open_replaces_the_implied_one),
+        cmocka_unit_test(errors_give_line_column_and_cause),
+        cmocka_unit_test(limits_hold_exactly),
+        cmocka_unit_test(endless_replies_are_cut_to_what_can_be_read_back),
+        cmocka_unit_test(any_conversation_survives_a_round_trip),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
