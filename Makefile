@@ -1,11 +1,54 @@
 # A thin front for CMake. CONTRIBUTING.md explains the targets.
-.PHONY: all clean
+.PHONY: all clean test test-unit test-sanitized test-e2e lint format fuzz-self
+
+# Debian's own, which sees the python3-* packages.
+PYTHON ?= /usr/bin/python3
+NEED = scripts/install-packages build
+CTEST = ctest --output-on-failure --timeout 120 -j $(shell nproc) --test-dir
+MAKEFLAGS += --no-print-directory
 
 all: build/build.ninja
 	@cmake --build build
 
 build/build.ninja:
-	cmake -S . -B build -G Ninja
+	@cmake -S . -B build -G Ninja $(CMAKE_FLAGS) || \
+	    { echo "If a tool or library is missing, run: $(NEED)" >&2; exit 1; }
+
+# Configures again, since cmocka may have come after the first build.
+test:
+	@$(NEED) bench test
+	@cmake -S . -B build -G Ninja >/dev/null
+	@$(MAKE) test-unit test-sanitized test-e2e
+
+test-unit: build/build.ninja
+	@cmake --build build --target all unit-tests
+	@$(CTEST) build
+
+build/sanitized/build.ninja:
+	@cmake -S . -B $(@D) -G Ninja -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Debug \
+	    -DCMAKE_C_FLAGS=-O1 -DBACKTALK_SANITIZE=address,undefined >/dev/null
+
+test-sanitized: build/sanitized/build.ninja
+	@cmake --build build/sanitized --target all unit-tests
+	@$(CTEST) build/sanitized
+
+test-e2e: all
+	@$(PYTHON) -m pytest -q -n auto --durations=10 $(PYTEST_FLAGS)
+
+lint:
+	@$(NEED) lint
+	@cmake -S . -B build -G Ninja -DBACKTALK_WERROR=ON >/dev/null
+	@cmake --build build --target all unit-tests
+	@scripts/lint
+
+format:
+	@git ls-files '*.c' '*.h' '*.cpp' | xargs clang-format -i
+
+# Backtalk's own parsers under libFuzzer, each for FUZZ_SECONDS.
+FUZZ_SECONDS ?= 30
+fuzz-self: build/sanitized/build.ninja
+	@cmake --build build/sanitized --target fuzzers
+	@scripts/fuzz-self build/sanitized/tests $(FUZZ_SECONDS)
 
 clean:
 	rm -rf build

@@ -1,4 +1,26 @@
-pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+# fuzz/NAME_fuzz.c is a libFuzzer program, for `make fuzz-self`.
+add_custom_target(fuzzers)
+file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*_fuzz.c)
+foreach(source ${fuzzers})
+  cmake_path(GET source STEM fuzzer)
+  add_executable(${fuzzer} EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(${fuzzer} PRIVATE cli)
+  target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers ${fuzzer})
+endforeach()
+
+# The tests build these with `backtalk cc`. This target only tells the linter how they compile.
+file(GLOB_RECURSE programs CONFIGURE_DEPENDS targets/*.c ../examples/*.c ../bench/*.c)
+if(programs)
+  add_library(programs OBJECT EXCLUDE_FROM_ALL ${programs})
+  target_include_directories(programs PRIVATE targets ../runtime/include)
+endif()
+
+pkg_check_modules(cmocka IMPORTED_TARGET cmocka)
+if(NOT cmocka_FOUND)
+  return()
+endif()
+add_custom_target(unit-tests)
 
 # unit/MODULE/NAME_test.c is a cmocka program that links src/MODULE. The other C files of its
 # folder are helpers that each of those programs gets.
@@ -11,7 +33,8 @@ foreach(source ${unit_tests})
   list(FILTER helpers EXCLUDE REGEX "_test\\.c$")
 
   set(test ${module}_${stem})
-  add_executable(${test} ${source} ${helpers})
+  add_executable(${test} EXCLUDE_FROM_ALL ${source} ${helpers})
+  add_dependencies(unit-tests ${test})
   target_include_directories(${test} PRIVATE unit)
   target_compile_options(${test} PRIVATE -Wno-unused-parameter)
   target_link_libraries(${test} PRIVATE ${module} PkgConfig::cmocka)
