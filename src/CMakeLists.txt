@@ -28,7 +28,7 @@ add_module(binary USES base PACKAGES libdw libelf)
 
 add_module(mutate USES spec)
 
-add_module(store USES spec PACKAGES jansson)
+add_module(store USES spec PACKAGES jansson libcrypto)
 
 add_module(exec USES talk binary)
 

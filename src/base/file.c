@@ -5,6 +5,7 @@
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -41,8 +42,7 @@ bool file_write_all(int fd, struct view bytes) {
     return true;
 }
 
-static bool write_new(const char *path, struct view contents) {
-    unlink(path);
+static bool write_named(const char *path, struct view contents) {
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0)
         return false;
@@ -50,15 +50,59 @@ static bool write_new(const char *path, struct view contents) {
     return close(fd) == 0 && wrote;
 }
 
+/* Writes a file that has no name until it is whole, so that a kill leaves nothing behind. Returns
+ * the name that it got: `path` if that was free, else `draft`, or NULL. */
+static const char *write_unnamed(const char *path, const char *draft, struct view contents) {
+    char *copy = xstrdup(path);
+    int fd = open(dirname(copy), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+    free(copy);
+    if (fd < 0)
+        return NULL;
+    char self[32];
+    snprintf(self, sizeof self, "/proc/self/fd/%d", fd);
+    const char *name = NULL;
+    if (file_write_all(fd, contents)) {
+        if (linkat(AT_FDCWD, self, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0)
+            name = path;
+        else if (linkat(AT_FDCWD, self, AT_FDCWD, draft, AT_SYMLINK_FOLLOW) == 0)
+            name = draft;
+    }
+    close(fd);
+    return name;
+}
+
+char *file_draft_name(const char *path) {
+    uint32_t tag = (uint32_t)getpid();
+    (void)!getrandom(&tag, sizeof tag, GRND_NONBLOCK); /* pids repeat across machines */
+    return xprintf("%s.%08x.tmp", path, tag);
+}
+
+bool file_is_draft(const char *name) {
+    size_t len = strlen(name), tail = strlen(".01234567.tmp");
+    if (len <= tail)
+        return false;
+    name += len - tail;
+    return *name == '.' && strspn(name + 1, "0123456789abcdef") == 8 && !strcmp(name + 9, ".tmp");
+}
+
 bool file_replace(const char *path, struct view contents, struct error *err) {
-    char *draft = xprintf("%s.%d.tmp", path, (int)getpid());
-    bool ok = write_new(draft, contents) && rename(draft, path) == 0;
+    char *draft = file_draft_name(path);
+    const char *name = write_unnamed(path, draft, contents);
+    bool ok = name == path || ((name || write_named(draft, contents)) && rename(draft, path) == 0);
     if (!ok) {
-        error_set(err, ERROR_MACHINE, "cannot write %s: %m", path);
+        file_write_failed(path, err);
         unlink(draft);
     }
     free(draft);
     return ok;
+}
+
+bool file_write_failed(const char *path, struct error *err) {
+    bool full = errno == ENOSPC || errno == EDQUOT;
+    return error_set(err, ERROR_MACHINE, "cannot write %s: %m%s", path,
+                     full ? "\nThe disk is full. What was saved before is intact: make room, and "
+                            "run the same command again."
+                          : "");
 }
 
 bool file_make_dirs(const char *path, struct error *err) {

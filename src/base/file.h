@@ -10,6 +10,13 @@ MUST_USE bool file_read(const char *path, size_t max_bytes, struct buf *into, st
 /* Readers see the old file or the new one, never a part. */
 MUST_USE bool file_replace(const char *path, struct view contents, struct error *err);
 
+/* A name beside `path`, for the caller to free, under which to prepare what is renamed to it. */
+MUST_USE char *file_draft_name(const char *path);
+bool file_is_draft(const char *name);
+
+/* Fills err from errno, with the remedy for a full disk. Returns false. */
+bool file_write_failed(const char *path, struct error *err);
+
 /* Like `mkdir -p`. */
 MUST_USE bool file_make_dirs(const char *path, struct error *err);
 

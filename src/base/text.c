@@ -1,5 +1,9 @@
 #include "base/text.h"
 
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+
 static void add_visible(struct buf *out, uint8_t byte) {
     static const char digits[] = "0123456789abcdef";
     if (byte >= ' ' && byte <= '~') {
@@ -32,6 +36,40 @@ void text_escape(struct buf *out, struct view bytes) {
         else
             add_visible(out, bytes.data[i]);
     }
+}
+
+void text_shell_word(struct buf *out, const char *word) {
+    bool plain = *word, printable = true;
+    for (const char *at = word; *at; at++) {
+        plain = plain && (isalnum((uint8_t)*at) || strchr("+,-./:=@_", *at));
+        printable = printable && *at >= ' ' && *at <= '~';
+    }
+    if (plain) {
+        buf_add_text(out, word);
+        return;
+    }
+    buf_add_text(out, printable ? "'" : "$'");
+    for (; *word; word++) {
+        if (*word == '\'')
+            buf_add_text(out, printable ? "'\\''" : "\\'");
+        else if (*word == '\\' && !printable)
+            buf_add_text(out, "\\\\");
+        else
+            add_visible(out, (uint8_t)*word);
+    }
+    buf_add_byte(out, '\'');
+}
+
+void text_warn(const char *format, ...) {
+    char line[2048];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(line, sizeof line, format, args);
+    va_end(args);
+    struct buf safe = {0};
+    text_escape(&safe, view_of_text(line));
+    fprintf(stderr, "backtalk: warning: %s\n", buf_text(&safe));
+    buf_free(&safe);
 }
 
 struct view text_skip_bom(struct view text) {

@@ -10,6 +10,12 @@ void text_quote(struct buf *out, struct view bytes);
  * as \xNN, so that it cannot steer a terminal. */
 void text_escape(struct buf *out, struct view bytes);
 
+/* Appends a word so that a shell reads it back as it is, in printable ASCII. */
+void text_shell_word(struct buf *out, const char *word);
+
+/* Prints "backtalk: warning: " and a line, escaped, on standard error. */
+PRINTF(1, 2) void text_warn(const char *format, ...);
+
 /* The text without a leading UTF-8 byte order mark. */
 struct view text_skip_bom(struct view text);
 

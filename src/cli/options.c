@@ -13,6 +13,7 @@ static void *member_of(struct options *options, const struct option_row *row) {
 
 /* The position of a word in a list with the given separator, or -1. */
 static int index_in(const char *list, const char *separator, struct view word) {
+    REQUIRE(list);
     for (int index = 0; *list; index++) {
         size_t len = strcspn(list, separator);
         if (view_equals(view_of(list, len), word))

@@ -2,11 +2,8 @@
  * folder as it was. docs/run-folder.md has the layout. */
 #pragma once
 
+#include "store/document.h"
 #include "talk/format.h"
-
-#include <jansson.h>
-
-enum { RUN_VERSION = 1 };
 
 struct run;
 
@@ -19,6 +16,12 @@ void run_close(struct run *run);
 
 const char *run_dir(const struct run *run);
 bool run_resumed(const struct run *run);
+
+/* Keeps copies of the descriptions, as given to -p. Conversations that are saved from now on name
+ * them and the variables, as run_notes() does. */
+MUST_USE bool run_set_description(struct run *run, const struct strings *protocols,
+                                  const struct strings *variables, struct error *err);
+const struct talk_notes *run_notes(const struct run *run);
 
 /* stats.json as the last start left it, for totals to go on from. An empty object for a new run. */
 const json_t *run_earlier_stats(const struct run *run);
@@ -44,3 +47,15 @@ struct run_entry {
  * One that cannot be read is left alone and skipped, with a warning on standard error. */
 MUST_USE bool run_next_entry(struct run *run, struct run_entry *entry);
 size_t run_earlier_entries(const struct run *run);
+
+/* For readers, who take no lock. */
+
+/* Like talk_load() of folder/name, but follows no link. */
+MUST_USE bool run_load_talk(const char *folder, const char *name, struct talk *talk,
+                            struct talk_notes *notes, struct error *err);
+
+/* The run folder that is or holds `path`, for the caller to free, or NULL. */
+MUST_USE char *run_containing(const char *path);
+
+/* Whether a fuzzer other than this process has the folder open. */
+bool run_in_use(const char *dir);

@@ -1,0 +1,169 @@
+#include "cli/remember.h"
+
+#include "base/folder.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "cli/option_table.h"
+#include "spec/bundled.h"
+#include "store/description.h"
+#include "store/setup.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+static const char *value_of(const char *option) {
+    const char *equals = strchr(option, '=');
+    return equals ? equals + 1 : NULL;
+}
+
+/* Whether `typed` replaces `stored`: the same option, and for NAME=VALUE also the same name. */
+static bool overrides(const char *typed, const char *stored) {
+    const struct option_row *row = option_find(stored);
+    if (option_find(typed) != row)
+        return false;
+    return row->type != OPTION_PAIRS ||
+           strncmp(value_of(typed), value_of(stored), strcspn(value_of(typed), "=") + 1) == 0;
+}
+
+/* A description that has gone from its place is taken from the run's copy. */
+static char *locate_description(const char *dir, const char *protocol) {
+    if (bundled_find(protocol) || path_kind(protocol) == PATH_FILE)
+        return xstrdup(protocol);
+    char *copy = description_find_copy(dir, protocol);
+    if (copy)
+        text_warn("%s is gone, so the run's copy of it is used", protocol);
+    return copy ? copy : xstrdup(protocol);
+}
+
+static bool recall_option(const char *dir, const char *stored, size_t typed,
+                          struct options *options, struct error *err) {
+    const struct option_row *row = option_find(stored);
+    const char *value = value_of(stored);
+    if (!row || !row->remembered || !row->value != !value)
+        return true;
+    for (size_t i = 0; i < typed; i++)
+        if (overrides(options->given.items[i], stored))
+            return true;
+    char *located = row == option_find("--protocol") ? locate_description(dir, value) : NULL;
+    bool ok = option_set(row, located ? located : value, options, err);
+    free(located);
+    return ok;
+}
+
+static bool recall(const char *dir, const struct setup *setup, struct options *options,
+                   struct error *err) {
+    size_t typed = options->given.len;
+    VEC_EACH (stored, &setup->options)
+        if (!recall_option(dir, *stored, typed, options, err))
+            return error_prefix(err, "%s/" SETUP_FILE, dir);
+    if (options->program.len)
+        return true;
+    strings_add_all(&options->program, &setup->command);
+    /* Relative paths among the arguments must mean what they meant then. */
+    if (!options->cwd && setup->started_in && path_kind(setup->started_in) == PATH_FOLDER)
+        options->cwd = xstrdup(setup->started_in);
+    return true;
+}
+
+static bool ask_for_program(const char *dir, const struct setup *setup, struct error *err) {
+    if (!setup->command.len)
+        return error_set(err, ERROR_INPUT,
+                         "no program to run\nEnd the command with `-- PROGRAM [ARG...]`.");
+    struct buf command = {0};
+    VEC_EACH (option, &setup->options) {
+        text_shell_word(&command, *option);
+        buf_add_byte(&command, ' ');
+    }
+    buf_add_text(&command, "--");
+    VEC_EACH (word, &setup->command) {
+        buf_add_byte(&command, ' ');
+        text_shell_word(&command, *word);
+    }
+    error_set(err, ERROR_INPUT,
+              "%s was made by someone else, copied or edited, so its command is not started:\n"
+              "    %.4000s\nIf you trust it, type it. Otherwise end yours with `-- PROGRAM`.",
+              dir, buf_text(&command));
+    buf_free(&command);
+    return false;
+}
+
+/* `dir` is NULL outside a run. */
+static bool recall_from(const char *dir, struct options *options, struct error *err) {
+    struct setup setup = {0};
+    bool ok = !dir || setup_load(dir, &setup, err);
+    ok = ok && (!setup.own || recall(dir, &setup, options, err));
+    ok = ok && (options->program.len || ask_for_program(dir, &setup, err));
+    setup_free(&setup);
+    return ok;
+}
+
+static char *absolute(const char *path, const char *here) {
+    while (strncmp(path, "./", 2) == 0)
+        path += 1 + strspn(path + 1, "/");
+    return *path == '/' || !here ? xstrdup(path) : path_join(here, path);
+}
+
+static char *as_remembered(const char *option, const struct options *options, const char *here) {
+    const struct option_row *row = option_find(option);
+    const char *value = value_of(option);
+    if (row->type == OPTION_DATE) { /* which may have been "now" */
+        struct buf text = {0};
+        buf_printf(&text, "%s=", row->name);
+        quantity_format_date(&text, *(const uint64_t *)((const char *)options + row->offset));
+        buf_add_byte(&text, '\0');
+        return (char *)text.data;
+    }
+    bool is_path = value && (strstr(row->value, "FILE") || strstr(row->value, "DIR"));
+    if (!is_path || (row == option_find("--protocol") && bundled_find(value)))
+        return xstrdup(option);
+    char *path = absolute(value, here);
+    char *whole = xprintf("%s=%s", row->name, path);
+    free(path);
+    return whole;
+}
+
+static bool save(struct run *run, const struct options *options, struct error *err) {
+    char *here = getcwd(NULL, 0);
+    struct setup setup = {0};
+    if (here)
+        setup.started_in = absolute(options->cwd ? options->cwd : here, here);
+    const char *program = options->program.items[0];
+    bool beside_us = strchr(program, '/') && path_kind(program) == PATH_FILE;
+    strings_take(&setup.command, beside_us ? absolute(program, here) : xstrdup(program));
+    for (size_t i = 1; i < options->program.len; i++)
+        strings_add(&setup.command, options->program.items[i]);
+    VEC_EACH (option, &options->given)
+        if (option_find(*option)->remembered)
+            strings_take(&setup.options, as_remembered(*option, options, here));
+    bool ok = setup_save(run_dir(run), &setup, err);
+    setup_free(&setup);
+    free(here);
+    return ok;
+}
+
+struct run *remember_open_run(struct options *options, struct error *err) {
+    struct run *run = run_open(options->out ? options->out : "backtalk-out", options->fresh, err);
+    if (!run)
+        return NULL;
+    if (!recall_from(run_dir(run), options, err) ||
+        (!run_resumed(run) && !save(run, options, err))) {
+        run_close(run);
+        return NULL;
+    }
+    if (run_resumed(run))
+        fprintf(stderr, "Resuming the run in %s, which has %zu conversations.\n", run_dir(run),
+                run_earlier_entries(run));
+    return run;
+}
+
+bool remember_save(struct run *run, const struct options *options, struct error *err) {
+    return run_set_description(run, &options->protocols, &options->variables, err) &&
+           save(run, options, err);
+}
+
+bool remember_for_path(const char *path, struct options *options, struct error *err) {
+    char *dir = run_containing(path);
+    bool ok = recall_from(dir, options, err);
+    free(dir);
+    return ok;
+}

@@ -1,0 +1,92 @@
+#include "store/setup.h"
+
+#include "base/file.h"
+#include "base/folder.h"
+#include "base/vec.h"
+
+#include <fcntl.h>
+#include <openssl/sha.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void add_identity(struct buf *out, const char *dir) {
+    struct statx status = {0};
+    statx(AT_FDCWD, dir, 0, STATX_INO | STATX_BTIME, &status);
+    if (status.stx_mask & STATX_BTIME)
+        buf_printf(out, "%lld.%u", status.stx_btime.tv_sec, status.stx_btime.tv_nsec);
+    else if (!file_read("/etc/machine-id", 256, out, &(struct error){0}))
+        out->len = 0;
+    buf_printf(out, " %llu %u", status.stx_ino, geteuid());
+}
+
+static void add_list(struct buf *out, const struct strings *list) {
+    buf_printf(out, " %zu", list->len);
+    VEC_EACH (text, list)
+        buf_printf(out, " %zu:%s", strlen(*text), *text);
+}
+
+static char *seal_of(const char *dir, const struct setup *setup) {
+    struct buf text = {0};
+    add_identity(&text, dir);
+    add_list(&text, &setup->command);
+    add_list(&text, &setup->options);
+    buf_printf(&text, " %s", setup->started_in ? setup->started_in : "");
+
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+    SHA256(text.data, text.len, digest);
+    text.len = 0;
+    for (size_t i = 0; i < sizeof digest; i++)
+        buf_printf(&text, "%02x", digest[i]);
+    char *seal = view_to_text(buf_view(&text));
+    buf_free(&text);
+    return seal;
+}
+
+bool setup_save(const char *dir, const struct setup *setup, struct error *err) {
+    char *seal = seal_of(dir, setup);
+    json_t *object =
+        json_pack("{ss so so so? ss}", "backtalk", BACKTALK_VERSION, "command",
+                  document_from_list(&setup->command), "options",
+                  document_from_list(&setup->options), "started_in",
+                  setup->started_in ? document_from_text(setup->started_in) : NULL, "seal", seal);
+    bool ok = document_save(dir, SETUP_FILE, object, err);
+    json_decref(object);
+    free(seal);
+    return ok;
+}
+
+/* Someone who can see the folder can work out its seal, but cannot write a file in our name. */
+static bool written_by_user(const char *dir) {
+    char *path = path_join(dir, SETUP_FILE);
+    struct stat status;
+    bool ours =
+        lstat(path, &status) == 0 && status.st_uid == geteuid() && !(status.st_mode & S_IWOTH);
+    free(path);
+    return ours;
+}
+
+bool setup_load(const char *dir, struct setup *setup, struct error *err) {
+    json_t *object = document_load(dir, SETUP_FILE, err);
+    if (!object)
+        return false;
+    bool ok = *document_text(object, "backtalk");
+    if (ok) {
+        document_list(object, "command", &setup->command);
+        document_list(object, "options", &setup->options);
+        setup->started_in = document_to_text(json_object_get(object, "started_in"));
+        char *seal = seal_of(dir, setup);
+        setup->own = strcmp(seal, document_text(object, "seal")) == 0 && written_by_user(dir);
+        free(seal);
+    } else {
+        error_set(err, ERROR_INPUT, "Backtalk did not write %s/" SETUP_FILE, dir);
+    }
+    json_decref(object);
+    return ok;
+}
+
+void setup_free(struct setup *setup) {
+    strings_free(&setup->command);
+    strings_free(&setup->options);
+    free(setup->started_in);
+    *setup = (struct setup){0};
+}
