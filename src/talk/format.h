@@ -9,7 +9,7 @@ enum {
     TALK_MAX_FILE = 128 << 20,
     TALK_MAX_REPLIES = 256,       /* to one step */
     TALK_MAX_RECORDED = 64 << 10, /* bytes of one step's replies that are written */
-    TALK_MAX_COMPUTED = 256,      /* fields in one message */
+    TALK_MAX_LAYOUT = 256 << 10,  /* bytes that say where one message's fields lie */
     TALK_MAX_NAME = 255,          /* bytes in a name */
     TALK_MAX_NOTES = 256,         /* descriptions, and variables */
 };

@@ -41,21 +41,32 @@ static bool parse_duration(struct parser *p, uint64_t max_ms, uint64_t *ms) {
     return *ms <= max_ms || scanner_fail(&p->in, "the limit is 49 days; use several waits");
 }
 
-static bool parse_computed_field(struct parser *p, struct step *step) {
-    if (!scanner_word(&p->in, "a field's name"))
+/* Only a description can tell whether the numbers make sense. */
+static bool parse_layout(struct parser *p, struct step *step) {
+    scanner_peek(&p->in);
+    struct view rest = view_slice(p->in.line, p->in.at, TALK_MAX_LAYOUT);
+    size_t len = 0;
+    while (len < rest.len && rest.data[len] && strchr("0123456789,![]:|", rest.data[len]))
+        len++;
+    if (len == 0)
+        return scanner_fail(&p->in, "expected the lengths of the fields, such as 4,1,9,2");
+    step->layout = view_to_text(view_slice(rest, 0, len));
+    p->in.at += len;
+    return true;
+}
+
+static bool as_follows(struct parser *p) {
+    scanner_peek(&p->in);
+    struct view next = view_slice(p->in.line, p->in.at, 3);
+    return view_equals(next, view_of_text("as ")) || view_equals(next, view_of_text("as\t"));
+}
+
+static bool parse_action_name(struct parser *p, struct step *step) {
+    if (!as_follows(p))
+        return true;
+    if (!scanner_word(&p->in, "as") || !scanner_word(&p->in, "the description's name for the step"))
         return false;
-    if (step->computed.len == TALK_MAX_COMPUTED)
-        return scanner_fail(&p->in, "more than the limit of %d computed fields", TALK_MAX_COMPUTED);
-    uint64_t offset, len;
-    if (!scanner_take(&p->in, '='))
-        return scanner_fail(&p->in, "expected NAME=OFFSET+LENGTH");
-    if (!scanner_number(&p->in, "an offset in the message", 0, step->data.len, &offset))
-        return false;
-    if (!scanner_take(&p->in, '+'))
-        return scanner_fail(&p->in, "expected OFFSET+LENGTH");
-    if (!scanner_number(&p->in, "a length in the message", 0, step->data.len - offset, &len))
-        return false;
-    step_add_computed(step, buf_text(&p->in.token), (uint32_t)offset, (uint32_t)len);
+    step->name = xstrdup(buf_text(&p->in.token));
     return true;
 }
 
@@ -74,18 +85,14 @@ static bool parse_send(struct parser *p, struct step *step) {
 
     if (scanner_peek(&p->in) < 0)
         return true;
-    if (!scanner_word(&p->in, "computed") || !scanner_token_is(&p->in, "computed"))
-        return scanner_fail(&p->in, "expected `computed` or the end of the line; write a quote "
-                                    "inside a message as \\\"");
-    do {
-        if (!parse_computed_field(p, step))
-            return false;
-    } while (scanner_peek(&p->in) >= 0);
-    return true;
+    if (!step->name || !scanner_word(&p->in, "fields") || !scanner_token_is(&p->in, "fields"))
+        return scanner_fail(&p->in, "expected the end of the line; write a quote inside a message "
+                                    "as \\\"");
+    return parse_layout(p, step);
 }
 
 static bool parse_open(struct parser *p, struct step *step) {
-    if (scanner_peek(&p->in) >= 0) {
+    if (scanner_peek(&p->in) >= 0 && !as_follows(p)) {
         step->to = NEW(struct endpoint);
         if (!scanner_word(&p->in, "an address"))
             return false;
@@ -223,7 +230,7 @@ static bool parse_statement(struct parser *p) {
     struct suggestion suggestion = {.typed = buf_view(&p->in.token)};
     for (enum step_kind kind = 0; kind < COUNT_OF(step_words); kind++) {
         if (scanner_token_is(&p->in, step_words[kind]))
-            return p->began = parse_step(p, kind);
+            return p->began = parse_step(p, kind) && parse_action_name(p, last_step(p));
         suggest_offer(&suggestion, step_words[kind]);
     }
     for (size_t i = 0; i < COUNT_OF(note_rules); i++) {

@@ -13,24 +13,18 @@ void step_add_reply(struct step *step, enum reply_kind kind, uint8_t connection,
     buf_set(&reply->data, data);
 }
 
-void step_clear_computed(struct step *step) {
-    VEC_EACH (field, &step->computed)
-        free(field->name);
-    step->computed.len = 0;
-}
-
-void step_add_computed(struct step *step, const char *name, uint32_t offset, uint32_t len) {
-    VEC_PUSH(&step->computed, {xstrdup(name), offset, len});
+void step_forget_name(struct step *step) {
+    free(step->name);
+    free(step->layout);
+    step->name = step->layout = NULL;
 }
 
 void step_free(struct step *step) {
-    step_clear_computed(step);
-    VEC_FREE(&step->computed);
+    step_forget_name(step);
     step_clear_replies(step);
     VEC_FREE(&step->replies);
     buf_free(&step->data);
     free(step->to);
-    free(step->name);
     *step = (struct step){0};
 }
 
@@ -40,14 +34,13 @@ struct step step_copy(const struct step *step) {
         .connection = step->connection,
         .wait_ms = step->wait_ms,
         .name = step->name ? xstrdup(step->name) : NULL,
+        .layout = step->layout ? xstrdup(step->layout) : NULL,
     };
     if (step->to) {
         copy.to = NEW(struct endpoint);
         *copy.to = *step->to;
     }
     buf_set(&copy.data, buf_view(&step->data));
-    VEC_EACH (field, &step->computed)
-        step_add_computed(&copy, field->name, field->offset, field->len);
     VEC_EACH (reply, &step->replies)
         step_add_reply(&copy, reply->kind, reply->connection, buf_view(&reply->data));
     return copy;

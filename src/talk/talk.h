@@ -36,22 +36,14 @@ struct reply {
     struct buf data;
 };
 
-/* A field of a sent message whose bytes came from a dependency, and are computed again on replay.
- * A field that was broken on purpose is not listed. */
-struct computed_field {
-    char *name;
-    uint32_t offset; /* in the step's data */
-    uint32_t len;
-};
-
 struct step {
     enum step_kind kind;
     uint8_t connection;  /* 1 to TALK_MAX_CONNECTIONS */
     uint32_t wait_ms;    /* STEP_WAIT */
     struct endpoint *to; /* STEP_OPEN; NULL means the target's main listener */
     struct buf data;     /* STEP_SEND */
-    char *name;          /* STEP_SEND: the description's name for the message, or NULL */
-    VEC(struct computed_field) computed; /* STEP_SEND */
+    char *name;          /* the description's name for the message or action, or NULL */
+    char *layout; /* STEP_SEND: where the named message's fields lie, or NULL; see spec/layout.c */
     VEC(struct reply) replies;
 };
 
@@ -67,8 +59,8 @@ void step_free(struct step *step);
 MUST_USE struct step step_copy(const struct step *step);
 void step_clear_replies(struct step *step);
 void step_add_reply(struct step *step, enum reply_kind kind, uint8_t connection, struct view data);
-void step_clear_computed(struct step *step);
-void step_add_computed(struct step *step, const char *name, uint32_t offset, uint32_t len);
+/* Makes the step plain bytes, or a plain action, that no description has a say in. */
+void step_forget_name(struct step *step);
 
 /* Whether two steps do the same to the target. Names and replies do not count. */
 bool step_same_action(const struct step *a, const struct step *b);

@@ -27,17 +27,8 @@ static void add_message(struct buf *out, const struct step *step) {
     if (step->name && *step->name)
         add_word(out, view_of_text(step->name));
     add_string(out, buf_view(&step->data));
-
-    size_t written = 0;
-    VEC_EACH (field, &step->computed) {
-        if ((size_t)field->offset + field->len > step->data.len || !*field->name ||
-            written == TALK_MAX_COMPUTED)
-            continue;
-        if (written++ == 0)
-            buf_add_text(out, " computed");
-        add_word(out, view_of_text(field->name));
-        buf_printf(out, "=%u+%u", field->offset, field->len);
-    }
+    if (step->name && *step->name && step->layout && *step->layout)
+        buf_printf(out, " fields %s", step->layout);
 }
 
 static void add_address(struct buf *out, const struct endpoint *to) {
@@ -64,6 +55,10 @@ static void add_action(struct buf *out, const struct step *step) {
             add_address(out, step->to);
     } else if (step->kind != STEP_PASS && step->connection > 1) {
         buf_printf(out, " %u", step->connection);
+    }
+    if (step->kind != STEP_SEND && step->name && *step->name) {
+        buf_add_text(out, " as");
+        add_word(out, view_of_text(step->name));
     }
     buf_add_byte(out, '\n');
 }
@@ -97,7 +92,7 @@ static bool opens_first_connection(const struct step *step) {
 /* A reader takes a leading `open 1` in place of the implied one, so two in a row are written. */
 static bool opening_is_implied(const struct talk *talk) {
     const struct step *steps = talk->steps.items;
-    return opens_first_connection(&steps[0]) && !steps[0].to &&
+    return opens_first_connection(&steps[0]) && !steps[0].to && !steps[0].name &&
            (steps[0].replies.len || talk->steps.len == 1 || !opens_first_connection(&steps[1]));
 }
 

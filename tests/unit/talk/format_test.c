@@ -10,8 +10,8 @@ static const char everything[] = "# backtalk conversation 1\n"
                                  "seed 42\n"
                                  "clock 2030-01-31T12:00:00Z\n"
                                  "< \"220 ready\\r\\n\"\n"
-                                 "> PASS \"PASS \\x00\\xff#\\r\\n\" computed len=1+2 crc=10+0\n"
-                                 "open 2 tcp:2121\n"
+                                 "> PASS \"PASS \\x00\\xff#\\r\\n\" fields 5,2!,[0:1|2:2]\n"
+                                 "open 2 tcp:2121 as DATA\n"
                                  ">2 \"second\"\n"
                                  "<2 closed\n"
                                  "accept 3\n"
@@ -85,8 +85,8 @@ static void errors_give_line_column_and_cause(void **state) {
         {"> \"a\\x4\"", "t.talk:1:5: unknown escape"},
         {"> \"\\012\"", "t.talk:1:4: unknown escape"},
         {"> USER joe", "t.talk:1:3: expected the message in straight double quotes"},
-        {"> \"a\"b\"", "t.talk:1:6: expected `computed` or the end of the line"},
-        {"> \"ab\" computed x=1+2", "t.talk:1:21: expected a length in the message from 0 to 1"},
+        {"> \"a\"b\"", "t.talk:1:6: expected the end of the line"},
+        {"> A \"ab\" fields x", "t.talk:1:17: expected the lengths of the fields"},
         {">17 \"a\"", "t.talk:1:2: expected a connection from 1 to 16"},
         {"clsoe", "t.talk:1:1: unknown word; did you mean close?"},
         {"close 1 2", "t.talk:1:9: expected the end of the line"},
@@ -157,10 +157,10 @@ static void add_random_step(struct talk *talk, struct rng *rng) {
     }
     if (kind == STEP_SEND) {
         buf_set(&step->data, view_of(bytes, rng_below(rng, sizeof bytes)));
-        step->name = rng_one_in(rng, 2) ? xstrdup(random_name(rng, name)) : NULL;
-        while (rng_one_in(rng, 2))
-            step_add_computed(step, random_name(rng, name), 0, (uint32_t)step->data.len);
     }
+    step->name = rng_one_in(rng, 2) ? xstrdup(random_name(rng, name)) : NULL;
+    if (kind == STEP_SEND && step->name && rng_one_in(rng, 2))
+        step->layout = xprintf("%zu!,[]", step->data.len);
     while (rng_one_in(rng, 2)) {
         enum reply_kind reply = rng_below(rng, REPLY_FLIGHT_TO_CLIENT + 1);
         size_t len = reply == REPLY_CLOSED ? 0 : rng_below(rng, sizeof bytes);
@@ -171,11 +171,7 @@ static void add_random_step(struct talk *talk, struct rng *rng) {
 static void assert_same_step(const struct step *a, const struct step *b) {
     assert_true(step_same_action(a, b));
     assert_string_equal(a->name ? a->name : "", b->name ? b->name : "");
-    assert_int_equal(a->computed.len, b->computed.len);
-    for (size_t i = 0; i < a->computed.len; i++) {
-        assert_string_equal(a->computed.items[i].name, b->computed.items[i].name);
-        assert_int_equal(a->computed.items[i].len, b->computed.items[i].len);
-    }
+    assert_string_equal(a->layout ? a->layout : "", b->layout ? b->layout : "");
     assert_int_equal(a->replies.len, b->replies.len);
     for (size_t i = 0; i < a->replies.len; i++) {
         const struct reply *x = &a->replies.items[i], *y = &b->replies.items[i];
