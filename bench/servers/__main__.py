@@ -1,4 +1,4 @@
-"""Builds real servers with `backtalk cc`, and prints the command that fuzzes each."""
+"""Gets real servers ready, and prints the command that fuzzes each."""
 
 import argparse
 import shlex
@@ -6,13 +6,14 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from . import SERVERS
-from .build import BACKTALK, DEFAULT_FOLDER, BuildError, Variant, build
+from . import SERVERS, Launch
+from .build import BACKTALK, DEFAULT_FOLDER, BuildError, Variant, build, unpack
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python3 -m bench.servers", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {' '.join(SERVERS)}")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(SERVERS))
+    parser.add_argument("--stock", action="store_true", help="take Debian's binary as it is")
     parser.add_argument("--compiler", choices=["clang", "gcc"], default="clang")
     parser.add_argument("--asan", action="store_true", help="build with AddressSanitizer")
     parser.add_argument("--into", type=Path, default=DEFAULT_FOLDER, metavar="DIR")
@@ -20,17 +21,20 @@ def main() -> None:
     for name in set(args.names) - set(SERVERS):
         parser.error(f"there is no server '{name}'; choose from {', '.join(SERVERS)}")
 
-    servers = [SERVERS[name] for name in args.names or SERVERS]
-    variant = Variant(args.compiler, args.asan)
+    def prepare(name: str) -> Launch:
+        server, variant = SERVERS[name], Variant(args.compiler, args.asan)
+        program = unpack(server, args.into) if args.stock else build(server, variant, args.into)
+        return server.configure(program, args.into / "config" / name)
+
+    names = args.names or [name for name, server in SERVERS.items() if args.stock or server.recipe]
     try:
         with ThreadPoolExecutor() as pool:  # a configure script keeps only one core busy
-            programs = list(pool.map(lambda server: build(server, variant, args.into), servers))
+            launches = list(pool.map(prepare, names))
     except BuildError as error:
         sys.exit(str(error))
-    for server, program in zip(servers, programs):
-        command = server.command(program, args.into / "config" / server.name)
-        options = ["--port", server.port, "-i", str(server.seeds)]
-        print(shlex.join([str(BACKTALK), "fuzz", *options, "--", *command]))
+    for launch in launches:
+        options = [*launch.options, "-i", str(launch.seeds)]
+        print(shlex.join([str(BACKTALK), "fuzz", *options, "--", *launch]))
 
 
 main()

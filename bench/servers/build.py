@@ -1,14 +1,16 @@
-"""Builds the servers from Debian's source packages, as they come, with `backtalk cc`."""
+"""Gets the servers from Debian: compiled unpatched with `backtalk cc`, or as stock binaries."""
 
 import fcntl
 import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import HERE, ROOT, Server
+from .server import HERE, ROOT, Recipe, Server
 
 BUILD = Path(os.environ.get("BACKTALK_BUILD", ROOT / "build")).resolve()
 BACKTALK = BUILD / "backtalk"
@@ -49,29 +51,37 @@ def run(command: list[str], cwd: Path, log: Path, env: dict[str, str] | None = N
         raise BuildError(f"`{' '.join(command)}` failed. The end of {log}:\n{tail}")
 
 
-def download(server: Server, folder: Path, log: Path) -> Path:
-    """Returns the package's .dsc file."""
-    sources = folder / "sources" / server.package
-    if not sources.exists():
-        partial = sources.with_suffix(".partial")
+@contextmanager
+def locked(folder: Path, server: Server) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / f"{server.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def download(script: str, packages: Iterable[str], into: Path) -> Path:
+    if not into.exists():
+        partial = into.with_suffix(".partial")
         shutil.rmtree(partial, ignore_errors=True)
-        run([str(HERE / "get-sources"), str(partial), server.package], folder, log)
-        partial.rename(sources)
-    return next(sources.glob("*.dsc"))
+        partial.mkdir(parents=True)
+        run([str(HERE / script), str(partial), *packages], partial, into.with_suffix(".log"))
+        partial.rename(into)
+    return into
 
 
-def compile_server(server: Server, variant: Variant, folder: Path, program: Path) -> None:
+def compile_server(recipe: Recipe, variant: Variant, folder: Path, program: Path) -> None:
     tree, log = program.with_suffix(".tree"), program.with_suffix(".log")
     log.unlink(missing_ok=True)
     if program.exists() and tree.exists():
-        (tree / server.product).unlink(missing_ok=True)  # only the link needs the new stub
+        (tree / recipe.product).unlink(missing_ok=True)  # only the link needs the new stub
     else:
         shutil.rmtree(tree, ignore_errors=True)
-        package = download(server, folder, log)
+        sources = download("get-sources", [recipe.package], folder / "sources" / recipe.package)
+        package = next(sources.glob("*.dsc"))
         run(["dpkg-source", "--no-copy", "-x", str(package), str(tree)], folder, log)
-        run(["sh", "-ec", server.configure], tree, log, variant.environment())
-    run(["sh", "-ec", server.make], tree, log, variant.environment())
-    Path(shutil.copy(tree / server.product, program.with_suffix(".new"))).replace(program)
+        run(["sh", "-ec", recipe.configure], tree, log, variant.environment())
+    run(["sh", "-ec", recipe.make], tree, log, variant.environment())
+    Path(shutil.copy(tree / recipe.product, program.with_suffix(".new"))).replace(program)
 
 
 def build(server: Server, variant: Variant = Variant(), folder: Path = DEFAULT_FOLDER) -> Path:
@@ -79,12 +89,19 @@ def build(server: Server, variant: Variant = Variant(), folder: Path = DEFAULT_F
     stub = BUILD / "lib/backtalk/libbacktalk-stub.a"
     if not stub.exists():
         raise BuildError(f"{stub} is missing. Run `make` first.")
+    if not server.recipe:
+        raise BuildError(f"There is no recipe to compile {server.name}. Use its stock binary.")
     folder = folder.resolve()
     program = folder / variant.name / server.name
-    program.parent.mkdir(parents=True, exist_ok=True)
-    with (folder / f"{server.name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(program.parent, server):
         if not program.exists() or program.stat().st_mtime < stub.stat().st_mtime:
             print(f"Building {server.name} ({variant.name})", file=sys.stderr)
-            compile_server(server, variant, folder, program)
+            compile_server(server.recipe, variant, folder, program)
     return program
+
+
+def unpack(server: Server, folder: Path = DEFAULT_FOLDER) -> Path:
+    """Returns the program as Debian ships it, after downloading it if it is missing."""
+    stock = folder.resolve() / "stock"
+    with locked(stock, server):
+        return download("get-binaries", server.packages, stock / server.name) / server.program

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from bench.servers import SERVERS
-from bench.servers.build import Variant, build
-from support import BUILD, NOBODY, Backtalk, Compiler, Target
+from bench.servers.build import DEFAULT_FOLDER, Variant, build, unpack
+from support import BUILD, NOBODY, Backtalk, Compiler
 
 SESSION_VARIABLE = "BACKTALK_TEST_FOLDER"  # by which parallel workers share one
 
@@ -88,15 +88,22 @@ def build_target(session_folder):
 
 @pytest.fixture
 def real_server(tmp_path):
-    """real_server(NAME) is a Target: dnsmasq, mosquitto or proftpd, built with `backtalk cc`.
+    """real_server(NAME) is one of bench/servers/catalog.py, configured and ready to start.
 
-    `uid` is who will start it. Each new compiler or `asan` costs a whole build of the server.
+        backtalk("fuzz", server.options, "-i", server.seeds, "--execs", 1000, "--", server)
+
+    It is built with `backtalk cc`, unless it has no recipe or `stock` is set. Each new compiler or
+    `asan` costs a whole build. `uid` is who will start it.
     """
 
-    def prepare(name, compiler="clang", asan=False, uid=None):
+    def prepare(name, stock=False, compiler="clang", asan=False, uid=None):
         server, folder = SERVERS[name], make_open_folder(tmp_path)
-        program = Path(shutil.copy(build(server, Variant(compiler, asan)), folder))
-        seeds = shutil.copytree(server.seeds, folder / "seeds")
-        return Target(server.command(program, folder, uid), server.port, seeds, folder)
+        if stock or not server.recipe:
+            unpack(server)
+            copy = shutil.copytree(DEFAULT_FOLDER / "stock" / name, folder / "stock", symlinks=True)
+            program = copy / server.program
+        else:
+            program = Path(shutil.copy(build(server, Variant(compiler, asan)), folder))
+        return server.configure(program, folder / "config", uid)
 
     return prepare

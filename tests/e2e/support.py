@@ -8,10 +8,10 @@ import subprocess
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from bench.servers import NOBODY, ROOT
+from bench.servers import NOBODY, ROOT, Launch
 from bench.servers.build import BUILD
 
-__all__ = ["BUILD", "NOBODY", "ROOT", "TARGETS", "Backtalk", "Compiler", "Target", "read_json"]
+__all__ = ["BUILD", "NOBODY", "ROOT", "TARGETS", "Backtalk", "Compiler", "read_json"]
 
 TARGETS = ROOT / "tests/targets"
 
@@ -21,23 +21,10 @@ def read_json(path):
 
 
 def flatten(args):
-    """Strings from paths and numbers, with lists spliced in."""
-    if not isinstance(args, (list, tuple, Target)):
+    """Strings from paths and numbers, with lists and servers spliced in."""
+    if not isinstance(args, (list, tuple, Launch)):
         return [str(args)]
     return [word for arg in args for word in flatten(arg)]
-
-
-@dataclass(frozen=True)
-class Target:
-    """A real server, ready to start. As an argument it stands for its command."""
-
-    command: list
-    port: str
-    seeds: Path
-    folder: Path
-
-    def __iter__(self):
-        return iter(self.command)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,153 @@
+"""The servers. Every login is fuzzing, with the password fuzzing."""
+
+from .server import Recipe, Server
+
+# For servers that insist on an account which only installing their package would create.
+OWN_ACCOUNTS = (
+    ("LD_PRELOAD", "libnss_wrapper.so"),
+    ("NSS_WRAPPER_PASSWD", "$dir/passwd"),
+    ("NSS_WRAPPER_GROUP", "$dir/group"),
+)
+
+CATALOG = (
+    Server(
+        name="dnsmasq",
+        port="udp:5353",
+        packages=("dnsmasq-base",),
+        program="usr/sbin/dnsmasq",
+        args="-k -C $dir/dnsmasq.conf",
+        recipe=Recipe(
+            package="dnsmasq",
+            configure="true",
+            make='make CC="$CC" CFLAGS="$CFLAGS" LDFLAGS="$CFLAGS"',
+            product="src/dnsmasq",
+        ),
+    ),
+    Server(
+        name="mosquitto",
+        port="tcp:1883",
+        packages=("mosquitto",),
+        program="usr/sbin/mosquitto",
+        args="-c $dir/mosquitto.conf",
+        recipe=Recipe(
+            package="mosquitto",
+            configure="cmake -B out -DDOCUMENTATION=OFF -DWITH_TLS=OFF -DWITH_CJSON=OFF"
+            " -DWITH_CLIENTS=OFF -DWITH_APPS=OFF -DWITH_PLUGINS=OFF",
+            make="make -C out mosquitto",
+            product="out/src/mosquitto",
+        ),
+    ),
+    Server(
+        name="proftpd",
+        port="tcp:2121",
+        packages=("proftpd-core",),
+        program="usr/sbin/proftpd",
+        args="-n -c $dir/proftpd.conf",
+        setup="chmod 600 passwd",
+        recipe=Recipe(
+            package="proftpd-dfsg",
+            configure="./configure --disable-auth-pam --disable-cap --disable-ncurses"
+            " --disable-curses --disable-sodium --disable-strip",
+            make="make proftpd",
+            product="proftpd",
+        ),
+    ),
+    Server(
+        name="lighttpd",
+        port="tcp:8080",
+        packages=("lighttpd",),
+        program="usr/sbin/lighttpd",
+        args="-D -m $unpacked/usr/lib/lighttpd -f $dir/lighttpd.conf",
+    ),
+    Server(
+        name="coap",
+        port="udp:5683",
+        packages=("libcoap3-bin",),
+        program="usr/bin/coap-server-notls",
+        args="-A 127.0.0.1 -d 10",
+    ),
+    Server(
+        name="openssl",
+        port="tcp:4433",
+        packages=("openssl",),
+        program="usr/bin/openssl",
+        args="s_server -accept 127.0.0.1:4433 -cert $dir/cert.pem -key $dir/key.pem -rev",
+        setup="openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -days 36500"
+        " -keyout key.pem -out cert.pem",
+    ),
+    Server(
+        name="exim",
+        port="tcp:2525",
+        packages=("exim4-daemon-light",),
+        program="usr/sbin/exim4",
+        args="-C $dir/exim.conf -bdf",
+        env=OWN_ACCOUNTS,
+        setup="mkdir -p home",
+    ),
+    Server(
+        name="memcached",
+        port="tcp:11211",
+        packages=("memcached",),
+        program="usr/bin/memcached",
+        args="-l 127.0.0.1 -u $user",
+    ),
+    Server(
+        name="redis",
+        port="tcp:6379",
+        packages=("redis-server", "redis-tools"),
+        program="usr/bin/redis-server",
+        args="--bind 127.0.0.1 --dir $dir",
+    ),
+    Server(
+        name="nginx",
+        port="tcp:8080",
+        packages=("nginx",),
+        program="usr/sbin/nginx",
+        args="-e stderr -p $dir -c $dir/nginx.conf",
+    ),
+    Server(
+        name="dropbear",
+        port="tcp:2222",
+        packages=("dropbear-bin",),
+        program="usr/sbin/dropbear",
+        args="-F -E -r $dir/key -P $dir/pid -p 127.0.0.1:2222",
+        setup="[ -e key ] || $unpacked/usr/bin/dropbearkey -t ed25519 -f key",
+    ),
+    Server(  # only root can start it
+        name="pure-ftpd",
+        port="tcp:2121",
+        packages=("pure-ftpd", "pure-ftpd-common"),
+        program="usr/sbin/pure-ftpd",
+        args="-H -f none -g $dir/pid -S 127.0.0.1,2121 -l puredb:$dir/users.pdb",
+        setup="$unpacked/usr/bin/pure-pw mkdb users.pdb -f users",
+    ),
+    Server(
+        name="vsftpd",
+        port="tcp:2121",
+        packages=("vsftpd",),
+        program="usr/sbin/vsftpd",
+        args="$dir/vsftpd.conf",
+        env=OWN_ACCOUNTS,
+        setup="mkdir -p empty",
+    ),
+    Server(  # root can start it only where /run/sshd exists
+        name="sshd",
+        port="tcp:2222",
+        packages=("openssh-server",),
+        program="usr/sbin/sshd",
+        args="-D -e -f $dir/sshd_config",
+        env=OWN_ACCOUNTS,
+        setup="[ -e key ] || ssh-keygen -t ed25519 -N '' -f key",
+    ),
+    Server(
+        name="kamailio",
+        port="udp:5060",
+        packages=("kamailio",),
+        program="usr/sbin/kamailio",
+        args="-DD -E -Y $dir -L $unpacked/usr/lib/x86_64-linux-gnu/kamailio/modules"
+        " -f $dir/kamailio.cfg",
+        env=(("LD_LIBRARY_PATH", "$unpacked/usr/lib/x86_64-linux-gnu/kamailio"),),
+    ),
+)
+
+SERVERS = {server.name: server for server in CATALOG}

@@ -1,0 +1,101 @@
+"""What is known about a server, and how that becomes a command."""
+
+import grp
+import os
+import pwd
+import shutil
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from string import Template
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent.parent
+NOBODY = 65534
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to compile a server from source."""
+
+    package: str  # Debian's source package
+    configure: str  # shell commands, run in the source folder with CC and CFLAGS set
+    make: str
+    product: str  # what they build
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A configured server. Iterating over it gives its command."""
+
+    command: list[str]
+    env: dict[str, str]
+    port: str
+    seeds: Path
+    folder: Path
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.command)
+
+    @property
+    def options(self) -> list[str]:
+        """What Backtalk needs to know beside the command."""
+        return ["--port", self.port, *(f"--env={name}={value}" for name, value in self.env.items())]
+
+
+@dataclass(frozen=True)
+class Server:
+    """`args`, `env`, `setup` and the files may use the variables that `configure` defines."""
+
+    name: str
+    port: str  # as --port takes it
+    packages: tuple[str, ...]  # Debian's binary packages
+    program: str  # its path in them
+    args: str
+    env: tuple[tuple[str, str], ...] = ()
+    setup: str = ""  # shell commands that make keys and the like, run in $dir
+    recipe: Recipe | None = None
+
+    @property
+    def seeds(self) -> Path:
+        return HERE / self.name / "seeds"
+
+    def configure(self, program: Path, folder: Path, uid: int | None = None) -> Launch:
+        """Fills `folder` with the configuration and the seeds.
+
+        `uid` is who will start the server, by default we. Root's servers become nobody, so
+        everyone must be able to reach the folder.
+        """
+        starter = pwd.getpwuid(os.geteuid() if uid is None else uid)
+        user = pwd.getpwuid(NOBODY) if starter.pw_uid == 0 else starter
+        folder = folder.resolve()
+        values = {
+            "dir": folder,
+            "unpacked": str(program).removesuffix(self.program),
+            "user": user.pw_name,
+            "group": grp.getgrgid(user.pw_gid).gr_name,
+            "uid": user.pw_uid,
+            "gid": user.pw_gid,
+            "if_root": "" if starter.pw_uid == 0 else "# ",
+            "unless_root": "# " if starter.pw_uid == 0 else "",
+        }
+
+        def fill(text: str) -> str:
+            return Template(text).safe_substitute(values)
+
+        shutil.copytree(self.seeds, folder / "seeds", dirs_exist_ok=True)
+        files = HERE / self.name / "files"
+        for source in (path for path in files.rglob("*") if path.is_file()):
+            copy = folder / source.relative_to(files)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_text(fill(source.read_text()))
+        subprocess.run(["sh", "-ec", fill(self.setup)], cwd=folder, check=True, capture_output=True)
+        for path in [folder, *folder.rglob("*")]:
+            owner = user if path.is_relative_to(folder / "home") else starter
+            if owner.pw_uid != os.geteuid():
+                os.chown(path, owner.pw_uid, owner.pw_gid)
+
+        command = [str(program), *map(fill, self.args.split())]
+        env = {name: fill(value) for name, value in self.env}
+        return Launch(command, env, self.port, folder / "seeds", folder)
