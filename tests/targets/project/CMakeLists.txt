@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.25)
+project(hello C)
+add_library(greet SHARED greet.c)
+add_executable(hello hello.c)
+target_link_libraries(hello greet)
