@@ -1,5 +1,5 @@
 # A thin front for CMake. CONTRIBUTING.md explains the targets.
-.PHONY: all clean test test-unit test-sanitized test-e2e lint format fuzz-self
+.PHONY: all clean demo test test-unit test-sanitized test-e2e lint format fuzz-self
 
 # Debian's own, which sees the python3-* packages.
 PYTHON ?= /usr/bin/python3
@@ -13,6 +13,12 @@ all: build/build.ninja
 build/build.ninja:
 	@cmake -S . -B build -G Ninja $(CMAKE_FLAGS) || \
 	    { echo "If a tool or library is missing, run: $(NEED)" >&2; exit 1; }
+
+# BACKTALK_FLAGS=--no-sandbox is for a container that denies namespaces.
+demo:
+	@$(NEED)
+	@$(MAKE) all
+	@examples/demo/run build/backtalk build/demo $(BACKTALK_FLAGS)
 
 # Configures again, since cmocka may have come after the first build.
 test:
