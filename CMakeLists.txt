@@ -34,6 +34,7 @@ if(BACKTALK_SANITIZE)
 endif()
 
 add_subdirectory(src)
+add_subdirectory(packaging)
 
 if(BACKTALK_TESTS)
   enable_testing()

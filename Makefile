@@ -1,6 +1,7 @@
 # A thin front for CMake. CONTRIBUTING.md explains the targets.
-.PHONY: all clean demo test test-unit test-sanitized test-e2e lint format fuzz-self
+.PHONY: all clean install deb demo test test-unit test-sanitized test-e2e lint format fuzz-self
 
+PREFIX ?= /usr/local
 # Debian's own, which sees the python3-* packages.
 PYTHON ?= /usr/bin/python3
 NEED = scripts/install-packages build
@@ -14,6 +15,14 @@ build/build.ninja:
 	@cmake -S . -B build -G Ninja $(CMAKE_FLAGS) || \
 	    { echo "If a tool or library is missing, run: $(NEED)" >&2; exit 1; }
 
+install: all
+	@DESTDIR='$(DESTDIR)' cmake --install build --prefix '$(PREFIX)'
+
+deb:
+	@$(NEED) deb
+	@$(MAKE) all
+	@cd build && cpack
+
 # BACKTALK_FLAGS=--no-sandbox is for a container that denies namespaces.
 demo:
 	@$(NEED)
@@ -22,7 +31,7 @@ demo:
 
 # Configures again, since cmocka may have come after the first build.
 test:
-	@$(NEED) bench test
+	@$(NEED) bench deb test
 	@cmake -S . -B build -G Ninja >/dev/null
 	@$(MAKE) test-unit test-sanitized test-e2e
 
