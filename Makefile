@@ -1,5 +1,5 @@
 # A thin front for CMake. CONTRIBUTING.md explains the targets.
-.PHONY: all clean install deb demo test test-unit test-sanitized test-e2e lint format fuzz-self
+.PHONY: all clean install deb demo bench test test-unit test-sanitized test-e2e lint format fuzz-self
 
 PREFIX ?= /usr/local
 # Debian's own, which sees the python3-* packages.
@@ -28,6 +28,12 @@ demo:
 	@$(NEED)
 	@$(MAKE) all
 	@examples/demo/run build/backtalk build/demo $(BACKTALK_FLAGS)
+
+# `python3 -m bench --help` lists what BENCH_FLAGS can hold.
+bench:
+	@$(NEED) bench
+	@$(MAKE) all
+	@$(PYTHON) -m bench $(BENCH_FLAGS)
 
 # Configures again, since cmocka may have come after the first build.
 test:

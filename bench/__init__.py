@@ -1,0 +1,1 @@
+"""Backtalk's benchmarks. docs/benchmarks.md has the method and the current figures."""

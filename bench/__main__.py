@@ -1,0 +1,65 @@
+"""Runs the benchmarks, and prints their tables. Compare only figures from the same run."""
+
+import argparse
+import platform
+import re
+import sys
+from pathlib import Path
+
+from . import speed
+from .measure import BenchError
+from .servers import SERVERS
+from .servers.build import BuildError, Variant
+from .settings import Settings
+
+# A part is a module with run(settings), and a docstring that says what it compares.
+PARTS = {"speed": speed}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="python3 -m bench",
+        description=__doc__,
+        epilog="parts:\n" + "\n".join(f"  {name:12}{part.__doc__}" for name, part in PARTS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
+    parser.add_argument(
+        "--server", action="append", choices=SERVERS, metavar="NAME", help="repeatable"
+    )
+    parser.add_argument("--seconds", type=float, default=10, help="of one run (default: 10)")
+    parser.add_argument("--runs", type=int, default=3, help="of each kind (default: 3)")
+    parser.add_argument("--compiler", choices=["clang", "gcc"], default="clang")
+    parser.add_argument("--asan", action="store_true", help="build the servers with ASan")
+    parser.add_argument("--stock", action="store_true", help="take Debian's binaries as they are")
+    args = parser.parse_args()
+    for name in set(args.parts) - set(PARTS):
+        parser.error(f"there is no part '{name}'; choose from {', '.join(PARTS)}")
+    if args.seconds <= 0 or args.runs <= 0:
+        parser.error("--seconds and --runs must be above 0")
+    return args
+
+
+def print_conditions(settings: Settings) -> None:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(f"One core of: {model[1] if model else platform.machine()}, Linux {platform.release()}")
+    print(f"Servers: {settings.variant.name if settings.variant else 'stock binaries'}")
+    print(f"Runs: {settings.runs} of {settings.seconds:g} s; medians, with the range in brackets")
+
+
+def main() -> None:
+    args = parse_arguments()
+    names = args.server or [name for name, server in SERVERS.items() if server.recipe]
+    variant = None if args.stock else Variant(args.compiler, args.asan)
+    settings = Settings([SERVERS[name] for name in names], variant, args.seconds, args.runs)
+    try:
+        for server in settings.servers:
+            settings.program(server)
+        print_conditions(settings)
+        for name in args.parts or PARTS:
+            PARTS[name].run(settings)
+    except (BenchError, BuildError) as error:
+        sys.exit(str(error))
+
+
+main()

@@ -1,0 +1,28 @@
+"""What the command line tells each part of the benchmark."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from .servers import Launch, Server
+from .servers.build import Variant, build, unpack
+
+
+@dataclass(frozen=True)
+class Settings:
+    servers: list[Server]
+    variant: Variant | None  # None for stock binaries
+    seconds: float  # of one run
+    runs: int
+
+    def program(self, server: Server) -> Path:
+        return build(server, self.variant) if self.variant and server.recipe else unpack(server)
+
+    @contextmanager
+    def launch(self, server: Server) -> Iterator[Launch]:
+        """The server with a fresh configuration, whose folder is also for scratch files."""
+        with tempfile.TemporaryDirectory(prefix="backtalk-bench-") as folder:
+            Path(folder).chmod(0o755)
+            yield server.configure(self.program(server), Path(folder))
