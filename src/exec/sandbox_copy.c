@@ -18,6 +18,9 @@ static const char *const usual_folders[] = {
 /* The search for the user's own folders must not hold up the start. */
 enum { SEARCH_DEPTH = 3, SEARCH_MAX_ENTRIES = 4096 };
 
+/* How an owner or a group shows when it has no id in the namespace. */
+enum { UNMAPPED_ID = 65534 };
+
 /* An owner without an id here gives way to us. */
 static void copy_attributes(int fd, const struct stat *status) {
     if (fchown(fd, status->st_uid, status->st_gid) == 0)
@@ -73,54 +76,68 @@ static bool is_writable(const char *path) {
     return access(path, W_OK) == 0;
 }
 
-/* Prepares the nearest thing to an absolute `path` that exists, if the user may write to it. */
-static void prepare_near(const char *path) {
-    char *rest = xstrdup(path), *real = NULL;
-    for (char *slash; !(real = realpath(rest, NULL)) && (slash = strrchr(rest, '/'));)
-        *slash = '\0';
-    if (real && is_writable(real))
-        copy_chain(real);
-    free(real);
-    free(rest);
+/* Prepares a folder or a small file, named without symbolic links, if the user may write to it. */
+static void prepare(const char *path, const struct stat *status) {
+    if (!is_writable(path))
+        return;
+    copy_chain(path);
+    bool foreign = status->st_uid == UNMAPPED_ID || status->st_gid == UNMAPPED_ID;
+    if (foreign && S_ISREG(status->st_mode) && status->st_size <= LARGEST_COPIED_FILE)
+        sandbox_copy_file(path);
 }
 
-/* Takes /a/b from the likes of --dir=/a/b, unix:/a/b and HOME=/a/b too. */
-static void prepare_mentioned(char *const *words) {
-    for (; *words; words++) {
-        const char *path = strchr(*words, '/');
-        if (path)
-            prepare_near(path);
-    }
-}
-
-/* Looks for writable folders inside those of others, which only a configuration file may name.
- * /usr is large and holds no state. */
-static void prepare_found(void) {
-    struct strings queue = {0};
+/* Prepares what lies below the folders in the queue, breadth first. The root is "". /usr is large
+ * and holds no state. */
+static void search(struct strings *queue, bool enters_own_folders) {
     struct error ignored;
     size_t next = 0, entries = 0;
-    strings_add(&queue, "");
     for (int depth = 1; depth <= SEARCH_DEPTH; depth++) {
-        for (size_t end = queue.len; next < end && entries < SEARCH_MAX_ENTRIES; next++) {
+        for (size_t end = queue->len; next < end && entries < SEARCH_MAX_ENTRIES; next++) {
+            const char *folder = queue->items[next];
             struct strings names = {0};
-            if (!folder_list(depth == 1 ? "/" : queue.items[next], &names, &ignored))
+            if (!folder_list(*folder ? folder : "/", &names, &ignored))
                 continue;
             for (size_t i = 0; i < names.len && entries++ < SEARCH_MAX_ENTRIES; i++) {
-                char *path = xprintf("%s/%s", queue.items[next], names.items[i]);
+                char *path = xprintf("%s/%s", folder, names.items[i]);
                 struct stat status;
                 if (!sandbox_is_system(path) && strcmp(path, "/usr") != 0 &&
                     lstat(path, &status) == 0 && !S_ISLNK(status.st_mode)) {
-                    if (is_writable(path))
-                        copy_chain(path);
-                    if (S_ISDIR(status.st_mode) && status.st_uid != geteuid())
-                        strings_add(&queue, path);
+                    prepare(path, &status);
+                    if (S_ISDIR(status.st_mode) &&
+                        (enters_own_folders || status.st_uid != geteuid()))
+                        strings_add(queue, path);
                 }
                 free(path);
             }
             strings_free(&names);
         }
     }
-    strings_free(&queue);
+}
+
+/* Prepares the nearest thing to an absolute `path` that exists, and notes the folder there. */
+static void prepare_near(const char *path, struct strings *folders) {
+    char *rest = xstrdup(path), *real = NULL;
+    for (char *slash; !(real = realpath(rest, NULL)) && (slash = strrchr(rest, '/'));)
+        *slash = '\0';
+    struct stat status;
+    if (real && stat(real, &status) == 0) {
+        prepare(real, &status);
+        if (!S_ISDIR(status.st_mode))
+            *strrchr(real, '/') = '\0';
+        if (is_writable(real) && !strings_contain(folders, real))
+            strings_add(folders, real);
+    }
+    free(real);
+    free(rest);
+}
+
+/* Takes /a/b from the likes of --dir=/a/b, unix:/a/b and HOME=/a/b too. */
+static void prepare_mentioned(char *const *words, struct strings *folders) {
+    for (; *words; words++) {
+        const char *path = strchr(*words, '/');
+        if (path)
+            prepare_near(path, folders);
+    }
 }
 
 void sandbox_prepare_writable(const struct process_config *config) {
@@ -130,9 +147,17 @@ void sandbox_prepare_writable(const struct process_config *config) {
             copy_chain(real);
         free(real);
     }
-    prepare_near(config->cwd);
-    prepare_mentioned(config->argv);
-    prepare_mentioned(config->envp);
-    if (geteuid() != 0)
-        prepare_found();
+
+    /* A configuration file may name any other place, so look around too. Root has every id. */
+    struct strings named = {0}, everywhere = {0};
+    prepare_near(config->cwd, &named);
+    prepare_mentioned(config->argv, &named);
+    prepare_mentioned(config->envp, &named);
+    strings_add(&everywhere, "");
+    if (geteuid() != 0) {
+        search(&named, true);
+        search(&everywhere, false);
+    }
+    strings_free(&everywhere);
+    strings_free(&named);
 }

@@ -18,9 +18,6 @@
 
 #define STAGE_OPTIONS "mode=755,size=1g,nr_inodes=256k"
 
-/* Files beside a mount point are copied. Larger ones, such as a swap file, are read-only. */
-enum { LARGEST_COPIED_FILE = 1 << 20 };
-
 struct builder {
     struct strings mount_points;
     unsigned overlays_tried;
@@ -81,7 +78,8 @@ static bool show(struct builder *builder, const char *path, const char *shown) {
     if (S_ISLNK(status.st_mode))
         return copy_link(path, shown);
     if (S_ISREG(status.st_mode))
-        return (status.st_size <= LARGEST_COPIED_FILE && sandbox_copy_file(path)) ||
+        return path_own_kind(shown) == PATH_FILE ||
+               (status.st_size <= LARGEST_COPIED_FILE && sandbox_copy_file(path)) ||
                sandbox_bind_read_only(path, shown);
     if (!S_ISDIR(status.st_mode))
         return false;

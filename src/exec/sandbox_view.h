@@ -13,15 +13,19 @@ MUST_USE bool sandbox_view_enter(const struct process_config *config, struct err
 
 /* The rest are its parts. */
 
+/* A file that no overlay can copy on demand is copied at the start or, if larger, read-only. */
+enum { LARGEST_COPIED_FILE = 1 << 20 };
+
 /* Makes a folder or a regular file in the view with the attributes of the host's at `path`. */
 void sandbox_copy_folder(const char *path);
-MUST_USE bool sandbox_copy_file(const char *path);
+bool sandbox_copy_file(const char *path);
 
 /* Shows `source` at `target`, which is created if missing. Devices can still be written. */
 MUST_USE bool sandbox_bind_read_only(const char *source, const char *target);
 
-/* Overlayfs cannot copy up a folder whose owner has no id in the namespace, and so refuses every
- * write beneath it. This puts such folders in the upper layer beforehand, where they matter. */
+/* Overlayfs cannot copy up what has an owner or group with no id in the namespace, and so refuses
+ * every write to it or beneath it. This puts such things in the upper layer beforehand, where they
+ * matter. */
 void sandbox_prepare_writable(const struct process_config *config);
 
 /* /dev, /proc and /sys. `host_dev` is a descriptor of the real /dev. */
