@@ -36,3 +36,4 @@ struct command {
 
 extern const struct command command_cc;
 extern const struct command command_cxx;
+extern const struct command command_fuzz;

@@ -22,6 +22,17 @@ struct options {
     struct strings known;
     bool json;
 
+    bool no_guess;
+    struct strings dictionaries;
+    uint64_t jobs;
+    unsigned strategies;   /* a bit for each enum strategy */
+    unsigned state_signal; /* an enum state_signal */
+    char *schedule;
+    uint64_t start_state;
+    uint64_t profile_ms;
+    uint64_t max_queue_cycles;
+    uint64_t max_entries;
+
     unsigned executor; /* an enum executor_kind */
     struct strings env;
     char *cwd;

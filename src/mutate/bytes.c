@@ -58,6 +58,7 @@ static uint8_t random_byte(const struct havoc *h) {
 
 uint64_t mutate_interesting(size_t width, struct rng *rng) {
     static const uint16_t common[] = {0, 1, 2, 3, 4, 8, 16, 32, 64, 100, 127, 128, 255, 512, 1000};
+    REQUIRE(width >= 1 && width <= 8);
     uint64_t mask = UINT64_MAX >> (64 - 8 * width);
     uint64_t near = rng_below(rng, 3) - 1;
     switch (rng_below(rng, 4)) {

@@ -55,6 +55,24 @@ bool step_same_action(const struct step *a, const struct step *b) {
            same_endpoint(a->to, b->to) && view_equals(buf_view(&a->data), buf_view(&b->data));
 }
 
+uint64_t step_hash(const struct step *step, uint64_t before) {
+    const struct endpoint *to = step->to;
+    const uint64_t action[] = {
+        step->kind,
+        step->connection,
+        step->wait_ms,
+        to ? view_hash(view_of_text(to->path), to->port) + to->transport : 0,
+    };
+    return view_hash(buf_view(&step->data), view_hash(view_of(action, sizeof action), before));
+}
+
+uint64_t talk_hash(const struct talk *talk) {
+    uint64_t hash = 0;
+    VEC_EACH (step, &talk->steps)
+        hash = step_hash(step, hash);
+    return hash;
+}
+
 void talk_free(struct talk *talk) {
     VEC_EACH (step, &talk->steps)
         step_free(step);

@@ -1,0 +1,203 @@
+#include "cli/campaign.h"
+
+#include "base/clock.h"
+#include "base/quantity.h"
+#include "store/totals.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { STATS_EVERY_MS = 1000, LOG_EVERY_MS = 10000 };
+
+static volatile sig_atomic_t interrupted;
+
+static void interrupt(int signal) {
+    (void)signal;
+    interrupted = 1;
+}
+
+bool campaign_interrupted(void) {
+    return interrupted;
+}
+
+static size_t new_findings(const struct campaign *campaign) {
+    struct triage_counts counts = triage_counts(campaign->triage);
+    return counts.confirmed - counts.known;
+}
+
+static uint64_t seconds_to_ms(const json_t *stats, const char *key) {
+    double seconds = json_number_value(json_object_get(stats, key));
+    return seconds > 0 && seconds < 1e12 ? (uint64_t)(seconds * 1000) : 0;
+}
+
+bool campaign_begin(struct campaign *campaign, const struct spec *spec, struct error *err) {
+    /* Only Ctrl-C is fatal the second time: a job's manager may well repeat its signal. */
+    struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESTART};
+    sigaction(SIGTERM, &action, NULL);
+    action.sa_flags |= (int)SA_RESETHAND;
+    sigaction(SIGINT, &action, NULL);
+
+    const json_t *earlier = run_earlier_stats(campaign->run);
+    campaign->before.elapsed_ms = seconds_to_ms(earlier, "elapsed_s");
+    campaign->before.execs = document_count(earlier, "execs");
+    campaign->last_find.elapsed_ms = seconds_to_ms(earlier, "last_find_s");
+    campaign->target = options_target(campaign->options);
+    campaign->triage = triage_open(&(struct triage_config){.run = campaign->run,
+                                                           .target = &campaign->target,
+                                                           .spec = spec,
+                                                           .known = &campaign->options->known},
+                                   err);
+    campaign->start_ms = clock_now_ms();
+    if (campaign->triage)
+        campaign->first_new_findings = new_findings(campaign);
+    return campaign->triage;
+}
+
+void campaign_free(struct campaign *campaign) {
+    if (campaign->line_open)
+        fputc('\n', stderr);
+    if (campaign->triage)
+        triage_free(campaign->triage);
+    map_free(&campaign->saved);
+    run_close(campaign->run);
+}
+
+static struct moment now(const struct campaign *campaign) {
+    return (struct moment){campaign->before.elapsed_ms + clock_now_ms() - campaign->start_ms,
+                           campaign->before.execs + campaign->execs};
+}
+
+bool campaign_next_saved(struct campaign *campaign, struct run_entry *entry) {
+    if (!run_next_entry(campaign->run, entry))
+        return false;
+    map_add(&campaign->saved, talk_hash(&entry->talk), 0);
+    return true;
+}
+
+static void stamp(const struct campaign *campaign, struct talk *talk) {
+    talk->seed = campaign->target.seed;
+    talk->clock_s = campaign->target.clock_s;
+}
+
+bool campaign_found(struct campaign *campaign, struct talk *talk, bool *fresh, struct error *err) {
+    bool added = map_add(&campaign->saved, talk_hash(talk), 0);
+    if (fresh)
+        *fresh = added;
+    if (!added)
+        return true;
+    stamp(campaign, talk);
+    campaign->last_find = now(campaign);
+    return run_add_entry(campaign->run, talk, campaign->last_find, NULL, err);
+}
+
+bool campaign_crashed(struct campaign *campaign, struct talk *talk, const struct result *result,
+                      struct error *err) {
+    const char *news = NULL;
+    stamp(campaign, talk);
+    if (!triage_add(campaign->triage, talk, result, now(campaign), &news, err))
+        return false;
+    if (news)
+        campaign_say(campaign, "%s", news);
+    return true;
+}
+
+static bool on_found(void *owner, struct talk *talk, struct error *err) {
+    return campaign_found(owner, talk, NULL, err);
+}
+
+static bool on_crashed(void *owner, struct talk *talk, const struct result *result,
+                       struct error *err) {
+    return campaign_crashed(owner, talk, result, err);
+}
+
+struct engine_hooks campaign_hooks(struct campaign *campaign) {
+    return (struct engine_hooks){on_found, on_crashed, campaign};
+}
+
+static void erase_line(struct campaign *campaign) {
+    if (campaign->line_open)
+        fputs("\r\033[K", stderr);
+    campaign->line_open = false;
+}
+
+void campaign_say(struct campaign *campaign, const char *format, ...) {
+    erase_line(campaign);
+    va_list args;
+    va_start(args, format);
+    vfprintf(stderr, format, args);
+    va_end(args);
+    fputc('\n', stderr);
+}
+
+uint64_t campaign_execs_left(const struct campaign *campaign) {
+    uint64_t limit = campaign->options->execs;
+    return limit ? limit - MIN(limit, campaign->execs) : UINT64_MAX;
+}
+
+bool campaign_is_over(const struct campaign *campaign) {
+    const struct options *options = campaign->options;
+    return interrupted || campaign_execs_left(campaign) == 0 ||
+           (options->time_ms && clock_now_ms() - campaign->start_ms >= options->time_ms) ||
+           (options->stop_on_finding && new_findings(campaign) > campaign->first_new_findings);
+}
+
+bool campaign_stats_due(const struct campaign *campaign) {
+    return clock_now_ms() - campaign->published_ms >= STATS_EVERY_MS;
+}
+
+static void complete(const struct campaign *campaign, json_t *stats) {
+    const struct options *options = campaign->options;
+    double own_s = (double)(clock_now_ms() - campaign->start_ms + 1) / 1000;
+    double rate = (double)document_count(stats, "execs") / own_s;
+    totals_add_past(stats, run_earlier_stats(campaign->run));
+    json_object_update_new(stats,
+                           json_pack("{ss sI sf sf sI sI sf}", "schedule",
+                                     options->schedule ? options->schedule : "yield", "jobs",
+                                     (json_int_t)MAX(options->jobs, (uint64_t)1), "elapsed_s",
+                                     (double)now(campaign).elapsed_ms / 1000, "execs_per_sec", rate,
+                                     "corpus", (json_int_t)campaign->saved.len, "findings",
+                                     (json_int_t)triage_counts(campaign->triage).confirmed,
+                                     "last_find_s", (double)campaign->last_find.elapsed_ms / 1000));
+}
+
+static void format_progress(const struct campaign *campaign, const json_t *stats,
+                            struct buf *line) {
+    quantity_format_duration(line, MAX(now(campaign).elapsed_ms / 1000, (uint64_t)1) * 1000);
+    buf_printf(line, "  execs %" PRIu64 " (%.0f/s)", document_count(stats, "execs"),
+               json_real_value(json_object_get(stats, "execs_per_sec")));
+    static const char *const counts[] = {"edges", "states", "corpus", "findings"};
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        if (json_is_integer(json_object_get(stats, counts[i])))
+            buf_printf(line, "  %s %" PRIu64, counts[i], document_count(stats, counts[i]));
+}
+
+/* A terminal gets one line that is overwritten, a log a new line now and then. */
+static void show(struct campaign *campaign, const json_t *stats, bool last) {
+    struct buf line = {0};
+    format_progress(campaign, stats, &line);
+    erase_line(campaign);
+    if (last) {
+        printf("%s\nThe run is in %s\n", buf_text(&line), run_dir(campaign->run));
+    } else if (isatty(STDERR_FILENO)) {
+        fputs(buf_text(&line), stderr);
+        campaign->line_open = true;
+    } else if (campaign->published_ms - MAX(campaign->shown_ms, campaign->start_ms) >=
+               LOG_EVERY_MS) {
+        fprintf(stderr, "%s\n", buf_text(&line));
+        campaign->shown_ms = campaign->published_ms;
+    }
+    buf_free(&line);
+}
+
+bool campaign_publish(struct campaign *campaign, json_t *stats, bool last, struct error *err) {
+    campaign->published_ms = clock_now_ms();
+    complete(campaign, stats);
+    bool saved = run_save_stats(campaign->run, stats, err) && triage_flush(campaign->triage, err);
+    if (saved)
+        show(campaign, stats, last);
+    json_decref(stats);
+    return saved;
+}

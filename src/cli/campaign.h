@@ -1,0 +1,54 @@
+/* A run as its user sees it, however many workers it has: the folder, the findings, the statistics,
+ * the progress line, and when to stop. */
+#pragma once
+
+#include "cli/options.h"
+#include "engine/config.h"
+#include "triage/triage.h"
+
+/* Starts zeroed but for the first two members. It owns the run. */
+struct campaign {
+    const struct options *options;
+    struct run *run;
+
+    struct executor_config target;
+    struct triage *triage;
+    struct map saved; /* the conversations of the corpus, by hash */
+    uint64_t start_ms;
+    uint64_t execs; /* since this start; the caller keeps it current */
+    struct moment before;
+    struct moment last_find;
+    uint64_t published_ms;
+    uint64_t shown_ms;
+    size_t first_new_findings; /* as of the start */
+    bool line_open;
+};
+
+/* From here on, a first Ctrl-C or SIGTERM ends the run in good order. */
+MUST_USE bool campaign_begin(struct campaign *campaign, const struct spec *spec, struct error *err);
+void campaign_free(struct campaign *campaign);
+
+/* As run_next_entry(). */
+MUST_USE bool campaign_next_saved(struct campaign *campaign, struct run_entry *entry);
+
+/* Saves a conversation. `fresh`, unless NULL, tells whether the corpus lacked it. */
+MUST_USE bool campaign_found(struct campaign *campaign, struct talk *talk, bool *fresh,
+                             struct error *err);
+MUST_USE bool campaign_crashed(struct campaign *campaign, struct talk *talk,
+                               const struct result *result, struct error *err);
+
+/* Those two, for an engine in this process. */
+struct engine_hooks campaign_hooks(struct campaign *campaign);
+
+/* Prints a line of news without garbling the progress line. */
+PRINTF(2, 3) void campaign_say(struct campaign *campaign, const char *format, ...);
+
+bool campaign_interrupted(void);
+bool campaign_is_over(const struct campaign *campaign);
+uint64_t campaign_execs_left(const struct campaign *campaign);
+bool campaign_stats_due(const struct campaign *campaign);
+
+/* Completes the workers' figures, saves them and shows the progress. Consumes them. The last call
+ * prints the summary instead. */
+MUST_USE bool campaign_publish(struct campaign *campaign, json_t *stats, bool last,
+                               struct error *err);

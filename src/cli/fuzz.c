@@ -1,0 +1,94 @@
+#include "cli/campaign.h"
+#include "cli/remember.h"
+#include "cli/worker.h"
+
+#include <stdio.h>
+
+static void introduce(const struct options *options, const struct target_info *target) {
+    struct buf where = {0};
+    if (target->harness)
+        buf_add_text(&where, "a harness");
+    else
+        endpoint_format(&target->listeners[0], &where);
+    fprintf(stderr, "Fuzzing %s (%s) with the %s executor.\n", options->program.items[0],
+            buf_text(&where), executor_kind_name(target->kind));
+    if (target->coverage == COVERAGE_NONE)
+        fputs("warning: the target gives no coverage, so only its replies guide the run. Build it "
+              "with `backtalk cc`.\n",
+              stderr);
+    buf_free(&where);
+}
+
+static bool load_saved(struct campaign *campaign, struct worker *worker, struct error *err) {
+    struct run_entry entry = {0};
+    while (campaign_next_saved(campaign, &entry)) {
+        enum arrival arrival = entry.found.execs ? ARRIVAL_SAVED : ARRIVAL_SAVED_SEED;
+        bool added =
+            campaign_interrupted() || engine_add(worker->engine, &entry.talk, arrival, err);
+        talk_free(&entry.talk);
+        if (!added)
+            return false;
+    }
+    return true;
+}
+
+static bool fuzz_alone(struct campaign *campaign, struct worker *worker,
+                       const struct fuzz_inputs *inputs, struct error *err) {
+    worker_begin(worker, campaign->options, inputs, campaign_hooks(campaign),
+                 campaign->before.execs);
+    if (!load_saved(campaign, worker, err) || !worker_seed(worker, campaign->options, inputs, err))
+        return false;
+    bool going = true;
+    while (going && !campaign_is_over(campaign)) {
+        /* What this turn finds was found by fuzzing, even in the first. */
+        uint64_t left = campaign_execs_left(campaign);
+        campaign->execs++;
+        going = engine_turn(worker->engine, left, err);
+        campaign->execs = engine_counts(worker->engine).execs;
+        if (going && campaign_stats_due(campaign))
+            going = campaign_publish(campaign, worker_stats(worker), false, err);
+    }
+    struct error later = {0};
+    return campaign_publish(campaign, worker_stats(worker), going, going ? err : &later) && going;
+}
+
+static bool start(struct campaign *campaign, struct worker *worker, struct fuzz_inputs *inputs,
+                  struct options *options, struct error *err) {
+    if (!fuzz_inputs_load(inputs, options, err))
+        return false;
+    campaign->target = options_target(options);
+    worker->executor = executor_start(&campaign->target, err);
+    if (!worker->executor)
+        return false;
+    introduce(options, executor_target(worker->executor));
+    return fuzz_inputs_guess(inputs, options, worker->executor, err) &&
+           remember_save(campaign->run, options, err) &&
+           campaign_begin(campaign, inputs->spec, err);
+}
+
+static int run_fuzz(struct options *options, struct error *err) {
+    struct campaign campaign = {.options = options, .run = remember_open_run(options, err)};
+    if (!campaign.run)
+        return (int)err->kind;
+    struct fuzz_inputs inputs = {0};
+    struct worker worker = {0};
+    bool found = start(&campaign, &worker, &inputs, options, err) &&
+                 fuzz_alone(&campaign, &worker, &inputs, err) &&
+                 triage_found_new(triage_counts(campaign.triage));
+    worker_free(&worker);
+    campaign_free(&campaign);
+    fuzz_inputs_free(&inputs);
+    return found ? STATUS_FOUND : STATUS_CLEAN;
+}
+
+const struct command command_fuzz = {
+    .name = "fuzz",
+    .usage = "[OPTION...] -- PROGRAM [ARG...]",
+    .summary = "Fuzz a server, or resume a run",
+    .examples = "  backtalk fuzz --time 10m -- ./server --port 2121\n"
+                "  backtalk fuzz -p ftp --set user=me --set password=secret -- ./ftpd -n\n"
+                "  backtalk fuzz -o backtalk-out       # resume, with the program remembered\n",
+    .bit = FOR_FUZZ,
+    .takes_program = true,
+    .run = run_fuzz,
+};

@@ -1,0 +1,242 @@
+#include "cli/worker.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/folder.h"
+#include "binary/rodata.h"
+#include "engine/schedule.h"
+#include "spec/bundled.h"
+#include "spec/dissect.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    MAX_DICTIONARY_BYTES = 64 << 20,
+    MIN_TIMEOUT_MS = 100,
+    MAX_TIMEOUT_MS = 1000,
+    TIMEOUT_PER_SEED = 10,
+    PROFILE_PART = 40, /* of a limited run, for each state */
+    PROFILE_MS = 10000,
+    MAX_QUEUE_CYCLES = 2,
+    MAX_ENTRIES = 256,
+};
+
+static bool load_dictionary(struct dictionary *words, const char *path, struct error *err) {
+    struct buf text = {0};
+    bool loaded = file_read(path, MAX_DICTIONARY_BYTES, &text, err) &&
+                  dictionary_parse(words, path, buf_view(&text), err);
+    buf_free(&text);
+    return loaded;
+}
+
+static char *find_program(const struct options *options) {
+    const char *name = options->program.items[0];
+    if (strchr(name, '/'))
+        return options->cwd && path_kind(name) != PATH_FILE ? path_join(options->cwd, name)
+                                                            : xstrdup(name);
+    for (const char *rest = getenv("PATH"); rest && *rest; rest += *rest == ':') {
+        size_t len = strcspn(rest, ":");
+        char *path = xprintf("%.*s/%s", (int)len, rest, name);
+        if (access(path, X_OK) == 0)
+            return path;
+        free(path);
+        rest += len;
+    }
+    return NULL;
+}
+
+/* A script has no such strings, and a missing program is for the executor to report. */
+static void load_strings(struct dictionary *strings, const struct options *options) {
+    char *path = find_program(options);
+    struct buf data = {0};
+    struct error ignored = {0};
+    if (path && rodata_read(path, &data, &ignored))
+        dictionary_add_strings(strings, buf_view(&data));
+    buf_free(&data);
+    free(path);
+}
+
+static uint64_t given_or(uint64_t given, uint64_t otherwise) {
+    return given ? given : otherwise;
+}
+
+static bool read_schedule(struct schedule_config *schedule, const struct options *options,
+                          struct error *err) {
+    static const char *const profile_options[] = {"--start-state", "--profile-time",
+                                                  "--max-queue-cycles", "--max-entries"};
+    uint64_t profile_ms = options->time_ms ? options->time_ms / PROFILE_PART : PROFILE_MS;
+    bool by_execs = options->execs && !options->profile_ms;
+    *schedule = (struct schedule_config){
+        .start_flight = (uint32_t)options->start_state,
+        .profile_ns = given_or(options->profile_ms, profile_ms) * 1000000,
+        .profile_execs = by_execs ? options->execs / PROFILE_PART : UINT64_MAX,
+        .max_cycles = given_or(options->max_queue_cycles, MAX_QUEUE_CYCLES),
+        .max_entries = given_or(options->max_entries, MAX_ENTRIES),
+    };
+    if (options->schedule && !schedule_parse(options->schedule, schedule, err))
+        return false;
+    for (size_t i = 0; schedule->kind != SCHEDULE_PROFILE && i < COUNT_OF(profile_options); i++)
+        if (options_given(options, profile_options[i]))
+            return error_set(err, ERROR_INPUT, "%s needs --schedule profile", profile_options[i]);
+    return true;
+}
+
+static bool load_description(struct fuzz_inputs *inputs, const struct options *options,
+                             struct error *err) {
+    inputs->spec = spec_load(&options->protocols, &options->variables, err);
+    if (!inputs->spec)
+        return false;
+    fputs(spec_warnings(inputs->spec), stderr);
+    VEC_EACH (seed, &inputs->seeds.list)
+        dissect_talk(inputs->spec, &seed->talk, seed->raw);
+    return true;
+}
+
+bool fuzz_inputs_load(struct fuzz_inputs *inputs, const struct options *options,
+                      struct error *err) {
+    if (!read_schedule(&inputs->schedule, options, err))
+        return false;
+    VEC_EACH (path, &options->seeds)
+        if (!seeds_load(&inputs->seeds, *path, err))
+            return false;
+    VEC_EACH (reason, &inputs->seeds.skipped)
+        fprintf(stderr, "warning: %s\n", *reason);
+    VEC_EACH (path, &options->dictionaries)
+        if (!load_dictionary(&inputs->words, *path, err))
+            return false;
+    load_strings(&inputs->strings, options);
+    return options->protocols.len == 0 || load_description(inputs, options, err);
+}
+
+void fuzz_inputs_free(struct fuzz_inputs *inputs) {
+    if (inputs->spec)
+        spec_free(inputs->spec);
+    seeds_free(&inputs->seeds);
+    dictionary_free(&inputs->words);
+    dictionary_free(&inputs->strings);
+}
+
+bool fuzz_inputs_guess(struct fuzz_inputs *inputs, struct options *options,
+                       struct executor *executor, struct error *err) {
+    const struct target_info *target = executor_target(executor);
+    if (inputs->spec)
+        return true;
+    struct guess guess = {0};
+    if (!options->no_guess && !target->harness) {
+        const struct step open = {.kind = STEP_OPEN, .connection = 1};
+        const struct result *result = executor_run_one(executor, &open, 1, 0, err);
+        if (!result)
+            return false;
+        bool greets = result->step_count && result->steps[0].reply_count;
+        guess = bundled_guess(greets ? result->steps[0].replies[0].data : view_of(NULL, 0),
+                              &target->listeners[0]);
+    }
+    if (!guess.name) {
+        return options->variables.len == 0 ||
+               error_set(err, ERROR_INPUT, "--set needs a description; name one with -p");
+    }
+    fprintf(stderr, "Using the description %s, guessed from the %s (-p or --no-guess overrides).\n",
+            guess.name, guess.reason);
+    strings_add(&options->protocols, guess.name);
+    return load_description(inputs, options, err);
+}
+
+void worker_free(struct worker *worker) {
+    engine_free(worker->engine);
+    if (worker->executor)
+        executor_free(worker->executor);
+    *worker = (struct worker){0};
+}
+
+void worker_begin(struct worker *worker, const struct options *options,
+                  const struct fuzz_inputs *inputs, struct engine_hooks hooks, uint64_t salt) {
+    bool seeded = options_given(options, "--random-seed");
+    uint64_t seed = seeded ? options->random_seed : clock_now_ns() ^ (uint64_t)getpid() << 40;
+    worker->start_ns = clock_now_ns();
+    worker->engine = engine_new(&(struct engine_config){
+        .executor = worker->executor,
+        .spec = inputs->spec,
+        .words = &inputs->words,
+        .strings = &inputs->strings,
+        .strategies = options->strategies,
+        .signal = (enum state_signal)options->state_signal,
+        .schedule = inputs->schedule,
+        .seed = view_hash(view_of(&seed, sizeof seed), salt),
+        .now_ns = clock_now_ns,
+        .repeatable = seeded && options->execs,
+        .hooks = hooks,
+    });
+}
+
+bool worker_seed(struct worker *worker, const struct options *options,
+                 const struct fuzz_inputs *inputs, struct error *err) {
+    VEC_EACH (seed, &inputs->seeds.list)
+        if (!engine_add(worker->engine, &seed->talk, ARRIVAL_SEED, err))
+            return false;
+    if (!engine_prepare(worker->engine, err))
+        return false;
+    if (!options->timeout_ms) {
+        uint64_t ms = engine_counts(worker->engine).slowest_seed_ns * TIMEOUT_PER_SEED / 1000000;
+        ms = MIN(MAX(ms, (uint64_t)MIN_TIMEOUT_MS), (uint64_t)MAX_TIMEOUT_MS);
+        executor_set_timeout(worker->executor, (uint32_t)ms);
+    }
+    return true;
+}
+
+static json_t *count_if(bool measured, uint64_t count) {
+    return measured ? json_integer((json_int_t)count) : json_null();
+}
+
+static void add_coverage(json_t *stats, const struct target_info *target,
+                         const struct engine_counts *counts) {
+    static const char *const sources[] = {
+        [COVERAGE_NONE] = "none",
+        [COVERAGE_COUNTERS] = "counters",
+        [COVERAGE_TRACE_PC] = "trace-pc",
+    };
+    bool measured = target->coverage != COVERAGE_NONE;
+    json_object_set_new(stats, "coverage_source", json_string(sources[target->coverage]));
+    json_object_set_new(stats, "blocks", count_if(measured, counts->blocks));
+    json_object_set_new(stats, "blocks_total",
+                        count_if(target->blocks_total, target->blocks_total));
+    json_object_set_new(stats, "edges", count_if(measured, counts->edges));
+    json_object_set_new(stats, "edges_total",
+                        count_if(target->coverage == COVERAGE_COUNTERS, target->edge_count));
+    json_object_set_new(stats, "stability", measured ? json_real(counts->stability) : json_null());
+}
+
+json_t *worker_stats(const struct worker *worker) {
+    const struct target_info *target = executor_target(worker->executor);
+    struct engine_counts counts = engine_counts(worker->engine);
+    struct executor_stats executed = {0};
+    executor_stats(worker->executor, &executed);
+    double elapsed_ns = (double)(clock_now_ns() - worker->start_ns + 1);
+
+    json_t *stats = json_pack("{ss}", "executor", executor_kind_name(target->kind));
+    add_coverage(stats, target, &counts);
+    const struct {
+        const char *name;
+        uint64_t count;
+    } totals[] = {
+        {"execs", counts.execs},
+        {"messages", counts.messages},
+        {"states", counts.states},
+        {"progressions", counts.progressions},
+        {"regressions", counts.regressions},
+        {"forks", executed.forks},
+        {"restarts", executed.restarts},
+    };
+    for (size_t i = 0; i < COUNT_OF(totals); i++)
+        json_object_set_new(stats, totals[i].name, count_if(true, totals[i].count));
+    json_object_set_new(stats, "target_share",
+                        json_real(executed.target_share * (double)executed.run_ns / elapsed_ns));
+    json_object_set_new(stats, "switch_share", json_real((double)counts.switch_ns / elapsed_ns));
+
+    json_t *spent = json_object();
+    for (size_t i = 0; i < executed.spent_count; i++)
+        json_object_set_new(spent, executed.spent[i].name, count_if(true, executed.spent[i].count));
+    json_object_set_new(stats, "workers_spent", spent);
+    engine_tabulate(worker->engine, stats);
+    return stats;
+}

@@ -1,0 +1,43 @@
+/* One job of a run: a target of its own, and an engine that fuzzes it. */
+#pragma once
+
+#include "cli/options.h"
+#include "engine/engine.h"
+#include "talk/seeds.h"
+
+/* What the user gave, read and checked before any target starts. Starts zeroed. */
+struct fuzz_inputs {
+    struct spec *spec;
+    struct seeds seeds;
+    struct dictionary words;
+    struct dictionary strings; /* from the program's file */
+    struct schedule_config schedule;
+};
+
+MUST_USE bool fuzz_inputs_load(struct fuzz_inputs *inputs, const struct options *options,
+                               struct error *err);
+void fuzz_inputs_free(struct fuzz_inputs *inputs);
+
+/* Without a description, takes the bundled one that fits the target, if any, and says so. */
+MUST_USE bool fuzz_inputs_guess(struct fuzz_inputs *inputs, struct options *options,
+                                struct executor *executor, struct error *err);
+
+/* Starts zeroed but for the executor, which it owns. */
+struct worker {
+    struct executor *executor;
+    struct engine *engine;
+    uint64_t start_ns;
+};
+
+void worker_free(struct worker *worker);
+
+/* Makes the engine. Workers with different `salt` make different cases. */
+void worker_begin(struct worker *worker, const struct options *options,
+                  const struct fuzz_inputs *inputs, struct engine_hooks hooks, uint64_t salt);
+
+/* Adds the seeds, after any saved conversations, and sets the time-out from them all. */
+MUST_USE bool worker_seed(struct worker *worker, const struct options *options,
+                          const struct fuzz_inputs *inputs, struct error *err);
+
+/* This worker's figures, under their names in stats.json. */
+MUST_USE json_t *worker_stats(const struct worker *worker);

@@ -1,0 +1,189 @@
+#include "engine/batch.h"
+
+#include "engine/trim.h"
+#include "exec/record.h"
+
+#include <math.h>
+
+void batch_free(struct batch *batch) {
+    for (size_t i = 0; i < EXECUTOR_MAX_BATCH; i++)
+        trial_free(&batch->trials[i]);
+    VEC_FREE(&batch->promised);
+    take_free(&batch->take);
+    take_free(&batch->scratch);
+}
+
+static bool report_crash(struct batch *batch, const struct step *steps, const struct result *result,
+                         struct error *err) {
+    struct talk talk = {0};
+    node_to_talk(batch->runner->prefix, &talk);
+    size_t first = talk.steps.len;
+    for (size_t i = 0; i < result->step_count; i++)
+        VEC_PUSH(&talk.steps, step_copy(&steps[i]));
+    record_replies(talk.steps.items + first, result->step_count, result);
+    batch->harvest.crashes++;
+    bool reported = batch->hooks->crashed(batch->hooks->owner, &talk, result, err);
+    talk_free(&talk);
+    return reported;
+}
+
+bool batch_play(struct batch *batch, const struct step *steps, size_t count, unsigned flags,
+                struct error *err) {
+    struct take *take = &batch->take;
+    return runner_play(batch->runner, steps, count, flags, take, err) &&
+           (!take->result.crash || report_crash(batch, take->talk.steps.items, &take->result, err));
+}
+
+bool batch_announce(const struct batch *batch, const struct node *last, struct error *err) {
+    struct talk talk = {0};
+    node_to_talk(last, &talk);
+    bool announced = batch->hooks->found(batch->hooks->owner, &talk, err);
+    talk_free(&talk);
+    return announced;
+}
+
+static struct tally *tally_of(const struct batch *batch, const struct trial *trial) {
+    return &strategies_row(batch->maker->strategies, trial->message)[trial->strategy];
+}
+
+/* Books a trial's result, and notes what it promises. A mutated command is some other message, so
+ * its reply tells nothing about the named one. */
+static void inspect(struct batch *batch, size_t index, const struct step *steps,
+                    const struct result *result) {
+    const struct trial *trial = &batch->trials[index];
+    struct prospect *prospect = &batch->prospects[index];
+    struct tally *tally = tally_of(batch, trial);
+    tally->execs++;
+    tally->cost_ns += result_cost_ns(result);
+    batch->harvest.execs++;
+    for (size_t i = 0; i < result->step_count; i++)
+        batch->runner->messages += result->steps[i].delivered && step_is_message(&steps[i]);
+    if (result->outcome == OUTCOME_UNREACHABLE)
+        batch->maker->reconnects = false;
+
+    size_t step = 0;
+    if (trial->edit && solver_advanced(batch->solver, trial->edit, steps, result, &step))
+        prospect->least_steps = step + 1;
+    size_t novel = corpus_novel_steps(batch->corpus, batch->runner->prefix, steps, result,
+                                      trial->strategy != STRATEGY_HEAD);
+    prospect->promising = novel || prospect->least_steps;
+    prospect->first_feature = batch->promised.len;
+    for (size_t i = 0; i < novel; i++)
+        for (size_t k = 0; k < result->steps[i].feature_count; k++)
+            VEC_PUSH(&batch->promised, result->steps[i].features[k]);
+    prospect->feature_count = batch->promised.len - prospect->first_feature;
+}
+
+static unsigned flags_of(const struct trial *trial) {
+    return trial->edit ? CASE_COMPARISONS : 0;
+}
+
+/* A mutated step has been computed from the prefix already. */
+static bool needs_play(const struct batch *batch, const struct trial *trial) {
+    size_t first = trial->changed == 0;
+    return runner_needs_play(batch->runner, trial->draft.steps.items + first,
+                             trial->draft.steps.len - first);
+}
+
+static bool run_alone(struct batch *batch, size_t index, struct error *err) {
+    struct trial *trial = &batch->trials[index];
+    trial_settle(trial);
+    if (!batch_play(batch, trial->draft.steps.items, trial->draft.steps.len, flags_of(trial), err))
+        return false;
+    inspect(batch, index, batch->take.talk.steps.items, &batch->take.result);
+    return true;
+}
+
+static bool run_together(struct batch *batch, const size_t *indices, size_t count,
+                         struct error *err) {
+    const struct result *results = runner_run(batch->runner, err);
+    for (size_t i = 0; results && i < count; i++) {
+        struct trial *trial = &batch->trials[indices[i]];
+        if (results[i].outcome == OUTCOME_SKIPPED)
+            continue;
+        inspect(batch, indices[i], trial->draft.steps.items, &results[i]);
+        if (!results[i].crash)
+            continue;
+        trial_settle(trial);
+        if (!report_crash(batch, trial->draft.steps.items, &results[i], err))
+            return false;
+    }
+    return results;
+}
+
+static bool run_all(struct batch *batch, struct error *err) {
+    size_t together[EXECUTOR_MAX_BATCH];
+    size_t alone[EXECUTOR_MAX_BATCH];
+    size_t together_count = 0;
+    size_t alone_count = 0;
+    for (size_t i = 0; i < batch->len; i++) {
+        const struct trial *trial = &batch->trials[i];
+        batch->prospects[i] = (struct prospect){0};
+        if (needs_play(batch, trial))
+            alone[alone_count++] = i;
+        else if (runner_add(batch->runner, trial->draft.steps.items, trial->draft.steps.len,
+                            flags_of(trial)))
+            together[together_count++] = i;
+    }
+    if (!run_together(batch, together, together_count, err))
+        return false;
+    for (size_t i = 0; i < alone_count; i++)
+        if (!run_alone(batch, alone[i], err))
+            return false;
+    return true;
+}
+
+static double gain_of(const struct admission *admission) {
+    if (admission->merit <= MERIT_HITS)
+        return 0.2;
+    return admission->edges ? 0.8 + 0.2 * log2(1.0 + (double)admission->edges) : 0.5;
+}
+
+/* Plays a promising trial again, now to the end, and adds what it shows once more. */
+static bool keep(struct batch *batch, struct trial *trial, const struct prospect *prospect,
+                 struct error *err) {
+    struct claim claim = {prospect->least_steps, MERIT_STATE, trial->changed, trial->origin, false};
+    trial_finish(batch->maker, trial);
+    trial_settle(trial);
+    if (!batch_play(batch, trial->draft.steps.items, trial->draft.steps.len, CASE_ALL_FEATURES,
+                    err) ||
+        (!claim.least_steps &&
+         !trim_take(batch->corpus, batch->runner, &batch->take, &batch->scratch, &claim, err)))
+        return false;
+    struct admission admission =
+        corpus_admit(batch->corpus, batch->runner->prefix, &batch->take, &claim);
+    if (!admission.last)
+        return true;
+    tally_of(batch, trial)->finds++;
+    batch->harvest.finds++;
+    batch->harvest.gain += gain_of(&admission);
+    return batch_announce(batch, admission.last, err);
+}
+
+static bool keep_all(struct batch *batch, struct error *err) {
+    struct coverage *coverage = &batch->corpus->coverage;
+    for (size_t i = 0; i < batch->len; i++) {
+        const struct prospect *prospect = &batch->prospects[i];
+        const uint32_t *features = batch->promised.items + prospect->first_feature;
+        /* An earlier trial may have brought the same. */
+        if (!prospect->promising || (prospect->feature_count && !prospect->least_steps &&
+                                     !coverage_merit(coverage, features, prospect->feature_count)))
+            continue;
+        if (!keep(batch, &batch->trials[i], prospect, err))
+            return false;
+        coverage_dismiss(coverage, features, prospect->feature_count);
+    }
+    return true;
+}
+
+bool batch_flush(struct batch *batch, struct error *err) {
+    batch->promised.len = 0;
+    VEC_RESERVE(&batch->promised, 1);
+    bool done = run_all(batch, err) && keep_all(batch, err);
+    batch->len = 0;
+    return done;
+}
+
+bool batch_add(struct batch *batch, struct error *err) {
+    return ++batch->len < EXECUTOR_MAX_BATCH || batch_flush(batch, err);
+}

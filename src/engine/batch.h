@@ -1,0 +1,53 @@
+/* Runs trials, reports their crashes, and keeps those that show something new. */
+#pragma once
+
+#include "engine/trial.h"
+
+/* What the trials have come to. */
+struct harvest {
+    uint64_t execs;
+    uint64_t finds;
+    uint64_t crashes;
+    double gain;
+};
+
+struct batch {
+    const struct engine_hooks *hooks;
+    struct corpus *corpus;
+    struct runner *runner;
+    struct trial_maker *maker;
+    struct solver *solver;
+
+    struct trial trials[EXECUTOR_MAX_BATCH];
+    struct prospect {
+        bool promising;
+        size_t least_steps;
+        size_t first_feature; /* in `promised` */
+        size_t feature_count;
+    } prospects[EXECUTOR_MAX_BATCH];
+    size_t len;
+    VEC(uint32_t) promised; /* the unknown features that the trials showed */
+    struct take take;
+    struct take scratch;
+    struct harvest harvest;
+};
+
+void batch_free(struct batch *batch);
+
+/* The trial to fill next. There is always one. */
+static inline struct trial *batch_slot(struct batch *batch) {
+    return &batch->trials[batch->len];
+}
+
+/* Takes the filled slot, and runs the batch when it is full. */
+MUST_USE bool batch_add(struct batch *batch, struct error *err);
+
+/* Runs what has been added, after the runner's prefix. */
+MUST_USE bool batch_flush(struct batch *batch, struct error *err);
+
+/* Plays steps after the runner's prefix into batch->take, and reports a crash. */
+MUST_USE bool batch_play(struct batch *batch, const struct step *steps, size_t count,
+                         unsigned flags, struct error *err);
+
+/* Reports the conversation that ends in a node as a find. */
+MUST_USE bool batch_announce(const struct batch *batch, const struct node *last, struct error *err);

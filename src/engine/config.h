@@ -1,0 +1,55 @@
+/* What the engine is told, and how it reports back. */
+#pragma once
+
+#include "exec/executor.h"
+#include "mutate/dictionary.h"
+
+struct spec;
+
+enum strategy { STRATEGY_HEAD, STRATEGY_CONTENT, STRATEGY_SEQUENCE, STRATEGY_COUNT };
+
+/* What tells one state from another. */
+enum state_signal {
+    SIGNAL_AUTO,    /* backtalk_state(), else a description's replies, else flights */
+    SIGNAL_REPLY,   /* the last message and the class of its reply */
+    SIGNAL_FLIGHTS, /* how many messages have been delivered */
+    SIGNAL_SIZE,    /* the reply's size, by powers of two */
+    SIGNAL_COST,    /* the work that the last message caused, by powers of two */
+};
+
+enum schedule_kind { SCHEDULE_YIELD, SCHEDULE_PROFILE, SCHEDULE_UNIFORM, SCHEDULE_ONLY };
+
+struct schedule_config {
+    enum schedule_kind kind;
+    uint32_t only; /* SCHEDULE_ONLY: the message's number, from 1 */
+
+    /* SCHEDULE_PROFILE. A state's profiling ends at the first of its two limits. */
+    uint32_t start_flight; /* profiling starts in the first state that waits for this message */
+    uint64_t profile_ns;
+    uint64_t profile_execs;
+    uint64_t max_cycles;  /* of a state's queue, after which the engine must leave the state */
+    uint64_t max_entries; /* the same, in entries fuzzed */
+};
+
+/* The conversations are whole, from the target's start, and last for the call only. A hook that
+ * returns false has filled err, and the engine's caller gets that. */
+struct engine_hooks {
+    bool (*found)(void *owner, struct talk *talk, struct error *err);
+    bool (*crashed)(void *owner, struct talk *talk, const struct result *result, struct error *err);
+    void *owner;
+};
+
+/* What it points to is borrowed for the engine's whole life. */
+struct engine_config {
+    struct executor *executor;
+    const struct spec *spec;          /* NULL without a description */
+    const struct dictionary *words;   /* the user's; may be NULL */
+    const struct dictionary *strings; /* the target's; may be NULL */
+    unsigned strategies;              /* a bit for each; 0 for all */
+    enum state_signal signal;
+    struct schedule_config schedule;
+    uint64_t seed;
+    uint64_t (*now_ns)(void);
+    bool repeatable; /* decide by counted work, and use the clock for statistics alone */
+    struct engine_hooks hooks;
+};

@@ -1,0 +1,145 @@
+#include "engine/corpus.h"
+
+#include "spec/dissect.h"
+
+void corpus_init(struct corpus *corpus, const struct engine_config *config) {
+    const struct target_info *target = executor_target(config->executor);
+    *corpus = (struct corpus){
+        .states = {config->signal, config->spec, target->harness,
+                   .blind = target->coverage == COVERAGE_NONE},
+        .coverage = {.executor = config->executor},
+    };
+}
+
+void corpus_free(struct corpus *corpus) {
+    tree_free(&corpus->tree);
+    states_free(&corpus->states);
+    coverage_free(&corpus->coverage);
+    VEC_FREE(&corpus->messages);
+    VEC_FREE(&corpus->seed_messages);
+}
+
+static enum merit merit_of(const struct corpus *corpus, const struct step_result *step) {
+    return coverage_merit(&corpus->coverage, step->features, step->feature_count);
+}
+
+size_t corpus_novel_steps(struct corpus *corpus, const struct node *prefix,
+                          const struct step *steps, const struct result *result, bool by_state) {
+    struct result sound = *result;
+    sound.step_count = MIN(result_sound_steps(result), (size_t)TALK_MAX_STEPS + 1 - prefix->depth);
+    size_t count = sound.step_count;
+    while (count && merit_of(corpus, &result->steps[count - 1]) == MERIT_NONE)
+        count--;
+    size_t index = 0;
+    if (by_state && states_find_new(&corpus->states, prefix->after, steps, &sound, &index))
+        count = MAX(count, index + 1);
+    return count;
+}
+
+static void find_fields(const struct spec *spec, struct node *node) {
+    bool found = node->step.name ? instance_from_step(&node->fields, spec, &node->step)
+                                 : dissect(&node->fields, spec, node_input(node), NULL);
+    if (found)
+        return;
+    instance_free(&node->fields);
+    node->fields = (struct instance){0};
+}
+
+static struct node *add_node(struct corpus *corpus, struct node *parent, const struct take *take,
+                             size_t index, enum merit *merit) {
+    const struct step_result *result = &take->result.steps[index];
+    struct node *node = tree_add(&corpus->tree, parent, &take->talk.steps.items[index]);
+    node->cost_ns = step_cost_ns(result);
+    node->after.ended =
+        take->result.outcome == OUTCOME_EXITED && index + 1 == take->result.step_count;
+    if (corpus->states.spec && step_is_message(&node->step))
+        find_fields(corpus->states.spec, node);
+    if (states_enter(&corpus->states, node, result))
+        *merit = MERIT_STATE;
+    return node;
+}
+
+/* An action, such as a wait, is queued only for the sake of what may follow it. */
+static void enqueue(struct corpus *corpus, struct node *node, const struct step_result *result,
+                    enum merit merit) {
+    struct state *state = node->parent->after.state;
+    bool message = step_is_message(&node->step);
+    if (node->queued || !state || !state->door || !result->delivered ||
+        (!message && (merit == MERIT_NONE || !node_is_live(node))))
+        return;
+    queue_add(&state->queue, node, merit);
+    if (message)
+        VEC_PUSH(&corpus->messages, node);
+    if (message && node->seed)
+        VEC_PUSH(&corpus->seed_messages, node);
+}
+
+struct admission corpus_admit(struct corpus *corpus, struct node *prefix, const struct take *take,
+                              const struct claim *claim) {
+    const struct result *result = &take->result;
+    const struct step *steps = take->talk.steps.items;
+    size_t count = corpus_novel_steps(corpus, prefix, steps, result, true);
+    size_t room = (size_t)TALK_MAX_STEPS + 1 - prefix->depth;
+    count = MAX(count, MIN(MIN(claim->least_steps, room), result_sound_steps(result)));
+
+    struct admission admission = {0};
+    struct node *node = prefix;
+    for (size_t i = 0; i < count; i++) {
+        const struct step_result *step = &result->steps[i];
+        enum merit merit = merit_of(corpus, step);
+        struct node *parent = node;
+        node = tree_find(&corpus->tree, parent, &steps[i]);
+        if (!node)
+            admission.last = node = add_node(corpus, parent, take, i, &merit);
+        if (i + 1 == claim->least_steps || claim->seed)
+            merit = MAX(merit, claim->merit);
+        admission.merit = MAX(admission.merit, merit);
+        if (i == claim->changed && claim->origin && !node->sequel && node != claim->origin)
+            node->sequel = claim->origin->children.len ? claim->origin->children.items[0]
+                                                       : claim->origin->sequel;
+        node->seed |= claim->seed;
+        enqueue(corpus, node, step,
+                i == claim->changed ? MAX(merit, (enum merit)MERIT_HITS) : merit);
+
+        size_t before = corpus->coverage.edges;
+        coverage_add(&corpus->coverage, node, step->features, step->feature_count);
+        admission.edges += corpus->coverage.edges - before;
+        if (parent->after.state)
+            parent->after.state->edges += corpus->coverage.edges - before;
+    }
+    if (claim->seed)
+        corpus->seed_flights = MAX(corpus->seed_flights, node->after.messages);
+    return admission;
+}
+
+static const struct node *any_of(const struct node_list *list, struct rng *rng) {
+    return list->len ? list->items[rng_below(rng, list->len)] : NULL;
+}
+
+static double appeal(const struct node *node) {
+    return (node->fields.message ? node->fields.message->weight : 1) *
+           (node->owned_edges || node->seed ? 4 : 1);
+}
+
+const struct node *corpus_draw_message(const struct corpus *corpus, const struct state *state,
+                                       struct rng *rng) {
+    const struct node_list *lists[] = {&state->queue.entries, &corpus->seed_messages,
+                                       &corpus->messages, &corpus->messages};
+    const struct node_list *list = lists[rng_below(rng, COUNT_OF(lists))];
+    const struct node *first = any_of(list, rng);
+    const struct node *second = any_of(list, rng);
+    if (!first || !step_is_message(&first->step) || !step_is_message(&second->step))
+        return any_of(&corpus->messages, rng);
+    return rng_unit(rng) * (appeal(first) + appeal(second)) < appeal(first) ? first : second;
+}
+
+const struct node *corpus_draw_sequel(const struct node *node, struct rng *rng) {
+    if (node->children.len == 0)
+        return node->sequel;
+    /* The oldest child is the likeliest to be valid. */
+    if (rng_one_in(rng, 2))
+        return node->sequel && rng_one_in(rng, 2) ? node->sequel : node->children.items[0];
+    const struct node *first = any_of(&node->children, rng);
+    const struct node *second = any_of(&node->children, rng);
+    return first->children.len >= second->children.len ? first : second;
+}

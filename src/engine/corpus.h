@@ -1,0 +1,50 @@
+/* All that the engine has learnt of the target, and the one way in which it grows. */
+#pragma once
+
+#include "engine/coverage.h"
+#include "engine/runner.h"
+#include "engine/states.h"
+
+struct corpus {
+    struct tree tree;
+    struct states states;
+    struct coverage coverage;
+    struct node_list messages;      /* the queued nodes that are messages */
+    struct node_list seed_messages; /* and those of them that are on a seed's path */
+    uint16_t seed_flights;          /* the most messages in any seed */
+};
+
+/* Why a case is offered. */
+struct claim {
+    size_t least_steps;        /* to keep even if they show nothing new */
+    enum merit merit;          /* of the last of those */
+    size_t changed;            /* the step that was mutated, or SIZE_MAX */
+    const struct node *origin; /* what it was mutated from, or NULL */
+    bool seed;
+};
+
+/* What came of the offer. */
+struct admission {
+    struct node *last; /* NULL if no node was added */
+    enum merit merit;  /* the best among the steps */
+    size_t edges;      /* new ones */
+};
+
+void corpus_init(struct corpus *corpus, const struct engine_config *config);
+void corpus_free(struct corpus *corpus);
+
+/* How many steps of a result, run after `prefix`, it takes to show all that is new in it. */
+size_t corpus_novel_steps(struct corpus *corpus, const struct node *prefix,
+                          const struct step *steps, const struct result *result, bool by_state);
+
+/* Adds the steps of a take, played after `prefix` with CASE_ALL_FEATURES, up to the last that is
+ * new or claimed. */
+struct admission corpus_admit(struct corpus *corpus, struct node *prefix, const struct take *take,
+                              const struct claim *claim);
+
+/* A message to try in a state, mostly from that state or a seed; NULL while there is none. */
+const struct node *corpus_draw_message(const struct corpus *corpus, const struct state *state,
+                                       struct rng *rng);
+
+/* A step that has followed the node, or one like it; NULL if there is none. */
+const struct node *corpus_draw_sequel(const struct node *node, struct rng *rng);

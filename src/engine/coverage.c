@@ -1,0 +1,76 @@
+#include "engine/coverage.h"
+
+void coverage_free(struct coverage *coverage) {
+    VEC_FREE(&coverage->buckets);
+    VEC_FREE(&coverage->owners);
+    map_free(&coverage->blocks);
+    map_free(&coverage->unstable);
+}
+
+static uint8_t bucket_bit(uint32_t feature) {
+    return (uint8_t)(1U << feature % FEATURE_BUCKETS);
+}
+
+enum merit coverage_merit(const struct coverage *coverage, const uint32_t *features, size_t count) {
+    enum merit merit = MERIT_NONE;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t edge = feature_edge(features[i]);
+        uint8_t known = edge < coverage->buckets.len ? coverage->buckets.items[edge] : 0;
+        if (!known)
+            return MERIT_EDGE;
+        if (!(known & bucket_bit(features[i])))
+            merit = MERIT_HITS;
+    }
+    return merit;
+}
+
+/* Returns whether the feature was unknown. */
+static bool learn(struct coverage *coverage, uint32_t feature) {
+    uint32_t edge = feature_edge(feature);
+    while (coverage->buckets.len <= edge) {
+        VEC_PUSH(&coverage->buckets, 0);
+        VEC_PUSH(&coverage->owners, NULL);
+    }
+    uint8_t *known = &coverage->buckets.items[edge];
+    if (*known & bucket_bit(feature))
+        return false;
+    if (!*known) {
+        struct edge_site site = executor_edge_site(coverage->executor, edge);
+        map_add(&coverage->blocks, (uint64_t)site.module << 32 | site.to, 0);
+        coverage->edges++;
+    }
+    *known |= bucket_bit(feature);
+    executor_mark_known(coverage->executor, feature);
+    return true;
+}
+
+/* Short, quick and early is cheap. */
+static uint64_t price(const struct node *node) {
+    return (uint64_t)node->cost_ns * (node_input(node).len + 32) * (node->depth + 2);
+}
+
+void coverage_add(struct coverage *coverage, struct node *node, const uint32_t *features,
+                  size_t count) {
+    uint64_t offer = price(node);
+    for (size_t i = 0; i < count; i++) {
+        learn(coverage, features[i]);
+        struct node **owner = &coverage->owners.items[feature_edge(features[i])];
+        /* A small saving is not worth another favoured entry. */
+        if (*owner && offer + offer / 4 >= price(*owner))
+            continue;
+        if (*owner)
+            (*owner)->owned_edges--;
+        *owner = node;
+        node->owned_edges++;
+    }
+}
+
+void coverage_dismiss(struct coverage *coverage, const uint32_t *features, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (learn(coverage, features[i]))
+            map_add(&coverage->unstable, feature_edge(features[i]), 0);
+}
+
+double coverage_stability(const struct coverage *coverage) {
+    return coverage->edges ? 1 - (double)coverage->unstable.len / (double)coverage->edges : 1;
+}

@@ -1,0 +1,251 @@
+#include "engine/engine.h"
+
+#include "engine/schedule.h"
+#include "engine/tables.h"
+#include "engine/turn.h"
+
+enum {
+    /* A visit lasts this many times as long as a change of state, which so takes under 2%. */
+    VISIT_PER_SWITCH = 64,
+    ASSUMED_SWITCH_NS = 400000, /* in a repeatable run */
+    /* But while all is new, no visit takes more than this part of the run so far. */
+    EARLY_VISIT_PART = 24,
+    HALF_LIFE_VISITS = 6,
+    BORROW_ONE_IN = 8,
+    MAX_IDLE_TURNS = 20000,
+    SEED_FLIGHTS = 32,
+};
+
+struct engine {
+    struct engine_config config;
+    struct rng rng;
+    struct corpus corpus;
+    struct runner runner;
+    struct schedule schedule;
+    struct strategies strategies;
+    struct solver solver;
+    struct dictionary described_words;
+    struct trial_maker maker;
+    struct batch batch;
+
+    struct node *prefix; /* of the current visit, or NULL between visits */
+    uint64_t visit_end_ns;
+    uint64_t fuzzed_ns; /* as the schedule counts it */
+    uint64_t idle_turns;
+    uint64_t execs;
+    uint64_t switches;
+    uint64_t switch_ns;
+    uint64_t slowest_seed_ns;
+};
+
+struct engine *engine_new(const struct engine_config *config) {
+    struct engine *engine = NEW(struct engine);
+    engine->config = *config;
+    engine->rng.state = config->seed;
+    engine->schedule.config = config->schedule;
+    corpus_init(&engine->corpus, config);
+    runner_init(&engine->runner, config->executor, config->spec, &engine->corpus.tree.root);
+
+    unsigned allowed = config->strategies ? config->strategies : (1U << STRATEGY_COUNT) - 1;
+    if (config->schedule.kind == SCHEDULE_ONLY)
+        allowed &= ~(1U << STRATEGY_SEQUENCE);
+    strategies_init(&engine->strategies, allowed, config->spec);
+    for (size_t i = 0; config->spec && i < spec_word_count(config->spec); i++)
+        dictionary_add(&engine->described_words, spec_word(config->spec, i));
+
+    engine->maker = (struct trial_maker){
+        .corpus = &engine->corpus,
+        .runner = &engine->runner,
+        .strategies = &engine->strategies,
+        .rng = &engine->rng,
+        .sources = {.dictionaries = {config->words, config->strings, &engine->described_words,
+                                     &engine->solver.words}},
+        .reconnects = !engine->corpus.states.harness,
+    };
+    engine->batch.hooks = &engine->config.hooks;
+    engine->batch.corpus = &engine->corpus;
+    engine->batch.runner = &engine->runner;
+    engine->batch.maker = &engine->maker;
+    engine->batch.solver = &engine->solver;
+    return engine;
+}
+
+void engine_free(struct engine *engine) {
+    if (!engine)
+        return;
+    batch_free(&engine->batch);
+    trial_maker_free(&engine->maker);
+    dictionary_free(&engine->described_words);
+    solver_free(&engine->solver);
+    strategies_free(&engine->strategies);
+    runner_free(&engine->runner);
+    corpus_free(&engine->corpus);
+    free(engine);
+}
+
+static void end_visit(struct engine *engine) {
+    if (engine->prefix)
+        queue_review(&engine->prefix->after.state->queue);
+    engine->prefix = NULL;
+}
+
+bool engine_add(struct engine *engine, const struct talk *talk, enum arrival arrival,
+                struct error *err) {
+    struct node *root = &engine->corpus.tree.root;
+    struct take *take = &engine->batch.take;
+    end_visit(engine);
+    if (!runner_hold(&engine->runner, root, err) ||
+        !batch_play(&engine->batch, talk->steps.items, talk->steps.len, CASE_ALL_FEATURES, err))
+        return false;
+    if (!take->result.crash)
+        engine->slowest_seed_ns = MAX(engine->slowest_seed_ns, take->result.elapsed_ns);
+
+    struct claim claim = {.changed = SIZE_MAX};
+    if (arrival != ARRIVAL_SAVED)
+        claim = (struct claim){talk->steps.len, MERIT_HITS, SIZE_MAX, .seed = true};
+    struct admission admission = corpus_admit(&engine->corpus, root, take, &claim);
+    return arrival != ARRIVAL_SEED || !admission.last ||
+           batch_announce(&engine->batch, admission.last, err);
+}
+
+/* Consumes the conversation. */
+static bool add_own_seed(struct engine *engine, struct talk *talk, struct error *err) {
+    bool added = engine_add(engine, talk, ARRIVAL_SEED, err);
+    talk_free(talk);
+    return added;
+}
+
+static bool add_flights(struct engine *engine, struct error *err) {
+    struct talk talk = {0};
+    talk_add(&talk, STEP_OPEN, 1);
+    for (size_t i = 0; i < SEED_FLIGHTS; i++)
+        talk_add(&talk, STEP_PASS, 1);
+    return add_own_seed(engine, &talk, err);
+}
+
+static bool add_paths(struct engine *engine, struct error *err) {
+    const struct spec *spec = engine->config.spec;
+    for (size_t i = 0; i < spec_path_count(spec); i++) {
+        struct talk talk = {0};
+        spec_path_to_talk(spec, spec_path(spec, i), &talk);
+        if (!add_own_seed(engine, &talk, err))
+            return false;
+    }
+    return true;
+}
+
+/* A line of text and some bytes that all differ, so that comparisons can be traced to them. */
+static bool add_blind_seeds(struct engine *engine, struct error *err) {
+    uint8_t counting[32];
+    for (size_t i = 0; i < sizeof counting; i++)
+        counting[i] = (uint8_t)i;
+    static const uint8_t zeros[32];
+    const struct view messages[] = {view_of_text("word other 123\r\n"),
+                                    view_of(counting, sizeof counting),
+                                    view_of(zeros, sizeof zeros)};
+    for (size_t i = 0; i < COUNT_OF(messages); i++) {
+        struct talk talk = {0};
+        talk_add(&talk, STEP_OPEN, 1);
+        talk_add_send(&talk, 1, messages[i]);
+        if (!add_own_seed(engine, &talk, err))
+            return false;
+    }
+    return true;
+}
+
+bool engine_prepare(struct engine *engine, struct error *err) {
+    if (engine->corpus.states.harness)
+        return add_flights(engine, err);
+    if (engine->config.spec && !add_paths(engine, err))
+        return false;
+    return engine->corpus.messages.len || add_blind_seeds(engine, err);
+}
+
+static uint64_t visit_ns(const struct engine *engine) {
+    uint64_t switch_ns = engine->config.repeatable || !engine->switches
+                             ? ASSUMED_SWITCH_NS
+                             : engine->switch_ns / engine->switches;
+    return MIN(VISIT_PER_SWITCH * switch_ns, engine->fuzzed_ns / EARLY_VISIT_PART) + 1;
+}
+
+static bool explain_dead_end(const struct engine *engine, struct error *err) {
+    const struct schedule_config *schedule = &engine->config.schedule;
+    if (schedule->kind == SCHEDULE_ONLY && engine->corpus.seed_flights < schedule->only) {
+        error_set(err, ERROR_INPUT, "--schedule only:%u needs a seed with that many messages",
+                  schedule->only);
+        return error_add(err, "The longest seed delivers %u.", engine->corpus.seed_flights);
+    }
+    if (engine->idle_turns >= MAX_IDLE_TURNS && engine->corpus.messages.len) {
+        error_set(err, ERROR_INPUT, "the chosen strategies can change none of the messages");
+        return error_add(err, "Head mutation needs a description with a HEAD block, and "
+                              "--schedule only:N rules out sequence mutation.");
+    }
+    error_set(err, ERROR_MACHINE, "the target ends or hangs up before it reads any message");
+    return error_add(err, "`backtalk replay` shows what it does with a conversation.");
+}
+
+static bool begin_visit(struct engine *engine, struct error *err) {
+    const struct engine_config *config = &engine->config;
+    uint64_t start_ns = config->now_ns();
+    struct node *prefix = schedule_next(&engine->schedule, &engine->corpus.states,
+                                        &engine->corpus.tree, &engine->rng);
+    if (!prefix)
+        return explain_dead_end(engine, err);
+    bool moves = prefix != runner_holder(&engine->runner);
+    if (!runner_hold(&engine->runner, prefix, err))
+        return false;
+    engine->prefix = prefix;
+    engine->switch_ns += config->now_ns() - start_ns;
+    engine->switches += moves;
+    engine->visit_end_ns = engine->fuzzed_ns + visit_ns(engine);
+    return true;
+}
+
+bool engine_turn(struct engine *engine, uint64_t max_execs, struct error *err) {
+    if (!engine->prefix && !begin_visit(engine, err))
+        return false;
+    struct node *prefix = engine->prefix;
+    REQUIRE(prefix);
+    struct turn turn = {&engine->batch, &engine->config, max_execs,
+                        HALF_LIFE_VISITS * MAX(visit_ns(engine), (uint64_t)TURN_NS)};
+    struct node *entry = queue_draw(&prefix->after.state->queue, &prefix->children, &engine->rng);
+    uint64_t start_ns = turn_meter(&engine->config, &engine->runner);
+    bool done = entry && !rng_one_in(&engine->rng, BORROW_ONE_IN) ? turn_on_entry(&turn, entry, err)
+                                                                  : turn_after(&turn, prefix, err);
+    engine->fuzzed_ns += turn_meter(&engine->config, &engine->runner) - start_ns;
+
+    uint64_t execs = max_execs - turn.execs_left;
+    engine->execs += execs;
+    engine->idle_turns = execs ? 0 : engine->idle_turns + 1;
+    if ((!execs && (!entry || engine->idle_turns > 8)) ||
+        engine->fuzzed_ns >= engine->visit_end_ns || schedule_interrupts(&engine->schedule))
+        end_visit(engine);
+    return done && (engine->idle_turns < MAX_IDLE_TURNS || explain_dead_end(engine, err));
+}
+
+bool engine_between_visits(const struct engine *engine) {
+    return !engine->prefix;
+}
+
+struct engine_counts engine_counts(const struct engine *engine) {
+    const struct coverage *coverage = &engine->corpus.coverage;
+    return (struct engine_counts){
+        .execs = engine->execs,
+        .messages = engine->runner.messages,
+        .progressions = engine->runner.progressions,
+        .regressions = engine->runner.regressions,
+        .slowest_seed_ns = engine->slowest_seed_ns,
+        .switch_ns = engine->switch_ns,
+        .blocks = coverage->blocks.len,
+        .edges = coverage->edges,
+        .states = engine->corpus.states.list.len,
+        .stability = coverage_stability(coverage),
+    };
+}
+
+void engine_tabulate(const struct engine *engine, json_t *stats) {
+    json_object_set_new(stats, "state_table", table_of_states(&engine->corpus.states));
+    json_object_set_new(stats, "strategies", table_of_strategies(&engine->strategies));
+    json_object_set_new(stats, "message_table",
+                        table_of_messages(&engine->strategies, engine->config.spec));
+}

@@ -1,0 +1,50 @@
+/* The fuzzing loop. It visits one state after another: it freezes the target at a prefix in that
+ * state, and gives turns to the messages that have followed it. Not thread-safe. */
+#pragma once
+
+#include "engine/config.h"
+
+#include <jansson.h>
+
+struct engine;
+
+MUST_USE struct engine *engine_new(const struct engine_config *config);
+void engine_free(struct engine *engine);
+
+enum arrival {
+    ARRIVAL_SEED,       /* kept whole, and reported as found unless the corpus has it */
+    ARRIVAL_SAVED_SEED, /* kept whole */
+    ARRIVAL_SAVED, /* found at an earlier start or by another worker; kept as far as it is new */
+};
+
+/* Runs a conversation from the target's start, and adds it to the corpus. */
+MUST_USE bool engine_add(struct engine *engine, const struct talk *talk, enum arrival arrival,
+                         struct error *err);
+
+/* Call once, after the seeds. Adds the description's paths, a harness's own flights, and when
+ * there is no message at all, some to start from. */
+MUST_USE bool engine_prepare(struct engine *engine, struct error *err);
+
+/* Runs one turn: some milliseconds of cases, and at most `max_execs`. */
+MUST_USE bool engine_turn(struct engine *engine, uint64_t max_execs, struct error *err);
+
+/* Whether the next turn starts a visit, so that engine_add() costs no extra change of state. */
+bool engine_between_visits(const struct engine *engine);
+
+struct engine_counts {
+    uint64_t execs;
+    uint64_t messages;
+    uint64_t progressions;
+    uint64_t regressions;
+    uint64_t slowest_seed_ns;
+    uint64_t switch_ns; /* spent on choosing states and moving between them */
+    size_t blocks;
+    size_t edges;
+    size_t states;
+    double stability;
+};
+
+struct engine_counts engine_counts(const struct engine *engine);
+
+/* Sets the members state_table, strategies and message_table. */
+void engine_tabulate(const struct engine *engine, json_t *stats);

@@ -1,0 +1,103 @@
+#include "engine/profile.h"
+
+enum { VISITS_PER_UPDATE = 16, NEW_STATE_FACTOR = 4 };
+
+static bool needs_profile(const struct schedule_config *config, const struct state *state) {
+    return state->door && state->cost_ns < config->profile_ns &&
+           state->execs < config->profile_execs;
+}
+
+/* States are profiled in the order of their discovery, from the starting one round. */
+static struct state *next_to_profile(const struct schedule *schedule, const struct states *states) {
+    size_t start = 0;
+    for (size_t i = states->list.len; i-- > 0;) {
+        const struct node *door = states->list.items[i]->door;
+        if (door && door->after.messages + 1U == schedule->config.start_flight)
+            start = i;
+    }
+    for (size_t i = 0; i < states->list.len; i++) {
+        struct state *state = states->list.items[(start + i) % states->list.len];
+        if (needs_profile(&schedule->config, state))
+            return state;
+    }
+    return NULL;
+}
+
+/* A state's worth is its share of the edges plus its share of the pending entries. */
+static void update_worth(struct schedule *schedule, const struct states *states) {
+    double edges = 1;
+    double pending = 1;
+    VEC_EACH (state, &states->list) {
+        edges += (double)(*state)->edges;
+        pending += (double)(*state)->queue.pending;
+    }
+    memset(schedule->profile.below, 0, sizeof schedule->profile.below);
+    for (size_t i = states->list.len; i-- > 0;) {
+        const struct state *state = states->list.items[i];
+        double worth = (double)state->edges / edges + (double)state->queue.pending / pending +
+                       0.1 / (double)states->list.len;
+        worth *= !state->door ? 0 : state->queue.cycles ? 1 : NEW_STATE_FACTOR;
+        schedule->profile.worth[i] = worth;
+        if (state->origin)
+            schedule->profile.below[state->origin->index] += worth + schedule->profile.below[i];
+    }
+    schedule->profile.known_states = states->list.len;
+    schedule->profile.next_update = schedule->visits + VISITS_PER_UPDATE;
+}
+
+static double branch_worth(const struct schedule *schedule, const struct state *state) {
+    return schedule->profile.worth[state->index] + schedule->profile.below[state->index];
+}
+
+/* Draws one move. Staying is as likely as the state's own worth, progressing as that of a branch
+ * below it, and regressing as that of all the rest. NULL stands for the place above all states. */
+static struct state *move(const struct schedule *schedule, const struct states *states,
+                          struct state *from, struct rng *rng) {
+    double total = 0;
+    VEC_EACH (state, &states->list)
+        total += schedule->profile.worth[(*state)->index];
+    double left = rng_unit(rng) * total;
+    if (from && (left -= schedule->profile.worth[from->index]) < 0)
+        return from;
+    VEC_EACH (state, &states->list)
+        if ((*state)->origin == from && (left -= branch_worth(schedule, *state)) < 0)
+            return *state;
+    return from ? from->origin : NULL;
+}
+
+static struct state *walk(struct schedule *schedule, const struct states *states, struct rng *rng) {
+    if (schedule->visits >= schedule->profile.next_update ||
+        schedule->profile.known_states != states->list.len)
+        update_worth(schedule, states);
+    bool forced = profile_must_leave(schedule);
+    struct state *at = forced ? schedule->current->origin : schedule->current;
+    if (forced && at && at->door)
+        return at;
+    /* The walk passes through states on its way, and ends where it first draws "stay". */
+    for (size_t moves = 0; moves < 64 * (size_t)STATES_MAX; moves++) {
+        struct state *next = move(schedule, states, at, rng);
+        if (next && next == at)
+            return next;
+        at = next;
+    }
+    return schedule->current && schedule->current->door ? schedule->current : NULL;
+}
+
+struct state *profile_next(struct schedule *schedule, const struct states *states,
+                           struct rng *rng) {
+    struct state *next = next_to_profile(schedule, states);
+    if (!next)
+        next = walk(schedule, states, rng);
+    if (next && (next != schedule->current || profile_must_leave(schedule))) {
+        schedule->profile.entry_cycles = next->queue.cycles;
+        schedule->profile.entry_turns = next->queue.turns;
+    }
+    return next;
+}
+
+bool profile_must_leave(const struct schedule *schedule) {
+    const struct state *state = schedule->current;
+    return state && !needs_profile(&schedule->config, state) &&
+           (state->queue.cycles - schedule->profile.entry_cycles >= schedule->config.max_cycles ||
+            state->queue.turns - schedule->profile.entry_turns >= schedule->config.max_entries);
+}

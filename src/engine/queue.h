@@ -1,0 +1,31 @@
+/* The messages that are worth mutating in one state, and which of them comes next. */
+#pragma once
+
+#include "base/rng.h"
+#include "engine/tree.h"
+
+/* What a turn on one entry should cost. Entries with dearer turns get fewer. */
+enum { TURN_NS = 8000000 };
+
+/* Starts zeroed. */
+struct queue {
+    struct node_list entries;
+    uint64_t cycles; /* one ends when every favoured entry has had a turn */
+    uint64_t turns;
+    size_t pending;  /* entries that were kept for a reason and have had no turn */
+    size_t favoured; /* as of the last queue_review() */
+};
+
+void queue_free(struct queue *queue);
+void queue_add(struct queue *queue, struct node *node, enum merit merit);
+
+/* Draws one of the queue's entries among `nodes`, or NULL if none can be run. */
+struct node *queue_draw(const struct queue *queue, const struct node_list *nodes, struct rng *rng);
+
+void queue_count_turn(struct queue *queue, struct node *node, bool found);
+
+/* Counts the favoured entries, and ends the cycle if none of them is due. */
+void queue_review(struct queue *queue);
+
+/* How many cases make a turn, when each costs this much. */
+size_t queue_turn_cases(uint64_t case_ns);

@@ -1,0 +1,242 @@
+#include "engine/runner.h"
+
+#include "exec/record.h"
+
+/* Rough prices on the rewind executor. Only their proportions matter. */
+enum {
+    CASE_NS = 4000,
+    STEP_NS = 1500,
+    WORK_NS = 2,
+    CRASH_NS = 2000000,
+    HANG_NS = 100000000,
+};
+
+uint32_t step_cost_ns(const struct step_result *step) {
+    return STEP_NS + WORK_NS * MIN(step->work, (uint32_t)HANG_NS);
+}
+
+uint64_t result_cost_ns(const struct result *result) {
+    if (result->outcome == OUTCOME_HUNG || result->outcome == OUTCOME_OUT_OF_MEMORY)
+        return HANG_NS;
+    uint64_t cost = result->crash ? CRASH_NS : CASE_NS;
+    for (size_t i = 0; i < result->step_count; i++)
+        cost += step_cost_ns(&result->steps[i]);
+    return cost;
+}
+
+size_t result_sound_steps(const struct result *result) {
+    bool sound = result->outcome == OUTCOME_IDLE || result->outcome == OUTCOME_EXITED;
+    return result->step_count - (!sound && result->step_count);
+}
+
+void runner_init(struct runner *runner, struct executor *executor, const struct spec *spec,
+                 struct node *root) {
+    *runner = (struct runner){.executor = executor, .spec = spec, .holders = {root}};
+    if (spec) {
+        runner->context = context_new(spec);
+        runner->live = context_new(spec);
+    }
+    runner_aim(runner, root);
+}
+
+void runner_free(struct runner *runner) {
+    if (runner->spec) {
+        context_free(runner->context);
+        context_free(runner->live);
+    }
+    VEC_FREE(&runner->history);
+    VEC_FREE(&runner->steps);
+}
+
+void take_free(struct take *take) {
+    talk_free(&take->talk);
+    VEC_FREE(&take->steps);
+    VEC_FREE(&take->replies);
+    VEC_FREE(&take->features);
+    VEC_FREE(&take->comparisons);
+}
+
+static void set_prefix(struct runner *runner, struct node *prefix) {
+    runner->prefix = prefix;
+    runner->history.len = 0;
+    VEC_RESERVE(&runner->history, prefix->depth);
+    runner->history.len = prefix->depth;
+    for (const struct node *node = prefix; node->parent; node = node->parent)
+        runner->history.items[node->depth - 1] = &node->step;
+    if (!runner->spec)
+        return;
+    context_reset(runner->context);
+    VEC_EACH (step, &runner->history)
+        context_observe(runner->context, *step);
+}
+
+void runner_aim(struct runner *runner, struct node *prefix) {
+    const struct node *holder = runner_holder(runner);
+    REQUIRE(runner->batched == 0 && node_leads_to(holder, prefix));
+    if (prefix != runner->prefix)
+        set_prefix(runner, prefix);
+    runner->steps.len = 0;
+    for (size_t i = holder->depth; i < prefix->depth; i++)
+        VEC_PUSH(&runner->steps, *runner->history.items[i]);
+    runner->replayed = runner->steps.len;
+}
+
+static void count(struct runner *runner, const struct result *result) {
+    if (result->outcome != OUTCOME_SKIPPED)
+        runner->work_ns += result_cost_ns(result);
+}
+
+bool runner_hold(struct runner *runner, struct node *node, struct error *err) {
+    size_t depth = executor_depth(runner->executor);
+    while (!node_leads_to(runner->holders[depth], node))
+        depth--;
+    if (depth == RUNNER_MAX_HOLDERS && runner->holders[depth] != node)
+        depth /= 2;
+    if (depth < executor_depth(runner->executor)) {
+        if (!executor_pop_to(runner->executor, depth, err))
+            return false;
+        runner->regressions++;
+    }
+    runner_aim(runner, node);
+    if (runner->replayed == 0)
+        return true;
+
+    const struct result *result =
+        executor_push(runner->executor, runner->steps.items, runner->replayed, 0, err);
+    if (!result)
+        return false;
+    if (result->outcome == OUTCOME_IDLE) {
+        runner->holders[depth + 1] = node;
+        runner->progressions++;
+    }
+    runner_aim(runner, runner_holder(runner));
+    return true;
+}
+
+static bool is_dependent(const struct runner *runner, const struct step *step) {
+    const struct message *message = step->name ? spec_find_message(runner->spec, step->name) : NULL;
+    return message && (message->reads_sent || message->reads_replies);
+}
+
+bool runner_needs_play(const struct runner *runner, const struct step *steps, size_t count) {
+    for (size_t i = 0; runner->spec && i < count; i++)
+        if (is_dependent(runner, &steps[i]))
+            return true;
+    return false;
+}
+
+/* The steps to replay and then these, valid until the next call. */
+static const struct step *after_replay(struct runner *runner, const struct step *steps,
+                                       size_t count) {
+    if (runner->replayed == 0)
+        return steps;
+    runner->steps.len = runner->replayed;
+    VEC_RESERVE(&runner->steps, count);
+    for (size_t i = 0; i < count; i++)
+        runner->steps.items[runner->replayed + i] = steps[i];
+    return runner->steps.items;
+}
+
+bool runner_add(struct runner *runner, const struct step *steps, size_t count, unsigned flags) {
+    bool added = executor_add(runner->executor, after_replay(runner, steps, count),
+                              runner->replayed + count, flags);
+    runner->batched += added;
+    return added;
+}
+
+static struct result without_first(struct result result, size_t count) {
+    count = MIN(count, result.step_count);
+    if (count)
+        result.steps += count;
+    result.step_count -= count;
+    return result;
+}
+
+const struct result *runner_run(struct runner *runner, struct error *err) {
+    size_t batched = runner->batched;
+    runner->batched = 0;
+    const struct result *results = batched ? executor_run(runner->executor, err) : runner->results;
+    for (size_t i = 0; results && i < batched; i++) {
+        count(runner, &results[i]);
+        runner->results[i] = without_first(results[i], runner->replayed);
+    }
+    return results ? runner->results : NULL;
+}
+
+#define VEC_APPEND(vec, from, count)                                                               \
+    for (size_t at_ = 0; at_ < (count); at_++)                                                     \
+    VEC_PUSH(vec, (from)[at_])
+
+/* Adds the result of the take's next steps. Its pointers are set by finish(). */
+static void absorb(struct take *take, const struct result *part, size_t count) {
+    record_replies(take->talk.steps.items + take->steps.len, count, part);
+    for (size_t i = 0; i < part->step_count; i++) {
+        const struct step_result *step = &part->steps[i];
+        VEC_EACH (reply, &take->talk.steps.items[take->steps.len].replies)
+            VEC_PUSH(&take->replies, {reply->kind, reply->connection, buf_view(&reply->data)});
+        VEC_APPEND(&take->features, step->features, step->feature_count);
+        VEC_APPEND(&take->comparisons, step->comparisons, step->comparison_count);
+        VEC_PUSH(&take->steps, *step);
+    }
+    uint64_t elapsed_ns = take->result.elapsed_ns + part->elapsed_ns;
+    take->result = *part;
+    take->result.elapsed_ns = elapsed_ns;
+}
+
+static void finish(struct take *take) {
+    const struct reply_view *replies = VEC_RESERVE(&take->replies, 1);
+    const uint32_t *features = VEC_RESERVE(&take->features, 1);
+    const struct comparison *comparisons = VEC_RESERVE(&take->comparisons, 1);
+    VEC_EACH (step, &take->steps) {
+        step->replies = replies;
+        step->features = features;
+        step->comparisons = comparisons;
+        replies += step->reply_count;
+        features += step->feature_count;
+        comparisons += step->comparison_count;
+    }
+    take->result.steps = take->steps.items;
+    take->result.step_count = take->steps.len;
+}
+
+static void begin(struct take *take, const struct step *steps, size_t count) {
+    talk_free(&take->talk);
+    VEC_RESERVE(&take->talk.steps, count + 1);
+    for (size_t i = 0; i < count; i++) {
+        struct step bare = steps[i];
+        bare.replies.len = 0;
+        VEC_PUSH(&take->talk.steps, step_copy(&bare));
+    }
+    take->steps.len = take->replies.len = take->features.len = take->comparisons.len = 0;
+    take->result = (struct result){.outcome = OUTCOME_IDLE};
+}
+
+bool runner_play(struct runner *runner, const struct step *steps, size_t total, unsigned flags,
+                 struct take *take, struct error *err) {
+    begin(take, steps, total);
+    struct step *own = take->talk.steps.items;
+    if (runner->spec)
+        context_copy(runner->live, runner->context);
+
+    /* Each stretch runs up to the next step that must see the replies so far. */
+    for (size_t start = 0, end = 0; end < total && take->result.outcome == OUTCOME_IDLE;
+         start = end) {
+        if (runner->spec)
+            context_refresh(runner->live, &own[start]);
+        for (end = start + 1; end < total && !runner_needs_play(runner, &own[end], 1);)
+            end++;
+        size_t replayed = start ? 0 : runner->replayed;
+        const struct result *result = executor_run_one(
+            runner->executor, start ? &own[start] : after_replay(runner, own, end),
+            replayed + end - start, flags | (end < total ? CASE_CONTINUES : 0), err);
+        if (!result)
+            return false;
+        count(runner, result);
+        struct result part = without_first(*result, replayed);
+        absorb(take, &part, end - start);
+        for (size_t i = start; runner->spec && end < total && i < end; i++)
+            context_observe(runner->live, &own[i]);
+    }
+    finish(take);
+    return true;
+}

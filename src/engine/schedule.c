@@ -1,0 +1,146 @@
+#include "engine/schedule.h"
+
+#include "base/quantity.h"
+#include "engine/profile.h"
+
+#include <math.h>
+
+/* One visit in this many goes to the state that has waited longest. */
+enum { FAIR_VISIT = 12 };
+
+static const char *const names[] = {"yield", "profile", "uniform", "only:"};
+
+bool schedule_parse(const char *text, struct schedule_config *config, struct error *err) {
+    for (enum schedule_kind kind = SCHEDULE_YIELD; kind < SCHEDULE_ONLY; kind++) {
+        config->kind = kind;
+        if (strcmp(text, names[kind]) == 0)
+            return true;
+    }
+    struct view whole = view_of_text(text);
+    struct view only = view_of_text(names[SCHEDULE_ONLY]);
+    uint64_t number = 0;
+    if (!view_starts_with(whole, only) ||
+        !quantity_parse_number(view_slice(whole, only.len, SIZE_MAX), &number) || number < 1 ||
+        number > TALK_MAX_STEPS)
+        return error_set(err, ERROR_INPUT,
+                         "--schedule takes yield, profile, uniform or only:N with N from 1 to %d, "
+                         "not '%s'",
+                         TALK_MAX_STEPS, text);
+    config->kind = SCHEDULE_ONLY;
+    config->only = (uint32_t)number;
+    return true;
+}
+
+void schedule_format(const struct schedule_config *config, struct buf *out) {
+    buf_add_text(out, names[config->kind]);
+    if (config->kind == SCHEDULE_ONLY)
+        buf_printf(out, "%u", config->only);
+}
+
+void schedule_credit(struct state *state, double gain, uint64_t cost_ns, uint64_t half_life_ns) {
+    double kept = exp2(-(double)cost_ns / (double)half_life_ns);
+    state->recent_gain = state->recent_gain * kept + gain;
+    state->recent_ns = state->recent_ns * kept + (double)cost_ns;
+    state->cost_ns += cost_ns;
+}
+
+/* The gain per nanosecond that a visit can expect. Entries that have had no turn count as gain to
+ * come. Once nothing is found any more, what is left favours the states with the most code. */
+static double expected_yield(const struct state *state, double usual_ns) {
+    const struct queue *queue = &state->queue;
+    double promise = 0.5 * sqrt((double)queue->pending) + 0.01 * (double)queue->favoured + 0.005;
+    if (state->visits == 0)
+        promise += 0.25;
+    return (state->recent_gain + promise) / (state->recent_ns + usual_ns);
+}
+
+static struct state *longest_waiting(const struct states *states) {
+    struct state *oldest = NULL;
+    VEC_EACH (state, &states->list)
+        if ((*state)->door && (!oldest || (*state)->last_visit < oldest->last_visit))
+            oldest = *state;
+    return oldest;
+}
+
+static struct state *next_by_yield(const struct schedule *schedule, const struct states *states,
+                                   struct rng *rng) {
+    if (schedule->visits % FAIR_VISIT == 0)
+        return longest_waiting(states);
+    double longest_ns = 0;
+    VEC_EACH (state, &states->list)
+        longest_ns = fmax(longest_ns, (*state)->recent_ns);
+
+    struct state *drawn = NULL;
+    double total = 0;
+    VEC_EACH (state, &states->list) {
+        double weight = (*state)->door ? expected_yield(*state, longest_ns / 4 + 1) : 0;
+        /* Depth first: follow up at once what the last visit opened. */
+        if ((*state)->origin == schedule->current && (*state)->queue.pending)
+            weight *= 2;
+        total += weight;
+        if (rng_unit(rng) * total < weight)
+            drawn = *state;
+    }
+    return drawn;
+}
+
+static struct state *next_uniformly(const struct states *states) {
+    struct state *poorest = NULL;
+    VEC_EACH (state, &states->list)
+        if ((*state)->door && (!poorest || (*state)->cost_ns < poorest->cost_ns))
+            poorest = *state;
+    return poorest;
+}
+
+/* A seed's prefix that stops just before the given message. */
+static struct node *draw_seed_prefix(const struct tree *tree, uint32_t number, struct rng *rng) {
+    struct node *drawn = NULL;
+    size_t count = 0;
+    VEC_EACH (each, &tree->nodes) {
+        const struct node *node = *each;
+        if (node->seed && step_is_message(&node->step) && node->after.messages == number &&
+            node->parent->after.messages == number - 1 && !node->parent->after.ended &&
+            rng_one_in(rng, ++count))
+            drawn = node->parent;
+    }
+    return drawn;
+}
+
+static struct state *next_state(struct schedule *schedule, const struct states *states,
+                                struct rng *rng) {
+    switch (schedule->config.kind) {
+    case SCHEDULE_PROFILE:
+        return profile_next(schedule, states, rng);
+    case SCHEDULE_UNIFORM:
+        return next_uniformly(states);
+    default:
+        return next_by_yield(schedule, states, rng);
+    }
+}
+
+/* A state's own entries come first. Its door is for trying the messages of other states. */
+static struct node *prefix_in(struct state *state, struct rng *rng) {
+    struct node *entry = queue_draw(&state->queue, &state->queue.entries, rng);
+    return entry ? entry->parent : state->door;
+}
+
+struct node *schedule_next(struct schedule *schedule, const struct states *states,
+                           const struct tree *tree, struct rng *rng) {
+    struct node *prefix = NULL;
+    if (schedule->config.kind == SCHEDULE_ONLY) {
+        prefix = draw_seed_prefix(tree, schedule->config.only, rng);
+    } else {
+        struct state *state = next_state(schedule, states, rng);
+        prefix = state ? prefix_in(state, rng) : NULL;
+    }
+    if (!prefix)
+        return NULL;
+    schedule->current = prefix->after.state;
+    schedule->current->visits++;
+    schedule->current->last_visit = ++schedule->visits;
+    return prefix;
+}
+
+bool schedule_interrupts(const struct schedule *schedule) {
+    return schedule->config.kind == SCHEDULE_PROFILE && profile_must_leave(schedule);
+}

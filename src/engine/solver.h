@@ -1,0 +1,41 @@
+/* Input-to-state replacement: where the target compared bytes of a message with something else,
+ * that something is written into the message. */
+#pragma once
+
+#include "exec/result.h"
+#include "mutate/dictionary.h"
+
+enum { SOLVER_MAX_EDITS = 256 };
+
+struct edit {
+    uint32_t offset;
+    uint32_t removed;
+    uint32_t site;
+    bool from_table; /* the wanted value is data, so the same code may next want another */
+    uint8_t len;
+    uint8_t bytes[COMPARISON_MAX_BYTES];
+};
+
+/* Starts zeroed. */
+struct solver {
+    VEC(struct edit) edits;
+    struct dictionary words; /* what the target compared messages with */
+    struct map tries;        /* by state, site and wanted value */
+    struct map wants;        /* the pairs of site and wanted value seen so far */
+    struct map advances;     /* by site */
+    struct map planned;
+};
+
+void solver_free(struct solver *solver);
+
+/* Fills solver->edits for a message, from the result of a case that began with it. What has often
+ * been tried in the same state is tried ever more rarely. */
+void solver_plan(struct solver *solver, struct view message, const struct result *result,
+                 uint64_t state, struct rng *rng);
+
+/* Whether, after an edit, its site compares one of the steps with a value never seen before: a
+ * table of passwords or a loop over a key has moved on, which shows in no edge. Gives the step. */
+bool solver_advanced(struct solver *solver, const struct edit *edit, const struct step *steps,
+                     const struct result *result, size_t *index);
+
+void edit_apply(const struct edit *edit, struct view message, struct buf *out);

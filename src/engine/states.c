@@ -1,0 +1,236 @@
+#include "engine/states.h"
+
+#include "spec/replies.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    MAX_CLASSES = 12,         /* of one described message; further ones share a state */
+    MAX_UNNAMED_CLASSES = 48, /* and of all the others together */
+    MAX_WORD = 12,
+    MAX_MESSAGES = 16, /* deeper conversations with a server share a state */
+    MAX_FLIGHTS = 64,
+    MAX_TRANSITIONS = 4096,
+};
+
+/* What a step shows of the state after it. A reply's class is in states->label. */
+struct sighting {
+    enum { SEEN_NOTHING, SEEN_DECLARED, SEEN_REPLY, SEEN_FLIGHTS, SEEN_SIZE, SEEN_COST } kind;
+    uint64_t value;
+    const char *message; /* SEEN_REPLY; may be NULL */
+    uint64_t key;
+};
+
+void states_free(struct states *states) {
+    VEC_EACH (state, &states->list) {
+        VEC_FREE(&(*state)->successors);
+        queue_free(&(*state)->queue);
+        free(*state);
+    }
+    VEC_FREE(&states->list);
+    map_free(&states->by_key);
+    map_free(&states->classes);
+    map_free(&states->transitions);
+    buf_free(&states->label);
+}
+
+static uint16_t connection_bit(uint8_t connection) {
+    return (uint16_t)(1U << ((connection - 1U) % TALK_MAX_CONNECTIONS));
+}
+
+static struct place advance(struct place place, const struct step *step,
+                            const struct step_result *result) {
+    if (step->kind == STEP_OPEN || (step->kind == STEP_ACCEPT && result->delivered))
+        place.open |= connection_bit(step->connection);
+    else if (step_is_message(step))
+        place.messages += result->delivered;
+    else if (step->kind != STEP_WAIT)
+        place.open &= (uint16_t)~connection_bit(step->connection);
+    for (size_t i = 0; i < result->reply_count; i++)
+        if (result->replies[i].kind == REPLY_CLOSED)
+            place.open &= (uint16_t)~connection_bit(result->replies[i].connection);
+    return place;
+}
+
+/* Without a description, a reply's first word stands for it, or else its first byte. */
+static void guess_class(struct view reply, struct buf *label) {
+    size_t len = 0;
+    while (len < MIN(reply.len, (size_t)MAX_WORD) && isgraph(reply.data[len]))
+        len++;
+    if (len > 1)
+        buf_add(label, view_slice(reply, 0, len));
+    else if (reply.len)
+        buf_printf(label, "0x%02x", reply.data[0]);
+}
+
+static void classify(struct states *states, const struct step_result *result) {
+    struct buf *label = &states->label;
+    label->len = 0;
+    bool closed = false;
+    for (size_t i = result->reply_count; i-- > 0 && label->len == 0;) {
+        const struct reply_view *reply = &result->replies[i];
+        if (reply->kind == REPLY_CLOSED)
+            closed = true;
+        else if (!states->spec)
+            guess_class(reply->data, label);
+        else if (!reply_class(states->spec, reply->connection, reply->data, label))
+            label->len = 0;
+    }
+    if (label->len == 0)
+        buf_add_text(label, closed ? "closed" : result->reply_count ? "reply" : "silence");
+}
+
+static uint64_t message_key(const char *name) {
+    return name ? view_hash(view_of_text(name), 0) : 0;
+}
+
+static struct sighting sight_reply(struct states *states, const struct step *step,
+                                   const struct step_result *result) {
+    const char *name = step->name ? step->name : step->kind == STEP_OPEN ? "open" : NULL;
+    if (!name && (!result->reply_count || (states->spec && !states->blind)))
+        return (struct sighting){.kind = SEEN_NOTHING};
+    classify(states, result);
+    uint64_t message = message_key(name);
+    uint64_t key = view_hash(buf_view(&states->label), message);
+    const uint32_t *count =
+        map_find(&states->by_key, key) ? NULL : map_find(&states->classes, message);
+    if (count && *count >= (name ? MAX_CLASSES : MAX_UNNAMED_CLASSES)) {
+        buf_set(&states->label, view_of_text("other"));
+        key = view_hash(buf_view(&states->label), message);
+    }
+    return (struct sighting){.kind = SEEN_REPLY, .message = name, .key = key};
+}
+
+static uint64_t bit_length(uint64_t value) {
+    return value ? 64 - (uint64_t)__builtin_clzll(value) : 0;
+}
+
+static enum state_signal default_signal(const struct states *states) {
+    return !states->harness && (states->spec || states->blind) ? SIGNAL_REPLY : SIGNAL_FLIGHTS;
+}
+
+static struct sighting sight(struct states *states, struct place after, const struct step *step,
+                             const struct step_result *result) {
+    struct sighting seen = {.kind = SEEN_NOTHING};
+    enum state_signal signal = states->signal ? states->signal : default_signal(states);
+    if (states->signal == SIGNAL_AUTO && result->has_state) {
+        seen = (struct sighting){.kind = SEEN_DECLARED, .value = result->state};
+    } else if (signal == SIGNAL_REPLY) {
+        return sight_reply(states, step, result);
+    } else if (signal == SIGNAL_SIZE) {
+        size_t size = 0;
+        for (size_t i = 0; i < result->reply_count; i++)
+            size += result->replies[i].data.len;
+        seen = (struct sighting){.kind = SEEN_SIZE, .value = bit_length(size)};
+    } else if (signal == SIGNAL_COST) {
+        seen = (struct sighting){.kind = SEEN_COST, .value = bit_length(result->work)};
+    } else if (!states->harness || result->reply_count) {
+        int most = states->harness ? MAX_FLIGHTS - 1 : MAX_MESSAGES;
+        seen =
+            (struct sighting){.kind = SEEN_FLIGHTS, .value = (uint64_t)MIN(after.messages, most)};
+    }
+    seen.key = rng_next(&(struct rng){seen.value}) + seen.kind;
+    return seen;
+}
+
+static uint64_t transition_key(const struct state *from, const struct state *to) {
+    return (uint64_t)from->index << 32 | to->index;
+}
+
+static struct state *find(const struct states *states, uint64_t key) {
+    const uint32_t *index = map_find(&states->by_key, key);
+    if (index)
+        return states->list.items[*index];
+    return states->list.len == STATES_MAX ? states->list.items[STATES_MAX - 1] : NULL;
+}
+
+/* Any server takes one more message, so that is no news. The order of the states that a target
+ * declares is. */
+static bool is_news(const struct states *states, struct sighting seen, const struct state *from,
+                    const struct state *to) {
+    if (seen.kind == SEEN_NOTHING || (seen.kind == SEEN_FLIGHTS && !states->harness))
+        return false;
+    return !to || (seen.kind == SEEN_DECLARED && from && from != to &&
+                   states->transitions.len < MAX_TRANSITIONS &&
+                   !map_find(&states->transitions, transition_key(from, to)));
+}
+
+bool states_find_new(struct states *states, struct place from, const struct step *steps,
+                     const struct result *result, size_t *index) {
+    for (size_t i = 0; i < result->step_count; i++) {
+        from = advance(from, &steps[i], &result->steps[i]);
+        if (!result->steps[i].delivered)
+            continue;
+        struct sighting seen = sight(states, from, &steps[i], &result->steps[i]);
+        struct state *to = seen.kind == SEEN_NOTHING ? from.state : find(states, seen.key);
+        if (is_news(states, seen, from.state, to)) {
+            *index = i;
+            return true;
+        }
+        from.state = to;
+    }
+    return false;
+}
+
+static void describe(const struct states *states, struct sighting seen, struct buf *name) {
+    uint64_t value = seen.value;
+    if (states->list.len == STATES_MAX - 1) {
+        buf_add_text(name, "further states");
+    } else if (seen.kind == SEEN_DECLARED) {
+        buf_printf(name, "state %" PRIu64, value);
+    } else if (seen.kind == SEEN_REPLY) {
+        buf_printf(name, "%s → ", seen.message ? seen.message : "message");
+        buf_add(name, buf_view(&states->label));
+    } else if (seen.kind == SEEN_SIZE || seen.kind == SEEN_COST) {
+        buf_printf(name, seen.kind == SEEN_SIZE ? "reply under %.0f bytes" : "work under %.0f",
+                   (double)((uint64_t)1 << value));
+    } else if (states->harness) {
+        buf_printf(name, "flight %" PRIu64 "%s", value + 1, value + 1 == MAX_FLIGHTS ? "+" : "");
+    } else if (value == 0) {
+        buf_add_text(name, "start");
+    } else {
+        buf_printf(name, "after %" PRIu64 "%s message%s", value, value == MAX_MESSAGES ? "+" : "",
+                   value == 1 ? "" : "s");
+    }
+}
+
+static struct state *add(struct states *states, struct sighting seen, struct state *origin) {
+    struct state *state = NEW(struct state);
+    state->index = states->list.len;
+    state->origin = origin;
+    struct buf name = {0};
+    describe(states, seen, &name);
+    snprintf(state->name, sizeof state->name, "%s", buf_text(&name));
+    buf_free(&name);
+
+    if (seen.kind == SEEN_REPLY) {
+        map_add(&states->classes, message_key(seen.message), 0);
+        ++*map_find(&states->classes, message_key(seen.message));
+    }
+    map_add(&states->by_key, seen.key, (uint32_t)state->index);
+    VEC_PUSH(&states->list, state);
+    return state;
+}
+
+bool states_enter(struct states *states, struct node *node, const struct step_result *result) {
+    struct state *from = node->parent->after.state;
+    bool ended = node->after.ended;
+    node->after = advance(node->parent->after, &node->step, result);
+    node->after.ended = ended;
+    struct sighting seen = sight(states, node->after, &node->step, result);
+    if (from && (seen.kind == SEEN_NOTHING || !result->delivered))
+        return false;
+
+    struct state *to = find(states, seen.key);
+    bool news = is_news(states, seen, from, to);
+    if (!to)
+        to = add(states, seen, from);
+    if (from && from != to && map_add(&states->transitions, transition_key(from, to), 0))
+        VEC_PUSH(&from->successors, to);
+    if (node_is_live(node) && (!to->door || node->depth < to->door->depth))
+        to->door = node;
+    node->after.state = to;
+    return news;
+}

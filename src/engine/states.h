@@ -1,0 +1,51 @@
+/* Protocol states: what tells them apart, what they are called, and what each has yielded. */
+#pragma once
+
+#include "engine/config.h"
+#include "engine/queue.h"
+
+enum { STATES_MAX = 512, STATE_MAX_NAME = 128 };
+
+struct state {
+    size_t index;
+    char name[STATE_MAX_NAME];
+    struct node *door;    /* the shortest known way in that leaves the target listening, or NULL */
+    struct state *origin; /* the state from which it was first entered, or NULL */
+    VEC(struct state *) successors;
+    struct queue queue;
+
+    uint64_t visits;
+    uint64_t last_visit; /* counted over all states */
+    uint64_t execs;
+    uint64_t finds;
+    uint64_t edges; /* first reached by a message sent in this state */
+    uint64_t crashes;
+    uint64_t cost_ns;    /* as the schedule counts it */
+    uint64_t elapsed_ns; /* by the clock */
+    double recent_gain;  /* these two fade together */
+    double recent_ns;
+};
+
+/* Starts zeroed but for the first four members. */
+struct states {
+    enum state_signal signal;
+    const struct spec *spec;
+    bool harness;
+    bool blind; /* there is no coverage, so replies are all there is to go by */
+
+    VEC(struct state *) list;
+    struct map by_key;
+    struct map classes; /* how many reply classes each message has */
+    struct map transitions;
+    struct buf label;
+};
+
+void states_free(struct states *states);
+
+/* Whether the steps of a result, run from `from`, enter a state that is not known yet. If so,
+ * gives the first that does. Adds nothing. */
+bool states_find_new(struct states *states, struct place from, const struct step *steps,
+                     const struct result *result, size_t *index);
+
+/* Sets the place after a new node, adding its state if need be. Returns whether that was news. */
+bool states_enter(struct states *states, struct node *node, const struct step_result *result);

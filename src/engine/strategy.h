@@ -1,0 +1,37 @@
+/* Chooses how a message is mutated. A strategy's share of the time starts from the message's
+ * traits, and then follows what the strategy has yielded on that message. */
+#pragma once
+
+#include "base/rng.h"
+#include "engine/config.h"
+#include "spec/spec.h"
+
+struct tally {
+    uint64_t execs;
+    uint64_t finds;
+    uint64_t cost_ns;
+};
+
+struct strategies {
+    unsigned allowed; /* a bit for each */
+    size_t rows;      /* one for each described message, and a last for plain bytes */
+    struct tally (*tallies)[STRATEGY_COUNT];
+};
+
+void strategies_init(struct strategies *strategies, unsigned allowed, const struct spec *spec);
+void strategies_free(struct strategies *strategies);
+const char *strategy_name(enum strategy strategy);
+
+static inline bool strategies_allow(const struct strategies *strategies, enum strategy strategy) {
+    return strategies->allowed >> strategy & 1;
+}
+
+/* The message is NULL for plain bytes. */
+static inline struct tally *strategies_row(const struct strategies *strategies,
+                                           const struct message *message) {
+    return strategies->tallies[message ? message->index : strategies->rows - 1];
+}
+
+/* STRATEGY_COUNT if none that is allowed applies to the message. */
+enum strategy strategies_draw(const struct strategies *strategies, const struct message *message,
+                              struct rng *rng);

@@ -1,0 +1,66 @@
+#include "engine/tables.h"
+
+static void set_count(json_t *row, const char *name, uint64_t count) {
+    json_object_set_new(row, name, json_integer((json_int_t)count));
+}
+
+static json_t *add_row(json_t *table, const char *name) {
+    json_t *row = json_object();
+    json_t *text = json_string(name);
+    json_object_set_new(row, "name", text ? text : json_string("?"));
+    json_array_append_new(table, row);
+    return row;
+}
+
+json_t *table_of_states(const struct states *states) {
+    json_t *table = json_array();
+    VEC_EACH (each, &states->list) {
+        const struct state *state = *each;
+        json_t *row = add_row(table, state->name);
+        json_object_set_new(row, "depth",
+                            state->door ? json_integer(state->door->after.messages) : json_null());
+        set_count(row, "queue", state->queue.entries.len);
+        set_count(row, "pending", state->queue.pending);
+        set_count(row, "cycles", state->queue.cycles);
+        set_count(row, "visits", state->visits);
+        set_count(row, "execs", state->execs);
+        set_count(row, "finds", state->finds);
+        set_count(row, "edges", state->edges);
+        set_count(row, "crashes", state->crashes);
+        json_object_set_new(row, "time_s", json_real((double)state->elapsed_ns / 1e9));
+    }
+    return table;
+}
+
+static void add_tally(json_t *table, const char *name, struct tally tally) {
+    json_t *row = add_row(table, name);
+    set_count(row, "execs", tally.execs);
+    set_count(row, "finds", tally.finds);
+}
+
+static struct tally sum(struct tally a, struct tally b) {
+    return (struct tally){a.execs + b.execs, a.finds + b.finds, a.cost_ns + b.cost_ns};
+}
+
+json_t *table_of_strategies(const struct strategies *strategies) {
+    json_t *table = json_array();
+    for (enum strategy strategy = 0; strategy < STRATEGY_COUNT; strategy++) {
+        struct tally total = {0};
+        for (size_t row = 0; row < strategies->rows; row++)
+            total = sum(total, strategies->tallies[row][strategy]);
+        add_tally(table, strategy_name(strategy), total);
+    }
+    return table;
+}
+
+json_t *table_of_messages(const struct strategies *strategies, const struct spec *spec) {
+    json_t *table = json_array();
+    for (size_t row = 0; row < strategies->rows; row++) {
+        struct tally total = {0};
+        for (enum strategy strategy = 0; strategy < STRATEGY_COUNT; strategy++)
+            total = sum(total, strategies->tallies[row][strategy]);
+        bool plain = row + 1 == strategies->rows;
+        add_tally(table, plain ? "(bytes)" : spec_messages(spec).items[row]->name, total);
+    }
+    return table;
+}

@@ -1,0 +1,84 @@
+/* The corpus, as a tree in which conversations share their beginnings. A node is one step. It also
+ * stands for the exact prefix that ends in it, which is what a frozen target holds. */
+#pragma once
+
+#include "base/map.h"
+#include "spec/instance.h"
+
+struct state;
+struct node;
+
+/* Where a conversation stands after a step. */
+struct place {
+    struct state *state;
+    uint16_t messages; /* delivered so far */
+    uint16_t open;     /* a bit for each connection that can still be written to */
+    bool ended;        /* the target is gone */
+};
+
+/* Why a node was kept, the best reason last. */
+enum merit { MERIT_NONE, MERIT_HITS, MERIT_EDGE, MERIT_STATE };
+
+struct node_list {
+    struct node **items;
+    size_t len;
+    size_t cap;
+};
+
+struct node {
+    struct node *parent; /* NULL for the root, which has no step */
+    struct node_list children;
+    const struct node *sequel; /* what came next in the conversation that it was made from */
+    struct step step;          /* with the replies that it got */
+    struct instance fields;    /* of node_input(); without a message if no description fits */
+    struct place after;
+    uint64_t hash; /* of the prefix */
+    uint32_t depth;
+    uint32_t cost_ns; /* from counted work */
+    bool seed;        /* on a path that the user or the description gave */
+
+    /* As an entry in the queue of its parent's state. */
+    bool queued;
+    enum merit merit;
+    uint32_t owned_edges; /* for how many it is the cheapest node */
+    uint32_t turns;
+    uint32_t dry_turns; /* since its last find */
+    uint64_t cycle;     /* the queue's cycle in which it is next due */
+    uint64_t case_ns;   /* what its cases have cost lately */
+};
+
+/* Starts zeroed, and must not move. */
+struct tree {
+    struct node root;
+    struct node_list nodes; /* all but the root, oldest first */
+    struct map by_hash;
+};
+
+void tree_free(struct tree *tree);
+
+/* The child that does the same as `step`, or NULL. */
+struct node *tree_find(const struct tree *tree, const struct node *parent, const struct step *step);
+
+/* Adds a copy of a step that tree_find() does not find. */
+struct node *tree_add(struct tree *tree, struct node *parent, const struct step *step);
+
+/* True for the node itself too. */
+bool node_leads_to(const struct node *ancestor, const struct node *node);
+
+/* Appends copies of the steps from the root to the node. */
+void node_to_talk(const struct node *node, struct talk *talk);
+
+/* In a harness, the flight that waits after the node; otherwise NULL. */
+const struct reply *node_flight(const struct node *node);
+
+static inline bool step_is_message(const struct step *step) {
+    return step->kind == STEP_SEND || step->kind == STEP_PASS;
+}
+
+/* The bytes that the target read in this step. */
+struct view node_input(const struct node *node);
+
+/* Whether a further message could be delivered. */
+static inline bool node_is_live(const struct node *node) {
+    return node->after.open && !node->after.ended;
+}

@@ -1,0 +1,253 @@
+#include "engine/trial.h"
+
+#include "mutate/lengths.h"
+#include "spec/dissect.h"
+
+enum {
+    MAX_TAIL = 8,
+    MAX_SHUFFLED_TAIL = 3,
+    EXTRA_FLIGHTS = 4, /* let through beyond the longest seed's */
+    USUAL_MAX_LEN = 4096,
+    MAX_DATAGRAM = 65507,
+    PLAIN_ONE_IN = 12, /* of a described message's cases ignore the description */
+};
+
+void trial_free(struct trial *trial) {
+    draft_free(&trial->draft);
+    buf_free(&trial->bytes);
+    instance_free(&trial->fields);
+    step_free(&trial->named);
+}
+
+void trial_maker_free(struct trial_maker *maker) {
+    field_mutator_free(&maker->field_mutator);
+    instance_free(&maker->flight);
+}
+
+static struct step send_of(uint8_t connection, struct view bytes) {
+    return (struct step){
+        .kind = STEP_SEND,
+        .connection = connection,
+        .data = {.data = (uint8_t *)bytes.data, .len = bytes.len},
+    };
+}
+
+struct material material_of(const struct node *node) {
+    return (struct material){
+        .step = node->step.kind == STEP_PASS ? send_of(1, node_input(node)) : node->step,
+        .fields = node->fields.message ? &node->fields : NULL,
+        .node = node,
+    };
+}
+
+struct material material_of_flight(struct trial_maker *maker) {
+    const struct reply *flight = node_flight(maker->runner->prefix);
+    const struct spec *spec = maker->runner->spec;
+    struct view bytes = flight ? buf_view(&flight->data) : view_of(NULL, 0);
+    bool described = spec && dissect(&maker->flight, spec, bytes, NULL);
+    return (struct material){send_of(1, bytes), described ? &maker->flight : NULL, NULL};
+}
+
+static bool is_harness(const struct trial_maker *maker) {
+    return maker->corpus->states.harness;
+}
+
+static bool is_stream(const struct trial_maker *maker) {
+    const struct runner *runner = maker->runner;
+    const struct endpoint *to = runner->history.len ? runner->history.items[0]->to : NULL;
+    if (!to || to->transport == TRANSPORT_ANY)
+        to = &executor_target(runner->executor)->listeners[0];
+    return !is_harness(maker) && to->transport != TRANSPORT_UDP;
+}
+
+void trial_plain(struct trial *trial, const struct material *material) {
+    trial->draft.steps.len = 0;
+    draft_add(&trial->draft, &material->step);
+    trial->changed = SIZE_MAX;
+    trial->finished = trial->described = false;
+    trial->strategy = STRATEGY_SEQUENCE;
+    trial->message = material->fields ? material->fields->message : NULL;
+    trial->origin = material->node;
+    trial->edit = NULL;
+}
+
+static void use_bytes(struct trial *trial) {
+    struct step *step = &trial->draft.steps.items[0];
+    *step = send_of(step->connection, buf_view(&trial->bytes));
+    trial->changed = 0;
+}
+
+static void use_fields(const struct trial_maker *maker, struct trial *trial) {
+    struct step *step = &trial->draft.steps.items[0];
+    instance_render(&trial->fields, maker->runner->context);
+    *step = send_of(step->connection, buf_view(&trial->fields.bytes));
+    step->name = (char *)trial->message->name;
+    trial->changed = 0;
+    trial->described = true;
+}
+
+void trial_settle(struct trial *trial) {
+    if (!trial->described)
+        return;
+    struct step *step = &trial->draft.steps.items[trial->changed];
+    trial->named.connection = step->connection;
+    instance_to_step(&trial->fields, &trial->named);
+    *step = trial->named;
+    trial->described = false;
+}
+
+/* What has followed before, and where that runs out, whatever the state takes. */
+static const struct node *draw_next(const struct trial_maker *maker, const struct node *after) {
+    const struct node *next = after ? corpus_draw_sequel(after, maker->rng) : NULL;
+    if (next || !strategies_allow(maker->strategies, STRATEGY_SEQUENCE) ||
+        rng_one_in(maker->rng, 2))
+        return next;
+    return corpus_draw_message(maker->corpus, (after ? after : maker->runner->prefix)->after.state,
+                               maker->rng);
+}
+
+static void add_sequels(const struct trial_maker *maker, struct draft *draft,
+                        const struct node *after, size_t count) {
+    while (count-- && (after = draw_next(maker, after)))
+        draft_add(draft, &after->step);
+}
+
+void trial_go_on(struct trial_maker *maker, struct trial *trial, size_t count) {
+    if (!is_harness(maker))
+        add_sequels(maker, &trial->draft, trial->origin, count);
+    while (is_harness(maker) && count--)
+        draft_add(&trial->draft, &(struct step){.kind = STEP_PASS, .connection = 1});
+}
+
+void trial_finish(struct trial_maker *maker, struct trial *trial) {
+    if (trial->finished)
+        return;
+    trial->finished = true;
+    int flights_left = maker->corpus->seed_flights - maker->runner->prefix->after.messages;
+    trial_go_on(maker, trial,
+                is_harness(maker) ? (size_t)MAX(flights_left, 0) + EXTRA_FLIGHTS : MAX_TAIL);
+    if (is_stream(maker))
+        draft_add(&trial->draft, &(struct step){.kind = STEP_CLOSE, .connection = 1});
+}
+
+static void borrow(void *owner, struct draft *draft, bool several) {
+    const struct trial_maker *maker = owner;
+    const struct node *node =
+        corpus_draw_message(maker->corpus, maker->runner->prefix->after.state, maker->rng);
+    if (!node)
+        return;
+    /* A message often works only after the one before it. */
+    if (several && node->parent->queued && rng_one_in(maker->rng, 2))
+        draft_add(draft, &node->parent->step);
+    struct material material = material_of(node);
+    draft_add(draft, &material.step);
+    if (several)
+        add_sequels(maker, draft, node, rng_below(maker->rng, MAX_SHUFFLED_TAIL + 1));
+}
+
+static void shuffle(struct trial_maker *maker, struct trial *trial) {
+    const struct sequence_sources sources = {
+        .borrow = borrow,
+        .owner = maker,
+        .history = maker->runner->history.items,
+        .history_len = maker->runner->history.len,
+        .stream = is_stream(maker),
+        .reconnects = maker->reconnects,
+    };
+    trial_go_on(maker, trial, rng_below(maker->rng, MAX_SHUFFLED_TAIL + 1));
+    mutate_sequence(&trial->draft, &sources, maker->rng);
+    size_t room = (size_t)TALK_MAX_STEPS / 4;
+    trial->draft.steps.len = MIN(trial->draft.steps.len, room);
+    trial->origin = NULL;
+}
+
+static void choose_sources(struct trial_maker *maker, size_t len) {
+    const struct node *donor =
+        corpus_draw_message(maker->corpus, maker->runner->prefix->after.state, maker->rng);
+    maker->sources.donor = donor ? node_input(donor) : view_of(NULL, 0);
+    size_t most = is_stream(maker) || is_harness(maker) ? TALK_MAX_MESSAGE : MAX_DATAGRAM;
+    size_t usual = rng_one_in(maker->rng, 16) ? 1 << 17 : USUAL_MAX_LEN;
+    maker->sources.max_len = MIN(most, len + usual);
+}
+
+static bool allows_all_bytes(const struct trial_maker *maker) {
+    return strategies_allow(maker->strategies, STRATEGY_HEAD) &&
+           strategies_allow(maker->strategies, STRATEGY_CONTENT);
+}
+
+static bool mutate_fields(struct trial_maker *maker, struct trial *trial,
+                          const struct material *material) {
+    instance_copy(&trial->fields, material->fields);
+    if (trial->strategy == STRATEGY_HEAD
+            ? !mutate_head(&maker->field_mutator, &trial->fields, maker->rng)
+            : !mutate_content(&maker->field_mutator, &trial->fields, &maker->sources, maker->rng))
+        return false;
+    use_fields(maker, trial);
+    return true;
+}
+
+static void mutate_plainly(struct trial_maker *maker, struct trial *trial,
+                           const struct material *material) {
+    buf_set(&trial->bytes, buf_view(&material->step.data));
+    mutate_message(&trial->bytes, &maker->sources, maker->rng);
+    use_bytes(trial);
+}
+
+/* Finished cases get about a quarter of the time. A message that has grown long is the likeliest
+ * to do its harm later. In a harness, the peers' further flights are the point. */
+static bool should_finish(const struct trial_maker *maker, const struct trial *trial,
+                          const struct material *material) {
+    if (is_harness(maker))
+        return true;
+    bool grown =
+        trial->changed == 0 && trial->draft.steps.items[0].data.len > material->step.data.len + 32;
+    return rng_one_in(maker->rng, grown ? 2 : 16);
+}
+
+bool trial_mutate(struct trial_maker *maker, struct trial *trial, const struct material *material) {
+    trial_plain(trial, material);
+    bool plainly = !material->fields || (allows_all_bytes(maker) && !is_harness(maker) &&
+                                         rng_one_in(maker->rng, PLAIN_ONE_IN));
+    if (plainly)
+        trial->message = NULL;
+    trial->strategy = strategies_draw(maker->strategies, trial->message, maker->rng);
+    if (trial->strategy == STRATEGY_COUNT)
+        return false;
+    if (trial->strategy == STRATEGY_SEQUENCE) {
+        shuffle(maker, trial);
+    } else {
+        choose_sources(maker, material->step.data.len);
+        if (plainly)
+            mutate_plainly(maker, trial, material);
+        else if (!mutate_fields(maker, trial, material))
+            return false;
+    }
+    if (should_finish(maker, trial, material))
+        trial_finish(maker, trial);
+    return true;
+}
+
+bool trial_edit(struct trial_maker *maker, struct trial *trial, const struct material *material,
+                const struct edit *edit) {
+    if (material->step.data.len + edit->len > TALK_MAX_MESSAGE)
+        return false;
+    trial_plain(trial, material);
+    trial->strategy = STRATEGY_CONTENT;
+    edit_apply(edit, buf_view(&material->step.data), &trial->bytes);
+    if (material->fields) {
+        instance_copy(&trial->fields, material->fields);
+        instance_overwrite(&trial->fields, buf_view(&trial->bytes));
+        use_fields(maker, trial);
+    } else {
+        lengths_mend(&trial->bytes, edit->offset, edit->removed, edit->len, false);
+        use_bytes(trial);
+    }
+    if (is_harness(maker)) {
+        trial_finish(maker, trial);
+    } else if (edit->from_table && strategies_allow(maker->strategies, STRATEGY_SEQUENCE)) {
+        /* The old message once more shows what the target wants next. */
+        draft_add(&trial->draft, &material->step);
+    }
+    trial->edit = edit->from_table ? edit : NULL;
+    return true;
+}

@@ -1,0 +1,157 @@
+#include "engine/turn.h"
+
+#include "engine/schedule.h"
+
+enum {
+    SOLVED_SEQUELS = 2, /* a message may be compared only when later ones come */
+    MAX_HISTORY = 192,  /* steps after which a conversation is not made longer */
+};
+
+/* Some cases after one prefix, which are booked to its state together. */
+struct round {
+    struct turn *turn;
+    struct state *state;
+    uint64_t meter_ns;
+    uint64_t clock_ns;
+};
+
+uint64_t turn_meter(const struct engine_config *config, const struct runner *runner) {
+    return config->repeatable ? runner->work_ns : config->now_ns();
+}
+
+static struct round round_begin(struct turn *turn, struct node *prefix) {
+    runner_aim(turn->batch->runner, prefix);
+    turn->batch->harvest = (struct harvest){0};
+    return (struct round){turn, prefix->after.state, turn_meter(turn->config, turn->batch->runner),
+                          turn->config->now_ns()};
+}
+
+/* Returns the round's cost. */
+static uint64_t round_end(const struct round *round) {
+    const struct turn *turn = round->turn;
+    const struct harvest *harvest = &turn->batch->harvest;
+    struct state *state = round->state;
+    uint64_t cost_ns = turn_meter(turn->config, turn->batch->runner) - round->meter_ns;
+    schedule_credit(state, harvest->gain, cost_ns, turn->half_life_ns);
+    state->execs += harvest->execs;
+    state->finds += harvest->finds;
+    state->crashes += harvest->crashes;
+    state->elapsed_ns += turn->config->now_ns() - round->clock_ns;
+    return cost_ns;
+}
+
+static bool has_room(const struct turn *turn) {
+    return turn->batch->harvest.execs + turn->batch->len < turn->execs_left;
+}
+
+static bool solve(struct turn *turn, const struct material *material, struct error *err) {
+    struct batch *batch = turn->batch;
+    if (!strategies_allow(batch->maker->strategies, STRATEGY_CONTENT))
+        return true;
+    struct trial *probe = batch_slot(batch);
+    trial_plain(probe, material);
+    trial_go_on(batch->maker, probe, SOLVED_SEQUELS);
+    if (!batch_play(batch, probe->draft.steps.items, probe->draft.steps.len, CASE_COMPARISONS, err))
+        return false;
+    solver_plan(batch->solver, buf_view(&material->step.data), &batch->take.result,
+                batch->runner->prefix->after.state->index, batch->maker->rng);
+    VEC_EACH (edit, &batch->solver->edits)
+        if (has_room(turn) && trial_edit(batch->maker, batch_slot(batch), material, edit) &&
+            !batch_add(batch, err))
+            return false;
+    return batch_flush(batch, err);
+}
+
+static bool mutate(struct turn *turn, const struct material *material, size_t cases,
+                   struct error *err) {
+    struct batch *batch = turn->batch;
+    for (; cases > 0 && has_room(turn); cases--)
+        if (trial_mutate(batch->maker, batch_slot(batch), material) && !batch_add(batch, err))
+            return false;
+    return batch_flush(batch, err);
+}
+
+/* Messages from elsewhere, some as they are and some mutated. */
+static bool borrow(struct turn *turn, size_t cases, struct error *err) {
+    struct batch *batch = turn->batch;
+    struct trial_maker *maker = batch->maker;
+    const struct node *prefix = batch->runner->prefix;
+    for (; cases > 0 && has_room(turn); cases--) {
+        const struct node *other =
+            rng_one_in(maker->rng, 4) ? corpus_draw_sequel(prefix, maker->rng) : NULL;
+        if (!other || !step_is_message(&other->step))
+            other = corpus_draw_message(batch->corpus, prefix->after.state, maker->rng);
+        if (!other)
+            break;
+        struct material material = material_of(other);
+        if (rng_one_in(maker->rng, 2) || !trial_mutate(maker, batch_slot(batch), &material))
+            trial_plain(batch_slot(batch), &material);
+        if (!batch_add(batch, err))
+            return false;
+    }
+    return batch_flush(batch, err);
+}
+
+static bool look_after(struct turn *turn, struct node *prefix, size_t cases, bool first,
+                       struct error *err) {
+    struct batch *batch = turn->batch;
+    if (!node_is_live(prefix) || prefix->depth > MAX_HISTORY ||
+        turn->config->schedule.kind == SCHEDULE_ONLY)
+        return true;
+    struct round round = round_begin(turn, prefix);
+    bool harness = batch->corpus->states.harness;
+    bool borrows = !harness && strategies_allow(batch->maker->strategies, STRATEGY_SEQUENCE);
+    const struct node *next = corpus_draw_sequel(prefix, batch->maker->rng);
+    if (borrows && (!next || !step_is_message(&next->step)))
+        next = prefix;
+
+    bool done = true;
+    if (harness || (next && step_is_message(&next->step))) {
+        struct material material = harness ? material_of_flight(batch->maker) : material_of(next);
+        done = (!first || solve(turn, &material, err)) &&
+               (borrows || mutate(turn, &material, cases, err));
+    }
+    done = done && (!borrows || borrow(turn, cases, err));
+    round_end(&round);
+    turn->execs_left -= batch->harvest.execs;
+    return done;
+}
+
+bool turn_after(struct turn *turn, struct node *prefix, struct error *err) {
+    const struct state *state = prefix->after.state;
+    size_t cases = queue_turn_cases(state->execs ? state->cost_ns / state->execs : prefix->cost_ns);
+    return look_after(turn, prefix, cases, prefix->children.len == 0, err);
+}
+
+static bool mutate_entry(struct turn *turn, struct node *entry, size_t cases, struct error *err) {
+    const struct harvest *harvest = &turn->batch->harvest;
+    struct round round = round_begin(turn, entry->parent);
+    struct material material = material_of(entry);
+    /* The target's values change with its state, and a sample may have missed some. */
+    bool solves = entry->turns == 0 || entry->turns % 16 == 15;
+    bool done = (!solves || solve(turn, &material, err)) && mutate(turn, &material, cases, err);
+    uint64_t cost_ns = round_end(&round);
+    if (harvest->execs && !harvest->finds)
+        entry->case_ns = (entry->case_ns + cost_ns / harvest->execs) / 2;
+    turn->execs_left -= harvest->execs;
+    return done;
+}
+
+bool turn_on_entry(struct turn *turn, struct node *entry, struct error *err) {
+    const struct harvest *harvest = &turn->batch->harvest;
+    size_t cases = queue_turn_cases(entry->case_ns);
+    bool promising = entry->turns == 0 && entry->merit >= MERIT_EDGE;
+    bool found = false;
+    if (step_is_message(&entry->step)) {
+        if (!mutate_entry(turn, entry, cases, err))
+            return false;
+        found = harvest->finds;
+    }
+    if (promising || !step_is_message(&entry->step) || rng_one_in(turn->batch->maker->rng, 2)) {
+        if (!look_after(turn, entry, cases / 4, promising && entry->children.len == 0, err))
+            return false;
+        found |= harvest->finds;
+    }
+    queue_count_turn(&entry->parent->after.state->queue, entry, found);
+    return true;
+}

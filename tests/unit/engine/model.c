@@ -1,0 +1,221 @@
+#include "model.h"
+
+#include "test.h"
+
+enum { EDGES = 1024, MAX_STEPS = 8192, MAX_PER_STEP = 16, MAX_REPLY = 64 };
+
+struct frozen {
+    struct memory memory;
+    bool has_state;
+    uint64_t state;
+    uint16_t closed;
+    uint8_t flight[MAX_REPLY];
+    size_t flight_len;
+};
+
+struct record {
+    struct reply_view reply;
+    uint8_t reply_bytes[MAX_REPLY];
+    uint32_t features[MAX_PER_STEP];
+    struct comparison comparisons[MAX_PER_STEP];
+};
+
+/* Cases run as they are added. */
+struct executor {
+    const struct model *model;
+    struct target_info info;
+    bool known[EDGES * FEATURE_BUCKETS];
+    struct frozen stack[EXECUTOR_MAX_DEPTH + 1];
+    size_t depth;
+    struct frozen now;
+    bool continues;
+    unsigned flags;
+    struct crash crash;
+    struct result results[EXECUTOR_MAX_BATCH];
+    size_t result_count;
+    struct step_result steps[MAX_STEPS];
+    struct record records[MAX_STEPS];
+    size_t step_count;
+};
+
+void model_hit(struct executor *executor, uint32_t edge) {
+    struct step_result *step = &executor->steps[executor->step_count];
+    uint32_t feature = edge * FEATURE_BUCKETS;
+    step->work += 100;
+    if (!executor->known[feature] || executor->flags & CASE_ALL_FEATURES)
+        executor->records[executor->step_count].features[step->feature_count++] = feature;
+}
+
+void model_reply(struct executor *executor, struct view bytes) {
+    struct record *record = &executor->records[executor->step_count];
+    memcpy(record->reply_bytes, bytes.data, bytes.len);
+    memcpy(executor->now.flight, bytes.data, bytes.len);
+    executor->now.flight_len = bytes.len;
+    record->reply =
+        (struct reply_view){executor->info.harness ? REPLY_FLIGHT_TO_SERVER : REPLY_DATA, 1,
+                            view_of(record->reply_bytes, bytes.len)};
+    executor->steps[executor->step_count].reply_count = 1;
+}
+
+void model_declare(struct executor *executor, uint64_t state) {
+    executor->now.has_state = true;
+    executor->now.state = state;
+}
+
+bool model_equals(struct executor *executor, uint32_t site, struct view a, struct view b) {
+    if (view_equals(a, b))
+        return true;
+    if (!(executor->flags & CASE_COMPARISONS))
+        return false;
+    size_t index = executor->steps[executor->step_count].comparison_count++;
+    struct comparison *logged = &executor->records[executor->step_count].comparisons[index];
+    *logged = (struct comparison){.site = site, .kind = COMPARISON_BYTES};
+    const struct view operands[] = {a, b};
+    for (size_t side = 0; side < 2; side++)
+        for (; logged->len[side] < MIN(operands[side].len, sizeof logged->operand[side]);
+             logged->len[side]++)
+            logged->operand[side][logged->len[side]] = operands[side].data[logged->len[side]];
+    return false;
+}
+
+static enum outcome run_step(struct executor *executor, const struct step *step) {
+    struct record *record = &executor->records[executor->step_count];
+    struct step_result *result = &executor->steps[executor->step_count];
+    *result = (struct step_result){.delivered = step->connection == 1 && !executor->now.closed,
+                                   .replies = &record->reply,
+                                   .features = record->features,
+                                   .comparisons = record->comparisons};
+    struct frozen before = executor->now;
+    struct view input =
+        step->kind == STEP_PASS ? view_of(before.flight, before.flight_len) : buf_view(&step->data);
+    enum outcome outcome = OUTCOME_IDLE;
+    if (result->delivered &&
+        (step->kind == STEP_OPEN || step->kind == STEP_SEND || step->kind == STEP_PASS))
+        outcome = executor->model->handle(executor, &executor->now.memory, step->kind, input);
+    else if (result->delivered && step->kind != STEP_WAIT)
+        executor->now.closed = true;
+    result->has_state = executor->now.has_state;
+    result->state = executor->now.state;
+    executor->step_count++;
+    return outcome;
+}
+
+bool executor_add(struct executor *executor, const struct step *steps, size_t count,
+                  unsigned flags) {
+    if (executor->result_count == 0)
+        executor->step_count = 0;
+    if (executor->result_count == EXECUTOR_MAX_BATCH || executor->step_count + count > MAX_STEPS)
+        return false;
+    if (!executor->continues)
+        executor->now = executor->stack[executor->depth];
+    executor->flags = flags;
+    struct result *result = &executor->results[executor->result_count++];
+    *result = (struct result){.steps = &executor->steps[executor->step_count]};
+    while (result->step_count < count && result->outcome == OUTCOME_IDLE)
+        result->outcome = run_step(executor, &steps[result->step_count++]);
+    result->crash = result->outcome == OUTCOME_CRASHED ? &executor->crash : NULL;
+    executor->continues = flags & CASE_CONTINUES && result->outcome == OUTCOME_IDLE;
+    return true;
+}
+
+const struct result *executor_run(struct executor *executor, struct error *err) {
+    executor->result_count = 0;
+    return executor->results;
+}
+
+const struct result *executor_run_one(struct executor *executor, const struct step *steps,
+                                      size_t count, unsigned flags, struct error *err) {
+    assert_int_equal(executor->result_count, 0);
+    assert_true(executor_add(executor, steps, count, flags));
+    return executor_run(executor, err);
+}
+
+const struct result *executor_push(struct executor *executor, const struct step *steps,
+                                   size_t count, unsigned flags, struct error *err) {
+    const struct result *result = executor_run_one(executor, steps, count, flags, err);
+    if (result->outcome == OUTCOME_IDLE)
+        executor->stack[++executor->depth] = executor->now;
+    return result;
+}
+
+bool executor_pop_to(struct executor *executor, size_t depth, struct error *err) {
+    assert_true(depth <= executor->depth);
+    executor->depth = depth;
+    return true;
+}
+
+size_t executor_depth(const struct executor *executor) {
+    return executor->depth;
+}
+
+const struct target_info *executor_target(const struct executor *executor) {
+    return &executor->info;
+}
+
+struct edge_site executor_edge_site(const struct executor *executor, uint32_t edge) {
+    return (struct edge_site){.to = edge};
+}
+
+void executor_mark_known(struct executor *executor, uint32_t feature) {
+    executor->known[feature] = true;
+}
+
+static bool on_found(void *owner, struct talk *talk, struct error *err) {
+    struct trip *trip = owner;
+    VEC_PUSH(&trip->finds, talk_copy(talk));
+    return true;
+}
+
+static bool on_crashed(void *owner, struct talk *talk, const struct result *result,
+                       struct error *err) {
+    struct trip *trip = owner;
+    if (trip->crashes++ == 0)
+        trip->crash = talk_copy(talk);
+    return true;
+}
+
+static uint64_t stopped_clock(void) {
+    return 0;
+}
+
+void trip_begin(struct trip *trip, const struct model *model, struct engine_config config,
+                const char *const *seed) {
+    *trip = (struct trip){.executor = NEW(struct executor)};
+    trip->executor->model = model;
+    trip->executor->info = (struct target_info){.coverage = COVERAGE_COUNTERS,
+                                                .harness = model->harness,
+                                                .listeners = {{.transport = TRANSPORT_TCP}}};
+    config.executor = trip->executor;
+    config.now_ns = stopped_clock;
+    config.repeatable = true;
+    config.hooks = (struct engine_hooks){.found = on_found, .crashed = on_crashed, .owner = trip};
+    trip->engine = engine_new(&config);
+
+    struct error err = {0};
+    struct talk talk = {0};
+    talk_add(&talk, STEP_OPEN, 1);
+    for (; seed && *seed; seed++)
+        talk_add_send(&talk, 1, view_of_text(*seed));
+    assert_true(!seed || engine_add(trip->engine, &talk, ARRIVAL_SEED, &err));
+    assert_true(engine_prepare(trip->engine, &err));
+    talk_free(&talk);
+}
+
+bool trip_run(struct trip *trip, uint64_t execs, bool until_crash) {
+    struct error err = {0};
+    for (uint64_t done = 0; done < execs && !(until_crash && trip->crashes);) {
+        if (!engine_turn(trip->engine, execs - done, &err))
+            fail_msg("%s", err.text);
+        done = engine_counts(trip->engine).execs;
+    }
+    return trip->crashes;
+}
+
+void trip_free(struct trip *trip) {
+    engine_free(trip->engine);
+    free(trip->executor);
+    VEC_EACH (talk, &trip->finds)
+        talk_free(talk);
+    VEC_FREE(&trip->finds);
+    talk_free(&trip->crash);
+}

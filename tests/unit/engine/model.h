@@ -1,0 +1,39 @@
+/* An executor whose target is a function, and a fuzzing run on top of it. */
+#pragma once
+
+#include "engine/engine.h"
+
+/* All that a model remembers between steps. Freezing copies it. */
+struct memory {
+    uint64_t stage;
+    uint64_t value;
+};
+
+struct model {
+    /* Handles STEP_OPEN and each message; a harness's STEP_PASS comes with the waiting flight. */
+    enum outcome (*handle)(struct executor *executor, struct memory *memory, enum step_kind kind,
+                           struct view input);
+    bool harness;
+};
+
+/* What a model can do. */
+void model_hit(struct executor *executor, uint32_t edge);
+void model_reply(struct executor *executor, struct view bytes);
+void model_declare(struct executor *executor, uint64_t state);
+bool model_equals(struct executor *executor, uint32_t site, struct view a, struct view b);
+
+struct trip {
+    struct executor *executor;
+    struct engine *engine;
+    VEC(struct talk) finds;
+    struct talk crash; /* the first */
+    uint64_t crashes;
+};
+
+/* Fills in the executor, hooks and clock. The seed's messages end with NULL; it may be NULL. */
+void trip_begin(struct trip *trip, const struct model *model, struct engine_config config,
+                const char *const *seed);
+
+/* Returns whether the target has crashed, and with `until_crash` stops then. */
+bool trip_run(struct trip *trip, uint64_t execs, bool until_crash);
+void trip_free(struct trip *trip);
