@@ -38,6 +38,22 @@ void text_escape(struct buf *out, struct view bytes) {
     }
 }
 
+void text_escape_line(struct buf *out, struct view bytes) {
+    for (size_t i = 0; i < bytes.len; i++)
+        add_visible(out, bytes.data[i]);
+}
+
+bool text_parse_hex(struct view digits, uint64_t *value) {
+    *value = 0;
+    for (size_t i = 0; i < digits.len; i++) {
+        int digit = tolower(digits.data[i]);
+        if (!isxdigit(digit))
+            return false;
+        *value = *value << 4 | (uint64_t)(isdigit(digit) ? digit - '0' : digit - 'a' + 10);
+    }
+    return digits.len > 0 && digits.len <= 16;
+}
+
 void text_shell_word(struct buf *out, const char *word) {
     bool plain = *word, printable = true;
     for (const char *at = word; *at; at++) {

@@ -10,6 +10,12 @@ void text_quote(struct buf *out, struct view bytes);
  * as \xNN, so that it cannot steer a terminal. */
 void text_escape(struct buf *out, struct view bytes);
 
+/* The same, with newlines and tabs escaped too. */
+void text_escape_line(struct buf *out, struct view bytes);
+
+/* Takes all of 1 to 16 hexadecimal digits. */
+MUST_USE bool text_parse_hex(struct view digits, uint64_t *value);
+
 /* Appends a word so that a shell reads it back as it is, in printable ASCII. */
 void text_shell_word(struct buf *out, const char *word);
 

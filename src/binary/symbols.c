@@ -1,0 +1,232 @@
+#include "binary/symbols.h"
+
+#include "base/map.h"
+#include "base/strings.h"
+#include "binary/layout.h"
+
+#include <dlfcn.h>
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+#include <unistd.h>
+
+enum { MAX_NAME = 256, MAX_NESTING = 64 };
+
+struct symbols {
+    Dwfl *dwfl;
+    Dwfl_Module *module; /* NULL if the file cannot be read */
+    Dwarf_Addr start;
+    bool lines;
+    struct map by_offset; /* into places */
+    VEC(struct place *) places;
+    struct strings names;
+};
+
+/* Looks on this machine only: a fuzzer must not stall on a debuginfod server. */
+static int find_debug_file(Dwfl_Module *module, void **user, const char *name, Dwarf_Addr base,
+                           const char *file, const char *link, GElf_Word crc, char **found) {
+    const struct symbols *symbols = *user;
+    if (!symbols->lines)
+        return -1;
+    const char *servers = getenv("DEBUGINFOD_URLS");
+    char *saved = servers ? xstrdup(servers) : NULL;
+    unsetenv("DEBUGINFOD_URLS");
+    int fd = dwfl_standard_find_debuginfo(module, user, name, base, file, link, crc, found);
+    if (saved)
+        setenv("DEBUGINFOD_URLS", saved, 1);
+    free(saved);
+    return fd;
+}
+
+struct symbols *symbols_open(const char *path, bool lines) {
+    static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_debug_file};
+    struct symbols *symbols = NEW(struct symbols);
+    symbols->lines = lines;
+    symbols->dwfl = dwfl_begin(&callbacks);
+    int fd = symbols->dwfl ? module_open(path) : -1;
+    if (fd < 0)
+        return symbols;
+    symbols->module = dwfl_report_elf(symbols->dwfl, path, path, fd, 0, false);
+    dwfl_report_end(symbols->dwfl, NULL, NULL);
+    if (!symbols->module) {
+        close(fd);
+        return symbols;
+    }
+    void **user;
+    dwfl_module_info(symbols->module, &user, &symbols->start, NULL, NULL, NULL, NULL, NULL);
+    *user = symbols;
+    return symbols;
+}
+
+void symbols_free(struct symbols *symbols) {
+    if (!symbols)
+        return;
+    VEC_EACH (place, &symbols->places)
+        free(*place);
+    VEC_FREE(&symbols->places);
+    strings_free(&symbols->names);
+    map_free(&symbols->by_offset);
+    dwfl_end(symbols->dwfl);
+    free(symbols);
+}
+
+/* A machine that runs C++ targets has the library that reads their names. */
+static char *demangle(const char *name) {
+    void *library = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NODELETE);
+    if (!library)
+        return NULL;
+    char *(*convert)(const char *, char *, size_t *, int *) = dlsym(library, "__cxa_demangle");
+    char *plain = convert ? convert(name, NULL, NULL, &(int){0}) : NULL;
+    dlclose(library);
+    return plain;
+}
+
+static void cut_parameters(char *name) {
+    int depth = 0;
+    for (char *at = strrchr(name, ')'); at && at > name; at--) {
+        depth += (*at == ')') - (*at == '(');
+        if (depth == 0) {
+            *at = '\0';
+            return;
+        }
+    }
+}
+
+/* parse.isra.0, parse.cold and parse@V1 are all parse. */
+static const char *keep_name(struct symbols *symbols, const char *symbol) {
+    if (!symbol || !*symbol)
+        return NULL;
+    char *name = view_to_text(view_of(symbol, 1 + strcspn(symbol + 1, ".@")));
+    char *plain = strncmp(name, "_Z", 2) == 0 ? demangle(name) : NULL;
+    if (plain) {
+        cut_parameters(plain);
+        free(name);
+        name = plain;
+    }
+    name[strnlen(name, MAX_NAME)] = '\0';
+    strings_take(&symbols->names, name);
+    return name;
+}
+
+static const char *name_of(Dwarf_Die *die) {
+    Dwarf_Attribute attribute;
+    const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+    return name ? name : dwarf_formstring(dwarf_attr_integrate(die, DW_AT_name, &attribute));
+}
+
+static Dwarf_Word number_of(Dwarf_Die *die, unsigned name) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) == 0 ? number : 0;
+}
+
+static struct place *new_place(struct symbols *symbols, const char *symbol, struct place *caller) {
+    struct place *place = NEW(struct place);
+    *place = (struct place){.function = keep_name(symbols, symbol), .caller = caller};
+    VEC_PUSH(&symbols->places, place);
+    return place;
+}
+
+/* Follows the scopes that hold the address inwards. Returns the innermost function, or `outer`. */
+static struct place *descend(struct symbols *symbols, Dwarf_Die *scope, Dwarf_Addr address,
+                             Dwarf_Files *files, struct place *outer, int depth) {
+    Dwarf_Die die;
+    if (depth == MAX_NESTING || dwarf_child(scope, &die) != 0)
+        return outer;
+    do {
+        int tag = dwarf_tag(&die);
+        struct place *place = outer;
+        if (tag == DW_TAG_namespace) {
+            place = descend(symbols, &die, address, files, outer, depth + 1);
+            if (place != outer)
+                return place;
+        }
+        if (dwarf_haspc(&die, address) != 1)
+            continue;
+        if (tag == DW_TAG_subprogram) {
+            place = new_place(symbols, name_of(&die), NULL);
+        } else if (tag == DW_TAG_inlined_subroutine && outer) {
+            outer->file = dwarf_filesrc(files, number_of(&die, DW_AT_call_file), NULL, NULL);
+            outer->line = (unsigned)number_of(&die, DW_AT_call_line);
+            place = new_place(symbols, name_of(&die), outer);
+        } else if (tag != DW_TAG_lexical_block) {
+            continue;
+        }
+        return descend(symbols, &die, address, files, place, depth + 1);
+    } while (dwarf_siblingof(&die, &die) == 0);
+    return outer;
+}
+
+/* clang writes no .debug_aranges, without which elfutils finds no unit by itself. */
+static Dwarf_Die *find_unit(Dwfl_Module *module, Dwarf_Addr address, Dwarf_Addr *bias) {
+    Dwarf_Die *unit = dwfl_module_addrdie(module, address, bias);
+    if (unit && dwarf_haspc(unit, address - *bias) == 1)
+        return unit;
+    for (unit = NULL; (unit = dwfl_module_nextcu(module, unit, bias));)
+        if (dwarf_haspc(unit, address - *bias) == 1)
+            return unit;
+    return NULL;
+}
+
+static const char *symbol_at(Dwfl_Module *module, Dwarf_Addr address) {
+    GElf_Sym symbol;
+    GElf_Off into;
+    const char *name = dwfl_module_addrinfo(module, address, &into, &symbol, NULL, NULL, NULL);
+    return name && into < symbol.st_size ? name : NULL;
+}
+
+/* The place that it returns is the last of symbols->places. */
+static struct place *look_up(struct symbols *symbols, Dwarf_Addr address) {
+    if (!symbols->module)
+        return new_place(symbols, NULL, NULL);
+    Dwarf_Addr bias = 0;
+    Dwarf_Die *unit = symbols->lines ? find_unit(symbols->module, address, &bias) : NULL;
+    Dwarf_Files *files = NULL;
+    struct place *place = NULL;
+    if (unit && dwarf_getsrcfiles(unit, &files, NULL) == 0)
+        place = descend(symbols, unit, address - bias, files, NULL, 0);
+    if (!place)
+        place = new_place(symbols, symbol_at(symbols->module, address), NULL);
+
+    Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
+    int number;
+    if (line && dwarf_lineno(line, &number) == 0) {
+        place->file = dwarf_linesrc(line, NULL, NULL);
+        place->line = (unsigned)number;
+    }
+    return place;
+}
+
+const struct place *symbols_locate(struct symbols *symbols, uint64_t offset) {
+    const uint32_t *known = map_find(&symbols->by_offset, offset);
+    if (known)
+        return symbols->places.items[*known];
+    const struct place *place = look_up(symbols, symbols->start + offset);
+    map_add(&symbols->by_offset, offset, (uint32_t)symbols->places.len - 1);
+    return place;
+}
+
+/* The bytes of the file that are loaded just before an address. */
+static struct view code_before(const struct symbols *symbols, Dwarf_Addr address, size_t len) {
+    Dwarf_Addr bias;
+    Elf *elf = symbols->module ? dwfl_module_getelf(symbols->module, &bias) : NULL;
+    size_t size = 0;
+    const char *bytes = elf ? elf_rawfile(elf, &size) : NULL;
+    GElf_Phdr header;
+    for (int i = 0; bytes && gelf_getphdr(elf, i, &header); i++) {
+        uint64_t into = address - bias - len - header.p_vaddr;
+        if (header.p_type == PT_LOAD && into < header.p_filesz)
+            return view_slice(view_of(bytes, size), header.p_offset + into, len);
+    }
+    return (struct view){0};
+}
+
+bool symbols_follows_call(const struct symbols *symbols, uint64_t offset) {
+    enum { LONGEST = 7, DIRECT = 0xe8, INDIRECT = 0xff, DIRECT_LEN = 5 };
+    struct view code = code_before(symbols, symbols->start + offset, LONGEST);
+    if (code.len < LONGEST || code.data[LONGEST - DIRECT_LEN] == DIRECT)
+        return true;
+    for (size_t i = 0; i + 1 < LONGEST; i++)
+        if (code.data[i] == INDIRECT && (code.data[i + 1] >> 3 & 7) == 2)
+            return true;
+    return false;
+}

@@ -1,0 +1,25 @@
+/* Names, files and lines for the code of one ELF file. Offsets count from where the file's first
+ * byte is mapped. Each is looked up once. The texts are the file's own, and may be any bytes. */
+#pragma once
+
+#include "base/util.h"
+
+struct symbols;
+
+struct place {
+    const char *function;       /* NULL without a symbol; no parameters, no suffix of a clone */
+    const char *file;           /* NULL without DWARF */
+    unsigned line;              /* 0 if unknown */
+    const struct place *caller; /* the function into which this one was inlined, or NULL */
+};
+
+/* Never fails: a file that cannot be read has no symbols. `lines` asks for DWARF, also from a
+ * separate file on this machine. */
+MUST_USE struct symbols *symbols_open(const char *path, bool lines);
+void symbols_free(struct symbols *symbols);
+
+/* Never NULL, and lasts as long as the symbols. */
+const struct place *symbols_locate(struct symbols *symbols, uint64_t offset);
+
+/* Whether a call instruction may end just before the offset. True if the code cannot be read. */
+bool symbols_follows_call(const struct symbols *symbols, uint64_t offset);

@@ -1,0 +1,133 @@
+#include "triage/player.h"
+
+#include "exec/record.h"
+#include "spec/context.h"
+
+enum { DEFAULT_TIMEOUT_MS = 1000 };
+
+struct player {
+    struct executor_config config;
+    const struct spec *spec;
+    struct tracer *tracer;
+    struct executor *executor; /* NULL while the target is not running */
+    struct step_watcher watcher;
+    uint32_t hurried_ms;
+};
+
+void play_free(struct play *play) {
+    talk_free(&play->talk);
+    buf_free(&play->details);
+}
+
+struct player *player_new(const struct executor_config *target, const struct spec *spec,
+                          struct tracer *tracer) {
+    struct player *player = NEW(struct player);
+    *player = (struct player){.config = *target, .spec = spec, .tracer = tracer};
+    if (target->kind == EXECUTOR_AUTO)
+        player->config.kind = EXECUTOR_FORK;
+    if (!target->timeout_ms)
+        player->config.timeout_ms = DEFAULT_TIMEOUT_MS;
+    return player;
+}
+
+void player_stop(struct player *player) {
+    if (player->executor)
+        executor_free(player->executor);
+    player->executor = NULL;
+}
+
+void player_free(struct player *player) {
+    if (player)
+        player_stop(player);
+    free(player);
+}
+
+const struct spec *player_spec(const struct player *player) {
+    return player->spec;
+}
+
+void player_set_spec(struct player *player, const struct spec *spec) {
+    player->spec = spec;
+}
+
+void player_watch(struct player *player, const struct step_watcher *watcher) {
+    player->watcher = watcher ? *watcher : (struct step_watcher){0};
+}
+
+uint32_t player_timeout_ms(const struct player *player) {
+    return player->config.timeout_ms;
+}
+
+void player_hurry(struct player *player, uint32_t timeout_ms) {
+    player->hurried_ms = MIN(timeout_ms, player->config.timeout_ms);
+}
+
+static bool start_for(struct player *player, const struct talk *talk, struct error *err) {
+    if (player->config.seed != talk->seed || player->config.clock_s != talk->clock_s)
+        player_stop(player);
+    player->config.seed = talk->seed;
+    player->config.clock_s = talk->clock_s;
+    if (!player->executor)
+        player->executor = executor_start(&player->config, err);
+    if (!player->executor)
+        return false;
+    executor_set_timeout(player->executor,
+                         player->hurried_ms ? player->hurried_ms : player->config.timeout_ms);
+    return true;
+}
+
+/* Runs the last step of play->talk. */
+static bool play_step(struct player *player, struct play *play, struct error *err) {
+    const struct step_watcher *watcher = &player->watcher;
+    size_t index = play->talk.steps.len - 1;
+    struct step *step = &play->talk.steps.items[index];
+    if (watcher->before)
+        watcher->before(watcher->context, player->executor, index);
+    const struct result *result =
+        executor_run_one(player->executor, step, 1, watcher->flags | CASE_CONTINUES, err);
+    if (!result)
+        return false;
+    if (watcher->after && result->step_count)
+        watcher->after(watcher->context, player->executor, &result->steps[0]);
+
+    record_replies(step, 1, result);
+    play->outcome = result->outcome;
+    play->exit_status = result->exit_status;
+    bool delivered = result->step_count && result->steps[0].delivered;
+    if (!play->undelivered && step->kind == STEP_SEND && !delivered && !result->crash)
+        play->undelivered = index;
+    if (result->crash) {
+        play->faulted = true;
+        fault_identify(&play->fault, player->tracer, result);
+        fault_describe(&play->fault, player->tracer, result->crash, &play->details);
+    }
+    return true;
+}
+
+bool player_play(struct player *player, const struct talk *talk, struct play *play,
+                 struct error *err) {
+    talk_free(&play->talk);
+    play->talk.seed = talk->seed;
+    play->talk.clock_s = talk->clock_s;
+    play->outcome = OUTCOME_IDLE;
+    play->undelivered = play->details.len = 0;
+    play->faulted = false;
+
+    struct context *context = player->spec ? context_new(player->spec) : NULL;
+    bool ok = start_for(player, talk, err);
+    for (size_t i = 0; ok && i < talk->steps.len && play->outcome == OUTCOME_IDLE; i++) {
+        VEC_PUSH(&play->talk.steps, step_copy(&talk->steps.items[i]));
+        if (context)
+            context_refresh(context, &play->talk.steps.items[i]);
+        ok = play_step(player, play, err);
+        if (context)
+            context_observe(context, &play->talk.steps.items[i]);
+    }
+    if (ok && play->outcome == OUTCOME_IDLE)
+        ok = executor_run_one(player->executor, NULL, 0, 0, err) != NULL;
+    if (!ok)
+        player_stop(player);
+    if (context)
+        context_free(context);
+    return ok;
+}

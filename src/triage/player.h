@@ -1,0 +1,52 @@
+/* Plays whole conversations from a target's start, computing their dependent fields on the way. */
+#pragma once
+
+#include "exec/executor.h"
+#include "triage/fault.h"
+
+struct spec;
+struct player;
+
+/* What came of a conversation. Starts zeroed, and may be played into again. */
+struct play {
+    struct talk talk; /* the steps that began, as they were sent, with the live replies */
+    enum outcome outcome;
+    int exit_status;    /* OUTCOME_EXITED */
+    size_t undelivered; /* the first message that could not be sent; 0 if there is none */
+    bool faulted;       /* a crash, a hang or runaway memory, in the last step */
+    struct fault fault;
+    struct buf details; /* of the fault, as from fault_describe() */
+};
+
+void play_free(struct play *play);
+
+/* Called for each step's result, such as to collect coverage. */
+struct step_watcher {
+    unsigned flags; /* enum case_flags */
+    void (*before)(void *context, struct executor *executor, size_t step);
+    void (*after)(void *context, struct executor *executor, const struct step_result *result);
+    void *context;
+};
+
+/* Borrows all three; `spec` may be NULL. The target starts when it is first needed, and again for a
+ * conversation with another seed or date. Unless the config insists, each play gets a fresh fork,
+ * so that a fault owes nothing to rewinding. */
+MUST_USE struct player *player_new(const struct executor_config *target, const struct spec *spec,
+                                   struct tracer *tracer);
+void player_free(struct player *player);
+
+/* Ends the target, so that the next play has a clean start. */
+void player_stop(struct player *player);
+
+const struct spec *player_spec(const struct player *player);
+void player_set_spec(struct player *player, const struct spec *spec);
+void player_watch(struct player *player, const struct step_watcher *watcher);
+
+/* The processor time for one step after which it is a hang. */
+uint32_t player_timeout_ms(const struct player *player);
+/* Shortens it for the next plays. 0 puts it back. */
+void player_hurry(struct player *player, uint32_t timeout_ms);
+
+/* Uses the conversation's own seed and date. Fails only if the target cannot be run. */
+MUST_USE bool player_play(struct player *player, const struct talk *talk, struct play *play,
+                          struct error *err);
