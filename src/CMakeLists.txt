@@ -32,7 +32,7 @@ add_module(store USES spec PACKAGES jansson libcrypto)
 
 add_module(exec USES talk binary)
 
-add_module(triage USES exec store)
+add_module(triage USES exec mutate store)
 
 add_module(engine USES exec mutate store)
 

@@ -7,6 +7,7 @@
 #include <libgen.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static enum path_kind kind_by(int (*examine)(const char *, struct stat *), const char *path) {
     struct stat status;
@@ -29,6 +30,17 @@ bool path_ends_with(const char *path, const char *suffix) {
 
 char *path_join(const char *folder, const char *name) {
     return xprintf("%s%s%s", folder, path_ends_with(folder, "/") ? "" : "/", name);
+}
+
+char *path_absolute(const char *path) {
+    char *here = *path == '/' ? NULL : getcwd(NULL, 0);
+    if (!here)
+        return xstrdup(path);
+    while (path[0] == '.' && (path[1] == '/' || path[1] == '\0'))
+        path += 1 + strspn(path + 1, "/");
+    char *whole = *path ? path_join(here, path) : xstrdup(here);
+    free(here);
+    return whole;
 }
 
 char *path_parent(const char *path) {

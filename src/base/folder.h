@@ -14,7 +14,8 @@ enum path_kind path_own_kind(const char *path);
 
 bool path_ends_with(const char *path, const char *suffix);
 
-/* Both give a path for the caller to free. */
+/* These give a path for the caller to free. */
+MUST_USE char *path_absolute(const char *path); /* resolves no link */
 MUST_USE char *path_join(const char *folder, const char *name);
 MUST_USE char *path_parent(const char *path);
 

@@ -177,6 +177,18 @@ void options_free(struct options *options) {
     strings_free(&options->given);
 }
 
+struct options options_copy(const struct options *options) {
+    struct options copy = {0};
+    strings_add_all(&copy.operands, &options->operands);
+    strings_add_all(&copy.program, &options->program);
+    VEC_EACH (given, &options->given) {
+        const char *equals = strchr(*given, '=');
+        REQUIRE(option_set(option_find(*given), equals ? equals + 1 : NULL, &copy,
+                           &(struct error){0}));
+    }
+    return copy;
+}
+
 bool options_given(const struct options *options, const char *name) {
     const struct option_row *row = option_find(name);
     REQUIRE(row);

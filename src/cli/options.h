@@ -49,6 +49,7 @@ struct options {
 MUST_USE bool options_parse(const struct command *command, char *const *args,
                             struct options *options, struct error *err);
 void options_free(struct options *options);
+MUST_USE struct options options_copy(const struct options *options);
 
 /* Takes a long name, such as "--random-seed". */
 bool options_given(const struct options *options, const char *name);

@@ -9,7 +9,6 @@
 #include "store/setup.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 static const char *value_of(const char *option) {
     const char *equals = strchr(option, '=');
@@ -97,13 +96,7 @@ static bool recall_from(const char *dir, struct options *options, struct error *
     return ok;
 }
 
-static char *absolute(const char *path, const char *here) {
-    while (strncmp(path, "./", 2) == 0)
-        path += 1 + strspn(path + 1, "/");
-    return *path == '/' || !here ? xstrdup(path) : path_join(here, path);
-}
-
-static char *as_remembered(const char *option, const struct options *options, const char *here) {
+static char *as_remembered(const char *option, const struct options *options) {
     const struct option_row *row = option_find(option);
     const char *value = value_of(option);
     if (row->type == OPTION_DATE) { /* which may have been "now" */
@@ -116,28 +109,24 @@ static char *as_remembered(const char *option, const struct options *options, co
     bool is_path = value && (strstr(row->value, "FILE") || strstr(row->value, "DIR"));
     if (!is_path || (row == option_find("--protocol") && bundled_find(value)))
         return xstrdup(option);
-    char *path = absolute(value, here);
+    char *path = path_absolute(value);
     char *whole = xprintf("%s=%s", row->name, path);
     free(path);
     return whole;
 }
 
 static bool save(struct run *run, const struct options *options, struct error *err) {
-    char *here = getcwd(NULL, 0);
-    struct setup setup = {0};
-    if (here)
-        setup.started_in = absolute(options->cwd ? options->cwd : here, here);
+    struct setup setup = {.started_in = path_absolute(options->cwd ? options->cwd : ".")};
     const char *program = options->program.items[0];
     bool beside_us = strchr(program, '/') && path_kind(program) == PATH_FILE;
-    strings_take(&setup.command, beside_us ? absolute(program, here) : xstrdup(program));
+    strings_take(&setup.command, beside_us ? path_absolute(program) : xstrdup(program));
     for (size_t i = 1; i < options->program.len; i++)
         strings_add(&setup.command, options->program.items[i]);
     VEC_EACH (option, &options->given)
         if (option_find(*option)->remembered)
-            strings_take(&setup.options, as_remembered(*option, options, here));
+            strings_take(&setup.options, as_remembered(*option, options));
     bool ok = setup_save(run_dir(run), &setup, err);
     setup_free(&setup);
-    free(here);
     return ok;
 }
 

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "binary/unwind.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -79,9 +78,9 @@ static bool canary_died(const struct fault *fault) {
     return false;
 }
 
-static void make_name(const char *kind, uint64_t hash, char name[FAULT_NAME_MAX + 1]) {
-    snprintf(name, FAULT_NAME_MAX + 1, "%s-%0*" PRIx64, kind, FAULT_ID_DIGITS,
-             view_hash(view_of_text(kind), hash) >> (64 - 4 * FAULT_ID_DIGITS));
+static void make_name(const char *kind, uint64_t hash, char name[FINDING_NAME_MAX + 1]) {
+    snprintf(name, FINDING_NAME_MAX + 1, "%s-%0*" PRIx64, kind, FINDING_ID_DIGITS,
+             view_hash(view_of_text(kind), hash) >> (64 - 4 * FINDING_ID_DIGITS));
 }
 
 static bool stack_ran_out(const struct crash *crash) {
@@ -118,25 +117,39 @@ void fault_identify(struct fault *fault, struct tracer *tracer, const struct res
     make_name(fault->kind, hash, fault->name);
 }
 
-bool fault_is(const struct fault *fault, const char *name) {
+/* The frame with which the named group starts, or SIZE_MAX. */
+static size_t find_group(const struct fault *fault, const char *name) {
     if (strcmp(fault->name, name) == 0)
-        return true;
+        return fault->top;
     if (!fault->sampled || strncmp(fault->kind, name, strlen(fault->kind)) != 0)
-        return false;
+        return SIZE_MAX;
     const struct stack *stack = &fault->stack;
     for (size_t i = next_own(stack, 0); i < stack->len; i = next_own(stack, i + 1)) {
-        char from_here[FAULT_NAME_MAX + 1];
+        char from_here[FINDING_NAME_MAX + 1];
         make_name(fault->kind, hash_from(stack, i, GROUP_FRAMES), from_here);
         if (strcmp(from_here, name) == 0)
-            return true;
+            return i;
     }
-    return false;
+    return SIZE_MAX;
+}
+
+bool fault_is(const struct fault *fault, const char *name) {
+    return find_group(fault, name) != SIZE_MAX;
+}
+
+bool fault_adopt(struct fault *fault, const char *name) {
+    size_t top = find_group(fault, name);
+    if (top == SIZE_MAX)
+        return false;
+    fault->top = top;
+    memmove(fault->name, name, strlen(name) + 1);
+    return true;
 }
 
 void fault_narrow(struct fault *fault, const struct fault *sample) {
     const struct stack *stack = &fault->stack;
     for (size_t i = fault->top; i < stack->len; i = next_own(stack, i + 1)) {
-        char name[FAULT_NAME_MAX + 1];
+        char name[FINDING_NAME_MAX + 1];
         make_name(fault->kind, hash_from(stack, i, GROUP_FRAMES), name);
         if (fault_is(sample, name)) {
             memcpy(fault->name, name, sizeof name);
@@ -144,17 +157,6 @@ void fault_narrow(struct fault *fault, const struct fault *sample) {
             return;
         }
     }
-}
-
-bool fault_name_is_valid(const char *name) {
-    size_t len = strlen(name);
-    if (len < FAULT_ID_DIGITS + 2 || len > FAULT_NAME_MAX || !isalnum((uint8_t)*name))
-        return false;
-    for (size_t i = 0; i < len; i++)
-        if (!isalnum((uint8_t)name[i]) && name[i] != '-')
-            return false;
-    const char *id = name + len - FAULT_ID_DIGITS;
-    return id[-1] == '-' && strspn(id, "0123456789abcdef") == FAULT_ID_DIGITS;
 }
 
 void fault_headline(const struct fault *fault, struct buf *out) {

@@ -4,14 +4,13 @@
  * SIGSEGV-0123456789ab, holds no path, line or address, so it outlasts a rebuild. */
 #pragma once
 
+#include "store/finding.h"
 #include "triage/sanitizer.h"
 #include "triage/stack.h"
 
-enum { FAULT_ID_DIGITS = 12, FAULT_NAME_MAX = KIND_MAX + 1 + FAULT_ID_DIGITS };
-
 struct fault {
     char kind[KIND_MAX + 1];
-    char name[FAULT_NAME_MAX + 1];
+    char name[FINDING_NAME_MAX + 1];
     /* A hang or runaway memory: the stack is of a chance moment, somewhere in or below the loop. */
     bool sampled;
     size_t top; /* the frame that the group starts with; stack.len if there is none */
@@ -24,12 +23,12 @@ void fault_identify(struct fault *fault, struct tracer *tracer, const struct res
 /* Whether the fault is of the named group. A sampled one is if it lies in or below that loop. */
 bool fault_is(const struct fault *fault, const char *name);
 
+/* The same, and if so the fault takes that name. */
+bool fault_adopt(struct fault *fault, const char *name);
+
 /* Moves a sampled fault's group outwards to the innermost function that it shares with another
  * sample of the same case. With enough samples, that is the function with the loop. */
 void fault_narrow(struct fault *fault, const struct fault *sample);
-
-/* Whether the text could be a fault's name, and so is safe in a path and on a terminal. */
-bool fault_name_is_valid(const char *name);
 
 /* Appends "KIND in function file:line". */
 void fault_headline(const struct fault *fault, struct buf *out);

@@ -5,7 +5,7 @@
 #include "talk/format.h"
 
 static void add_name(struct strings *names, const char *name) {
-    if (name && fault_name_is_valid(name) && !strings_contain(names, name))
+    if (name && finding_name_is_valid(name) && !strings_contain(names, name))
         strings_add(names, name);
 }
 

@@ -3,6 +3,7 @@
 
 #include "exec/executor.h"
 #include "store/run.h"
+#include "triage/minimize.h"
 
 struct spec;
 struct triage;
@@ -12,9 +13,8 @@ struct triage_config {
     struct run *run;
     const struct executor_config *target; /* for clean starts beside the fuzzer's own executor */
     const struct spec *spec;              /* NULL without a description */
-    const struct strings *protocols;      /* as given to -p */
-    const struct strings *variables;      /* as given to --set */
     const struct strings *known;          /* folders of findings that do not count as new */
+    struct heartbeat heartbeat; /* optional; may call triage_counts() and triage_flush() */
 };
 
 struct triage_counts {

@@ -1,0 +1,99 @@
+#include "triage/confirm.h"
+
+#include "base/rng.h"
+
+enum { SAMPLES = 8, SAMPLE_TIMEOUT_MS = 50, TRIES_FOR_A_SAMPLE = 3 };
+
+/* Shares the steps. */
+static struct talk under_other_seed(const struct talk *talk) {
+    struct talk other = *talk;
+    other.seed = rng_next(&(struct rng){talk->seed}) >> 32;
+    return other;
+}
+
+/* Short time-outs give samples cheaply, but may strike before the loop is reached. Those that end
+ * in an earlier step are left out. */
+static bool narrow(struct player *player, const struct talk *talk, struct play *play,
+                   struct error *err) {
+    struct play sample = {0};
+    bool ok = true;
+    bool hung = play->outcome == OUTCOME_HUNG;
+    for (uint32_t i = 0; ok && hung && i < SAMPLES; i++) {
+        player_hurry(player, MAX(player_timeout_ms(player) / 20, (uint32_t)SAMPLE_TIMEOUT_MS) + i);
+        ok = player_play(player, talk, &sample, err);
+        if (ok && sample.outcome == play->outcome && sample.talk.steps.len == play->talk.steps.len)
+            fault_narrow(&play->fault, &sample.fault);
+    }
+    player_hurry(player, 0);
+    play_free(&sample);
+    return ok;
+}
+
+bool confirm_replay(struct player *player, const struct talk *talk, const char *name,
+                    struct play *play, struct error *err) {
+    for (int tries = name ? TRIES_FOR_A_SAMPLE : 1; tries > 0; tries--) {
+        if (!player_play(player, talk, play, err))
+            return false;
+        if (!play->faulted || !play->fault.sampled || (name && fault_adopt(&play->fault, name)))
+            return true;
+    }
+    return narrow(player, talk, play, err);
+}
+
+/* Replaces the confirmation's play if the conversation has the same fault. */
+static bool replay_into(struct player *player, const struct talk *talk,
+                        struct confirmation *confirmation, bool *same, struct error *err) {
+    struct play play = {0};
+    const char *name = confirmation->play.fault.name;
+    bool ok = confirm_replay(player, talk, name, &play, err);
+    *same = ok && play.faulted && strcmp(play.fault.name, name) == 0;
+    play_free(*same ? &confirmation->play : &play);
+    if (*same)
+        confirmation->play = play;
+    return ok;
+}
+
+bool confirm_talk(struct player *player, const struct talk *talk, struct confirmation *confirmation,
+                  struct error *err) {
+    struct play *play = &confirmation->play;
+    confirmation->proof = PROOF_NONE;
+    player_stop(player);
+    if (!confirm_replay(player, talk, NULL, play, err))
+        return false;
+    if (!play->faulted)
+        return true;
+
+    struct talk other = under_other_seed(talk);
+    struct play again = {0};
+    bool ok = confirm_replay(player, &other, play->fault.name, &again, err);
+    bool same = again.faulted && strcmp(again.fault.name, play->fault.name) == 0;
+    confirmation->proof = same ? PROOF_ANY_SEED : PROOF_RECORDED_SEED;
+    play_free(&again);
+    return ok;
+}
+
+bool confirm_minimized(struct player *player, const struct talk *talk, struct budget budget,
+                       struct confirmation *confirmation, struct minimized *done,
+                       struct error *err) {
+    bool any_seed = confirmation->proof >= PROOF_ANY_SEED;
+    struct talk small = talk_copy(talk);
+    while (small.steps.len > confirmation->play.talk.steps.len)
+        step_free(&small.steps.items[--small.steps.len]);
+    if (any_seed)
+        small.seed = under_other_seed(talk).seed;
+
+    bool same = false;
+    bool ok = minimize_talk(player, &small, confirmation->play.fault.name, budget, done, err);
+    player_stop(player);
+    small.seed = talk->seed;
+    ok = ok && replay_into(player, &small, confirmation, &same, err);
+    if (ok && !same && any_seed) { /* what is left depends on the randomness after all */
+        small.seed = under_other_seed(talk).seed;
+        ok = replay_into(player, &small, confirmation, &same, err);
+        if (same)
+            confirmation->proof = PROOF_RECORDED_SEED;
+    }
+    done->complete = done->complete && same;
+    talk_free(&small);
+    return ok;
+}

@@ -1,0 +1,154 @@
+#include "triage/report.h"
+
+#include "base/folder.h"
+#include "base/quantity.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+enum { MAX_LINE = 400 }; /* of the conversation; case.talk has it whole */
+
+static const struct {
+    const char *name;
+    const char *words;
+} proofs[] = {
+    [PROOF_NONE] = {NULL, "Not confirmed: the fuzzer saw this, but it did not happen again from a "
+                          "clean start."},
+    [PROOF_RECORDED_SEED] = {"runtime-recorded-seed",
+                             "Confirmed by a clean start under Backtalk's runtime. It needs the "
+                             "recorded randomness."},
+    [PROOF_ANY_SEED] = {"runtime", "Confirmed by a clean start under Backtalk's runtime, also with "
+                                   "other randomness."},
+};
+
+size_t report_message_count(const struct talk *talk) {
+    size_t count = 0;
+    VEC_EACH (step, &talk->steps)
+        count += step->kind == STEP_SEND;
+    return count;
+}
+
+static json_t *escaped(const char *text) {
+    if (!text)
+        return json_null();
+    struct buf safe = {0};
+    text_escape_line(&safe, view_of_text(text));
+    json_t *value = json_string(buf_text(&safe));
+    buf_free(&safe);
+    return value;
+}
+
+static json_t *frame_to_json(const struct frame *frame) {
+    return json_pack("{so so so so sI sb}", "function", escaped(frame->function), "file",
+                     escaped(frame->file), "line",
+                     frame->line ? json_integer(frame->line) : json_null(), "module",
+                     escaped(frame->module), "offset", (json_int_t)frame->offset, "own", frame->own);
+}
+
+json_t *report_facts(const struct confirmation *confirmation) {
+    const struct fault *fault = &confirmation->play.fault;
+    json_t *stack = json_array();
+    for (size_t i = 0; i < fault->stack.len; i++)
+        json_array_append_new(stack, frame_to_json(&fault->stack.frames[i]));
+    struct buf summary = {0};
+    fault_headline(fault, &summary);
+    json_t *facts =
+        json_pack("{ss ss ss? sI so}", "kind", fault->kind, "summary", buf_text(&summary),
+                  "confirmed_by", proofs[confirmation->proof].name, "messages",
+                  (json_int_t)report_message_count(&confirmation->play.talk), "stack", stack);
+    buf_free(&summary);
+    return facts;
+}
+
+enum proof report_proof(const json_t *facts) {
+    enum proof proof = COUNT_OF(proofs) - 1;
+    while (proof > PROOF_RECORDED_SEED &&
+           strcmp(document_text(facts, "confirmed_by"), proofs[proof].name) != 0)
+        proof--;
+    return proof;
+}
+
+static void add_word(struct buf *out, const char *word) {
+    buf_add_byte(out, ' ');
+    text_shell_word(out, word);
+}
+
+static void add_path(struct buf *out, const char *path) {
+    char *absolute = path_absolute(path);
+    add_word(out, absolute);
+    free(absolute);
+}
+
+static void add_options(const struct executor_config *target, struct buf *out) {
+    buf_add_text(out, " --cwd");
+    add_path(out, target->cwd ? target->cwd : ".");
+    for (char *const *pair = target->env; pair && *pair; pair++) {
+        buf_add_text(out, " --env");
+        add_word(out, *pair);
+    }
+    if (target->port.port || target->port.transport == TRANSPORT_UNIX) {
+        struct buf port = {0};
+        endpoint_format(&target->port, &port);
+        buf_add_text(out, " --port");
+        add_word(out, buf_text(&port));
+        buf_free(&port);
+    }
+    if (target->timeout_ms)
+        buf_printf(out, " --timeout %" PRIu32 "ms", target->timeout_ms);
+    if (target->memory_bytes)
+        buf_printf(out, " --memory %" PRIu64 "K", target->memory_bytes >> 10);
+    if (target->no_sandbox)
+        buf_add_text(out, " --no-sandbox");
+}
+
+/* Spells everything out, so that it works from any folder and after the run is resumed with
+ * another program. */
+static void add_command(const struct executor_config *target, const char *findings,
+                        const char *name, struct buf *out) {
+    char *self = realpath("/proc/self/exe", NULL);
+    char *file = xprintf("%s/%s/" FINDING_CASE, findings, name);
+    buf_add_text(out, "   ");
+    add_word(out, self ? self : "backtalk");
+    buf_add_text(out, " replay");
+    add_path(out, file);
+    add_options(target, out);
+    buf_add_text(out, " --");
+    for (char *const *word = target->argv; *word; word++) {
+        if (word == target->argv && strchr(*word, '/') && path_kind(*word) == PATH_FILE)
+            add_path(out, *word);
+        else
+            add_word(out, *word);
+    }
+    buf_add_byte(out, '\n');
+    free(file);
+    free(self);
+}
+
+static void add_conversation(const struct talk *talk, struct buf *out) {
+    struct buf text = {0};
+    for (size_t i = 0; i < talk->steps.len; i++)
+        talk_format_step(talk, i, &text);
+    for (struct view rest = buf_view(&text), line; text_next_line(&rest, &line);) {
+        buf_add_text(out, "    ");
+        buf_add(out, view_slice(line, 0, MAX_LINE));
+        buf_add_text(out, line.len > MAX_LINE ? "... (whole in " FINDING_CASE ")\n" : "\n");
+    }
+    buf_free(&text);
+}
+
+void report_text(const struct finding *finding, const struct confirmation *confirmation,
+                 const struct executor_config *target, const char *findings, struct buf *out) {
+    const struct play *play = &confirmation->play;
+    fault_headline(&play->fault, out);
+    buf_printf(out, "\n\n%s\nFound after ", proofs[confirmation->proof].words);
+    quantity_format_duration(out, finding->found.elapsed_ms);
+    buf_printf(out, " and %" PRIu64 " cases, as %s.\n\nTo reproduce it:\n", finding->found.execs,
+               finding->name);
+    add_command(target, findings, finding->name, out);
+    buf_add_text(out, "With --gdb after `replay`, the debugger stops at the fault.\n\n"
+                      "The conversation, in which > is sent and < is answered:\n");
+    add_conversation(&play->talk, out);
+    buf_add_byte(out, '\n');
+    buf_add(out, buf_view(&play->details));
+}
