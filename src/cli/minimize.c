@@ -59,8 +59,7 @@ static bool minimize_loaded(struct stage *stage, const char *path,
                            confirmation, &done, err) ||
         !write_talk(stage, stage->typed->out, &play->talk, play->fault.name, err))
         return false;
-    fprintf(stderr,
-            "%s: from %zu messages and %zu bytes to %zu and %zu, in %" PRIu64 " tries.%s\n",
+    fprintf(stderr, "%s: from %zu messages and %zu bytes to %zu and %zu, in %" PRIu64 " tries.%s\n",
             play->fault.name, report_message_count(&talk), bytes_sent(&talk),
             report_message_count(&play->talk), bytes_sent(&play->talk), done.plays,
             done.complete ? "" : " It may shrink further.");
@@ -91,7 +90,8 @@ static void collect(void *context, struct executor *executor, const struct step_
     struct collector *collector = context;
     for (size_t i = 0; i < result->feature_count; i++) {
         struct edge_site site = executor_edge_site(executor, feature_edge(result->features[i]));
-        uint64_t key = view_hash(view_of(&site, sizeof site), result->features[i] % FEATURE_BUCKETS);
+        uint64_t key =
+            view_hash(view_of(&site, sizeof site), result->features[i] % FEATURE_BUCKETS);
         map_add(&collector->numbers, key, (uint32_t)collector->numbers.len);
         if (map_add(&collector->in_cover, key, 0))
             VEC_PUSH(&collector->cover->features, *map_find(&collector->numbers, key));
@@ -157,8 +157,8 @@ static bool check_new_folder(const char *out, struct error *err) {
     bool vacant = !out || path_own_kind(out) == PATH_MISSING ||
                   (folder_list(out, &names, err) && names.len == 0);
     strings_free(&names);
-    return vacant || error_set(err, ERROR_INPUT,
-                               "%s is in the way\nGive -o a new or empty folder.", out);
+    return vacant ||
+           error_set(err, ERROR_INPUT, "%s is in the way\nGive -o a new or empty folder.", out);
 }
 
 static bool minimize_corpus(struct stage *stage, const char *folder, struct error *err) {

@@ -78,8 +78,8 @@ static bool take_spec(struct stage *stage, const char *path, struct error *err) 
     struct strings protocols = {0}, variables = {0};
     bool ok = choose_protocols(stage, path, &protocols, err);
     choose_variables(stage, &variables);
-    if (ok && !(same_lists(&protocols, &stage->protocols) &&
-                same_lists(&variables, &stage->variables))) {
+    if (ok &&
+        !(same_lists(&protocols, &stage->protocols) && same_lists(&variables, &stage->variables))) {
         drop_spec(stage);
         strings_add_all(&stage->protocols, &protocols);
         strings_add_all(&stage->variables, &variables);

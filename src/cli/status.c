@@ -34,8 +34,9 @@ static json_t *load_run(const char *dir, struct error *err) {
     if (!setup_load(dir, &setup, err))
         return NULL;
     char *stats = path_join(dir, "stats.json");
-    json_t *status = path_own_kind(stats) == PATH_MISSING ? json_pack("{si}", "version", RUN_VERSION)
-                                                          : document_load(dir, "stats.json", err);
+    json_t *status = path_own_kind(stats) == PATH_MISSING
+                         ? json_pack("{si}", "version", RUN_VERSION)
+                         : document_load(dir, "stats.json", err);
     if (status) {
         json_object_set_new(status, "running", json_boolean(run_in_use(dir)));
         json_object_set_new(status, "command", document_from_list(&setup.command));

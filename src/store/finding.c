@@ -12,8 +12,10 @@
 #include <unistd.h>
 
 static const char *const status_names[] = {
-    [FINDING_UNCONFIRMED] = "unconfirmed", [FINDING_CONFIRMED] = "confirmed",
-    [FINDING_FIXED] = "fixed",             [FINDING_DIVERGED] = "diverged",
+    [FINDING_UNCONFIRMED] = "unconfirmed",
+    [FINDING_CONFIRMED] = "confirmed",
+    [FINDING_FIXED] = "fixed",
+    [FINDING_DIVERGED] = "diverged",
     [FINDING_CHANGED] = "changed",
 };
 

@@ -30,7 +30,7 @@ struct finding {
     struct moment found;
     bool known;
     bool minimized;
-    bool unsaved; /* for the owner to note that it has changed */
+    bool unsaved;  /* for the owner to note that it has changed */
     json_t *facts; /* the other members: kind, summary, stack and the like */
 };
 

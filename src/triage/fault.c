@@ -108,8 +108,8 @@ void fault_identify(struct fault *fault, struct tracer *tracer, const struct res
     } else if (sanitizer_kind(crash->report, fault->kind)) {
         if (strcmp(fault->kind, STACK_OVERFLOW) == 0)
             hash_recursion(fault, &hash);
-    } else if (stack_ran_out(crash) &&
-               (hash_recursion(fault, &hash) || crash->fault_address < crash->registers[UNWIND_SP])) {
+    } else if (stack_ran_out(crash) && (hash_recursion(fault, &hash) ||
+                                        crash->fault_address < crash->registers[UNWIND_SP])) {
         snprintf(fault->kind, sizeof fault->kind, STACK_OVERFLOW);
     } else {
         name_signal(fault, crash->signal);

@@ -161,9 +161,9 @@ static bool try_cut(struct minimizer *m, struct subject subject, size_t at, size
     buf_set(&mended, buf_view(&cut));
     if (!subject.instance)
         lengths_mend(&mended, at, len, 0, true);
-    bool same = try_bytes(m, subject, buf_view(&mended)) ||
-                (!view_equals(buf_view(&cut), buf_view(&mended)) &&
-                 try_bytes(m, subject, buf_view(&cut)));
+    bool same =
+        try_bytes(m, subject, buf_view(&mended)) ||
+        (!view_equals(buf_view(&cut), buf_view(&mended)) && try_bytes(m, subject, buf_view(&cut)));
     buf_free(&mended);
     buf_free(&cut);
     return same;

@@ -40,10 +40,10 @@ static json_t *escaped(const char *text) {
 }
 
 static json_t *frame_to_json(const struct frame *frame) {
-    return json_pack("{so so so so sI sb}", "function", escaped(frame->function), "file",
-                     escaped(frame->file), "line",
-                     frame->line ? json_integer(frame->line) : json_null(), "module",
-                     escaped(frame->module), "offset", (json_int_t)frame->offset, "own", frame->own);
+    return json_pack(
+        "{so so so so sI sb}", "function", escaped(frame->function), "file", escaped(frame->file),
+        "line", frame->line ? json_integer(frame->line) : json_null(), "module",
+        escaped(frame->module), "offset", (json_int_t)frame->offset, "own", frame->own);
 }
 
 json_t *report_facts(const struct confirmation *confirmation) {

@@ -122,7 +122,8 @@ static size_t disown_tools(struct stack *stack) {
             continue;
         }
         bool starts_thread = i + 1 < stack->len && is(frame[1].function, "*ThreadStart*");
-        in_tool = is(frame->function, TOOL_FUNCTIONS) || (in_tool && !frame->file && !starts_thread);
+        in_tool =
+            is(frame->function, TOOL_FUNCTIONS) || (in_tool && !frame->file && !starts_thread);
         frame->own =
             !in_tool && !is(frame->function, SYSTEM_FUNCTIONS) && !is(frame->file, SYSTEM_HEADERS);
         own += frame->own;

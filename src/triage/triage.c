@@ -112,7 +112,7 @@ static void announce(struct triage *triage, uint32_t index, const char *what) {
 }
 
 static uint32_t add_finding(struct triage *triage, const char *name, bool confirmed,
-                          struct moment now) {
+                            struct moment now) {
     if (triage->findings.len >= FINDINGS_MAX ||
         (!confirmed && triage_counts(triage).unconfirmed >= MAX_UNCONFIRMED)) {
         if (!triage->warned_of_limit)
@@ -251,7 +251,8 @@ static bool renew(struct triage *triage, uint32_t index, const struct talk *talk
         struct confirmation as_before = {report_proof(finding->facts), *play};
         return save(triage, index, &as_before, NULL, err);
     }
-    finding->status = finding->status == FINDING_UNCONFIRMED ? FINDING_UNCONFIRMED : FINDING_CHANGED;
+    finding->status =
+        finding->status == FINDING_UNCONFIRMED ? FINDING_UNCONFIRMED : FINDING_CHANGED;
     struct confirmation confirmation = {0};
     bool ok = confirm_talk(triage->player, talk, &confirmation, err);
     if (ok && confirmation.proof && same && fault_adopt(&confirmation.play.fault, finding->name))

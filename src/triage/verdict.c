@@ -121,8 +121,9 @@ struct judgement verdict_judge(const struct spec *spec, const struct talk *recor
             return (struct judgement){REPLAY_DIVERGED, i, why};
     }
     if (play->outcome == OUTCOME_UNREACHABLE)
-        return (struct judgement){REPLAY_DIVERGED, play->talk.steps.len - 1,
-                                  "the step needs the listener, which the server's fork left behind"};
+        return (struct judgement){
+            REPLAY_DIVERGED, play->talk.steps.len - 1,
+            "the step needs the listener, which the server's fork left behind"};
     size_t lost = fuzzed && !notes->expect ? 0 : first_lost(recorded, play);
     if (lost)
         return (struct judgement){REPLAY_DIVERGED, lost, "the connection was gone"};

@@ -1,4 +1,5 @@
-/* Judges a replay against what its file recorded: a refused login must not look like a fixed bug. */
+/* Judges a replay against what its file recorded: a refused login must not look like a fixed bug.
+ */
 #pragma once
 
 #include "talk/format.h"
