@@ -1,6 +1,5 @@
-#include "cli/campaign.h"
+#include "cli/jobs.h"
 #include "cli/remember.h"
-#include "cli/worker.h"
 
 #include <stdio.h>
 
@@ -52,6 +51,14 @@ static bool fuzz_alone(struct campaign *campaign, struct worker *worker,
     return campaign_publish(campaign, worker_stats(worker), going, going ? err : &later) && going;
 }
 
+static bool fuzz(struct campaign *campaign, struct worker *worker, const struct fuzz_inputs *inputs,
+                 struct error *err) {
+    if (campaign->options->jobs <= 1)
+        return fuzz_alone(campaign, worker, inputs, err);
+    worker_free(worker);
+    return jobs_run(campaign, inputs, err);
+}
+
 static bool start(struct campaign *campaign, struct worker *worker, struct fuzz_inputs *inputs,
                   struct options *options, struct error *err) {
     if (!fuzz_inputs_load(inputs, options, err))
@@ -73,7 +80,7 @@ static int run_fuzz(struct options *options, struct error *err) {
     struct fuzz_inputs inputs = {0};
     struct worker worker = {0};
     bool found = start(&campaign, &worker, &inputs, options, err) &&
-                 fuzz_alone(&campaign, &worker, &inputs, err) &&
+                 fuzz(&campaign, &worker, &inputs, err) &&
                  triage_found_new(triage_counts(campaign.triage));
     worker_free(&worker);
     campaign_free(&campaign);

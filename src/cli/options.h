@@ -5,6 +5,8 @@
 #include "cli/commands.h"
 #include "exec/executor.h"
 
+enum { JOBS_MAX = 1024 };
+
 /* Zero means that the option was not given. */
 struct options {
     struct strings operands; /* what is neither an option nor after `--` */

@@ -153,6 +153,9 @@ void worker_begin(struct worker *worker, const struct options *options,
                   const struct fuzz_inputs *inputs, struct engine_hooks hooks, uint64_t salt) {
     bool seeded = options_given(options, "--random-seed");
     uint64_t seed = seeded ? options->random_seed : clock_now_ns() ^ (uint64_t)getpid() << 40;
+    struct schedule_config schedule = inputs->schedule;
+    schedule.lane = worker->lane;
+    schedule.lanes = (uint32_t)options->jobs;
     worker->start_ns = clock_now_ns();
     worker->engine = engine_new(&(struct engine_config){
         .executor = worker->executor,
@@ -161,10 +164,10 @@ void worker_begin(struct worker *worker, const struct options *options,
         .strings = &inputs->strings,
         .strategies = options->strategies,
         .signal = (enum state_signal)options->state_signal,
-        .schedule = inputs->schedule,
+        .schedule = schedule,
         .seed = view_hash(view_of(&seed, sizeof seed), salt),
         .now_ns = clock_now_ns,
-        .repeatable = seeded && options->execs,
+        .repeatable = seeded && options->execs && options->jobs <= 1,
         .hooks = hooks,
     });
 }

@@ -22,9 +22,10 @@ void fuzz_inputs_free(struct fuzz_inputs *inputs);
 MUST_USE bool fuzz_inputs_guess(struct fuzz_inputs *inputs, struct options *options,
                                 struct executor *executor, struct error *err);
 
-/* Starts zeroed but for the executor, which it owns. */
+/* Starts zeroed but for the lane and the executor, which it owns. */
 struct worker {
     struct executor *executor;
+    uint32_t lane; /* which of the jobs it is, from 0 */
     struct engine *engine;
     uint64_t start_ns;
 };

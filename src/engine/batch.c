@@ -142,7 +142,8 @@ static double gain_of(const struct admission *admission) {
 /* Plays a promising trial again, now to the end, and adds what it shows once more. */
 static bool keep(struct batch *batch, struct trial *trial, const struct prospect *prospect,
                  struct error *err) {
-    struct claim claim = {prospect->least_steps, MERIT_STATE, trial->changed, trial->origin, false};
+    struct claim claim = {prospect->least_steps, MERIT_STATE, trial->changed,
+                          .origin = trial->origin};
     trial_finish(batch->maker, trial);
     trial_settle(trial);
     if (!batch_play(batch, trial->draft.steps.items, trial->draft.steps.len, CASE_ALL_FEATURES,

@@ -23,6 +23,10 @@ struct schedule_config {
     enum schedule_kind kind;
     uint32_t only; /* SCHEDULE_ONLY: the message's number, from 1 */
 
+    /* Which of several workers this is. Each leans towards states of its own. Both may be 0. */
+    uint32_t lane;
+    uint32_t lanes;
+
     /* SCHEDULE_PROFILE. A state's profiling ends at the first of its two limits. */
     uint32_t start_flight; /* profiling starts in the first state that waits for this message */
     uint64_t profile_ns;

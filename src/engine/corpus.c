@@ -2,6 +2,9 @@
 
 #include "spec/dissect.h"
 
+/* Leaves room for the steps of any case, within those that a file can hold. */
+enum { MAX_QUEUED_DEPTH = TALK_MAX_STEPS / 2 };
+
 void corpus_init(struct corpus *corpus, const struct engine_config *config) {
     const struct target_info *target = executor_target(config->executor);
     *corpus = (struct corpus){
@@ -65,6 +68,7 @@ static void enqueue(struct corpus *corpus, struct node *node, const struct step_
     struct state *state = node->parent->after.state;
     bool message = step_is_message(&node->step);
     if (node->queued || !state || !state->door || !result->delivered ||
+        node->depth > MAX_QUEUED_DEPTH ||
         (!message && (merit == MERIT_NONE || !node_is_live(node))))
         return;
     queue_add(&state->queue, node, merit);
@@ -98,8 +102,9 @@ struct admission corpus_admit(struct corpus *corpus, struct node *prefix, const 
             node->sequel = claim->origin->children.len ? claim->origin->children.items[0]
                                                        : claim->origin->sequel;
         node->seed |= claim->seed;
-        enqueue(corpus, node, step,
-                i == claim->changed ? MAX(merit, (enum merit)MERIT_HITS) : merit);
+        if (merit == MERIT_NONE ? i == claim->changed : claim->shared)
+            merit = MERIT_HITS;
+        enqueue(corpus, node, step, merit);
 
         size_t before = corpus->coverage.edges;
         coverage_add(&corpus->coverage, node, step->features, step->feature_count);

@@ -21,6 +21,7 @@ struct claim {
     size_t changed;            /* the step that was mutated, or SIZE_MAX */
     const struct node *origin; /* what it was mutated from, or NULL */
     bool seed;
+    bool shared; /* another worker gives it its first turns */
 };
 
 /* What came of the offer. */

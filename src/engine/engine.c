@@ -100,8 +100,8 @@ bool engine_add(struct engine *engine, const struct talk *talk, enum arrival arr
     if (!take->result.crash)
         engine->slowest_seed_ns = MAX(engine->slowest_seed_ns, take->result.elapsed_ns);
 
-    struct claim claim = {.changed = SIZE_MAX};
-    if (arrival != ARRIVAL_SAVED)
+    struct claim claim = {.changed = SIZE_MAX, .shared = arrival == ARRIVAL_SHARED};
+    if (arrival == ARRIVAL_SEED || arrival == ARRIVAL_SAVED_SEED)
         claim = (struct claim){talk->steps.len, MERIT_HITS, SIZE_MAX, .seed = true};
     struct admission admission = corpus_admit(&engine->corpus, root, take, &claim);
     return arrival != ARRIVAL_SEED || !admission.last ||

@@ -14,7 +14,8 @@ void engine_free(struct engine *engine);
 enum arrival {
     ARRIVAL_SEED,       /* kept whole, and reported as found unless the corpus has it */
     ARRIVAL_SAVED_SEED, /* kept whole */
-    ARRIVAL_SAVED, /* found at an earlier start or by another worker; kept as far as it is new */
+    ARRIVAL_SAVED,      /* found at an earlier start; kept as far as it is new */
+    ARRIVAL_SHARED,     /* the same from another worker, which gives it its first turns */
 };
 
 /* Runs a conversation from the target's start, and adds it to the corpus. */

@@ -15,6 +15,7 @@ static struct state *next_to_profile(const struct schedule *schedule, const stru
         if (door && door->after.messages + 1U == schedule->config.start_flight)
             start = i;
     }
+    start += schedule->config.lane;
     for (size_t i = 0; i < states->list.len; i++) {
         struct state *state = states->list.items[(start + i) % states->list.len];
         if (needs_profile(&schedule->config, state))

@@ -62,6 +62,12 @@ static struct state *longest_waiting(const struct states *states) {
     return oldest;
 }
 
+/* By name, since workers come upon states in different orders. */
+static bool is_in_lane(const struct schedule_config *config, const struct state *state) {
+    return config->lanes > 1 &&
+           view_hash(view_of_text(state->name), 0) % config->lanes == config->lane;
+}
+
 static struct state *next_by_yield(const struct schedule *schedule, const struct states *states,
                                    struct rng *rng) {
     if (schedule->visits % FAIR_VISIT == 0)
@@ -77,6 +83,8 @@ static struct state *next_by_yield(const struct schedule *schedule, const struct
         /* Depth first: follow up at once what the last visit opened. */
         if ((*state)->origin == schedule->current && (*state)->queue.pending)
             weight *= 2;
+        if (is_in_lane(&schedule->config, *state))
+            weight *= 3;
         total += weight;
         if (rng_unit(rng) * total < weight)
             drawn = *state;

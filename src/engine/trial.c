@@ -6,6 +6,7 @@
 enum {
     MAX_TAIL = 8,
     MAX_SHUFFLED_TAIL = 3,
+    MAX_FLIGHTS = 64,
     EXTRA_FLIGHTS = 4, /* let through beyond the longest seed's */
     USUAL_MAX_LEN = 4096,
     MAX_DATAGRAM = 65507,
@@ -125,7 +126,8 @@ void trial_finish(struct trial_maker *maker, struct trial *trial) {
     trial->finished = true;
     int flights_left = maker->corpus->seed_flights - maker->runner->prefix->after.messages;
     trial_go_on(maker, trial,
-                is_harness(maker) ? (size_t)MAX(flights_left, 0) + EXTRA_FLIGHTS : MAX_TAIL);
+                is_harness(maker) ? (size_t)MIN(MAX(flights_left, 0), MAX_FLIGHTS) + EXTRA_FLIGHTS
+                                  : MAX_TAIL);
     if (is_stream(maker))
         draft_add(&trial->draft, &(struct step){.kind = STEP_CLOSE, .connection = 1});
 }
