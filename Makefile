@@ -31,7 +31,7 @@ demo:
 
 # `python3 -m bench --help` lists what BENCH_FLAGS can hold.
 bench:
-	@$(NEED) bench
+	@$(NEED) bench peers
 	@$(MAKE) all
 	@$(PYTHON) -m bench $(BENCH_FLAGS)
 

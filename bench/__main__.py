@@ -6,14 +6,14 @@ import re
 import sys
 from pathlib import Path
 
-from . import speed
+from . import harness, speed
 from .measure import BenchError
 from .servers import SERVERS
 from .servers.build import BuildError, Variant
 from .settings import Settings
 
 # A part is a module with run(settings), and a docstring that says what it compares.
-PARTS = {"speed": speed}
+PARTS = {"speed": speed, "harness": harness}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -32,6 +32,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--compiler", choices=["clang", "gcc"], default="clang")
     parser.add_argument("--asan", action="store_true", help="build the servers with ASan")
     parser.add_argument("--stock", action="store_true", help="take Debian's binaries as they are")
+    parser.add_argument(
+        "--tls", action="append", choices=["1.2", "1.3"], help="for the harness (default: 1.2)"
+    )
     args = parser.parse_args()
     for name in set(args.parts) - set(PARTS):
         parser.error(f"there is no part '{name}'; choose from {', '.join(PARTS)}")
@@ -51,7 +54,8 @@ def main() -> None:
     args = parse_arguments()
     names = args.server or [name for name, server in SERVERS.items() if server.recipe]
     variant = None if args.stock else Variant(args.compiler, args.asan)
-    settings = Settings([SERVERS[name] for name in names], variant, args.seconds, args.runs)
+    servers = [SERVERS[name] for name in names]
+    settings = Settings(servers, variant, args.seconds, args.runs, tuple(args.tls or ["1.2"]))
     try:
         for server in settings.servers:
             settings.program(server)

@@ -16,6 +16,7 @@ class Settings:
     variant: Variant | None  # None for stock binaries
     seconds: float  # of one run
     runs: int
+    tls_versions: tuple[str, ...] = ("1.2",)
 
     def program(self, server: Server) -> Path:
         return build(server, self.variant) if self.variant and server.recipe else unpack(server)
