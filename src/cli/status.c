@@ -6,27 +6,13 @@
 #include "store/finding.h"
 #include "store/run.h"
 #include "store/setup.h"
+#include "store/shared.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <time.h>
 
 enum { MAX_STATES_SHOWN = 20 };
-
-static json_t *load_findings(const char *dir) {
-    char *folder = path_join(dir, "findings");
-    struct findings findings = {0};
-    findings_load(folder, &findings);
-    json_t *list = json_array();
-    VEC_EACH (finding, &findings) {
-        json_t *object = finding_to_json(finding);
-        json_object_del(object, "stack");
-        json_object_del(object, "version");
-        json_array_append_new(list, object);
-    }
-    findings_free(&findings);
-    free(folder);
-    return list;
-}
 
 /* stats.json, with what else the folder tells. */
 static json_t *load_run(const char *dir, struct error *err) {
@@ -40,7 +26,7 @@ static json_t *load_run(const char *dir, struct error *err) {
     if (status) {
         json_object_set_new(status, "running", json_boolean(run_in_use(dir)));
         json_object_set_new(status, "command", document_from_list(&setup.command));
-        json_object_set_new(status, "finding_table", load_findings(dir));
+        json_object_set_new(status, "finding_table", findings_tabulate(dir));
     }
     free(stats);
     setup_free(&setup);
@@ -50,6 +36,10 @@ static json_t *load_run(const char *dir, struct error *err) {
 static double number(const json_t *object, const char *key) {
     double value = json_number_value(json_object_get(object, key));
     return value > 0 && value < 1e15 ? value : 0;
+}
+
+static const char *activity(const json_t *object) {
+    return json_is_true(json_object_get(object, "running")) ? "running" : "stopped";
 }
 
 static void add_seconds(struct buf *out, double seconds) {
@@ -100,6 +90,18 @@ static void add_states(struct buf *out, const json_t *table) {
         buf_printf(out, "and %zu more, which --json lists\n", count - MAX_STATES_SHOWN);
 }
 
+static void add_machines(struct buf *out, const json_t *table) {
+    if (json_array_size(table))
+        buf_printf(out, "\n%-28s %-8s %12s %7s %9s %9s\n", "Machine", "", "Cases", "Edges",
+                   "Published", "Received");
+    for (size_t i = 0; i < json_array_size(table); i++) {
+        const json_t *machine = json_array_get(table, i);
+        buf_printf(out, "%-28.28s %-8s %12.0f %7.0f %9.0f %9.0f\n", document_text(machine, "name"),
+                   activity(machine), number(machine, "execs"), number(machine, "edges"),
+                   number(machine, "published"), number(machine, "received"));
+    }
+}
+
 static void add_findings(struct buf *out, const json_t *table) {
     buf_add_text(out, json_array_size(table) ? "\nFindings\n" : "\nNo findings.\n");
     for (size_t i = 0; i < json_array_size(table); i++) {
@@ -118,8 +120,8 @@ static void print_text(const char *dir, const json_t *status) {
     struct buf text = {0}, safe = {0};
     struct strings command = {0};
     document_list(status, "command", &command);
-    buf_printf(&text, "Run        %s, %s\nCommand   ", dir,
-               json_is_true(json_object_get(status, "running")) ? "running" : "stopped");
+    buf_printf(&text, "Run        %s, %s%s", dir, activity(status),
+               command.len ? "\nCommand   " : "");
     VEC_EACH (word, &command) {
         buf_add_byte(&text, ' ');
         text_shell_word(&text, *word);
@@ -127,6 +129,7 @@ static void print_text(const char *dir, const json_t *status) {
     buf_add_byte(&text, '\n');
     if (json_object_get(status, "execs"))
         add_totals(&text, status);
+    add_machines(&text, json_object_get(status, "machine_table"));
     add_states(&text, json_object_get(status, "state_table"));
     add_findings(&text, json_object_get(status, "finding_table"));
     text_escape(&safe, buf_view(&text));
@@ -138,14 +141,17 @@ static void print_text(const char *dir, const json_t *status) {
 
 static int run(struct options *options, struct error *err) {
     const char *dir = options->operands.len ? options->operands.items[0] : "backtalk-out";
-    char *setup = path_join(dir, SETUP_FILE);
+    char *setup = path_join(dir, SETUP_FILE), *marker = path_join(dir, SHARED_MARKER);
     json_t *status = NULL;
     if (path_own_kind(setup) != PATH_MISSING)
         status = load_run(dir, err);
+    else if (path_own_kind(marker) != PATH_MISSING)
+        status = shared_overview(dir, (uint64_t)time(NULL), err);
     else
         error_set(err, ERROR_INPUT,
-                  "%s is not a run: there is no %s\nName the folder that `backtalk fuzz -o` wrote.",
+                  "%s is not a run: there is no %s\nName the folder that `backtalk fuzz` got as -o or --sync.",
                   dir, setup);
+    free(marker);
     free(setup);
     if (!status)
         return (int)err->kind;

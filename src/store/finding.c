@@ -6,6 +6,7 @@
 #include "store/description.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -102,6 +103,22 @@ json_t *finding_to_json(const struct finding *finding) {
     return object;
 }
 
+json_t *findings_tabulate(const char *dir) {
+    char *folder = path_join(dir, "findings");
+    struct findings findings = {0};
+    findings_load(folder, &findings);
+    json_t *table = json_array();
+    VEC_EACH (finding, &findings) {
+        json_t *row = finding_to_json(finding);
+        json_object_del(row, "stack");
+        json_object_del(row, "version");
+        json_array_append_new(table, row);
+    }
+    findings_free(&findings);
+    free(folder);
+    return table;
+}
+
 static bool save_talk(const char *folder, const char *name, const struct talk *talk,
                       const struct talk_notes *notes, struct error *err) {
     char *path = path_join(folder, name);
@@ -183,5 +200,36 @@ bool finding_save(const char *findings, const struct finding *finding, struct fi
     else if (files.minimal) /* else the user has removed it, and it stays so */
         ok = save_new(folder, finding, files, err);
     free(folder);
+    return ok;
+}
+
+static bool copy_files(const char *from, const char *to, struct error *err) {
+    struct strings names = {0};
+    struct buf text = {0};
+    bool ok = folder_list(from, &names, err);
+    VEC_EACH (name, &names) {
+        char *source = path_join(from, *name), *copy = path_join(to, *name);
+        if (ok && !file_is_draft(*name) && path_own_kind(source) == PATH_FILE)
+            ok = file_read(source, TALK_MAX_FILE, &text, err) &&
+                 file_replace(copy, buf_view(&text), err);
+        free(copy);
+        free(source);
+    }
+    buf_free(&text);
+    strings_free(&names);
+    return ok;
+}
+
+bool finding_copy(const char *findings, const char *name, const char *to, struct error *err) {
+    char *source = path_join(findings, name), *copy = path_join(to, name);
+    char *draft = file_draft_name(copy);
+    bool ok = (mkdir(draft, 0777) == 0 || file_write_failed(copy, err)) &&
+              copy_files(source, draft, err) &&
+              (rename(draft, copy) == 0 || errno == ENOTEMPTY || errno == EEXIST ||
+               file_write_failed(copy, err));
+    folder_remove(draft);
+    free(draft);
+    free(copy);
+    free(source);
     return ok;
 }

@@ -54,6 +54,9 @@ struct findings {
 void findings_load(const char *folder, struct findings *findings);
 void findings_free(struct findings *findings);
 
+/* An array of the findings in dir/findings, without their stacks. */
+MUST_USE json_t *findings_tabulate(const char *dir);
+
 MUST_USE json_t *finding_to_json(const struct finding *finding);
 
 /* The files beside finding.json. One that is NULL stays as it is. */
@@ -67,3 +70,7 @@ struct finding_files {
 /* A new folder appears whole. In an existing one each file is replaced, finding.json last. */
 MUST_USE bool finding_save(const char *findings, const struct finding *finding,
                            struct finding_files files, struct error *err);
+
+/* Copies a finding to another folder of findings, unless someone else is quicker. */
+MUST_USE bool finding_copy(const char *findings, const char *name, const char *to,
+                           struct error *err);

@@ -160,14 +160,14 @@ static int by_id(const void *a, const void *b) {
     return (left->id > right->id) - (left->id < right->id);
 }
 
-static char *entry_name(uint64_t id) {
+char *run_entry_name(uint64_t id) {
     return xprintf("%06" PRIu64 ".talk", id);
 }
 
 static bool id_of_name(const char *name, uint64_t *id) {
     if (!quantity_parse_number(view_of(name, strcspn(name, ".")), id) || *id >= FOREIGN_IDS / 2)
         return false;
-    char *ours = entry_name(*id);
+    char *ours = run_entry_name(*id);
     bool same = strcmp(ours, name) == 0;
     free(ours);
     return same;
@@ -288,7 +288,7 @@ bool run_replace_entry(struct run *run, uint64_t id, const struct talk *talk, st
                        struct error *err) {
     if (id >= FOREIGN_IDS)
         return true;
-    char *name = entry_name(id);
+    char *name = run_entry_name(id);
     char *path = path_join(run->corpus, name);
     run->notes.found = found;
     run->disposable = false;
@@ -332,6 +332,10 @@ bool run_next_entry(struct run *run, struct run_entry *entry) {
         text_warn("skipped an entry of the corpus: %s", why.text);
     }
     return false;
+}
+
+uint64_t run_next_id(const struct run *run) {
+    return run->next_id;
 }
 
 size_t run_earlier_entries(const struct run *run) {

@@ -48,7 +48,13 @@ struct run_entry {
 MUST_USE bool run_next_entry(struct run *run, struct run_entry *entry);
 size_t run_earlier_entries(const struct run *run);
 
+/* The number that the next entry gets. */
+uint64_t run_next_id(const struct run *run);
+
 /* For readers, who take no lock. */
+
+/* An entry's name in corpus/, for the caller to free. */
+MUST_USE char *run_entry_name(uint64_t id);
 
 /* Like talk_load() of folder/name, but follows no link. */
 MUST_USE bool run_load_talk(const char *folder, const char *name, struct talk *talk,

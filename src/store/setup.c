@@ -9,14 +9,32 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static void add_identity(struct buf *out, const char *dir) {
+static bool describe_folder(struct buf *out, const char *dir) {
     struct statx status = {0};
     statx(AT_FDCWD, dir, 0, STATX_INO | STATX_BTIME, &status);
-    if (status.stx_mask & STATX_BTIME)
-        buf_printf(out, "%lld.%u", status.stx_btime.tv_sec, status.stx_btime.tv_nsec);
-    else if (!file_read("/etc/machine-id", 256, out, &(struct error){0}))
-        out->len = 0;
-    buf_printf(out, " %llu %u", status.stx_ino, geteuid());
+    bool has_birth = status.stx_mask & STATX_BTIME;
+    buf_printf(out, "%llu", status.stx_ino);
+    if (has_birth)
+        buf_printf(out, " %lld.%u", status.stx_btime.tv_sec, status.stx_btime.tv_nsec);
+    return has_birth;
+}
+
+uint64_t setup_folder_identity(const char *dir) {
+    struct buf text = {0};
+    describe_folder(&text, dir);
+    uint64_t hash = view_hash(buf_view(&text), 0);
+    buf_free(&text);
+    return hash;
+}
+
+/* An inode's number alone could be guessed. */
+static void add_identity(struct buf *out, const char *dir) {
+    struct buf machine = {0};
+    if (!describe_folder(out, dir) &&
+        file_read("/etc/machine-id", 256, &machine, &(struct error){0}))
+        buf_add(out, buf_view(&machine));
+    buf_printf(out, " %u", geteuid());
+    buf_free(&machine);
 }
 
 static void add_list(struct buf *out, const struct strings *list) {

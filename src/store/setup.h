@@ -21,3 +21,6 @@ struct setup {
 MUST_USE bool setup_save(const char *dir, const struct setup *setup, struct error *err);
 MUST_USE bool setup_load(const char *dir, struct setup *setup, struct error *err);
 void setup_free(struct setup *setup);
+
+/* A number that a folder keeps when it is renamed, and that a copy does not get. */
+uint64_t setup_folder_identity(const char *dir);

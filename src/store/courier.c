@@ -1,0 +1,164 @@
+#include "store/courier.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/folder.h"
+#include "base/text.h"
+#include "store/exchange.h"
+#include "store/shared.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    /* Rounds grow rarer as machines join, so that the server's load grows only linearly. */
+    MIN_PAUSE_MS = 1000,
+    PAUSE_MS_PER_LOG = 100,
+    PATIENCE_MS = 10000,
+    LOOK_EVERY_MS = 200,
+    CHANNEL_FD = 3,
+};
+
+struct courier {
+    pid_t pid;
+    int channel; /* a byte comes after the first round, and our hanging up asks for the last */
+    char *incoming;
+    struct strings waiting;
+    size_t next;
+    char *taken; /* the path of the last conversation that was given out */
+    uint64_t looked_ms;
+};
+
+static bool readable_within(int fd, int timeout_ms) {
+    return TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms)) > 0;
+}
+
+static NORETURN void serve(struct exchange *exchange, int channel, pid_t parent) {
+    signal(SIGINT, SIG_IGN);
+    signal(SIGTERM, SIG_IGN);
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent ||
+        dup2(channel, CHANNEL_FD) < 0)
+        _exit(1);
+    closefrom(CHANNEL_FD + 1); /* a target lives for as long as its supervisor's socket is open */
+
+    bool failing = false;
+    for (bool first = true, last = false;; first = false) {
+        struct error why = {0};
+        bool ok = exchange_round(exchange, last, &why);
+        if (!ok && (!failing || last))
+            text_warn("--sync: %s\n%s", why.text,
+                      last ? "The next start catches up." : "Fuzzing goes on, and catches up later.");
+        if (ok && failing)
+            fputs("backtalk: --sync works again\n", stderr);
+        failing = !ok;
+        if (last)
+            _exit(0);
+        if (first)
+            send(CHANNEL_FD, "", 1, MSG_NOSIGNAL);
+        size_t pause_ms = MAX(exchange_log_count(exchange) * PAUSE_MS_PER_LOG, (size_t)MIN_PAUSE_MS);
+        last = readable_within(CHANNEL_FD, (int)pause_ms);
+    }
+}
+
+static struct courier *spawn(struct exchange *exchange, struct error *err) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+        error_set(err, ERROR_MACHINE, "cannot make a socket pair: %m");
+        return NULL;
+    }
+    pid_t parent = getpid(), pid = fork();
+    if (pid == 0) {
+        close(ends[0]);
+        serve(exchange, ends[1], parent);
+    }
+    if (pid < 0)
+        error_set(err, ERROR_MACHINE, "cannot start a process: %m");
+    close(ends[1]);
+    if (pid < 0) {
+        close(ends[0]);
+        return NULL;
+    }
+    struct courier *courier = NEW(struct courier);
+    *courier = (struct courier){.pid = pid, .channel = ends[0]};
+    return courier;
+}
+
+struct courier *courier_start(const struct run *run, const char *shared, struct error *err) {
+    if (!file_make_dirs(shared, err) || !shared_attach(shared, err)) {
+        error_prefix(err, "--sync");
+        return NULL;
+    }
+    struct exchange *exchange = exchange_open(run_dir(run), run_next_id(run), shared, err);
+    struct courier *courier = exchange ? spawn(exchange, err) : NULL;
+    exchange_free(exchange);
+    if (courier) {
+        courier->incoming = path_join(run_dir(run), EXCHANGE_INCOMING);
+        readable_within(courier->channel, PATIENCE_MS);
+    }
+    return courier;
+}
+
+static bool ends_within(int channel, int timeout_ms) {
+    char byte;
+    while (readable_within(channel, timeout_ms))
+        if (read(channel, &byte, 1) <= 0)
+            return true;
+    return false;
+}
+
+void courier_stop(struct courier *courier) {
+    if (!courier)
+        return;
+    shutdown(courier->channel, SHUT_WR);
+    bool ended = ends_within(courier->channel, PATIENCE_MS);
+    if (!ended) {
+        text_warn("--sync: the shared folder does not answer. The next start catches up.");
+        kill(courier->pid, SIGKILL);
+    }
+    waitpid(courier->pid, NULL, ended ? 0 : WNOHANG);
+    close(courier->channel);
+    strings_free(&courier->waiting);
+    free(courier->taken);
+    free(courier->incoming);
+    free(courier);
+}
+
+static bool any_waiting(struct courier *courier) {
+    if (courier->next < courier->waiting.len)
+        return true;
+    uint64_t now_ms = clock_now_ms();
+    if (now_ms - courier->looked_ms < LOOK_EVERY_MS)
+        return false;
+    courier->looked_ms = now_ms;
+    courier->next = 0;
+    strings_free(&courier->waiting);
+    return folder_list(courier->incoming, &courier->waiting, &(struct error){0}) &&
+           courier->waiting.len;
+}
+
+bool courier_take(struct courier *courier, struct parcel *parcel) {
+    for (;;) {
+        if (courier->taken)
+            unlink(courier->taken);
+        free(courier->taken);
+        courier->taken = NULL;
+        if (!any_waiting(courier))
+            return false;
+
+        const char *name = courier->waiting.items[courier->next++];
+        if (file_is_draft(name))
+            continue;
+        struct error why;
+        courier->taken = path_join(courier->incoming, name);
+        *parcel = (struct parcel){.is_finding = path_ends_with(name, EXCHANGE_FINDING_SUFFIX)};
+        if (run_load_talk(courier->incoming, name, &parcel->talk, NULL, &why))
+            return true;
+        text_warn("--sync skipped a file: %s", why.text);
+    }
+}
