@@ -1,0 +1,37 @@
+/* Keeps crashes that are known from eating the run.
+ *
+ * A crash costs as much as hundreds of cases, so a shallow bug that one case in a hundred hits takes
+ * most of the time. This learns which steps are fatal, by online logistic regression, and lets
+ * through only so many of the likely ones that crashes take about a quarter of the time. None is
+ * ever ruled out, and while crashes are rare it does nothing. */
+#pragma once
+
+#include "base/rng.h"
+#include "talk/talk.h"
+
+/* Steps to run, and what comes before them. */
+struct venture {
+    const struct step *const *history;
+    size_t history_len;
+    uint64_t history_hash;
+    const struct step *steps;
+    size_t count;
+    size_t changed; /* the step whose bytes were mutated, or SIZE_MAX */
+};
+
+/* Starts zeroed. */
+struct wary {
+    float *weights; /* NULL until the first crash */
+    int64_t debt_ns;
+    double crash_rate; /* among the cases that ran lately */
+    uint32_t refusals_in_a_row;
+    uint64_t refusals;
+};
+
+void wary_free(struct wary *wary);
+
+/* Whether to run the case. */
+bool wary_admits(struct wary *wary, const struct venture *venture, struct rng *rng);
+
+/* Takes the steps that began. If `fatal`, the last one crashed or hung the target. */
+void wary_learn(struct wary *wary, const struct venture *venture, bool fatal, uint64_t cost_ns);
