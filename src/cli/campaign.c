@@ -33,6 +33,16 @@ static uint64_t seconds_to_ms(const json_t *stats, const char *key) {
     return seconds > 0 && seconds < 1e12 ? (uint64_t)(seconds * 1000) : 0;
 }
 
+/* Confirming and minimising take seconds, in which stats.json must not go stale. A failure to save
+ * it shows at the loop's next try. */
+static bool beat(void *context) {
+    struct campaign *campaign = context;
+    if (campaign->figures && campaign_stats_due(campaign))
+        (void)!campaign_publish(campaign, json_deep_copy(campaign->figures), false,
+                                &(struct error){0});
+    return !interrupted;
+}
+
 bool campaign_begin(struct campaign *campaign, const struct spec *spec, struct error *err) {
     /* Only Ctrl-C is fatal the second time: a job's manager may well repeat its signal. */
     struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESTART};
@@ -48,12 +58,17 @@ bool campaign_begin(struct campaign *campaign, const struct spec *spec, struct e
     campaign->triage = triage_open(&(struct triage_config){.run = campaign->run,
                                                            .target = &campaign->target,
                                                            .spec = spec,
-                                                           .known = &campaign->options->known},
+                                                           .known = &campaign->options->known,
+                                                           .heartbeat = {beat, campaign}},
                                    err);
+    if (!campaign->triage)
+        return false;
+    const char *shared = campaign->options->sync;
+    if (shared && !(campaign->courier = courier_start(campaign->run, shared, err)))
+        return false;
     campaign->start_ms = clock_now_ms();
-    if (campaign->triage)
-        campaign->first_new_findings = new_findings(campaign);
-    return campaign->triage;
+    campaign->first_new_findings = new_findings(campaign);
+    return true;
 }
 
 void campaign_free(struct campaign *campaign) {
@@ -61,6 +76,8 @@ void campaign_free(struct campaign *campaign) {
         fputc('\n', stderr);
     if (campaign->triage)
         triage_free(campaign->triage);
+    courier_stop(campaign->courier);
+    json_decref(campaign->figures);
     map_free(&campaign->saved);
     run_close(campaign->run);
 }
@@ -91,6 +108,29 @@ bool campaign_found(struct campaign *campaign, struct talk *talk, bool *fresh, s
     stamp(campaign, talk);
     campaign->last_find = now(campaign);
     return run_add_entry(campaign->run, talk, campaign->last_find, NULL, err);
+}
+
+bool campaign_next_synced(struct campaign *campaign, struct talk *talk, struct error *err) {
+    struct parcel parcel;
+    *talk = (struct talk){0};
+    while (campaign->courier && !interrupted && courier_take(campaign->courier, &parcel)) {
+        bool ok = true;
+        bool fresh = parcel.is_finding || map_add(&campaign->saved, talk_hash(&parcel.talk), 0);
+        if (fresh && !parcel.is_finding) {
+            struct moment found = now(campaign);
+            found.execs++; /* an entry that was found at none is a seed */
+            stamp(campaign, &parcel.talk);
+            ok = run_add_entry(campaign->run, &parcel.talk, found, NULL, err);
+        }
+        if (ok && fresh) {
+            *talk = parcel.talk;
+            return true;
+        }
+        talk_free(&parcel.talk);
+        if (!ok)
+            return false;
+    }
+    return true;
 }
 
 bool campaign_crashed(struct campaign *campaign, struct talk *talk, const struct result *result,
@@ -194,6 +234,8 @@ static void show(struct campaign *campaign, const json_t *stats, bool last) {
 
 bool campaign_publish(struct campaign *campaign, json_t *stats, bool last, struct error *err) {
     campaign->published_ms = clock_now_ms();
+    json_decref(campaign->figures);
+    campaign->figures = json_deep_copy(stats);
     complete(campaign, stats);
     bool saved = run_save_stats(campaign->run, stats, err) && triage_flush(campaign->triage, err);
     if (saved)

@@ -4,6 +4,7 @@
 
 #include "cli/options.h"
 #include "engine/config.h"
+#include "store/courier.h"
 #include "triage/triage.h"
 
 /* Starts zeroed but for the first two members. It owns the run. */
@@ -13,7 +14,9 @@ struct campaign {
 
     struct executor_config target;
     struct triage *triage;
-    struct map saved; /* the conversations of the corpus, by hash */
+    struct courier *courier; /* NULL without --sync */
+    json_t *figures;         /* the workers', as last published */
+    struct map saved;        /* the conversations of the corpus, by hash */
     uint64_t start_ms;
     uint64_t execs; /* since this start; the caller keeps it current */
     struct moment before;
@@ -30,6 +33,10 @@ void campaign_free(struct campaign *campaign);
 
 /* As run_next_entry(). */
 MUST_USE bool campaign_next_saved(struct campaign *campaign, struct run_entry *entry);
+
+/* Gives a conversation that --sync has brought and the corpus lacked, for the caller to run and
+ * free. The talk is left empty if there is none. */
+MUST_USE bool campaign_next_synced(struct campaign *campaign, struct talk *talk, struct error *err);
 
 /* Saves a conversation. `fresh`, unless NULL, tells whether the corpus lacked it. */
 MUST_USE bool campaign_found(struct campaign *campaign, struct talk *talk, bool *fresh,

@@ -31,6 +31,19 @@ static bool load_saved(struct campaign *campaign, struct worker *worker, struct 
     return true;
 }
 
+static bool take_synced(struct campaign *campaign, struct worker *worker, struct error *err) {
+    bool going = true;
+    for (bool more = true; going && more && !campaign_is_over(campaign);) {
+        struct talk talk;
+        going = campaign_next_synced(campaign, &talk, err);
+        more = talk.steps.len > 0;
+        going = going && (!more || engine_add(worker->engine, &talk, ARRIVAL_SHARED, err));
+        more = more && !campaign_stats_due(campaign);
+        talk_free(&talk);
+    }
+    return going;
+}
+
 static bool fuzz_alone(struct campaign *campaign, struct worker *worker,
                        const struct fuzz_inputs *inputs, struct error *err) {
     worker_begin(worker, campaign->options, inputs, campaign_hooks(campaign),
@@ -44,6 +57,8 @@ static bool fuzz_alone(struct campaign *campaign, struct worker *worker,
         campaign->execs++;
         going = engine_turn(worker->engine, left, err);
         campaign->execs = engine_counts(worker->engine).execs;
+        if (going && engine_between_visits(worker->engine))
+            going = take_synced(campaign, worker, err);
         if (going && campaign_stats_due(campaign))
             going = campaign_publish(campaign, worker_stats(worker), false, err);
     }

@@ -66,6 +66,19 @@ static bool share_saved(struct crew *crew, struct error *err) {
     return shared;
 }
 
+static bool share_synced(struct crew *crew, struct error *err) {
+    bool going = true;
+    for (bool more = true; going && more;) {
+        struct talk talk;
+        going = campaign_next_synced(crew->campaign, &talk, err);
+        more = talk.steps.len > 0;
+        going = going && (!more || share(crew, &talk, PACKET_FOUND, NO_SENDER, err));
+        more = more && !campaign_stats_due(crew->campaign);
+        talk_free(&talk);
+    }
+    return going;
+}
+
 static bool hire(struct crew *crew, size_t index, struct error *err) {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
@@ -222,7 +235,7 @@ static bool lead(struct crew *crew, struct error *err) {
     for (size_t i = 0; going && i < crew->count; i++)
         going = hire(crew, i, err);
     while (going && !campaign_is_over(crew->campaign))
-        going = listen_once(crew, err) &&
+        going = listen_once(crew, err) && share_synced(crew, err) &&
                 (!campaign_stats_due(crew->campaign) || publish(crew, false, err));
     crew->job.board->stop = true;
     for (uint64_t end_ms = clock_now_ms() + GRACE_MS;

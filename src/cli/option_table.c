@@ -35,6 +35,8 @@ const struct option_row option_table[] = {
      .help = "a dictionary in AFL's format; repeatable"},
     {"--jobs", "N", OPTION_COUNT, AT(jobs), FOR_FUZZ, .letter = 'j', .max = JOBS_MAX,
      .help = "workers on this machine, each with a target of its own"},
+    {"--sync", "DIR", OPTION_TEXT, AT(sync), FOR_FUZZ,
+     .help = "share conversations and findings with other machines through a folder"},
     {"--no-guess", NULL, OPTION_FLAG, AT(no_guess), FOR_FUZZ, .remembered = true,
      .help = "without -p, use no description rather than guess one"},
     {"--strategies", "head,content,sequence", OPTION_CHOICES, AT(strategies), FOR_FUZZ,

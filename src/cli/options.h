@@ -27,6 +27,7 @@ struct options {
     bool no_guess;
     struct strings dictionaries;
     uint64_t jobs;
+    char *sync;
     unsigned strategies;   /* a bit for each enum strategy */
     unsigned state_signal; /* an enum state_signal */
     char *schedule;

@@ -149,7 +149,8 @@ static int run(struct options *options, struct error *err) {
         status = shared_overview(dir, (uint64_t)time(NULL), err);
     else
         error_set(err, ERROR_INPUT,
-                  "%s is not a run: there is no %s\nName the folder that `backtalk fuzz` got as -o or --sync.",
+                  "%s is not a run: there is no %s\nName the folder that `backtalk fuzz` got as -o "
+                  "or --sync.",
                   dir, setup);
     free(marker);
     free(setup);

@@ -9,6 +9,7 @@ void batch_free(struct batch *batch) {
     for (size_t i = 0; i < EXECUTOR_MAX_BATCH; i++)
         trial_free(&batch->trials[i]);
     VEC_FREE(&batch->promised);
+    wary_free(&batch->wary);
     take_free(&batch->take);
     take_free(&batch->scratch);
 }
@@ -46,6 +47,14 @@ static struct tally *tally_of(const struct batch *batch, const struct trial *tri
     return &strategies_row(batch->maker->strategies, trial->message)[trial->strategy];
 }
 
+static struct venture venture_of(const struct batch *batch, const struct trial *trial,
+                                 const struct step *steps, size_t count) {
+    const struct runner *runner = batch->runner;
+    return (struct venture){
+        runner->history.items, runner->history.len, runner->prefix->hash, steps, count,
+        trial->changed};
+}
+
 /* Books a trial's result, and notes what it promises. A mutated command is some other message, so
  * its reply tells nothing about the named one. */
 static void inspect(struct batch *batch, size_t index, const struct step *steps,
@@ -56,6 +65,9 @@ static void inspect(struct batch *batch, size_t index, const struct step *steps,
     tally->execs++;
     tally->cost_ns += result_cost_ns(result);
     batch->harvest.execs++;
+    struct venture venture = venture_of(batch, trial, steps, result->step_count);
+    wary_learn(&batch->wary, &venture, result->crash,
+               MAX(result_cost_ns(result), batch->repeatable ? 0 : result->elapsed_ns));
     for (size_t i = 0; i < result->step_count; i++)
         batch->runner->messages += result->steps[i].delivered && step_is_message(&steps[i]);
     if (result->outcome == OUTCOME_UNREACHABLE)
@@ -186,5 +198,10 @@ bool batch_flush(struct batch *batch, struct error *err) {
 }
 
 bool batch_add(struct batch *batch, struct error *err) {
+    const struct trial *trial = batch_slot(batch);
+    struct venture venture =
+        venture_of(batch, trial, trial->draft.steps.items, trial->draft.steps.len);
+    if (!wary_admits(&batch->wary, &venture, batch->maker->rng))
+        return true;
     return ++batch->len < EXECUTOR_MAX_BATCH || batch_flush(batch, err);
 }

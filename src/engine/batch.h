@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/trial.h"
+#include "engine/wary.h"
 
 /* What the trials have come to. */
 struct harvest {
@@ -17,6 +18,8 @@ struct batch {
     struct runner *runner;
     struct trial_maker *maker;
     struct solver *solver;
+    bool repeatable; /* costs come from counted work */
+    struct wary wary;
 
     struct trial trials[EXECUTOR_MAX_BATCH];
     struct prospect {
@@ -39,7 +42,8 @@ static inline struct trial *batch_slot(struct batch *batch) {
     return &batch->trials[batch->len];
 }
 
-/* Takes the filled slot, and runs the batch when it is full. */
+/* Takes the filled slot, unless it is likely to repeat a crash, and runs the batch when it is full.
+ */
 MUST_USE bool batch_add(struct batch *batch, struct error *err);
 
 /* Runs what has been added, after the runner's prefix. */

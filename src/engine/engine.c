@@ -66,6 +66,7 @@ struct engine *engine_new(const struct engine_config *config) {
     engine->batch.corpus = &engine->corpus;
     engine->batch.runner = &engine->runner;
     engine->batch.maker = &engine->maker;
+    engine->batch.repeatable = config->repeatable;
     engine->batch.solver = &engine->solver;
     return engine;
 }

@@ -4,8 +4,8 @@
 
 enum {
     WEIGHT_BITS = 18,
-    CALM_PER_CRASH = 3,        /* how much other time makes up for that of a crash */
-    HALVING_NS = 100000000,    /* of debt, for which half as many risky cases are let through */
+    CALM_PER_CRASH = 3,     /* how much other time makes up for that of a crash */
+    HALVING_NS = 100000000, /* of debt, for which half as many risky cases are let through */
     MAX_HALVINGS = 12,
     MAX_CREDIT_NS = 500000000, /* after this much calm, the model rests */
     REFUSAL_NS = 500,
@@ -65,7 +65,8 @@ static struct trail trail_of(const struct venture *venture) {
     struct trail trail = {.exact = venture->history_hash};
     size_t recent = MIN(venture->history_len, (size_t)RECENT_STEPS);
     for (; trail.len < recent; trail.len++)
-        trail.heads[trail.len] = head_of(venture->history[venture->history_len - recent + trail.len]);
+        trail.heads[trail.len] =
+            head_of(venture->history[venture->history_len - recent + trail.len]);
     return trail;
 }
 
@@ -152,7 +153,8 @@ void wary_learn(struct wary *wary, const struct venture *venture, bool fatal, ui
     struct traits traits;
     for (size_t i = 0; i < venture->count; i++) {
         describe(venture, i, &trail, &traits);
-        float step = LEARNING_RATE * ((float)(fatal && i + 1 == venture->count) - risk_of(wary, &traits));
+        float step =
+            LEARNING_RATE * ((float)(fatal && i + 1 == venture->count) - risk_of(wary, &traits));
         for (size_t k = 0; k < traits.count; k++)
             wary->weights[traits.indices[k]] += k < traits.major ? step : step * BYTE_VALUE;
     }

@@ -1,9 +1,9 @@
 /* Keeps crashes that are known from eating the run.
  *
- * A crash costs as much as hundreds of cases, so a shallow bug that one case in a hundred hits takes
- * most of the time. This learns which steps are fatal, by online logistic regression, and lets
- * through only so many of the likely ones that crashes take about a quarter of the time. None is
- * ever ruled out, and while crashes are rare it does nothing. */
+ * A crash costs as much as hundreds of cases, so a shallow bug that one case in a hundred hits
+ * takes most of the time. This learns which steps are fatal, by online logistic regression, and
+ * lets through only so many of the likely ones that crashes take about a quarter of the time. None
+ * is ever ruled out, and while crashes are rare it does nothing. */
 #pragma once
 
 #include "base/rng.h"

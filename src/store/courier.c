@@ -36,7 +36,8 @@ struct courier {
 };
 
 static bool readable_within(int fd, int timeout_ms) {
-    return TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms)) > 0;
+    return TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms)) >
+           0;
 }
 
 static NORETURN void serve(struct exchange *exchange, int channel, pid_t parent) {
@@ -53,7 +54,8 @@ static NORETURN void serve(struct exchange *exchange, int channel, pid_t parent)
         bool ok = exchange_round(exchange, last, &why);
         if (!ok && (!failing || last))
             text_warn("--sync: %s\n%s", why.text,
-                      last ? "The next start catches up." : "Fuzzing goes on, and catches up later.");
+                      last ? "The next start catches up."
+                           : "Fuzzing goes on, and catches up later.");
         if (ok && failing)
             fputs("backtalk: --sync works again\n", stderr);
         failing = !ok;
@@ -61,7 +63,8 @@ static NORETURN void serve(struct exchange *exchange, int channel, pid_t parent)
             _exit(0);
         if (first)
             send(CHANNEL_FD, "", 1, MSG_NOSIGNAL);
-        size_t pause_ms = MAX(exchange_log_count(exchange) * PAUSE_MS_PER_LOG, (size_t)MIN_PAUSE_MS);
+        size_t pause_ms =
+            MAX(exchange_log_count(exchange) * PAUSE_MS_PER_LOG, (size_t)MIN_PAUSE_MS);
         last = readable_within(CHANNEL_FD, (int)pause_ms);
     }
 }

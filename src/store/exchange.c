@@ -73,12 +73,12 @@ static void load_state(struct exchange *exchange) {
 }
 
 static bool save_state(const struct exchange *exchange, struct error *err) {
-    json_t *state = json_pack(
-        "{sI sI sI sI sI sI sI sO}", "folder", (json_int_t)exchange->identity, "machine",
-        (json_int_t)exchange->machine, "log", (json_int_t)exchange->log, "next_page",
-        (json_int_t)exchange->next_page, "next_entry", (json_int_t)exchange->next_entry,
-        "published", (json_int_t)exchange->published, "received", (json_int_t)exchange->received,
-        "pages_read", exchange->pages_read);
+    json_t *state =
+        json_pack("{sI sI sI sI sI sI sI sO}", "folder", (json_int_t)exchange->identity, "machine",
+                  (json_int_t)exchange->machine, "log", (json_int_t)exchange->log, "next_page",
+                  (json_int_t)exchange->next_page, "next_entry", (json_int_t)exchange->next_entry,
+                  "published", (json_int_t)exchange->published, "received",
+                  (json_int_t)exchange->received, "pages_read", exchange->pages_read);
     bool ok = document_save(exchange->state_dir, STATE_FILE, state, err);
     json_decref(state);
     return ok;
@@ -242,11 +242,11 @@ static bool publish_stats(const struct exchange *exchange, json_t *verdicts, boo
     gethostname(host, sizeof host - 1);
     char *run = path_absolute(exchange->run);
     char *name = xprintf("%s:%s", host, basename(run));
-    json_t *machine = json_pack(
-        "{so sb sI sI sI so so?}", "name", document_from_text(name), "running", running, "updated",
-        (json_int_t)time(NULL), "published", (json_int_t)exchange->published, "received",
-        (json_int_t)exchange->received, "findings", verdicts, "stats",
-        document_load(exchange->run, "stats.json", &(struct error){0}));
+    json_t *machine =
+        json_pack("{so sb sI sI sI so so?}", "name", document_from_text(name), "running", running,
+                  "updated", (json_int_t)time(NULL), "published", (json_int_t)exchange->published,
+                  "received", (json_int_t)exchange->received, "findings", verdicts, "stats",
+                  document_load(exchange->run, "stats.json", &(struct error){0}));
     char *file = xprintf("machines/%016" PRIx64 ".json", exchange->machine);
     bool ok = document_save(exchange->shared, file, machine, err);
     json_decref(machine);

@@ -218,9 +218,9 @@ json_t *shared_overview(const char *dir, uint64_t unix_s, struct error *err) {
         json_object_set_new(row, "fixed", json_boolean(strcmp(status, "fixed") == 0));
     }
     json_object_update(whole, overview.totals);
-    json_object_update_new(whole, json_pack("{sb sI so so}", "running", overview.running, "findings",
-                                            (json_int_t)open, "machine_table", overview.machines,
-                                            "finding_table", table));
+    json_object_update_new(whole, json_pack("{sb sI so so}", "running", overview.running,
+                                            "findings", (json_int_t)open, "machine_table",
+                                            overview.machines, "finding_table", table));
     json_object_set_new(whole, "execs_per_sec", json_real(overview.rate));
     json_object_set_new(whole, "jobs", json_integer((json_int_t)overview.jobs));
     json_decref(overview.totals);
