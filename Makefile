@@ -1,4 +1,5 @@
 # A thin front for CMake. CONTRIBUTING.md explains the targets.
+.PHONY: bench-sync test-cluster
 .PHONY: all clean install deb demo bench test test-unit test-sanitized test-e2e lint format fuzz-self
 
 PREFIX ?= /usr/local
@@ -55,6 +56,21 @@ test-sanitized: build/sanitized/build.ninja
 
 test-e2e: all
 	@$(PYTHON) -m pytest -q -n auto --durations=10 $(PYTEST_FLAGS)
+
+# Outside CI. Slurm is unpacked and not installed, since its packages start services.
+SLURM = libhwloc15 liblua5.1-0 libmunge2 munge slurm-client slurm-wlm-basic-plugins slurmctld slurmd
+test-cluster:
+	@$(NEED) test cluster
+	@$(MAKE) all
+	@test -x build/slurm/usr/sbin/slurmd-wlm || bench/servers/get-binaries build/slurm $(SLURM)
+	@$$([ $$(id -u) = 0 ] || echo sudo) tests/cluster/with-slurm build/slurm \
+	    $(PYTHON) -B -m pytest -q -p no:cacheprovider tests/cluster
+
+# Needs 5 GB in SYNC_FOLDER for a while.
+SYNC_FOLDER ?= build
+bench-sync: build/build.ninja
+	@cmake --build build --target syncround
+	@build/src/syncround $(SYNC_FOLDER) 1000000
 
 lint:
 	@$(NEED) lint

@@ -30,7 +30,8 @@ static void publish(uint64_t count) {
     struct buf text = {0};
     struct id_list page = {0};
     for (uint64_t end = files + count; files < end; peer = (peer + 1) % PEERS) {
-        for (page.len = 0; files < end && page.len < MIN(count / PEERS + 1, (size_t)1000); files++) {
+        for (page.len = 0; files < end && page.len < MIN(count / PEERS + 1, (size_t)1000);
+             files++) {
             text.len = 0;
             buf_printf(&text, "> \"message %llu\"\n", (unsigned long long)files);
             check(shared_put_talk("shared", buf_view(&text), VEC_ADD(&page), &err));

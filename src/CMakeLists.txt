@@ -46,3 +46,6 @@ set_target_properties(backtalk PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BIN
 foreach(link backtalk-cc backtalk-c++)
   file(CREATE_LINK backtalk ${PROJECT_BINARY_DIR}/${link} SYMBOLIC)
 endforeach()
+
+add_executable(syncround EXCLUDE_FROM_ALL ../bench/syncround.c)
+target_link_libraries(syncround PRIVATE store)

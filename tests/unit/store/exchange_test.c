@@ -144,7 +144,8 @@ static void find_bug(struct machine machine, uint64_t hits) {
     struct finding finding = {.name = BUG, .status = FINDING_CONFIRMED, .hits = hits};
     char *findings = path_join(run_dir(machine.run), "findings");
     assert_true(finding_save(findings, &finding,
-                             (struct finding_files){&talk, &talk, "", run_notes(machine.run)}, &err));
+                             (struct finding_files){&talk, &talk, "", run_notes(machine.run)},
+                             &err));
     json_t *stats = json_pack("{si si}", "execs", 1000, "edges", (int)hits);
     assert_true(run_save_stats(machine.run, stats, &err));
     json_decref(stats);

@@ -1,0 +1,183 @@
+"""From a crash to a finding, and replay, minimize and status on it."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from findings_support import (
+    VAULT_DESCRIPTION,
+    ZOO,
+    build_zoo,
+    findings,
+    sent,
+    top_function,
+    verdict,
+    write,
+    write_talk,
+)
+from support import read_json
+
+LIMITS = ["--memory", "32M", "--timeout", "300ms"]
+SEEDS_ONLY = ["--execs", 1, "--random-seed", 1, "-o", "out"]
+
+# Kind, function, and the fewest messages that it takes after HELLO.
+ZOO_BUGS = [
+    ("heap-buffer-overflow", "on_name", ["NAME " + "x" * 40]),
+    ("stack-buffer-overflow", "on_call", ["CALL " + "x" * 40]),
+    ("global-buffer-overflow", "on_pen", ["PEN 8"]),
+    ("SIGSEGV", "on_feed", ["FEED"]),
+    ("SIGFPE", "on_mean", ["MEAN"]),
+    ("signed-integer-overflow", "on_give", ["GIVE 99999999"]),
+    ("hang", "on_tour", ["TOUR 0"]),
+    ("out-of-memory", "on_pack", ["PACK 0"]),
+    ("SIGABRT", "count_gates", ["GATE open", "GATE open"]),
+    ("stack-overflow", "walk_from", ["PATH 1 1", "WALK 1"]),
+    ("heap-use-after-free", "on_feed", ["ADOPT", "RELEASE", "FEED"]),
+    ("double-free", "on_refund", ["BUY x", "REFUND", "REFUND"]),
+]
+
+
+def assert_one_minimal_finding_for_each_bug():
+    found = findings()
+    assert sorted(f["kind"] for f in found.values()) == sorted(bug[0] for bug in ZOO_BUGS)
+    for folder, finding in found.items():
+        _, function, messages = next(bug for bug in ZOO_BUGS if bug[0] == finding["kind"])
+        assert finding["confirmed"] and finding["hits"] > 0
+        assert f" in {function} zoo.c:" in finding["summary"]
+        assert len(sent((folder / "case.talk").read_text())) == len(messages) + 1, folder
+
+
+def test_fuzzing_the_zoo_gives_each_bug_once_and_each_replays(backtalk, build_target):
+    zoo = build_zoo(build_target)
+    backtalk("fuzz", "-i", ZOO / "visit.talk", "--execs", 60000, "--random-seed", 1, "-o", "out",
+             LIMITS, "--", zoo, status=1)
+    assert_one_minimal_finding_for_each_bug()
+    replayed = backtalk("replay", ["out/findings"] * 10, status=1)
+    assert replayed.stdout.splitlines().count("reproduced") == 10 * len(ZOO_BUGS)
+
+
+def test_padded_crashes_are_grouped_and_cut_down_under_gcc(backtalk, build_target):
+    for number, (_, _, messages) in enumerate(ZOO_BUGS):
+        for pad in (["PEN 1", "NOISE"], ["CALL me"]):
+            padded = [line for message in ["HELLO me", *messages] for line in [*pad, message]]
+            write_talk(f"seeds/{number}-{len(pad)}.talk", *padded, "BYE")
+    write_talk("seeds/exit.talk", "HELLO me", "SHUT 3")
+    backtalk("fuzz", "-i", "seeds", SEEDS_ONLY, LIMITS, "--", build_zoo(build_target, "gcc"),
+             status=1)
+    assert_one_minimal_finding_for_each_bug()
+    assert all(finding["hits"] >= 2 for finding in findings().values())
+
+
+@pytest.fixture
+def crash(backtalk, build_target):
+    """A finding's folder, for a bug behind a login and a random token."""
+    write("vault.py", VAULT_DESCRIPTION)
+    write_talk("seed.talk", "PASS sesame", "NOOP", "KEY", "OPEN 00000000 some long ! label")
+    backtalk("fuzz", "-p", "vault.py", "-i", "seed.talk", SEEDS_ONLY, "--", build_target("vault"),
+             status=1)
+    (folder,) = findings()
+    return folder
+
+
+def test_a_finding_keeps_the_step_that_fetches_its_token(backtalk, crash):
+    login, key, box = sent((crash / "case.talk").read_text())
+    assert (login, key) == (r"PASS sesame\r\n", r"KEY\r\n")
+    assert re.fullmatch(r"OPEN [0-9a-f]{8} !\\r\\n", box)
+    assert read_json(crash / "finding.json")["confirmed_by"] != "runtime-recorded-seed"
+    assert verdict(backtalk("replay", "--random-seed", 77, crash, status=1)) == "reproduced"
+
+
+def test_without_a_description_a_token_needs_the_recorded_seed(backtalk, build_target):
+    vault = build_target("vault")
+    write_talk("key.talk", "PASS sesame", "KEY")
+    shown = backtalk("replay", "--random-seed", 1, "key.talk", "--", vault).stdout
+    write_talk("seed.talk", "PASS sesame", "KEY", f"OPEN {re.search('key (.{8})', shown)[1]} !")
+    backtalk("fuzz", "-i", "seed.talk", SEEDS_ONLY, "--", vault, status=1)
+    ((folder, finding),) = findings().items()
+    assert finding["confirmed_by"] == "runtime-recorded-seed"
+    assert "recorded randomness" in (folder / "report.txt").read_text()
+    assert verdict(backtalk("replay", folder, status=1)) == "reproduced"
+
+
+def test_the_command_in_the_report_works_from_anywhere(crash):
+    report = (crash / "report.txt").read_text()
+    assert re.search(r"#0 open_box .*vault\.c:\d+", report) and '> KEY "KEY\\r\\n"' in report
+    command = report.split("To reproduce it:\n")[1].splitlines()[0]
+    ran = subprocess.run(command, shell=True, cwd="/", capture_output=True, text=True)
+    assert (ran.returncode, verdict(ran)) == (1, "reproduced")
+
+
+def test_a_copied_finding_is_a_regression_test(backtalk, build_target, crash):
+    shutil.copytree(crash, "regressions/boom")
+    shutil.rmtree("out")
+    Path("vault.py").unlink()
+
+    def replay(*args, status):
+        return verdict(backtalk("replay", "regressions", *args, status=status))
+
+    fixed = build_target("vault", "-DFIXED")
+    assert replay("--", build_target("vault", "-DMOVED", "-O0"), status=1) == "reproduced"
+    assert replay("--known", "regressions", "--", build_target("vault"), status=0) == "reproduced"
+    assert replay("--", fixed, status=0) == "passed"
+    assert replay("--env", "VAULT_PASSWORD=other", "--", fixed, status=3) == "diverged at step 1"
+    case = Path("regressions/boom/case.talk")
+    case.write_text(case.read_text().replace("!", "?"))
+    assert replay("--", build_target("vault"), status=1) == "different crash"
+
+
+def test_known_findings_do_not_fail_a_run(backtalk, build_target, crash):
+    common = ["fuzz", "-p", "vault.py", "-i", "seed.talk", "--execs", 1, "--known", "out"]
+    backtalk(common, "-o", "second", "--", build_target("vault", "-DMOVED"), status=0)
+    assert [finding["known"] for finding in findings("second").values()] == [True]
+    write_talk("seed.talk", "CHILD ?")
+    backtalk(common, "-o", "third", "--", build_target("vault"), status=1)
+    assert "nowhere" in backtalk("replay", "--known", "nowhere", crash, status=2).stderr
+
+
+@pytest.mark.parametrize("asan", [False, True])
+def test_a_crash_in_a_child_counts(backtalk, build_target, asan):
+    write_talk("child.talk", "CHILD !")
+    shown = backtalk("replay", "child.talk", "--", build_target("vault", asan=asan), status=1)
+    assert "SIGSEGV in open_box vault.c:" in shown.stdout
+
+
+def test_a_stripped_target_gets_module_and_offset(backtalk, build_target):
+    write_talk("seed.talk", "CHILD !")
+    backtalk("fuzz", "-i", "seed.talk", SEEDS_ONLY, "--", build_target("vault", "-s"), status=1)
+    ((folder, finding),) = findings().items()
+    assert re.fullmatch(r"SIGSEGV in \(vault\+0x[0-9a-f]+\)", finding["summary"])
+    assert top_function(finding) is None
+    assert verdict(backtalk("replay", folder, status=1)) == "reproduced"
+
+
+def test_minimize_shrinks_steps_bytes_and_waits(backtalk, build_target):
+    write("big.talk", '> "NOOP"', "wait 16h", '> "PASS x"', f'> "LATE {"x" * 99}!{"y" * 99}"', "close")
+    small = backtalk("minimize", "big.talk", "--", build_target("vault")).stdout
+    assert sent(small) == ["LATE !"] and "\nwait 1h\n" in small
+
+    write_talk("calm.talk", "NOOP")
+    refused = backtalk("minimize", "calm.talk", "-o", "x", "--", build_target("vault"), status=3)
+    assert "does not crash" in refused.stderr and not Path("x").exists()
+
+
+def test_minimize_keeps_the_least_of_a_corpus(backtalk, build_target):
+    write_talk("corpus/both.talk", "PASS sesame", "KEY")
+    write_talk("corpus/longer.talk", "PASS sesame street", "KEY")
+    write_talk("corpus/part.talk", "PASS sesame")
+    write_talk("corpus/other.talk", "NOOP")
+    command = ["minimize", "corpus", "-o", "least", "--", build_target("vault")]
+    backtalk(command)
+    assert sorted(path.name for path in Path("least").iterdir()) == ["both.talk", "other.talk"]
+    assert "in the way" in backtalk(command, status=2).stderr
+
+
+def test_status_shows_the_findings(backtalk, crash):
+    assert "SIGSEGV in open_box" in backtalk("status", "out").stdout
+    status = json.loads(backtalk("status", "--json", "out").stdout)
+    assert (status["running"], status["findings"], status["execs"]) == (False, 1, 1)
+    assert [row["name"] for row in status["finding_table"]] == [crash.name]
+    assert "not a run" in backtalk("status", ".", status=2).stderr
