@@ -155,7 +155,8 @@ def test_a_stripped_target_gets_module_and_offset(backtalk, build_target):
 
 
 def test_minimize_shrinks_steps_bytes_and_waits(backtalk, build_target):
-    write("big.talk", '> "NOOP"', "wait 16h", '> "PASS x"', f'> "LATE {"x" * 99}!{"y" * 99}"', "close")
+    late = "LATE " + "x" * 99 + "!" + "y" * 99
+    write("big.talk", '> "NOOP"', "wait 16h", '> "PASS x"', f'> "{late}"', "close")
     small = backtalk("minimize", "big.talk", "--", build_target("vault")).stdout
     assert sent(small) == ["LATE !"] and "\nwait 1h\n" in small
 

@@ -23,6 +23,7 @@ from support import read_json
 
 # `BACKTALK_KILLS=100 pytest -k kills` is the long form.
 KILLS = int(os.environ.get("BACKTALK_KILLS", "12"))
+LIMITS = ["--memory", "32M", "--timeout", "50ms"]
 
 
 def statuses():
@@ -84,7 +85,7 @@ def test_a_stranger_s_run_starts_nothing(backtalk, build_target):
 
 def test_kills_lose_nothing_that_was_reported(backtalk, build_target, tmp_path):
     zoo = build_target(ZOO / "zoo.c")
-    command = ["fuzz", "-i", ZOO / "visit.talk", "-o", "out", "--memory", "32M", "--timeout", "50ms"]
+    command = ["fuzz", "-i", ZOO / "visit.talk", "-o", "out", LIMITS]
     rng = random.Random(1)
     reported, corpus, execs = set(), {}, 0
     for _ in range(KILLS):
@@ -130,7 +131,7 @@ def test_a_full_disk_stops_the_run_and_leaves_it_whole(backtalk, build_target):
     Path("disk").mkdir()
     small_disk = 'mount -t tmpfs -o size=64k small disk; "$@"; s=$?; cp -r disk/out out; exit $s'
     namespace = ["unshare", "--mount"] + (["--map-root-user"] if os.geteuid() else [])
-    command = ["fuzz", "-i", ZOO / "visit.talk", "--memory", "32M", "--timeout", "50ms"]
+    command = ["fuzz", "-i", ZOO / "visit.talk", LIMITS]
     zoo = build_target(ZOO / "zoo.c")
     stopped = backtalk.under(namespace, "sh", "-c", small_disk, "sh")(
         command, "-o", "disk/out", "--", zoo, status=3)

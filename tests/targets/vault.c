@@ -33,7 +33,7 @@ static bool starts(const char *line, const char *word) {
 }
 
 static void serve(int fd) {
-    const char *password = getenv("VAULT_PASSWORD") ? getenv("VAULT_PASSWORD") : "sesame";
+    const char *chosen = getenv("VAULT_PASSWORD"), *password = chosen ? chosen : "sesame";
     time_t since = time(NULL);
     char token[16] = "", line[256];
     bool in = false;
