@@ -13,7 +13,8 @@ struct hooks {
     void (*add_counters)(uint8_t *begin, uint8_t *end);
     void (*add_pcs)(const uintptr_t *begin, const uintptr_t *end);
 
-    /* gcc: a module whose blocks call `tracer`. Returns what to add to a PC for enter_block. */
+    /* gcc: a module whose blocks call `tracer`. Returns what to add to a PC for enter_block, or 0.
+     */
     uintptr_t (*add_traced)(void (*tracer)(void));
     void (*enter_block)(uint32_t block);
 

@@ -13,6 +13,8 @@ enum { LONGEST_OPERAND = 32 };
 static const bool never;
 static const bool *comparing = &never;
 static const struct hooks *hooks;
+static bool has_counters;
+static uintptr_t bias;
 
 /* Runs before the module's own constructors, apart from the one that registers clang's counters. */
 __attribute__((constructor(101))) static void attach(void) {
@@ -27,6 +29,7 @@ __attribute__((constructor(101))) static void attach(void) {
 
 void __sanitizer_cov_8bit_counters_init(uint8_t *begin, uint8_t *end) {
     attach();
+    has_counters = true;
     if (hooks)
         hooks->add_counters(begin, end);
 }
@@ -37,12 +40,13 @@ void __sanitizer_cov_pcs_init(const uintptr_t *begin, const uintptr_t *end) {
 }
 
 void __sanitizer_cov_trace_pc(void) {
-    static uintptr_t bias;
-    if (!hooks)
-        return;
-    if (__builtin_expect(!bias, 0))
+    if (bias)
+        hooks->enter_block((uint32_t)(CALLER + bias));
+}
+
+__attribute__((constructor(102))) static void start_tracing(void) {
+    if (hooks && !has_counters)
         bias = hooks->add_traced(__sanitizer_cov_trace_pc);
-    hooks->enter_block((uint32_t)(CALLER + bias));
 }
 
 #define COMPARISON(name, type, constant)                                                           \

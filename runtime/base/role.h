@@ -1,0 +1,35 @@
+/* What this process is to the executor. */
+#pragma once
+
+#include "base/base.h"
+#include "channel.h"
+
+enum role {
+    ROLE_STARTING,  /* part of a target that does not wait for a client yet */
+    ROLE_DRIVEN,    /* a holder or a worker: all that it does must be undone */
+    ROLE_HELPING,   /* started beside the driven process, and left running */
+    ROLE_OFFSPRING, /* started by a case, and killed after it */
+};
+
+extern enum role role;
+extern struct channel *channel;
+
+static inline bool driven(void) {
+    return role == ROLE_DRIVEN;
+}
+
+/* Maps the channel. Returns false in a program that Backtalk did not start. */
+bool role_init(void);
+
+/* Moves a descriptor of the runtime's out of the way of those that an exec passes on. */
+int set_aside(long fd);
+
+/* Something happens that rewinding cannot undo, so the next case needs a fresh fork. */
+void spend(const char *reason);
+/* The first such reason in this worker, or NULL. */
+const char *spent_by(void);
+void spent_forget(void);
+void spent_count(const char *reason);
+
+/* Something happens that a fresh fork would see too, so the next case needs a fresh start. */
+void taint(const char *reason);

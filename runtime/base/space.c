@@ -1,0 +1,133 @@
+#include "base/space.h"
+
+#include "base/role.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+enum { MAX_OWN_RANGES = 16, MAPS_BYTES = 8 << 20 };
+
+extern char kept_begin[], kept_end[];
+
+static struct range own[MAX_OWN_RANGES];
+static size_t own_count;
+static char *maps_text;
+static int proc_fd;
+
+void space_init(void) {
+    space_own((struct range){(uintptr_t)kept_begin, (uintptr_t)kept_end});
+    maps_text = space_reserve_kept(MAPS_BYTES);
+    proc_fd = set_aside(must(real(open, "/proc", O_PATH | O_CLOEXEC), "cannot open /proc"));
+    /* A huge page would be dirty, and be copied back, as a whole. */
+    real(prctl, PR_SET_THP_DISABLE, 1);
+}
+
+static void *map(size_t size, int sharing) {
+    return (void *)must(
+        real(mmap, 0, size, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0),
+        "cannot reserve address space");
+}
+
+static void *map_own(size_t size, int sharing) {
+    void *memory = map(size, sharing);
+    space_own((struct range){(uintptr_t)memory, page_up((uintptr_t)memory + size)});
+    return memory;
+}
+
+void *space_reserve(size_t size) {
+    return map(size, MAP_PRIVATE);
+}
+
+void *space_reserve_kept(size_t size) {
+    return map_own(size, MAP_PRIVATE);
+}
+
+void *space_reserve_shared(size_t size) {
+    return map_own(size, MAP_SHARED);
+}
+
+void space_own(struct range range) {
+    if (own_count == MAX_OWN_RANGES)
+        fail("the runtime has too many mappings", 0);
+    size_t at = own_count++;
+    for (; at && own[at - 1].begin > range.begin; at--)
+        own[at] = own[at - 1];
+    own[at] = range;
+}
+
+struct range space_first_foreign(struct range range) {
+    for (size_t i = 0; i < own_count; i++) {
+        if (range_has(own[i], range.begin))
+            range.begin = own[i].end;
+        else if (own[i].begin > range.begin)
+            range.end = min(range.end, own[i].begin);
+    }
+    return range;
+}
+
+int space_open_proc(const char *name, int flags) {
+    char path[64];
+    text_put(text_put(path, path + sizeof path, "self/"), path + sizeof path, name);
+    long fd = real(openat, proc_fd, path, flags | O_CLOEXEC);
+    if (fd == -EACCES) {
+        real(prctl, PR_SET_DUMPABLE, 1);
+        fd = real(openat, proc_fd, path, flags | O_CLOEXEC);
+    }
+    return (int)fd;
+}
+
+char *space_read_maps(size_t *len) {
+    *len = 0;
+    int fd = space_open_proc("maps", O_RDONLY);
+    if (fd >= 0) {
+        for (long got; (got = real(read, fd, maps_text + *len, MAPS_BYTES - 1 - *len)) > 0;)
+            *len += got;
+        real(close, fd);
+    }
+    maps_text[*len] = '\0';
+    return maps_text;
+}
+
+/* 7f00-7f80 r-xp 00002000 fe:01 1234      /path */
+bool space_next_mapping(char **cursor, struct mapping *mapping) {
+    char *end = *cursor;
+    while (*end && *end != '\n')
+        end++;
+    if (!*end)
+        return false;
+    *end = '\0';
+    const char *at = *cursor;
+    *cursor = end + 1;
+
+    mapping->range.begin = text_take_number(&at, 16);
+    at++;
+    mapping->range.end = text_take_number(&at, 16);
+    mapping->prot = (at[1] == 'r' ? PROT_READ : 0) | (at[2] == 'w' ? PROT_WRITE : 0) |
+                    (at[3] == 'x' ? PROT_EXEC : 0);
+    mapping->shared = at[4] == 's';
+    at += sizeof " rwxp";
+    mapping->offset = text_take_number(&at, 16);
+    for (at++; *at++ != ' ';)
+        continue;
+    mapping->anonymous = text_take_number(&at, 10) == 0;
+    while (*at == ' ')
+        at++;
+    mapping->path = at;
+    return true;
+}
+
+bool space_find_image(uintptr_t address, struct image *image) {
+    size_t len;
+    char *cursor = space_read_maps(&len);
+    *image = (struct image){.path = ""};
+    for (struct mapping mapping; space_next_mapping(&cursor, &mapping);) {
+        if (*mapping.path && text_compare(mapping.path, image->path) != 0)
+            *image = (struct image){.path = mapping.path, .base = mapping.range.begin};
+        if (range_has(mapping.range, address)) {
+            image->code = mapping.range;
+            return true;
+        }
+    }
+    return false;
+}

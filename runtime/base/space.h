@@ -1,0 +1,41 @@
+/* The address space: what is mapped, and which parts are the runtime's own. */
+#pragma once
+
+#include "base/base.h"
+
+struct mapping {
+    struct range range;
+    int prot;
+    bool shared;
+    bool anonymous;
+    uint64_t offset;
+    const char *path; /* empty for none */
+};
+
+void space_init(void);
+
+/* Zeroed memory that costs nothing until it is touched. The first kind is part of the target's
+ * state. The other two are the runtime's own: one for each process, or one for all its forks. */
+void *space_reserve(size_t size);
+void *space_reserve_kept(size_t size);
+void *space_reserve_shared(size_t size);
+void space_own(struct range range);
+
+/* The first stretch of `range` that is not the runtime's own. */
+struct range space_first_foreign(struct range range);
+
+/* Opens /proc/self/NAME, whatever the target did to its root and identity. */
+int space_open_proc(const char *name, int flags);
+
+/* The text of /proc/self/maps, empty on failure, valid until the next call. */
+char *space_read_maps(size_t *len);
+/* Parses a line of that text, in place, and moves the cursor. Returns false at the end. */
+bool space_next_mapping(char **cursor, struct mapping *mapping);
+
+/* The file that is mapped at an address, valid like the text above. */
+struct image {
+    const char *path;
+    uintptr_t base;    /* its lowest address */
+    struct range code; /* the mapping that holds the address */
+};
+bool space_find_image(uintptr_t address, struct image *image);

@@ -1,0 +1,235 @@
+/* The memory that the executor shares with the runtime, and all that the two know of each other.
+ *
+ * The executor fills in a request and raises `requested`. Whichever process of the target is on
+ * top serves it, appends records to `results` and raises `served`. A target can scribble on any of
+ * this, so the executor copies what it reads, and then checks it. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define CHANNEL_MAGIC 0x6b6c61746b636162 /* "backtalk" */
+
+enum {
+    CHANNEL_VERSION = 1,
+    CHANNEL_FD = 1000, /* where every process of the target finds it */
+
+    CHANNEL_MAX_CONNECTIONS = 16,
+    CHANNEL_MAX_LISTENERS = 16,
+    CHANNEL_MAX_MODULES = 255,
+    CHANNEL_MAX_EDGES = 1 << 21,
+    CHANNEL_MAX_REASONS = 32,
+    CHANNEL_EDGE_SLOTS = 1 << 20,
+
+    CHANNEL_CASES_BYTES = 16 << 20,
+    CHANNEL_RESULTS_BYTES = 48 << 20,
+    CHANNEL_OUTPUT_BYTES = 4096,
+};
+
+/* Where a sanitizer is told to write. No such file is ever made. */
+#define CHANNEL_REPORT_PATH "/dev/backtalk-report"
+
+enum channel_transport { CHANNEL_ANY, CHANNEL_TCP, CHANNEL_UDP, CHANNEL_UNIX };
+
+struct channel_endpoint {
+    uint16_t transport;
+    uint16_t port;
+    char path[112];
+};
+
+/* Cases. Each is a channel_case, then its steps, each followed by its data padded to 8 bytes. */
+
+enum channel_case_flags {
+    CHANNEL_ALL_FEATURES = 1 << 0,
+    CHANNEL_COMPARISONS = 1 << 1,
+    CHANNEL_CONTINUES = 1 << 2,
+    CHANNEL_FREEZES = 1 << 3, /* if it ends idle, the target becomes the top state */
+};
+
+struct channel_case {
+    uint32_t size; /* with its steps */
+    uint16_t flags;
+    uint16_t step_count;
+};
+
+enum channel_action {
+    CHANNEL_OPEN, /* the data is empty, or a channel_endpoint */
+    CHANNEL_SEND,
+    CHANNEL_ACCEPT,
+    CHANNEL_CLOSE,
+    CHANNEL_SHUTDOWN,
+    CHANNEL_RESET,
+    CHANNEL_WAIT, /* the data is a uint32_t of milliseconds */
+    CHANNEL_PASS,
+};
+
+struct channel_step {
+    uint16_t action;
+    uint16_t connection;
+    uint32_t len;
+};
+
+/* Results. Each record is followed by its data, padded to 8 bytes. A step gives a RECORD_STEP and
+ * then what came of it; a case ends with RECORD_END. */
+
+enum record_type {
+    RECORD_STEP,        /* record_step */
+    RECORD_REPLY,       /* bytes; `kind` is a channel_reply */
+    RECORD_FEATURES,    /* uint32_t each */
+    RECORD_COMPARISONS, /* record_comparison each */
+    RECORD_CRASH,       /* record_crash */
+    RECORD_STACK,
+    RECORD_MAPS,
+    RECORD_REPORT,
+    RECORD_OUTPUT,
+    RECORD_END, /* record_end; `kind` is a channel_outcome */
+};
+
+enum channel_reply { CHANNEL_DATA, CHANNEL_CLOSED, CHANNEL_TO_SERVER, CHANNEL_TO_CLIENT };
+
+enum channel_outcome {
+    CHANNEL_IDLE,
+    CHANNEL_EXITED,
+    CHANNEL_CRASHED,
+    CHANNEL_HUNG,
+    CHANNEL_OUT_OF_MEMORY,
+    CHANNEL_UNREACHABLE,
+    CHANNEL_SKIPPED,
+};
+
+struct record {
+    uint16_t type;
+    uint8_t kind;
+    uint8_t connection;
+    uint32_t len;
+};
+
+struct record_step {
+    uint64_t state;
+    uint32_t work;
+    uint16_t delivered;
+    uint16_t has_state;
+};
+
+enum { RECORD_OPERAND_BYTES = 32, RECORD_REGISTERS = 17 };
+enum record_operands { RECORD_INTEGERS, RECORD_CONSTANT, RECORD_BYTES };
+
+struct record_comparison {
+    uint32_t site;
+    uint8_t kind;
+    uint8_t len[2];
+    uint8_t operand[2][RECORD_OPERAND_BYTES];
+};
+
+struct record_crash {
+    uint64_t signal;
+    uint64_t fault_address;
+    uint64_t registers[RECORD_REGISTERS]; /* by DWARF number */
+};
+
+struct record_end {
+    uint64_t cycles;
+    int64_t exit_status;
+};
+
+static inline uint64_t channel_padded(uint64_t len) {
+    return (len + 7) & ~(uint64_t)7;
+}
+
+/* The clock of both sides. The target's own clocks are virtual. */
+static inline uint64_t channel_cycles(void) {
+    return __builtin_ia32_rdtsc();
+}
+
+/* Written by the executor. */
+struct channel_setup {
+    uint64_t seed;
+    int64_t clock_s;
+    uint64_t memory_bytes;
+    uint32_t timeout_ms;
+    bool rewinds;
+    struct channel_endpoint port;
+    char preload[8192]; /* LD_PRELOAD=..., for programs that are run with a clean environment */
+};
+
+/* Written by the runtime as the target starts. */
+struct channel_target {
+    _Atomic uint32_t loaded;    /* processes that the runtime has entered */
+    _Atomic uint32_t claimed;   /* one of them waits for a client, and is the bottom state */
+    _Atomic uint32_t heartbeat; /* rises while any of them computes */
+    uint64_t console_inode;     /* of the pipe behind standard output and error */
+    char failure[256];          /* why the runtime cannot work here */
+    bool harness;
+    bool sanitized;
+    uint32_t listener_count; /* until `claimed`, those seen in any process so far */
+    struct channel_endpoint listeners[CHANNEL_MAX_LISTENERS];
+};
+
+struct channel_module {
+    char path[256];
+    uint32_t first;    /* the edge of its first counter, or the number of its first byte */
+    uint32_t counters; /* 0 for a module whose blocks call a tracer */
+    uint32_t blocks;
+    uint32_t size; /* from its lowest address to the end of its code */
+};
+
+struct channel_site {
+    uint32_t module;
+    uint32_t from;
+    uint32_t to;
+};
+
+/* Outlives a restart of the target, so that edges keep their numbers. */
+struct channel_coverage {
+    uint32_t module_count;
+    uint32_t edge_count;
+    struct channel_module modules[CHANNEL_MAX_MODULES];
+    uint8_t known[CHANNEL_MAX_EDGES]; /* by the executor: a bit for each bucket */
+    struct channel_site sites[CHANNEL_MAX_EDGES];
+    struct channel_slot {
+        uint32_t from;
+        uint32_t to; /* 0 while the slot is free */
+        uint32_t edge;
+    } slots[CHANNEL_EDGE_SLOTS]; /* traced edges, hashed */
+};
+
+struct channel_stats {
+    uint64_t cases;
+    uint64_t forks;
+    uint64_t target_cycles; /* estimated from a sample of the cases */
+    struct channel_reason {
+        char name[32];
+        uint64_t count;
+    } spent[CHANNEL_MAX_REASONS];
+};
+
+/* First drop the states above `depth`, then run the cases. */
+struct channel_request {
+    _Atomic uint32_t requested; /* futex words; the start of the target is request 1 */
+    _Atomic uint32_t served;
+    uint32_t depth;
+    uint32_t cases_len;
+    bool resets; /* ends a case that was left to continue */
+
+    /* Moved by the runtime. */
+    uint32_t cursor; /* in `cases` */
+    uint32_t results_len;
+    uint32_t mishaps; /* enough crashes, or a hang, end a batch early */
+    bool in_case;
+    bool tainted; /* something changed that only a restart undoes; no further case was run */
+};
+
+struct channel {
+    uint64_t magic;
+    uint32_t version;
+    struct channel_request request;
+    struct channel_stats stats;
+    struct channel_setup setup;
+    struct channel_target target;
+    uint64_t output_len;
+    char output[CHANNEL_OUTPUT_BYTES]; /* a ring of what the present case printed */
+    struct channel_coverage coverage;
+    _Alignas(4096) uint8_t cases[CHANNEL_CASES_BYTES];
+    uint8_t results[CHANNEL_RESULTS_BYTES];
+};

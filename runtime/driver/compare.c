@@ -1,0 +1,119 @@
+#include "driver/compare.h"
+
+#include "base/role.h"
+#include "driver/results.h"
+
+#include <dlfcn.h>
+
+/* A loop must not crowd out what comes after it. */
+enum { MOST_PER_STEP = 4096, MOST_PER_SITE = 64, SITE_SLOTS = 8192, SEEN_SLOTS = 8192 };
+
+KEPT bool comparing;
+
+static KEPT struct record_comparison logged[MOST_PER_STEP];
+static KEPT size_t logged_count;
+static KEPT uint8_t site_counts[SITE_SLOTS];
+static KEPT uint32_t seen[SEEN_SLOTS];
+
+static uint64_t mix(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 32;
+}
+
+static uint8_t *count_of(uint32_t site) {
+    return &site_counts[mix(0, site) % SITE_SLOTS];
+}
+
+static void add(uintptr_t pc, enum record_operands kind, const void *a, size_t a_len, const void *b,
+                size_t b_len) {
+    if (logged_count == MOST_PER_STEP || *count_of(pc) >= MOST_PER_SITE)
+        return;
+    struct record_comparison *entry = &logged[logged_count];
+    *entry = (struct record_comparison){
+        .site = pc,
+        .kind = kind,
+        .len = {min(a_len, RECORD_OPERAND_BYTES), min(b_len, RECORD_OPERAND_BYTES)}};
+    memcpy(entry->operand[0], a, entry->len[0]);
+    memcpy(entry->operand[1], b, entry->len[1]);
+
+    uint64_t words[sizeof *entry / sizeof(uint64_t)], hash = 0;
+    __builtin_memcpy(words, entry, sizeof words);
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        hash = mix(hash, words[i]);
+    uint32_t *slot = &seen[hash % SEEN_SLOTS];
+    if (*slot == (uint32_t)(hash >> 32))
+        return;
+    *slot = hash >> 32;
+    ++*count_of(pc);
+    logged_count++;
+}
+
+void compare_integers(uintptr_t pc, unsigned width, bool constant, uint64_t a, uint64_t b) {
+    if (a != b && width <= sizeof a)
+        add(pc, constant ? RECORD_CONSTANT : RECORD_INTEGERS, &a, width, &b, width);
+}
+
+void compare_bytes(uintptr_t pc, const void *a, size_t a_len, const void *b, size_t b_len) {
+    add(pc, RECORD_BYTES, a, a_len, b, b_len);
+}
+
+void compare_collect(void) {
+    if (!logged_count)
+        return;
+    size_t room;
+    void *place = results_reserve(&room);
+    size_t len = min(logged_count, room / 2 / sizeof *logged) * sizeof *logged;
+    memcpy(place, logged, len);
+    results_commit(RECORD_COMPARISONS, len);
+    logged_count = 0;
+    memset(site_counts, 0, sizeof site_counts);
+    memset(seen, 0, sizeof seen);
+}
+
+/* A sanitizer has these functions too, and tells the stub of them. It should see its caller and not
+ * us, so each one ends in a tail call. */
+
+#define CALLER ((uintptr_t)__builtin_return_address(0))
+
+static bool logs_calls(void) {
+    return UNLIKELY(comparing) && !channel->target.sanitized;
+}
+
+static void log_memory(uintptr_t pc, const void *a, const void *b, size_t len) {
+    if (!bytes_equal(a, b, len))
+        compare_bytes(pc, a, len, b, len);
+}
+
+static void log_strings(uintptr_t pc, const char *a, const char *b, size_t limit) {
+    limit = min(limit, RECORD_OPERAND_BYTES);
+    size_t a_len = text_length(a, limit), b_len = text_length(b, limit);
+    if (a_len != b_len || !bytes_equal(a, b, a_len))
+        compare_bytes(pc, a, a_len, b, b_len);
+}
+
+#define EACH_FUNCTION(X)                                                                           \
+    X(int, memcmp, (const void *a, const void *b, size_t n), (a, b, n), log_memory, n)             \
+    X(int, bcmp, (const void *a, const void *b, size_t n), (a, b, n), log_memory, n)               \
+    X(int, strcmp, (const char *a, const char *b), (a, b), log_strings, SIZE_MAX)                  \
+    X(int, strcasecmp, (const char *a, const char *b), (a, b), log_strings, SIZE_MAX)              \
+    X(int, strncmp, (const char *a, const char *b, size_t n), (a, b, n), log_strings, n)           \
+    X(int, strncasecmp, (const char *a, const char *b, size_t n), (a, b, n), log_strings, n)       \
+    X(char *, strstr, (const char *a, const char *b), (a, b), log_strings, SIZE_MAX)               \
+    X(char *, strcasestr, (const char *a, const char *b), (a, b), log_strings, SIZE_MAX)
+
+#define DEFINE(type, name, parameters, arguments, log, limit)                                      \
+    EXPORT type name parameters;                                                                   \
+    static __typeof__(name) *next_##name;                                                          \
+    type name parameters {                                                                         \
+        if (logs_calls())                                                                          \
+            log(CALLER, a, b, limit);                                                              \
+        return next_##name arguments;                                                              \
+    }
+
+#define RESOLVE(type, name, ...) next_##name = (__typeof__(name) *)dlsym(RTLD_NEXT, #name);
+
+EACH_FUNCTION(DEFINE)
+
+void compare_init(void) {
+    EACH_FUNCTION(RESOLVE)
+}

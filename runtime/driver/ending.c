@@ -1,0 +1,136 @@
+#include "driver/ending.h"
+
+#include "base/space.h"
+#include "driver/meter.h"
+#include "driver/results.h"
+#include "model/identity.h"
+#include "model/task.h"
+
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+enum { STACK_BYTES = 64 << 10, REPORT_BYTES = 64 << 10, MAPS_BYTES = 1 << 20 };
+
+static KEPT enum channel_outcome outcome;
+static KEPT int exit_status;
+static KEPT bool has_evidence;
+static KEPT struct record_crash crash;
+static KEPT char stack[STACK_BYTES];
+static KEPT size_t stack_len;
+static KEPT char report[REPORT_BYTES];
+static KEPT size_t report_len;
+
+void ending_begin_case(void) {
+    outcome = CHANNEL_IDLE;
+    exit_status = 0;
+    has_evidence = false;
+    stack_len = report_len = 0;
+    channel->output_len = 0;
+}
+
+/* Page by page, since after an overflow the first ones are not mapped. */
+static void copy_stack(uintptr_t top) {
+    memset(stack, 0, sizeof stack);
+    for (size_t at = 0, len; at < sizeof stack; at += len) {
+        len = min(PAGE - (top + at) % PAGE, sizeof stack - at);
+        struct iovec ours = {stack + at, len}, theirs = {(void *)(top + at), len};
+        if (real(process_vm_readv, real(getpid), &ours, 1, &theirs, 1, 0) > 0)
+            stack_len = at + len;
+        else if (stack_len)
+            return;
+    }
+}
+
+static void note(enum channel_outcome bad, int signal, uintptr_t address,
+                 const struct registers *registers) {
+    if (has_evidence)
+        return;
+    has_evidence = true;
+    outcome = bad;
+    crash = (struct record_crash){.signal = signal, .fault_address = address};
+    registers_to_dwarf(registers, crash.registers);
+    copy_stack(registers_sp(registers));
+}
+
+void ending_note_crash(int signal, uintptr_t address, const struct registers *registers) {
+    note(CHANNEL_CRASHED, signal, address, registers);
+}
+
+bool ending_has_crashed(void) {
+    return has_evidence;
+}
+
+/* Sanitizers also print warnings, and some of them carry on after an error. */
+void ending_add_report(const char *text, size_t len) {
+    size_t from = report_len - min(report_len, 32);
+    len = min(len, sizeof report - 1 - report_len);
+    memcpy(report + report_len, text, len);
+    report[report_len += len] = '\0';
+    for (const char *at = report + from; *at && !has_evidence; at++)
+        if (text_after(at, "ERROR: ") || text_after(at, "runtime error: "))
+            ending_note_crash(SIGABRT, 0, current->call);
+}
+
+void end_by(enum channel_outcome how) {
+    meter_leave_target();
+    if (!has_evidence)
+        outcome = how;
+    tasks_halt();
+}
+
+void end_by_exit(int status) {
+    exit_status = status;
+    end_by(CHANNEL_EXITED);
+}
+
+void end_by_signal(int signal, uintptr_t address, const struct registers *registers) {
+    ending_note_crash(signal, address, registers);
+    end_by(CHANNEL_CRASHED);
+}
+
+void end_where_it_stands(enum channel_outcome how, const struct registers *registers) {
+    note(how, 0, 0, registers);
+    end_by(how);
+}
+
+static void add_output(void) {
+    size_t len = min(channel->output_len, CHANNEL_OUTPUT_BYTES);
+    char *text = results_add(RECORD_OUTPUT, 0, len);
+    for (size_t i = 0; i < len; i++)
+        text[i] = channel->output[(channel->output_len - len + i) % CHANNEL_OUTPUT_BYTES];
+}
+
+static void add_end(uint64_t cycles) {
+    *(struct record_end *)results_add(RECORD_END, outcome, sizeof(struct record_end)) =
+        (struct record_end){cycles, exit_status};
+    channel->request.in_case = false;
+}
+
+enum channel_outcome ending_finish_case(uint64_t cycles) {
+    if (has_evidence) {
+        size_t maps_len;
+        identity_act_as_runtime();
+        const char *maps = space_read_maps(&maps_len);
+        results_add_copy(RECORD_CRASH, &crash, sizeof crash);
+        results_add_copy(RECORD_STACK, stack, stack_len);
+        results_add_copy(RECORD_MAPS, maps, min(maps_len, MAPS_BYTES));
+        results_add_copy(RECORD_REPORT, report, report_len);
+        add_output();
+    }
+    add_end(cycles);
+    return outcome;
+}
+
+/* Only the kernel sends SIGKILL here, and the runtime gives up only when its heap is full. */
+void ending_finish_for_worker(int wait_status) {
+    bool starved = !WIFSIGNALED(wait_status) || WTERMSIG(wait_status) == SIGKILL;
+    outcome = starved ? CHANNEL_OUT_OF_MEMORY : CHANNEL_CRASHED;
+    crash = (struct record_crash){.signal = starved ? 0 : WTERMSIG(wait_status)};
+    results_add_copy(RECORD_CRASH, &crash, sizeof crash);
+    add_output();
+    add_end(0);
+}
+
+void ending_set(enum channel_outcome how) {
+    outcome = how;
+}

@@ -1,0 +1,158 @@
+#include "driver/holder.h"
+
+#include "base/role.h"
+#include "driver/areas.h"
+#include "driver/coverage.h"
+#include "driver/ending.h"
+#include "driver/harness.h"
+#include "driver/play.h"
+#include "driver/results.h"
+#include "driver/rewind.h"
+#include "driver/settle.h"
+#include "driver/undo.h"
+#include "driver/watchdog.h"
+#include "model/listener.h"
+#include "model/process.h"
+#include "x86_64/arch.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/wait.h>
+
+enum { MISHAPS_PER_BATCH = 8 };
+
+static KEPT uint32_t depth;
+
+NORETURN static void leave(void) {
+    for (;;)
+        real(exit_group, 0);
+}
+
+/* Returns when there is a request for this state, and exits when the state is dropped. */
+static void await_request(void) {
+    struct channel_request *request = &channel->request;
+    for (uint32_t served; (served = request->served) == request->requested;)
+        real(futex, &request->requested, FUTEX_WAIT, served);
+    if (request->depth < depth)
+        leave();
+}
+
+static void finish_request(void) {
+    channel->request.served = channel->request.requested;
+    real(futex, &channel->request.served, FUTEX_WAKE, INT_MAX);
+}
+
+static bool has_case_to_run(void) {
+    const struct channel_request *request = &channel->request;
+    return request->cursor < request->cases_len && !request->tainted &&
+           request->mishaps < MISHAPS_PER_BATCH && results_have_room();
+}
+
+/* The process may have been harmed, so it is not used again. */
+static void note_mishap(enum channel_outcome outcome) {
+    if (outcome != CHANNEL_CRASHED && outcome != CHANNEL_HUNG && outcome != CHANNEL_OUT_OF_MEMORY)
+        return;
+    channel->request.mishaps += outcome == CHANNEL_CRASHED ? 1 : MISHAPS_PER_BATCH;
+    spend(outcome == CHANNEL_CRASHED ? "crash"
+          : outcome == CHANNEL_HUNG  ? "hang"
+                                     : "out of memory");
+}
+
+static void reset_or_leave(void) {
+    if (!channel->setup.rewinds)
+        leave();
+    if (spent_by() || !rewind_now()) {
+        spent_count(spent_by());
+        leave();
+    }
+}
+
+/* Returns only to become a holder. */
+static void work(void) {
+    struct channel_request *request = &channel->request;
+    arch_trap_syscalls();
+    watchdog_start();
+    if (channel->setup.rewinds)
+        rewind_attach();
+    undo_epoch_begin();
+
+    for (bool continuing = false;;) {
+        await_request();
+        if (continuing && request->resets)
+            reset_or_leave();
+        continuing &= !request->resets;
+        request->resets = false;
+        if (!has_case_to_run()) {
+            finish_request();
+            continue;
+        }
+        const struct channel_case *header = (const void *)(channel->cases + request->cursor);
+        unsigned flags = header->flags;
+        request->cursor += header->size;
+        request->in_case = true;
+        enum channel_outcome outcome = play_case(header);
+        if (outcome == CHANNEL_IDLE && flags & CHANNEL_FREEZES)
+            return;
+        note_mishap(outcome);
+        if (!has_case_to_run())
+            finish_request(); /* so that the engine need not wait for the reset */
+        if (!(continuing = outcome == CHANNEL_IDLE && flags & CHANNEL_CONTINUES))
+            reset_or_leave();
+    }
+}
+
+static void outlive(long worker) {
+    int status = 0;
+    while (real(wait4, worker, &status, __WALL) == -EINTR)
+        continue;
+    undo_epoch_back();
+    areas_restore_shared();
+    if (channel->request.in_case) {
+        ending_finish_for_worker(status);
+        channel->request.mishaps++;
+        spent_count("sudden death");
+    }
+}
+
+/* Writes to nothing that rewinds. Returns only in a worker that is to become the next holder. */
+static void hold(void) {
+    watchdog_stop();
+    rewind_freeze();
+    undo_epoch_begin();
+    process_forget_offspring();
+    finish_request();
+    for (;;) {
+        await_request();
+        if (!has_case_to_run()) {
+            finish_request();
+            continue;
+        }
+        spent_forget();
+        channel->stats.forks++;
+        /* Without an exit signal, the target's own wait() never sees it. */
+        long worker = must(real(clone, CLONE_FILES | CLONE_FS), "cannot fork the target");
+        if (worker == 0) {
+            work();
+            return;
+        }
+        outlive(worker);
+    }
+}
+
+static void freeze_object(struct object *object) {
+    if (object->type->freeze)
+        object->type->freeze(object);
+}
+
+void holder_main(void) {
+    settle_start();
+    channel->target.harness = harness_waits();
+    listeners_freeze();
+    descriptors_each(freeze_object);
+    coverage_collect(COVERAGE_NOTHING);
+    undo_init();
+    rewind_init();
+    for (;; depth++)
+        hold();
+}

@@ -1,0 +1,155 @@
+#include "driver/journal.h"
+
+#include "base/role.h"
+#include "driver/areas.h"
+#include "driver/pagemap.h"
+#include "model/memory.h"
+
+#include <sys/mman.h>
+
+enum { MAX_CHANGES = 256, WRITABLE = PROT_READ | PROT_WRITE, FEW_PAGES = 4 };
+
+static KEPT bool active;
+static KEPT uintptr_t first_fresh;
+static KEPT struct range reprotected[MAX_CHANGES];
+static KEPT size_t reprotected_count;
+
+void journal_begin(void) {
+    active = true;
+    first_fresh = memory_frontier();
+    reprotected_count = 0;
+}
+
+void journal_end(void) {
+    active = false;
+}
+
+void journal_rewind(void) {
+    while (reprotected_count) {
+        struct range range = reprotected[--reprotected_count];
+        EACH_AREA_IN(area, range) {
+            struct range part = range_common(area->range, range);
+            if (real(mprotect, part.begin, range_len(part), area->prot) < 0)
+                spend("mprotect");
+        }
+    }
+    if (memory_frontier() > first_fresh)
+        real(munmap, first_fresh, memory_frontier() - first_fresh);
+}
+
+static bool is_our_business(struct range range) {
+    return active && driven() && (range.begin < first_fresh || range.end > memory_frontier());
+}
+
+static bool give_up(const char *reason) {
+    spend(reason);
+    return false;
+}
+
+enum need { ANY_AREA, BLANKABLE_AREA };
+
+static bool is_covered(struct range range, enum need need) {
+    uintptr_t reached = range.begin;
+    EACH_AREA_IN(area, range) {
+        bool blankable =
+            area->anonymous && !area->shared && (!area->prot || area->prot == WRITABLE);
+        if (area->range.begin > reached || (need == BLANKABLE_AREA && !blankable))
+            return false;
+        reached = area->range.end;
+    }
+    return reached >= range.end;
+}
+
+static bool was_reprotected(struct range range) {
+    for (size_t i = 0; i < reprotected_count; i++)
+        if (range_len(range_common(reprotected[i], range)))
+            return true;
+    return false;
+}
+
+/* Allocators reserve address space and open it bit by bit, the same bit in case after case. Once
+ * open, it stays so, and its pages rewind like any others. */
+static bool open_for_good(struct range range) {
+    EACH_AREA_IN(area, range) {
+        if (area->prot & PROT_WRITE)
+            continue;
+        if (area->prot || !area->anonymous || area->shared || !(area = areas_split(area, range)) ||
+            real(mprotect, area->range.begin, range_len(area->range), WRITABLE) < 0)
+            return false;
+        area->prot = WRITABLE;
+    }
+    return true;
+}
+
+static bool protect(struct range range, int prot) {
+    if (prot & PROT_WRITE && !open_for_good(range))
+        return false;
+    bool differs = was_reprotected(range);
+    EACH_AREA_IN(area, range)
+    differs |= area->prot != prot;
+    if (!differs)
+        return true;
+    if (reprotected_count == MAX_CHANGES)
+        return false;
+    reprotected[reprotected_count++] = range;
+    return real(mprotect, range.begin, range_len(range), prot) == 0;
+}
+
+static bool blank_page(uintptr_t page, enum page_state state, const void *context) {
+    (void)state, (void)context;
+    if (!bytes_zero((void *)page, PAGE))
+        memset((void *)page, 0, PAGE);
+    return true;
+}
+
+/* To drop the pages would hide from the rewind that they changed. */
+static bool make_blank(struct range range) {
+    if (range_len(range) > (size_t)FEW_PAGES * PAGE)
+        return pagemap_each(range, blank_page, NULL);
+    for (uintptr_t page = range.begin; page < range.end; page += PAGE)
+        blank_page(page, PAGE_INHERITED, NULL);
+    return true;
+}
+
+bool journal_unmap(struct range range) {
+    if (!is_our_business(range))
+        return false;
+    return (is_covered(range, ANY_AREA) && protect(range, PROT_NONE)) || give_up("munmap");
+}
+
+bool journal_protect(struct range range, int prot) {
+    if (!is_our_business(range))
+        return false;
+    return (is_covered(range, ANY_AREA) && protect(range, prot)) || give_up("mprotect");
+}
+
+bool journal_discard(struct range range) {
+    if (!is_our_business(range))
+        return false;
+    if (!is_covered(range, BLANKABLE_AREA) || was_reprotected(range))
+        return give_up("madvise");
+    EACH_AREA_IN(area, range)
+    if (!area->prot || !make_blank(range_common(area->range, range)))
+        return give_up("madvise");
+    return true;
+}
+
+bool journal_replace(struct range range, int prot, bool blank) {
+    if (!is_our_business(range))
+        return false;
+    return (blank && is_covered(range, BLANKABLE_AREA) && protect(range, WRITABLE) &&
+            make_blank(range) && protect(range, prot)) ||
+           give_up("mmap");
+}
+
+bool journal_move(struct range from, struct range to) {
+    if (!is_our_business(from))
+        return false;
+    if (!is_covered(from, BLANKABLE_AREA) || areas_from(from.begin)->prot != WRITABLE ||
+        was_reprotected(from) ||
+        real(mmap, to.begin, range_len(to), WRITABLE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+             0) < 0)
+        return give_up("mremap");
+    memcpy((void *)to.begin, (void *)from.begin, range_len(from));
+    return protect(from, PROT_NONE) || give_up("mremap");
+}

@@ -1,0 +1,20 @@
+/* Changes to a rewinding worker's mappings. What a case maps anew is simply unmapped again. What
+ * the holder has too must stay mapped, or its pages would be lost, so a change to that is imitated
+ * by other means, or else spends the worker.
+ *
+ * Each function returns true if it has done the job, and false if the caller should. */
+#pragma once
+
+#include "base/base.h"
+
+void journal_begin(void);
+void journal_end(void);
+/* Puts the mappings back, but not what is in them. */
+void journal_rewind(void);
+
+bool journal_unmap(struct range range);
+bool journal_protect(struct range range, int prot);
+bool journal_discard(struct range range);
+/* MAP_FIXED. `blank` is for private anonymous memory. */
+bool journal_replace(struct range range, int prot, bool blank);
+bool journal_move(struct range from, struct range to);

@@ -1,0 +1,117 @@
+#include "driver/pagemap.h"
+
+#include "base/role.h"
+#include "base/space.h"
+#include "driver/areas.h"
+#include "driver/undo.h"
+#include "model/memory.h"
+#include "x86_64/arch.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+
+#define PRESENT (1UL << 63)
+#define SWAPPED (1UL << 62)
+#define FILE_OR_SHARED (1UL << 61)
+#define EXCLUSIVE (1UL << 56)
+
+#define SHADOW_SIZED (1UL << 40)
+
+enum { PAGES_PER_READ = 1024, REGIONS_PER_SCAN = 128 };
+
+/* PAGEMAP_SCAN, of Linux 6.7, which older headers lack. */
+struct scan_region {
+    uint64_t begin, end, categories;
+};
+
+struct scan_request {
+    uint64_t size, flags, begin, end, walk_end, regions, region_room, max_pages;
+    uint64_t inverted, all_of, any_of, returned;
+};
+
+enum { SCAN_PRESENT = 1 << 3, SCAN_SWAPPED = 1 << 4 };
+#define SCAN _IOWR('f', 16, struct scan_request)
+
+struct walk {
+    page_visitor visit;
+    const void *context;
+};
+
+static KEPT int pagemap;
+static KEPT bool cannot_scan;
+
+bool pagemap_open(void) {
+    pagemap = space_open_proc("pagemap", O_RDONLY);
+    if (pagemap >= 0)
+        undo_opened(pagemap);
+    return pagemap >= 0;
+}
+
+static bool read_entries(struct range range, struct walk walk) {
+    static KEPT uint64_t entries[PAGES_PER_READ];
+    for (uintptr_t page = range.begin; page < range.end;) {
+        size_t count = min((range.end - page) / PAGE, PAGES_PER_READ),
+               len = count * sizeof *entries;
+        if (real(pread64, pagemap, entries, len, page / PAGE * sizeof *entries) != (long)len)
+            return false;
+        for (const uint64_t *entry = entries; entry < entries + count; entry++, page += PAGE) {
+            bool written = *entry & SWAPPED || (*entry & (FILE_OR_SHARED | EXCLUSIVE)) == EXCLUSIVE;
+            if (*entry & (PRESENT | SWAPPED) &&
+                !walk.visit(page, written ? PAGE_WRITTEN : PAGE_INHERITED, walk.context))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool read_shadow(struct range of, struct range within, struct walk walk) {
+    struct range shadow = {page_down(arch_shadow_of(of.begin)), page_up(arch_shadow_of(of.end))};
+    return read_entries(range_common(shadow, within), walk);
+}
+
+/* Without the kernel's help, leave out what cannot be in use: the far end of the break's region,
+ * and a sanitizer's shadow of addresses where there is nothing to access. */
+static bool read_likely_entries(struct range range, struct walk walk) {
+    if (!channel->target.sanitized || range_len(range) < SHADOW_SIZED) {
+        struct range unused = memory_unused_break();
+        return read_entries(range_common(range, (struct range){0, unused.begin}), walk) &&
+               read_entries(range_common(range, (struct range){unused.end, UINTPTR_MAX}), walk);
+    }
+    for (const struct area *area = areas; area < areas + area_count; area++)
+        if (area->prot && range_len(area->range) < SHADOW_SIZED &&
+            !read_shadow(area->range, range, walk))
+            return false;
+    return read_shadow((struct range){ARCH_FREE_SPACE.begin, memory_frontier()}, range, walk);
+}
+
+/* Regions that lie close together are read as one. */
+static bool read_regions(const struct scan_region *regions, long count, struct walk walk) {
+    for (long first = 0, last = 0; first < count; first = ++last) {
+        while (last + 1 < count && regions[last + 1].begin - regions[last].end < 64UL * PAGE)
+            last++;
+        if (!read_entries((struct range){regions[first].begin, regions[last].end}, walk))
+            return false;
+    }
+    return true;
+}
+
+bool pagemap_each(struct range range, page_visitor visit, const void *context) {
+    static KEPT struct scan_region regions[REGIONS_PER_SCAN];
+    struct walk walk = {visit, context};
+    while (range_len(range) > (size_t)PAGES_PER_READ * PAGE) {
+        struct scan_request request = {.size = sizeof request,
+                                       .begin = range.begin,
+                                       .end = range.end,
+                                       .regions = (uintptr_t)regions,
+                                       .region_room = REGIONS_PER_SCAN,
+                                       .any_of = SCAN_PRESENT | SCAN_SWAPPED,
+                                       .returned = SCAN_PRESENT | SCAN_SWAPPED};
+        long count = cannot_scan ? -ENOTTY : real(ioctl, pagemap, SCAN, &request);
+        if ((cannot_scan = count < 0))
+            return read_likely_entries(range, walk);
+        if (!read_regions(regions, count, walk))
+            return false;
+        range.begin = request.walk_end;
+    }
+    return read_entries(range, walk);
+}

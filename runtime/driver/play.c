@@ -1,0 +1,111 @@
+#include "driver/play.h"
+
+#include "driver/compare.h"
+#include "driver/coverage.h"
+#include "driver/ending.h"
+#include "driver/harness.h"
+#include "driver/meter.h"
+#include "driver/results.h"
+#include "driver/settle.h"
+#include "driver/watchdog.h"
+#include "model/clock.h"
+#include "model/listener.h"
+#include "model/memory.h"
+#include "model/peer.h"
+#include "model/process.h"
+#include "model/syscall.h"
+#include "model/task.h"
+
+/* In the unit of one edge. */
+enum { WORK_PER_SYSCALL = 100 };
+
+KEPT struct meter meter;
+
+static bool act_on_harness(const struct channel_step *step, const void *data) {
+    switch (step->action) {
+    case CHANNEL_OPEN:
+        return harness_show();
+    case CHANNEL_SEND:
+        return harness_replace(data, step->len);
+    case CHANNEL_PASS:
+        return harness_pass();
+    default:
+        return step->action == CHANNEL_WAIT;
+    }
+}
+
+static bool act_on_sockets(const struct channel_step *step, const void *data) {
+    unsigned number = step->connection;
+    /* A target that waits for nothing but a connection of its own has not found its peer. */
+    if (step->action != CHANNEL_ACCEPT && step->action != CHANNEL_WAIT &&
+        tasks_watching() == WATCH_OFFER)
+        peers_refuse_offers();
+    switch (step->action) {
+    case CHANNEL_OPEN:
+        return peer_open(number, step->len ? data : NULL);
+    case CHANNEL_SEND:
+        return peer_send(number, data, step->len);
+    case CHANNEL_ACCEPT:
+        return peer_accept(number);
+    case CHANNEL_CLOSE:
+        return peer_hang_up(number, HANG_UP_CLOSE);
+    case CHANNEL_SHUTDOWN:
+        return peer_hang_up(number, HANG_UP_SHUTDOWN);
+    case CHANNEL_RESET:
+        return peer_hang_up(number, HANG_UP_RESET);
+    default:
+        return step->action == CHANNEL_WAIT;
+    }
+}
+
+static bool needs_lost_listener(const struct channel_step *step, const void *data) {
+    return step->action == CHANNEL_OPEN && process_followed() &&
+           listener_existed(step->len ? data : NULL);
+}
+
+static bool settle(const struct channel_step *step, const void *data) {
+    if (step->action == CHANNEL_WAIT)
+        return settle_until(clock_now() + *(const uint32_t *)data * MILLISECOND);
+    /* A connection that the target opens before it greets, as for ident, may well time out. */
+    uint32_t also = WATCH_CONNECTIONS | WATCH_NEW_LISTENER;
+    if (step->action != CHANNEL_OPEN)
+        also |= WATCH_OFFER;
+    return settle_step(step->connection, also);
+}
+
+static bool play_step(const struct channel_step *step, unsigned flags) {
+    const void *data = step + 1;
+    struct record_step *record = results_add(RECORD_STEP, 0, sizeof *record);
+    *record = (struct record_step){0};
+    if (needs_lost_listener(step, data)) {
+        ending_set(CHANNEL_UNREACHABLE);
+        return false;
+    }
+    uint32_t syscalls_before = syscall_count;
+    peers_begin_step();
+    record->delivered = (channel->target.harness ? act_on_harness : act_on_sockets)(step, data);
+    comparing = flags & CHANNEL_COMPARISONS;
+    bool alive = settle(step, data);
+    comparing = false;
+
+    record->work =
+        coverage_collect(flags & CHANNEL_ALL_FEATURES ? COVERAGE_ALL : COVERAGE_UNKNOWN) +
+        (syscall_count - syscalls_before) * WORK_PER_SYSCALL;
+    record->has_state = harness_state(&record->state);
+    compare_collect();
+    return alive && !ending_has_crashed();
+}
+
+enum channel_outcome play_case(const struct channel_case *header) {
+    uint64_t began = channel_cycles();
+    meter.on = ++channel->stats.cases % METER_ONE_IN == 0;
+    results_begin_case();
+    ending_begin_case();
+    memory_begin_case();
+    watchdog_begin_case();
+
+    const struct channel_step *step = (const void *)(header + 1);
+    for (unsigned left = header->step_count; left && play_step(step, header->flags); left--)
+        step = (const void *)((const char *)(step + 1) + channel_padded(step->len));
+    return ending_finish_case(channel_cycles() - began);
+}

@@ -1,0 +1,128 @@
+#include "driver/rewind.h"
+
+#include "base/role.h"
+#include "base/space.h"
+#include "driver/areas.h"
+#include "driver/coverage.h"
+#include "driver/journal.h"
+#include "driver/pagemap.h"
+#include "driver/undo.h"
+#include "model/identity.h"
+#include "x86_64/arch.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+enum { MAX_HOT_PAGES = 8192 };
+
+/* A page that one odd case wrote is copied for ever after. Now and then the needless copies are
+ * counted, and once they have cost several times a fresh worker, it is time for one. */
+enum { REWINDS_PER_AUDIT = 512, WORTH_A_FRESH_WORKER = 400 * 1000 };
+
+struct hot_page {
+    char *address;
+    const char *original;
+};
+
+static KEPT struct hot_page hot[MAX_HOT_PAGES]; /* in the order of their addresses */
+static KEPT size_t hot_count;
+static KEPT char *originals;
+static KEPT int holder_memory;
+static KEPT long faults_seen;
+static KEPT uint64_t rewinds, needless_copies;
+
+void rewind_init(void) {
+    originals = space_reserve_kept((size_t)MAX_HOT_PAGES * PAGE);
+    areas_init();
+}
+
+void rewind_freeze(void) {
+    journal_end();
+    real(madvise, originals, hot_count * PAGE, MADV_DONTNEED);
+    hot_count = rewinds = needless_copies = 0;
+    identity_act_as_runtime();
+    holder_memory = (int)must(space_open_proc("mem", O_RDONLY), "cannot open /proc/self/mem");
+    undo_opened(holder_memory);
+    areas_take(holder_memory);
+}
+
+void rewind_attach(void) {
+    if (!pagemap_open())
+        fail("cannot open /proc/self/pagemap; use --executor fork", 0);
+    faults_seen = -1;
+    journal_begin();
+}
+
+static size_t place_of(const char *page) {
+    size_t low = 0;
+    for (size_t high = hot_count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (hot[middle].address < page)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* A fork starts without the pages of a shared area, so any that is present has been touched. */
+static bool note_page(uintptr_t address, enum page_state state, const void *context) {
+    const struct area *area = context;
+    char *page = (char *)address;
+    size_t offset = address - area->range.begin;
+    if (area->shared ? offset >= area->saved_len : state != PAGE_WRITTEN)
+        return true;
+    size_t place = place_of(page);
+    if ((place < hot_count && hot[place].address == page) || coverage_clears(address))
+        return true;
+    if (hot_count == MAX_HOT_PAGES)
+        return false;
+
+    char *original = area->shared ? area->saved + offset : originals + hot_count * PAGE;
+    /* What the holder cannot read is stack that it never grew into, and so is blank. */
+    if (!area->shared && real(pread64, holder_memory, original, PAGE, page) != PAGE &&
+        !area->anonymous)
+        return false;
+    for (size_t i = hot_count++; i > place; i--)
+        hot[i] = hot[i - 1];
+    hot[place] = (struct hot_page){page, original};
+    return true;
+}
+
+static long count_faults(void) {
+    struct rusage usage;
+    return real(getrusage, RUSAGE_THREAD, &usage) < 0 ? -2 : usage.ru_minflt + usage.ru_majflt;
+}
+
+static bool find_new_pages(void) {
+    if (count_faults() == faults_seen)
+        return true;
+    for (const struct area *area = areas; area < areas + area_count; area++)
+        if (area->prot & PROT_WRITE && !pagemap_each(area->range, note_page, area))
+            return false;
+    faults_seen = count_faults();
+    return true;
+}
+
+static void audit(void) {
+    for (const struct hot_page *page = hot; page < hot + hot_count; page++)
+        if (bytes_equal(page->address, page->original, PAGE))
+            needless_copies += REWINDS_PER_AUDIT;
+    if (needless_copies > WORTH_A_FRESH_WORKER)
+        spend("cold pages");
+}
+
+bool rewind_now(void) {
+    if (!find_new_pages())
+        spend("too many pages");
+    undo_epoch_back(); /* first, so that a mapped file has its length again */
+    journal_rewind();
+    if (++rewinds % REWINDS_PER_AUDIT == 0 && !spent_by())
+        audit();
+    if (spent_by())
+        return false;
+    for (const struct hot_page *page = hot; page < hot + hot_count; page++)
+        arch_copy_page(page->address, page->original);
+    return true;
+}

@@ -1,0 +1,13 @@
+/* Lets the target run until it waits for the fuzzer, moving the clock on where it sleeps. */
+#pragma once
+
+#include "base/base.h"
+
+/* Returns once this process waits for a client, and has become the driven one. In any other
+ * process of the target, it never returns. */
+void settle_start(void);
+
+/* After a step. The target is idle once it waits for more from the connection, or the task that
+ * took the step's input watches something in `also`. Gives false if the case has ended. */
+bool settle_step(unsigned connection, uint32_t also);
+bool settle_until(uint64_t time);

@@ -1,0 +1,101 @@
+#include "driver/watchdog.h"
+
+#include "base/role.h"
+#include "driver/ending.h"
+#include "model/clock.h"
+#include "model/signal.h"
+#include "model/syscall.h"
+
+enum { TICK_MS = 10, TICKS_PER_TURN = 2, TICKS_TO_REPORT = 500, PREEMPT_SIGNAL = 63 };
+
+extern const char __ehdr_start[], __etext[];
+
+KEPT volatile bool watchdog_overdue;
+static KEPT volatile uint64_t case_ticks;
+static KEPT uint64_t turn_ticks, last_switches;
+static KEPT char handler_stack[1 << 20]; /* a sanitizer reports on it */
+
+static bool in_runtime(const struct registers *registers) {
+    return range_has((struct range){(uintptr_t)__ehdr_start, (uintptr_t)__etext},
+                     registers_pc(registers));
+}
+
+static void on_fault(int signal, siginfo_t *info, void *ucontext) {
+    const struct registers *registers = registers_of(ucontext);
+    if (in_runtime(registers))
+        syscall_recover();
+    if (!task_running())
+        signal_die_really(signal);
+    if (!driven()) {
+        if (!signal_present_handler(signal))
+            signal_die_really(signal);
+        signal_present_handler(signal)(signal, info, ucontext);
+        return;
+    }
+    bool first = !ending_has_crashed();
+    ending_note_crash(signal, (uintptr_t)info->si_addr, registers);
+    if (first && channel->target.sanitized && signal_first_handler(signal))
+        signal_first_handler(signal)(signal, info, ucontext);
+    end_by(CHANNEL_CRASHED);
+}
+
+void watchdog_bite(void) {
+    end_where_it_stands(CHANNEL_HUNG, current->call);
+}
+
+/* Runs on the task's own stack, where the kernel has saved all its registers. */
+static void on_preempt(int signal, siginfo_t *info, void *ucontext) {
+    (void)signal, (void)info;
+    if (in_runtime(registers_of(ucontext)))
+        return;
+    clock_advance(min(clock_next_deadline(), clock_now() + SECOND));
+    task_yield();
+}
+
+static void on_tick(int signal, siginfo_t *info, void *ucontext) {
+    (void)signal, (void)info;
+    const struct registers *registers = registers_of(ucontext);
+    if (role == ROLE_STARTING)
+        channel->target.heartbeat++;
+    if (driven() && task_running()) {
+        uint64_t allowed = channel->setup.timeout_ms / TICK_MS + 1;
+        watchdog_overdue = ++case_ticks > allowed + (ending_has_crashed() ? TICKS_TO_REPORT : 0);
+    }
+    if (in_runtime(registers))
+        return;
+    if (watchdog_overdue)
+        end_where_it_stands(CHANNEL_HUNG, registers);
+    turn_ticks = last_switches == tasks_switches() ? turn_ticks + 1 : 0;
+    last_switches = tasks_switches();
+    if (tasks->next && turn_ticks >= TICKS_PER_TURN && !ending_has_crashed())
+        real(tkill, real(gettid), PREEMPT_SIGNAL); /* held back until we return */
+}
+
+void watchdog_init(void) {
+    real(sigaltstack, &((stack_t){.ss_sp = handler_stack, .ss_size = sizeof handler_stack}));
+    for (int signal = 1; signal <= SIGSEGV; signal++)
+        if (SIGNAL_BIT(signal) & CRASH_SIGNALS)
+            arch_handle_signal(signal, on_fault, SA_ONSTACK | SA_NODEFER, 0);
+    arch_handle_signal(PREEMPT_SIGNAL, on_preempt, SA_NODEFER | SA_RESTART, 0);
+    arch_handle_signal(SIGPROF, on_tick, SA_ONSTACK | SA_RESTART, SIGNAL_BIT(PREEMPT_SIGNAL));
+    watchdog_start();
+}
+
+static void set_tick(long ms) {
+    struct timeval period = {0, ms * 1000};
+    real(setitimer, ITIMER_PROF, &((struct itimerval){period, period}));
+}
+
+void watchdog_start(void) {
+    watchdog_begin_case();
+    set_tick(TICK_MS);
+}
+
+void watchdog_stop(void) {
+    set_tick(0);
+}
+
+void watchdog_begin_case(void) {
+    case_ticks = 0;
+    watchdog_overdue = false;
+}

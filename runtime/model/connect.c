@@ -1,0 +1,294 @@
+/* Making sockets, naming them and joining them. */
+#include "base/role.h"
+#include "model/file.h"
+#include "model/kernel.h"
+#include "model/listener.h"
+#include "model/peer.h"
+#include "model/socket.h"
+#include "model/syscall.h"
+#include "model/task.h"
+
+enum { TYPE_FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC, FIRST_FREE_PORT = 50000, FREE_PORTS = 10000 };
+
+static uint32_t ports_given;
+static bool accepted;
+
+long socket_get(int fd, struct socket **socket) {
+    struct object *object = descriptor_get(fd);
+    *socket = (struct socket *)object;
+    return !object                        ? -EBADF
+           : object->type == &socket_type ? 0
+           : object->type == &kernel_type ? 1
+                                          : -ENOTSOCK;
+}
+
+/* Takes what socket_get() gave, if that was not 0. */
+static long pass_on(long found, struct socket *socket, long number, long a, long b) {
+    if (found < 0)
+        return found;
+    kernel_use(&socket->object);
+    return real_syscall(socket->object.real, a, b, 0, 0, 0, number);
+}
+
+static bool is_modelled(int family, int type, int protocol) {
+    if (family == AF_UNIX)
+        return type == SOCK_STREAM || type == SOCK_DGRAM || type == SOCK_SEQPACKET;
+    return (family == AF_INET || family == AF_INET6) &&
+           (type == SOCK_STREAM ? !protocol || protocol == IPPROTO_TCP
+                                : type == SOCK_DGRAM && (!protocol || protocol == IPPROTO_UDP));
+}
+
+SYSCALL(socket, int family, int type, int protocol) {
+    int flags = type & TYPE_FLAGS;
+    if (!is_modelled(family, type - flags, protocol))
+        return kernel_add(real(socket, family, type | SOCK_CLOEXEC, protocol), O_RDWR | flags);
+    return descriptor_add(&socket_new(family, type - flags, flags)->object, flags);
+}
+
+static void join(struct socket *a, struct socket *b) {
+    a->mate = b;
+    b->mate = a;
+    a->connected = b->connected = true;
+}
+
+SYSCALL(socketpair, int family, int type, int protocol, int *fds) {
+    int flags = type & TYPE_FLAGS;
+    if (family != AF_UNIX || !is_modelled(family, type - flags, protocol))
+        return -EOPNOTSUPP;
+    struct socket *a = socket_new(family, type - flags, flags);
+    struct socket *b = socket_new(family, type - flags, flags);
+    join(a, b);
+    return descriptor_add_pair(&a->object, &b->object, flags, fds);
+}
+
+static uint16_t free_port(void) {
+    return FIRST_FREE_PORT + ports_given++ % FREE_PORTS;
+}
+
+void socket_bind_anywhere(struct socket *socket) {
+    if (socket->local.len || socket->family == AF_UNIX)
+        return;
+    socket->local.len = address_loopback(socket->family, 0).len;
+    socket->local.family = socket->family;
+    address_set_port(&socket->local, free_port());
+}
+
+struct socket *socket_find(int type, const struct address *to, const struct address *from) {
+    struct socket *found = NULL;
+    for (struct socket *socket = sockets; socket; socket = socket->next) {
+        if (socket->type != type || !address_reaches(to, &socket->local))
+            continue;
+        if (type == SOCK_DGRAM && socket->connected && address_equals(from, &socket->remote))
+            return socket;
+        bool takes = type == SOCK_DGRAM ? !socket->connected : socket->listening;
+        if (takes && (!found || address_is_wildcard(&found->local)))
+            found = socket;
+    }
+    return found;
+}
+
+static bool may_share(const struct socket *a, const struct socket *b) {
+    if (socket_option(a, SOL_SOCKET, SO_REUSEPORT) && socket_option(b, SOL_SOCKET, SO_REUSEPORT))
+        return true;
+    return socket_option(a, SOL_SOCKET, SO_REUSEADDR) &&
+           socket_option(b, SOL_SOCKET, SO_REUSEADDR) && !(socket_is_stream(b) && b->listening);
+}
+
+static bool is_taken(const struct socket *socket, const struct address *address) {
+    for (const struct socket *other = sockets; other; other = other->next)
+        if (other->type == socket->type && address_reaches(address, &other->local) &&
+            !may_share(socket, other))
+            return true;
+    return false;
+}
+
+/* Any address will do, so that a server's usual configuration works where it has no network. */
+SYSCALL(bind, int fd, const void *bytes, socklen_t len) {
+    struct socket *socket;
+    struct address address;
+    long result = socket_get(fd, &socket);
+    if (result)
+        return pass_on(result, socket, SYS_bind, (long)bytes, len);
+    if ((result = address_read(&address, socket->family, bytes, len)) < 0)
+        return result;
+    if (socket->local.len)
+        return -EINVAL;
+    bool chosen = socket->family == AF_UNIX || address_port(&address);
+    if (socket->family == AF_UNIX && address.local.sun_path[0])
+        result = place_make_node(address.local.sun_path, S_IFSOCK | 0777);
+    else if (chosen && is_taken(socket, &address))
+        result = -EEXIST;
+    if (result < 0)
+        return result == -EEXIST ? -EADDRINUSE : result;
+    if (!chosen)
+        address_set_port(&address, free_port());
+    socket->local = address;
+    if (!socket_is_stream(socket) && chosen)
+        listener_add(socket);
+    return 0;
+}
+
+SYSCALL(listen, int fd, int backlog) {
+    struct socket *socket;
+    long result = socket_get(fd, &socket);
+    if (result)
+        return pass_on(result, socket, SYS_listen, backlog, 0);
+    if (!socket_is_stream(socket))
+        return -EOPNOTSUPP;
+    socket_bind_anywhere(socket);
+    if (socket->connected || !socket->local.len)
+        return -EINVAL;
+    if (!socket->listening)
+        listener_add(socket);
+    return 0;
+}
+
+struct socket *socket_admit(struct socket *listener, const struct envelope *envelope) {
+    struct socket *socket = socket_new(listener->family, listener->type, 0);
+    socket->local = envelope->to;
+    socket->remote = envelope->from;
+    socket->options = listener->options;
+    socket->connected = true;
+    struct socket **last = &listener->backlog;
+    while (*last)
+        last = &(*last)->waiting_behind;
+    *last = socket;
+    object_changed(&listener->object);
+    return socket;
+}
+
+static long take_from_backlog(struct socket *listener, void *bytes, socklen_t *len, int flags) {
+    long result = 0;
+    for (uint64_t deadline = 0; !listener->backlog;) {
+        listener_note_asked(listener);
+        if (!listener->listening || (result = object_await(&listener->object, false, &deadline)))
+            return result ? result : -EINVAL;
+    }
+    struct socket *socket = listener->backlog;
+    if ((result = address_write(&socket->remote, socket->family, bytes, len)) < 0 ||
+        (result = descriptor_add(object_hold(&socket->object), flags)) < 0)
+        return result;
+    listener->backlog = socket->waiting_behind;
+    socket->object.flags |= flags & O_NONBLOCK;
+    accepted |= socket->peer != NULL;
+    object_release(&socket->object);
+    return result;
+}
+
+SYSCALL(accept4, int fd, void *bytes, socklen_t *len, int flags) {
+    struct socket *listener;
+    long result = socket_get(fd, &listener);
+    if (result || !socket_is_stream(listener))
+        return result < 0 ? result : -EOPNOTSUPP;
+    if (flags & ~TYPE_FLAGS)
+        return -EINVAL;
+    object_hold(&listener->object);
+    result = take_from_backlog(listener, bytes, len, flags);
+    object_release(&listener->object);
+    return result;
+}
+
+SYSCALL(accept, int fd, void *bytes, socklen_t *len) {
+    return sys_accept4(fd, bytes, len, 0);
+}
+
+bool socket_take_accepted(void) {
+    bool was = accepted;
+    accepted = false;
+    return was;
+}
+
+/* No other process has a socket to reach, whatever the file system shows. */
+static long refuse_unix(const struct address *address) {
+    struct place place;
+    const char *path = address->local.sun_path;
+    long result = *path ? place_find(&place, AT_FDCWD, path) : 0;
+    if (*path && result == 0)
+        result = real(access, place.path, 0);
+    return result < 0 ? result : -ECONNREFUSED;
+}
+
+static long connect_stream(struct socket *socket, const struct address *to) {
+    struct socket *listener = socket_find(socket->type, to, NULL);
+    if (listener)
+        join(socket, socket_admit(listener, &(struct envelope){socket->local, *to}));
+    else if (socket->family == AF_UNIX)
+        return refuse_unix(to);
+    else if (!peers_offer(socket, to))
+        socket->error = ECONNREFUSED;
+    socket->connected = !socket->error;
+    socket->remote = *to;
+    object_changed(&socket->object);
+    if (socket->object.flags & O_NONBLOCK && socket->family != AF_UNIX)
+        return -EINPROGRESS;
+    long result = -socket->error;
+    socket->error = 0;
+    return result;
+}
+
+SYSCALL(connect, int fd, const sa_family_t *bytes, socklen_t len) {
+    struct socket *socket;
+    struct address to;
+    long result = socket_get(fd, &socket);
+    if (result)
+        return pass_on(result, socket, SYS_connect, (long)bytes, len);
+    if (!socket_is_stream(socket) && len >= sizeof *bytes && *bytes == AF_UNSPEC)
+        return socket->connected = false;
+    if ((result = address_read(&to, socket->family, bytes, len)) < 0)
+        return result;
+    if (socket_is_stream(socket) && (socket->connected || socket->listening))
+        return -EISCONN;
+    socket_bind_anywhere(socket);
+    if (address_is_wildcard(&socket->local))
+        socket->local = address_loopback(socket->family, address_port(&socket->local));
+    if (address_is_wildcard(&to))
+        to = address_loopback(socket->family, address_port(&to));
+    if (socket_is_stream(socket))
+        return connect_stream(socket, &to);
+    if (socket->family == AF_UNIX && !socket_find(SOCK_DGRAM, &to, &socket->local))
+        return refuse_unix(&to);
+    socket->remote = to;
+    socket->connected = true;
+    return 0;
+}
+
+SYSCALL(shutdown, int fd, unsigned how) {
+    struct socket *socket;
+    long result = socket_get(fd, &socket);
+    if (result)
+        return pass_on(result, socket, SYS_shutdown, how, 0);
+    if (how > SHUT_RDWR)
+        return -EINVAL;
+    if (socket->listening && socket_is_stream(socket))
+        socket->listening = how == SHUT_WR;
+    else if (!socket->connected || (socket->broken && socket->family != AF_UNIX))
+        return -ENOTCONN;
+    socket->input_ended |= how != SHUT_WR;
+    if (how != SHUT_RD && !socket->output_ended) {
+        socket->output_ended = true;
+        if (socket->mate)
+            socket_hang_up(socket->mate, HANG_UP_SHUTDOWN);
+        else if (socket->peer)
+            peer_hear_end(socket->peer);
+    }
+    object_changed(&socket->object);
+    return 0;
+}
+
+SYSCALL(getsockname, int fd, void *bytes, socklen_t *len) {
+    struct socket *socket;
+    long result = socket_get(fd, &socket);
+    if (result)
+        return result < 0 ? result : real(getsockname, socket->object.real, bytes, len);
+    return address_write(&socket->local, socket->family, bytes, len);
+}
+
+SYSCALL(getpeername, int fd, void *bytes, socklen_t *len) {
+    struct socket *socket;
+    long result = socket_get(fd, &socket);
+    if (result)
+        return result < 0 ? result : real(getpeername, socket->object.real, bytes, len);
+    if (!socket->connected || (socket->broken && socket->family != AF_UNIX))
+        return -ENOTCONN;
+    return address_write(&socket->remote, socket->family, bytes, len);
+}

@@ -1,0 +1,103 @@
+/* /dev/null and its kin, the console, and the file that a sanitizer reports to. */
+#include "base/role.h"
+#include "driver/ending.h"
+#include "model/file.h"
+#include "model/random.h"
+
+#define MEMORY_DEVICE(minor) (1 << 8 | (minor))
+
+/* Hands each piece of the target's memory to `use`. */
+static long each_part(struct io *io, void (*use)(void *bytes, size_t len)) {
+    while (io_left(io)) {
+        struct iovec part = io_next(io);
+        size_t len = min(part.iov_len, io_left(io));
+        use(part.iov_base, len);
+        io->done += len;
+    }
+    return (long)io->len;
+}
+
+static void fill_with_zeros(void *bytes, size_t len) {
+    memset(bytes, 0, len);
+}
+
+static long read_nothing(struct object *object, struct io *io) {
+    (void)object, (void)io;
+    return 0;
+}
+
+static long read_zeros(struct object *object, struct io *io) {
+    (void)object;
+    return each_part(io, fill_with_zeros);
+}
+
+static long read_random(struct object *object, struct io *io) {
+    (void)object;
+    return each_part(io, random_fill);
+}
+
+static long swallow(struct object *object, struct io *io) {
+    (void)object;
+    return (long)(io->done = io->len);
+}
+
+static long stay(struct object *object, off_t offset, int whence) {
+    (void)object, (void)offset, (void)whence;
+    return 0;
+}
+
+static void remember_output(void *bytes, size_t len) {
+    for (size_t at = len - min(len, CHANNEL_OUTPUT_BYTES), step; at < len; at += step) {
+        size_t place = channel->output_len % CHANNEL_OUTPUT_BYTES;
+        step = min(len - at, CHANNEL_OUTPUT_BYTES - place);
+        memcpy(channel->output + place, (char *)bytes + at, step);
+        channel->output_len += step;
+    }
+}
+
+/* Once cases run, nobody drains the real pipe. */
+static long console_write(struct object *object, struct io *io) {
+    if (role != ROLE_STARTING)
+        return each_part(io, remember_output);
+    real(writev, object->real, io->parts, io->part_count);
+    return swallow(object, io);
+}
+
+static unsigned console_poll(struct object *object, unsigned wanted) {
+    (void)object, (void)wanted;
+    return POLLOUT;
+}
+
+static void report(void *bytes, size_t len) {
+    if (driven())
+        ending_add_report(bytes, len);
+    else if (descriptor_get(2))
+        object_write(descriptor_get(2), &IO_OF(bytes, len));
+}
+
+static long report_write(struct object *object, struct io *io) {
+    (void)object;
+    return each_part(io, report);
+}
+
+static const struct object_type null_type = {.read = read_nothing, .write = swallow, .seek = stay};
+static const struct object_type zero_type = {.read = read_zeros, .write = swallow, .seek = stay};
+static const struct object_type random_type = {.read = read_random, .write = swallow, .seek = stay};
+static const struct object_type console_type = {.write = console_write, .poll = console_poll};
+const struct object_type report_type = {.format = S_IFREG, .write = report_write};
+
+const struct object_type *device_type_of(const struct stat *status) {
+    if (S_ISFIFO(status->st_mode) && status->st_ino == channel->target.console_inode)
+        return &console_type;
+    switch (S_ISCHR(status->st_mode) ? status->st_rdev : 0) {
+    case MEMORY_DEVICE(3):
+        return &null_type;
+    case MEMORY_DEVICE(5):
+        return &zero_type;
+    case MEMORY_DEVICE(8):
+    case MEMORY_DEVICE(9):
+        return &random_type;
+    default:
+        return NULL;
+    }
+}

@@ -1,0 +1,223 @@
+/* Open regular files. */
+#include "model/file.h"
+
+#include "base/role.h"
+#include "base/space.h"
+#include "driver/undo.h"
+#include "model/clock.h"
+#include "model/identity.h"
+#include "model/kernel.h"
+#include "model/syscall.h"
+
+#include <linux/falloc.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+enum { CREATION_FLAGS = O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC, KERNEL_LARGEFILE = 0100000 };
+
+static struct object *wrap(int fd, int flags, const struct stat *status) {
+    const struct object_type *type = S_ISREG(status->st_mode)   ? &file_type
+                                     : S_ISDIR(status->st_mode) ? &folder_type
+                                                                : device_type_of(status);
+    struct file *file = NEW_OBJECT(struct file, type ? type : &kernel_type, flags);
+    file->object.real = fd;
+    file->object.opened = undo_opened(fd);
+    file->object.stirred = true;
+    file->own_offset = driven();
+    file->device = status->st_dev;
+    file->inode = status->st_ino;
+    return &file->object;
+}
+
+struct object *file_wrap(int fd, int flags, bool created) {
+    struct stat status = {0};
+    real(fstat, fd, &status);
+    struct object *object = wrap(fd, (flags & ~CREATION_FLAGS) | KERNEL_LARGEFILE, &status);
+    if (created && driven()) {
+        ((struct file *)object)->saved_in = undo_epoch();
+        inode_created(status.st_dev, status.st_ino);
+    }
+    return object;
+}
+
+struct object *file_inherit(int fd) {
+    struct stat status = {0};
+    real(fstat, fd, &status);
+    if (fd == 2 && channel->target.loaded == 1)
+        channel->target.console_inode = status.st_ino;
+    return wrap(fd, (int)real(fcntl, fd, F_GETFL), &status);
+}
+
+static off_t size_of(const struct file *file) {
+    struct stat status = {0};
+    real(fstat, file->object.real, &status);
+    return status.st_size;
+}
+
+/* A descriptor that can read the old bytes, and write them back in their place. */
+static int open_for_undo(const struct file *file) {
+    if ((file->object.flags & (O_ACCMODE | O_APPEND)) == O_RDWR)
+        return file->object.real;
+    char name[32];
+    text_put_number(text_put(name, name + sizeof name, "fd/"), name + sizeof name,
+                    file->object.real);
+    identity_act_as_runtime();
+    int fd = space_open_proc(name, O_RDWR);
+    if (fd >= 0)
+        undo_opened(fd);
+    return fd;
+}
+
+void file_save(struct file *file, off_t from, uint64_t len) {
+    if (!undo_records("a child process wrote a file"))
+        return;
+    inode_modified(file->device, file->inode, clock_date(clock_now()));
+    if (file->saved_in != undo_epoch()) {
+        file->saved_in = undo_epoch();
+        file->saved_size = size_of(file);
+        undo_save_size(file->object.real, file->saved_size);
+    }
+    if (len && from < file->saved_size)
+        undo_save_bytes(open_for_undo(file), from, min(len, file->saved_size - from));
+}
+
+static long move(struct file *file, struct io *io, long plain_call, long positioned_call) {
+    bool positioned = io->at || file->own_offset;
+    long result = real_syscall(file->object.real, (long)io->parts, (long)io->part_count,
+                               io->at ? *io->at : file->offset, 0, 0,
+                               positioned ? positioned_call : plain_call);
+    if (result > 0 && !io->at)
+        file->offset += result;
+    return result;
+}
+
+/* Where the offset ends after an append is found out only if somebody asks. */
+enum { AT_THE_END = -1 };
+
+static void settle_offset(struct file *file) {
+    if (file->offset == AT_THE_END)
+        file->offset = size_of(file);
+}
+
+static long file_read(struct object *object, struct io *io) {
+    settle_offset((struct file *)object);
+    return move((struct file *)object, io, SYS_readv, SYS_preadv);
+}
+
+static long file_write(struct object *object, struct io *io) {
+    struct file *file = (struct file *)object;
+    if (!(object->flags & O_APPEND)) {
+        settle_offset(file);
+        file_save(file, io->at ? *io->at : file->offset, io->len);
+        return move(file, io, SYS_writev, SYS_pwritev);
+    }
+    file_save(file, 0, 0);
+    long result = real(pwritev2, object->real, io->parts, io->part_count, file->own_offset ? 0 : -1,
+                       0, RWF_APPEND);
+    if (result > 0 && !io->at)
+        file->offset = AT_THE_END;
+    return result;
+}
+
+static long file_seek(struct object *object, off_t offset, int whence) {
+    struct file *file = (struct file *)object;
+    if (!file->own_offset)
+        return real(lseek, object->real, offset, whence);
+    if (whence < SEEK_SET || whence > SEEK_HOLE)
+        return -EINVAL;
+    settle_offset(file);
+    off_t size = whence >= SEEK_END ? size_of(file) : 0;
+    if (whence > SEEK_END && (uint64_t)offset >= (uint64_t)size)
+        return -ENXIO;
+    off_t base = whence == SEEK_CUR ? file->offset : whence == SEEK_DATA ? 0 : size;
+    if (__builtin_add_overflow(base, whence == SEEK_HOLE ? 0 : offset, &offset) || offset < 0)
+        return -EINVAL;
+    return file->offset = offset;
+}
+
+static size_t file_unread(struct object *object) {
+    return size_of((struct file *)object) - file_seek(object, 0, SEEK_CUR);
+}
+
+static void file_freeze(struct object *object) {
+    struct file *file = (struct file *)object;
+    off_t offset = file_seek(object, 0, SEEK_CUR);
+    file->offset = offset > 0 ? offset : 0;
+    file->own_offset = true;
+}
+
+static void file_share(struct object *object) {
+    if (((struct file *)object)->own_offset)
+        real(lseek, object->real, file_seek(object, 0, SEEK_CUR), SEEK_SET);
+}
+
+const struct object_type file_type = {
+    .read = file_read,
+    .write = file_write,
+    .seek = file_seek,
+    .unread = file_unread,
+    .freeze = file_freeze,
+    .share = file_share,
+};
+
+long file_truncate(struct file *file, off_t size) {
+    if (size < 0 || file->object.type != &file_type || (file->object.flags & O_ACCMODE) == O_RDONLY)
+        return -EINVAL;
+    settle_offset(file);
+    file_save(file, size, UINT64_MAX);
+    return real(ftruncate, file->object.real, size);
+}
+
+SYSCALL(ftruncate, int fd, off_t size) {
+    struct object *object = descriptor_get(fd);
+    return object ? file_truncate((struct file *)object, size) : -EBADF;
+}
+
+SYSCALL(fallocate, int fd, int mode, off_t from, off_t len) {
+    struct object *object = descriptor_get(fd);
+    if (!object || (object->flags & O_ACCMODE) == O_RDONLY)
+        return -EBADF;
+    if (object->type != &file_type)
+        return -ENODEV;
+    if (from < 0 || len <= 0)
+        return -EINVAL;
+    file_save((struct file *)object, from, mode & ~FALLOC_FL_KEEP_SIZE ? UINT64_MAX : 0);
+    return real(fallocate, object->real, mode, from, len);
+}
+
+SYSCALL(memfd_create, const char *name, unsigned flags) {
+    long fd = real(memfd_create, name, flags | MFD_CLOEXEC);
+    if (fd < 0)
+        return fd;
+    return descriptor_add(file_wrap((int)fd, O_RDWR, true), flags & MFD_CLOEXEC ? O_CLOEXEC : 0);
+}
+
+/* Nothing outlives a run, so nothing needs to reach the disk, early or at all. */
+static long hint(int fd) {
+    const struct object *object = descriptor_get(fd);
+    return !object ? -EBADF : object->type->seek ? 0 : -EINVAL;
+}
+
+SYSCALL(fsync, int fd) {
+    return hint(fd);
+}
+
+SYSCALL(fdatasync, int fd) {
+    return hint(fd);
+}
+
+SYSCALL(syncfs, int fd) {
+    return hint(fd);
+}
+
+SYSCALL(sync_file_range, int fd) {
+    return hint(fd);
+}
+
+SYSCALL(fadvise64, int fd) {
+    return hint(fd);
+}
+
+SYSCALL(readahead, int fd) {
+    return hint(fd);
+}

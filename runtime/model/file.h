@@ -1,0 +1,59 @@
+/* Files and folders are real. While the process is driven, every change goes into the undo log
+ * first, and what an undo cannot put back is virtual: offsets, times and new inode numbers. */
+#pragma once
+
+#include "model/object.h"
+
+struct file {
+    struct object object;
+    bool own_offset; /* else the kernel's, which other processes may share */
+    off_t offset;
+    dev_t device;
+    ino_t inode;
+
+    uint32_t saved_in; /* the epoch of the undo log in which it was this long */
+    off_t saved_size;
+
+    struct listing *listing; /* of a folder that is being read */
+};
+
+extern const struct object_type file_type, folder_type;
+
+/* Wraps a real descriptor in the type that suits it. */
+struct object *file_wrap(int fd, int flags, bool created);
+struct object *file_inherit(int fd);
+
+/* Saves the stretch, which is about to be overwritten or cut off. */
+void file_save(struct file *file, off_t from, uint64_t len);
+long file_truncate(struct file *file, off_t size);
+
+/* The type for a device that the model stands in for, or NULL. */
+const struct object_type *device_type_of(const struct stat *status);
+/* Takes what a sanitizer writes. */
+extern const struct object_type report_type;
+
+/* A path as the kernel must be given it. */
+struct place {
+    int folder;
+    const char *path;
+    struct object *object; /* if the path names a descriptor */
+    char rewritten[40];
+};
+
+/* Also takes on the target's identity. */
+long place_find(struct place *place, int folder, const char *path);
+mode_t place_mode(mode_t mode); /* less the umask */
+void place_init(void);
+void place_prepare_exec(void);
+long place_make_node(const char *path, mode_t mode);
+
+void inode_created(dev_t device, ino_t inode);
+void inode_modified(dev_t device, ino_t inode, struct timespec time);
+ino_t inode_number(dev_t device, ino_t inode);
+
+/* A removed name is only hidden, under this prefix, so that an undo brings the same file back. */
+#define HIDDEN_PREFIX ".backtalk-removed-"
+
+/* Calls `visit` for each name in a real folder, hidden ones too, until that returns false. */
+struct dirent64;
+long folder_each(int fd, bool (*visit)(const struct dirent64 *entry, void *context), void *context);

@@ -1,0 +1,19 @@
+/* Users and groups. The process keeps its real identity, so that every change can be rewound, and
+ * only the identity that the file system sees follows the virtual one. */
+#pragma once
+
+#include "base/base.h"
+
+void identity_init(void);
+uid_t identity_real_user(void);
+uid_t identity_user(void);
+gid_t identity_group(void);
+bool identity_privileged(void);
+
+/* Call one of these before the kernel checks a permission. access() goes by the real ids. */
+void identity_act_as_target(void);
+void identity_act_as_real_user(void);
+void identity_act_as_runtime(void);
+
+/* Makes the virtual identity the real one, for good. */
+void identity_prepare_exec(void);

@@ -1,0 +1,102 @@
+#include "model/listener.h"
+
+#include "base/role.h"
+#include "model/task.h"
+
+static struct channel_endpoint main_endpoint;
+static bool asked_for;
+
+static struct channel_endpoint endpoint_of(const struct socket *socket) {
+    struct channel_endpoint endpoint = {.port = address_port(&socket->local)};
+    if (socket->family != AF_UNIX) {
+        endpoint.transport = socket_is_stream(socket) ? CHANNEL_TCP : CHANNEL_UDP;
+        return endpoint;
+    }
+    endpoint.transport = CHANNEL_UNIX;
+    memcpy(endpoint.path, socket->local.local.sun_path, sizeof socket->local.local.sun_path);
+    if (!*endpoint.path)
+        *endpoint.path = '@';
+    return endpoint;
+}
+
+static bool suits(const struct channel_endpoint *wanted, const struct channel_endpoint *actual) {
+    if (wanted->transport == CHANNEL_UNIX)
+        return actual->transport == CHANNEL_UNIX && !text_compare(wanted->path, actual->path);
+    return (!wanted->transport || wanted->transport == actual->transport) &&
+           (!wanted->port || wanted->port == actual->port);
+}
+
+static bool is_listener(const struct socket *socket, const struct channel_endpoint *wanted) {
+    if (!socket->listening || socket->connected)
+        return false;
+    struct channel_endpoint actual = endpoint_of(socket);
+    return suits(wanted, &actual);
+}
+
+static bool was_published(const struct channel_endpoint *wanted) {
+    for (size_t i = 0; i < min(channel->target.listener_count, CHANNEL_MAX_LISTENERS); i++)
+        if (suits(wanted, &channel->target.listeners[i]))
+            return true;
+    return false;
+}
+
+static void publish(struct channel_endpoint endpoint) {
+    struct channel_target *target = &channel->target;
+    if (!was_published(&endpoint) && target->listener_count < CHANNEL_MAX_LISTENERS)
+        target->listeners[target->listener_count++] = endpoint;
+}
+
+void listener_add(struct socket *socket) {
+    socket->listening = true;
+    socket->watch = driven() ? WATCH_NEW_LISTENER : WATCH_LISTENER;
+    if (role != ROLE_STARTING || channel->target.claimed)
+        return;
+    publish(endpoint_of(socket));
+    if (is_listener(socket, &channel->setup.port))
+        socket->watch |= WATCH_MAIN;
+}
+
+void listener_note_asked(const struct socket *socket) {
+    if (socket->watch & WATCH_MAIN)
+        asked_for = true;
+}
+
+bool listeners_were_asked(void) {
+    return asked_for;
+}
+
+/* Clients mostly come over the network, and over IPv4. Among equals, the first one wins. */
+static int rank(const struct socket *socket) {
+    return socket->family == AF_INET ? 3 : socket->family == AF_INET6 ? 2 : 1;
+}
+
+static struct socket *find(const struct channel_endpoint *wanted, bool any_port) {
+    struct socket *best = NULL;
+    for (struct socket *socket = sockets; socket; socket = socket->next) {
+        if (!is_listener(socket, wanted))
+            continue;
+        if (!best || (any_port ? best->family == AF_UNIX && socket->family != AF_UNIX
+                               : rank(socket) > rank(best)))
+            best = socket;
+    }
+    return best;
+}
+
+struct socket *listener_find(const struct channel_endpoint *wanted) {
+    return find(wanted ? wanted : &main_endpoint, false);
+}
+
+void listeners_freeze(void) {
+    const struct socket *chosen = find(&channel->setup.port, true);
+    channel->target.listener_count = 0;
+    if (!chosen)
+        return;
+    publish(main_endpoint = endpoint_of(chosen));
+    for (struct socket *socket = sockets; socket; socket = socket->next)
+        if (is_listener(socket, &(struct channel_endpoint){0}))
+            publish(endpoint_of(socket));
+}
+
+bool listener_existed(const struct channel_endpoint *wanted) {
+    return !wanted || was_published(wanted);
+}

@@ -1,0 +1,17 @@
+/* The sockets that a conversation can open a connection to. NULL stands for the main one. */
+#pragma once
+
+#include "model/socket.h"
+
+void listener_add(struct socket *socket);
+/* The target looked for a client, perhaps without waiting for one. */
+void listener_note_asked(const struct socket *socket);
+/* Whether that has happened on a listener that suits the run. */
+bool listeners_were_asked(void);
+
+/* Picks the main listener, and tells the executor of them all. */
+void listeners_freeze(void);
+/* The socket that listens there now, or NULL. */
+struct socket *listener_find(const struct channel_endpoint *wanted);
+/* Whether one did as the target started. */
+bool listener_existed(const struct channel_endpoint *wanted);

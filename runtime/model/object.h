@@ -1,0 +1,102 @@
+/* What descriptors refer to. The table of descriptors is virtual, so it rewinds with the target's
+ * memory, and the target can neither see nor close the real ones. */
+#pragma once
+
+#include "base/base.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+/* One read or write, of any flavour. */
+struct io {
+    const struct iovec *parts;
+    size_t part_count;
+    size_t len;
+    size_t done;
+    int flags;              /* MSG_* */
+    const off_t *at;        /* for pread and pwrite */
+    struct msghdr *message; /* for addresses and ancillary data */
+};
+
+#define IO_OF(bytes, size)                                                                         \
+    ((struct io){.parts = &(struct iovec){(void *)(bytes), (size)}, .part_count = 1, .len = (size)})
+
+static inline size_t io_left(const struct io *io) {
+    return io->len - io->done;
+}
+
+/* Checks a vector of the target's, and starts a transfer on it. */
+long io_of_parts(struct io *io, const struct iovec *parts, size_t count);
+/* The next stretch of the target's memory that is in one piece. */
+struct iovec io_next(const struct io *io);
+/* These move `done`. */
+void io_take(struct io *io, void *to, size_t len);
+void io_give(struct io *io, const void *from, size_t len);
+
+struct object;
+
+/* No operation blocks: it gives -EAGAIN, and the caller waits. Any may be NULL. */
+struct object_type {
+    mode_t format; /* for fstat, unless there is a real descriptor */
+    long (*read)(struct object *object, struct io *io);
+    long (*write)(struct object *object, struct io *io);
+    /* Which POLL* events hold. Without it, the object is always ready, as a file is. */
+    unsigned (*poll)(struct object *object, unsigned wanted);
+    long (*seek)(struct object *object, off_t offset, int whence);
+    size_t (*unread)(struct object *object);
+    void (*close)(struct object *object);
+    void (*freeze)(struct object *object); /* the process becomes the bottom state */
+    void (*share)(struct object *object);  /* another process is about to inherit it */
+};
+
+struct object {
+    const struct object_type *type;
+    uint32_t refs;
+    int flags;         /* as from F_GETFL */
+    uint32_t changes;  /* for edge-triggered waits */
+    uint32_t watchers; /* epoll sets that hold it */
+    uint32_t serial;
+    int real;             /* the kernel's descriptor, or -1 */
+    uint32_t opened;      /* where the undo log says to close that */
+    bool stirred;         /* the kernel's object may have news for us */
+    uint64_t timeouts[2]; /* of blocking reads and writes; 0 for none */
+};
+
+#define NEW_OBJECT(kind, type, flags) ((kind *)object_new(sizeof(kind), type, flags))
+
+/* With one reference. `size` is that of a struct that begins with the object. */
+struct object *object_new(size_t size, const struct object_type *type, int flags);
+struct object *object_hold(struct object *object);
+void object_release(struct object *object);
+void object_changed(struct object *object);
+unsigned object_poll(struct object *object, unsigned wanted);
+
+/* These block if the object and the flags say so. */
+long object_read(struct object *object, struct io *io);
+long object_write(struct object *object, struct io *io);
+/* After an -EAGAIN: 0 to try again, or the error to give. `deadline` starts at 0. */
+long object_await(struct object *object, bool writing, uint64_t *deadline);
+/* Raises SIGPIPE, unless the flags say not to, and gives -EPIPE. */
+long object_broken(const struct io *io);
+
+/* Wraps the descriptors that the process inherited. */
+void descriptors_init(void);
+struct object *descriptor_get(int fd); /* or NULL */
+/* Takes over the caller's reference, even if it fails. Of the flags, O_CLOEXEC counts. */
+long descriptor_add(struct object *object, int flags);
+long descriptor_add_pair(struct object *first, struct object *second, int flags, int *fds);
+long descriptor_set_close_on_exec(int fd, bool closes);
+/* The kernel's descriptor behind a virtual one, else `otherwise`, or -EBADF if it is not open. */
+int descriptor_real(int fd, int otherwise);
+/* Cuts a count of descriptors down to the size of the table, as select() does. */
+int descriptors_within(int count);
+void descriptors_each(void (*visit)(struct object *object));
+/* Lays the real table out like the virtual one. Undo that if the exec fails. */
+void descriptors_prepare_exec(void);
+void descriptors_cancel_exec(void);
+
+void epoll_forget(struct object *object);
+/* Keeps both ends of a pipe open, as the parent of a followed fork would. */
+void pipe_pin(struct object *object);

@@ -1,0 +1,182 @@
+/* Finding, opening and entering things by their paths. */
+#include "base/role.h"
+#include "driver/undo.h"
+#include "model/file.h"
+#include "model/identity.h"
+#include "model/syscall.h"
+
+#include <unistd.h>
+
+static mode_t creation_mask;
+
+/* Holders and workers share the real one. */
+void place_init(void) {
+    creation_mask = (mode_t)real(umask, 0);
+}
+
+void place_prepare_exec(void) {
+    real(umask, creation_mask);
+}
+
+mode_t place_mode(mode_t mode) {
+    return mode & ~creation_mask;
+}
+
+SYSCALL(umask, mode_t mask) {
+    mode_t old = creation_mask;
+    creation_mask = mask & 0777;
+    return old;
+}
+
+/* The descriptor that a path such as /dev/stderr stands for, or -1. */
+static int descriptor_named(const char *path) {
+    const char *rest = text_after(path, "/dev/std");
+    if (rest)
+        return !text_compare(rest, "in")    ? 0
+               : !text_compare(rest, "out") ? 1
+               : !text_compare(rest, "err") ? 2
+                                            : -1;
+    if (!(rest = text_after(path, "/dev/fd/")) && !(rest = text_after(path, "/proc/self/fd/")))
+        return -1;
+    const char *digits = rest;
+    uint64_t fd = text_take_number(&rest, 10);
+    return rest > digits && !*rest && fd < INT32_MAX ? (int)fd : -1;
+}
+
+long place_find(struct place *place, int folder, const char *path) {
+    place->folder = AT_FDCWD;
+    place->path = path;
+    place->object = NULL;
+    if (*path != '/' && folder != AT_FDCWD) {
+        struct object *object = descriptor_get(folder);
+        if (!object || (*path && object->real < 0))
+            return object ? -ENOTDIR : -EBADF;
+        place->folder = object->real;
+        place->object = *path ? NULL : object;
+    }
+    int named = descriptor_named(path);
+    if (named >= 0) {
+        char *end = place->rewritten + sizeof place->rewritten;
+        if (!(place->object = descriptor_get(named)))
+            return -ENOENT;
+        text_put_number(text_put(place->rewritten, end, "/proc/self/fd/"), end,
+                        place->object->real);
+        place->path = place->rewritten;
+    }
+    if (*path)
+        identity_act_as_target();
+    return 0;
+}
+
+/* Opens without truncating, and finds out whether that made the file. */
+static long open_undoably(const struct place *place, int flags, mode_t mode, bool *created) {
+    flags = (flags & ~O_TRUNC) | O_NONBLOCK; /* a FIFO must not stop the whole process */
+    bool creates = flags & O_CREAT, exclusive = creates && flags & O_EXCL;
+    long fd =
+        exclusive ? -ENOENT : real(openat, place->folder, place->path, flags & ~O_CREAT, mode);
+    if (fd != -ENOENT || !creates)
+        return fd;
+    fd = real(openat, place->folder, place->path, flags | O_EXCL, mode);
+    if ((*created = fd >= 0))
+        undo_created(place->folder, place->path, false);
+    if (fd != -EEXIST || exclusive)
+        return fd;
+    fd = real(openat, place->folder, place->path, flags, mode);
+    if (fd >= 0)
+        taint("a file made through a link");
+    return fd;
+}
+
+SYSCALL(openat, int folder, const char *path, int flags, mode_t mode) {
+    if (text_after(path, CHANNEL_REPORT_PATH))
+        return descriptor_add(object_new(sizeof(struct object), &report_type, O_WRONLY), flags);
+    struct place place;
+    long fd = place_find(&place, folder, path);
+    if (fd < 0)
+        return fd;
+    if (place.object && *path && !place.object->type->seek)
+        return descriptor_add(object_hold(place.object), flags);
+
+    bool created = false;
+    bool undoes =
+        flags & (O_CREAT | O_TRUNC) ? undo_records("a child process made a file") : driven();
+    mode = place_mode(mode);
+    fd = undoes ? open_undoably(&place, flags | O_CLOEXEC, mode, &created)
+                : real(openat, place.folder, place.path, flags | O_CLOEXEC, mode);
+    if (fd < 0)
+        return fd;
+    struct object *object = file_wrap((int)fd, flags, created || (flags & O_TMPFILE) == O_TMPFILE);
+    if (undoes && flags & O_TRUNC && !created)
+        file_truncate((struct file *)object, 0);
+    return descriptor_add(object, flags);
+}
+
+SYSCALL(open, const char *path, int flags, mode_t mode) {
+    return sys_openat(AT_FDCWD, path, flags, mode);
+}
+
+SYSCALL(creat, const char *path, mode_t mode) {
+    return sys_openat(AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC, mode);
+}
+
+SYSCALL(truncate, const char *path, off_t size) {
+    struct place place;
+    long fd = place_find(&place, AT_FDCWD, path);
+    if (fd < 0 || (fd = real(open, place.path, O_WRONLY | O_NONBLOCK | O_CLOEXEC)) < 0)
+        return fd;
+    struct object *object = file_wrap((int)fd, O_WRONLY, false);
+    long result = file_truncate((struct file *)object, size);
+    object_release(object);
+    return result;
+}
+
+SYSCALL(faccessat2, int folder, const char *path, int mode, int flags) {
+    struct place place;
+    long result = place_find(&place, folder, path);
+    if (result < 0)
+        return result;
+    if (!(flags & AT_EACCESS))
+        identity_act_as_real_user();
+    return real(faccessat2, place.folder, place.path, mode, flags | AT_EACCESS);
+}
+
+SYSCALL(faccessat, int folder, const char *path, int mode) {
+    return sys_faccessat2(folder, path, mode, 0);
+}
+
+SYSCALL(access, const char *path, int mode) {
+    return sys_faccessat2(AT_FDCWD, path, mode, 0);
+}
+
+SYSCALL(readlinkat, int folder, const char *path, char *text, size_t room) {
+    struct place place;
+    long result = place_find(&place, folder, path);
+    return result < 0 ? result : real(readlinkat, place.folder, place.path, text, room);
+}
+
+SYSCALL(readlink, const char *path, char *text, size_t room) {
+    return sys_readlinkat(AT_FDCWD, path, text, room);
+}
+
+SYSCALL(chdir, const char *path) {
+    undo_save_folders(false);
+    identity_act_as_target();
+    return real(chdir, path);
+}
+
+SYSCALL(fchdir, int fd) {
+    int folder = descriptor_real(fd, -ENOTDIR);
+    if (folder < 0)
+        return folder;
+    undo_save_folders(false);
+    identity_act_as_target();
+    return real(fchdir, folder);
+}
+
+SYSCALL(chroot, const char *path) {
+    if (!identity_privileged())
+        return -EPERM;
+    undo_save_folders(true);
+    identity_act_as_target();
+    return real(chroot, path);
+}

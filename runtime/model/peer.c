@@ -1,0 +1,237 @@
+#include "model/peer.h"
+
+#include "base/heap.h"
+#include "base/role.h"
+#include "driver/results.h"
+#include "model/listener.h"
+#include "model/task.h"
+
+enum { FIRST_CLIENT_PORT = 40000, MAX_OFFERS = 16, MOST_UNHEARD = 1 << 20 };
+
+struct peer {
+    struct peer *next; /* among the offers */
+    unsigned number;   /* 0 for an offer */
+    bool datagram;
+    bool heard_end;
+    bool said_end;
+    struct socket *socket;    /* the target's end of a stream, until that is closed */
+    struct envelope envelope; /* of what we send */
+    struct queue unheard;     /* what the target sent to an offer */
+};
+
+static struct peer *peers[CHANNEL_MAX_CONNECTIONS + 1];
+static struct peer *offers;
+static struct peer *last_sender;
+static uint16_t clients_made;
+static int reader;
+
+static void discard(struct peer *peer) {
+    if (last_sender == peer)
+        last_sender = NULL;
+    queue_clear(&peer->unheard);
+    heap_free(peer);
+}
+
+void peers_begin_step(void) {
+    reader = 0;
+    socket_take_accepted();
+}
+
+void peers_note_reader(void) {
+    reader = current->tid;
+}
+
+uint32_t peers_reader_watch(void) {
+    const struct task *task = reader ? task_find(reader) : NULL;
+    return task ? task->watching : 0;
+}
+
+uint32_t peer_watch(unsigned number) {
+    const struct peer *peer = peers[number];
+    if (peer && peer->socket && !peer->said_end && !peer->heard_end)
+        return 1U << number;
+    return WATCH_LISTENER | WATCH_NEW_LISTENER | WATCH_CONNECTIONS;
+}
+
+void peer_hear(struct peer *peer, struct io *io) {
+    if (peer->number)
+        results_reply(CHANNEL_DATA, peer->number, io, !peer->datagram);
+    else if (peer->unheard.len < MOST_UNHEARD)
+        queue_add(&peer->unheard, io, min(io_left(io), MOST_UNHEARD), 0);
+}
+
+void peer_hear_end(struct peer *peer) {
+    if (peer->number && !peer->heard_end)
+        results_reply(CHANNEL_CLOSED, peer->number, NULL, false);
+    peer->heard_end = true;
+}
+
+void peers_forget(const struct socket *socket) {
+    if (socket->peer) {
+        peer_hear_end(socket->peer);
+        socket->peer->socket = NULL;
+    }
+    for (struct peer *offer = offers, *next; offer; offer = next) {
+        next = offer->next;
+        if (offer->datagram && !socket_is_stream(socket) &&
+            address_reaches(&offer->envelope.to, &socket->local)) {
+            LIST_DROP(&offers, offer);
+            discard(offer);
+        }
+    }
+}
+
+static struct peer *add_offer(const struct address *theirs, const struct address *ours) {
+    size_t count = 0;
+    for (const struct peer *offer = offers; offer; offer = offer->next)
+        count++;
+    if (!driven() || count == MAX_OFFERS)
+        return NULL;
+    struct peer *offer = NEW(struct peer);
+    offer->envelope = (struct envelope){.from = *ours, .to = *theirs};
+    LIST_APPEND(&offers, offer);
+    return offer;
+}
+
+bool peers_offer(struct socket *socket, const struct address *to) {
+    if (!(socket->peer = add_offer(&socket->local, to)))
+        return false;
+    socket->peer->socket = socket;
+    socket->watch = WATCH_OFFER;
+    return true;
+}
+
+static bool is_addressed(const struct peer *peer, const struct envelope *envelope) {
+    return peer && peer->datagram && address_equals(&peer->envelope.from, &envelope->to);
+}
+
+static bool is_same_flow(const struct peer *peer, const struct envelope *envelope) {
+    return is_addressed(peer, envelope) && address_equals(&peer->envelope.to, &envelope->from);
+}
+
+static bool is_own_client(const struct peer *peer) {
+    uint16_t port = address_port(&peer->envelope.from);
+    return port >= FIRST_CLIENT_PORT && port < FIRST_CLIENT_PORT + clients_made;
+}
+
+static struct peer *find_hearer(const struct socket *socket, const struct envelope *envelope) {
+    for (size_t number = 1; number < COUNT_OF(peers); number++) {
+        struct peer *peer = peers[number];
+        if (is_same_flow(peer, envelope))
+            return peer;
+        if (is_addressed(peer, envelope) && is_own_client(peer)) {
+            peer->envelope.to = envelope->from; /* it answers from a new port: follow it there */
+            return peer;
+        }
+    }
+    for (struct peer *offer = offers; offer; offer = offer->next)
+        if (is_same_flow(offer, envelope))
+            return offer;
+    /* An answer by broadcast, or to an address that the request named. */
+    if (last_sender && socket->listening &&
+        address_reaches(&last_sender->envelope.to, &socket->local))
+        return last_sender;
+    return NULL;
+}
+
+bool peers_hear_datagram(struct socket *socket, const struct envelope *envelope, struct io *io) {
+    struct peer *peer = find_hearer(socket, envelope);
+    if (!peer && socket->family != AF_UNIX && (peer = add_offer(&envelope->from, &envelope->to)))
+        peer->datagram = true;
+    if (peer && peer->number && !socket->watch)
+        socket->watch = WATCH_NEW_LISTENER;
+    if (peer)
+        peer_hear(peer, io);
+    return peer;
+}
+
+static struct envelope new_client_of(const struct socket *listener) {
+    struct envelope envelope = {
+        .from = address_loopback(listener->family, FIRST_CLIENT_PORT + clients_made++),
+        .to = listener->local};
+    if (address_is_wildcard(&envelope.to))
+        envelope.to = address_loopback(listener->family, address_port(&listener->local));
+    if (listener->family == AF_UNIX && !socket_is_stream(listener)) {
+        char *name = envelope.from.local.sun_path + 1; /* abstract, so that it can be answered */
+        envelope.from.len += text_put_number(name, name + 8, clients_made) - name + 1;
+    }
+    return envelope;
+}
+
+static void install(unsigned number, struct peer *peer) {
+    peer->number = number;
+    peers[number] = peer;
+    if (peer->socket) {
+        peer->socket->peer = peer;
+        peer->socket->watch = 1U << number;
+    }
+}
+
+bool peer_open(unsigned number, const struct channel_endpoint *to) {
+    peer_hang_up(number, HANG_UP_CLOSE);
+    struct socket *listener = listener_find(to);
+    if (!listener) {
+        results_reply(CHANNEL_CLOSED, number, NULL, false);
+        return false;
+    }
+    struct peer *peer = NEW(struct peer);
+    peer->envelope = new_client_of(listener);
+    peer->datagram = !socket_is_stream(listener);
+    if (!peer->datagram)
+        peer->socket = socket_admit(listener, &peer->envelope);
+    install(number, peer);
+    return true;
+}
+
+bool peer_accept(unsigned number) {
+    struct peer *peer = offers;
+    if (!peer)
+        return false;
+    offers = peer->next;
+    peer_hang_up(number, HANG_UP_CLOSE);
+    install(number, peer);
+    for (const struct chunk *chunk; (chunk = peer->unheard.first); queue_drop_first(&peer->unheard))
+        peer_hear(peer, &IO_OF(chunk->bytes, chunk_len(chunk)));
+    if (peer->heard_end)
+        results_reply(CHANNEL_CLOSED, number, NULL, false);
+    tasks_notify(); /* so that those who wait for it are seen to watch its number */
+    return true;
+}
+
+bool peer_send(unsigned number, const void *bytes, size_t len) {
+    struct peer *peer = peers[number];
+    if (!peer || peer->said_end)
+        return false;
+    const struct envelope *envelope = &peer->envelope;
+    struct socket *socket =
+        peer->datagram ? socket_find(SOCK_DGRAM, &envelope->to, &envelope->from) : peer->socket;
+    if (!socket)
+        return false;
+    if (peer->datagram && is_own_client(peer))
+        last_sender = peer;
+    socket_deliver(socket, &IO_OF(bytes, len), len, envelope);
+    return true;
+}
+
+bool peer_hang_up(unsigned number, enum hang_up how) {
+    struct peer *peer = peers[number];
+    if (!peer)
+        return false;
+    bool reached = peer->socket || peer->datagram;
+    peer->said_end = true;
+    if (peer->socket)
+        socket_hang_up(peer->socket, how);
+    if (how != HANG_UP_SHUTDOWN) {
+        peers[number] = NULL;
+        discard(peer);
+    }
+    return reached;
+}
+
+void peers_refuse_offers(void) {
+    for (struct peer *offer; (offer = offers); discard(offer)) {
+        offers = offer->next;
+        if (offer->socket)
+            socket_hang_up(offer->socket, HANG_UP_RESET);
+    }
+}

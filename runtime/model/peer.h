@@ -1,0 +1,30 @@
+/* The fuzzer's ends of the target's connections. A conversation numbers them from 1. One that the
+ * target opens is an offer, until the conversation accepts it. */
+#pragma once
+
+#include "model/socket.h"
+
+/* From the target's side. */
+
+void peers_note_reader(void);
+/* The target connects to the outside. Returns false if nobody is there. */
+bool peers_offer(struct socket *socket, const struct address *to);
+bool peers_hear_datagram(struct socket *socket, const struct envelope *envelope, struct io *io);
+void peer_hear(struct peer *peer, struct io *io);
+void peer_hear_end(struct peer *peer);
+void peers_forget(const struct socket *socket);
+
+/* From the driver's side. Those that return bool give false if there was nothing to act on. */
+
+void peers_begin_step(void);
+
+bool peer_open(unsigned number, const struct channel_endpoint *to); /* NULL for the main listener */
+bool peer_accept(unsigned number);
+bool peer_send(unsigned number, const void *bytes, size_t len);
+bool peer_hang_up(unsigned number, enum hang_up how);
+void peers_refuse_offers(void);
+
+/* What a task would be watching if it waited for more from this connection. */
+uint32_t peer_watch(unsigned number);
+/* What the task that last read from the fuzzer in this step is watching. */
+uint32_t peers_reader_watch(void);

@@ -1,0 +1,304 @@
+#include "model/process.h"
+
+#include "base/role.h"
+#include "driver/ending.h"
+#include "driver/undo.h"
+#include "driver/watchdog.h"
+#include "model/clock.h"
+#include "model/object.h"
+#include "model/random.h"
+#include "model/signal.h"
+#include "model/socket.h"
+#include "model/syscall.h"
+
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+enum { MAX_OFFSPRING = 64, FOLLOWED_PID_STEP = 20000 };
+
+static int pid, parent_pid, group_id, session_id;
+static bool followed;
+static unsigned children;
+
+static KEPT int offspring[MAX_OFFSPRING];
+static KEPT size_t offspring_count;
+
+void process_init(void) {
+    pid = (int)real(getpid);
+    parent_pid = (int)real(getppid);
+    group_id = (int)real(getpgid, 0);
+    session_id = (int)real(getsid, 0);
+}
+
+int process_id(void) {
+    return pid;
+}
+
+bool process_followed(void) {
+    return followed;
+}
+
+bool process_has_children(void) {
+    return children;
+}
+
+bool process_has_offspring(void) {
+    return offspring_count;
+}
+
+bool process_offspring_running(void) {
+    for (size_t i = 0; i < offspring_count; i++) {
+        siginfo_t info = {0};
+        if (real(waitid, P_PID, offspring[i], &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+            !info.si_pid)
+            return true;
+    }
+    return false;
+}
+
+void process_forget_offspring(void) {
+    offspring_count = 0;
+}
+
+void process_exit(int status) {
+    if (driven())
+        end_by_exit(status & 0xff);
+    for (;;)
+        real(exit_group, status);
+}
+
+SYSCALL(exit_group, int status) {
+    process_exit(status);
+}
+
+static void become_child(int new_pid, bool really) {
+    parent_pid = pid;
+    pid = new_pid;
+    children = 0;
+    task_forked(pid, really);
+    signal_forked();
+    alarms_forked();
+    random_forked(true);
+}
+
+/* The parent of a fork for one connection only goes back to its listener, so leave it out. */
+static long follow(void) {
+    followed = true;
+    descriptors_each(pipe_pin);
+    become_child(pid + FOLLOWED_PID_STEP, false);
+    return 0;
+}
+
+static void share(struct object *object) {
+    if (object->type->share)
+        object->type->share(object);
+}
+
+static long fork_really(void) {
+    if (driven() && offspring_count == MAX_OFFSPRING)
+        return -EAGAIN;
+    spend("fork");
+    descriptors_each(share);
+    long child = real(clone, SIGCHLD);
+    if (child >= 0 && driven())
+        real(setpgid, child, child); /* on both sides, since either may come first */
+    if (child > 0) {
+        children++;
+        random_forked(false);
+        if (driven()) {
+            offspring[offspring_count++] = (int)child;
+            undo_started((int)child);
+        }
+    } else if (child == 0) {
+        role = driven() ? ROLE_OFFSPRING : role;
+        process_forget_offspring();
+        arch_trap_syscalls();
+        watchdog_start();
+        become_child((int)real(getpid), true);
+    }
+    return child;
+}
+
+static long start_thread(unsigned long flags, uintptr_t stack, int *parent_tid, uint32_t *child_tid,
+                         uintptr_t tls) {
+    if (!stack || !(flags & CLONE_VM))
+        return -EINVAL;
+    struct task *task =
+        task_spawn(current->call, stack, flags & CLONE_SETTLS ? tls : current->thread_pointer);
+    if (flags & CLONE_PARENT_SETTID)
+        *parent_tid = task->tid;
+    if (flags & CLONE_CHILD_SETTID)
+        *child_tid = task->tid;
+    if (flags & CLONE_CHILD_CLEARTID)
+        task->clear_tid = child_tid;
+    return task->tid;
+}
+
+/* A child that would share our memory until it execs gets a copy. No child gets namespaces. */
+SYSCALL(clone, unsigned long flags, uintptr_t stack, int *parent_tid, uint32_t *child_tid,
+        uintptr_t tls) {
+    if (flags & CLONE_THREAD)
+        return start_thread(flags, stack, parent_tid, child_tid, tls);
+    bool follows = driven() && !(flags & CLONE_VFORK) && !followed && socket_take_accepted();
+    long child = follows ? follow() : fork_really();
+    if (child > 0 && flags & CLONE_PARENT_SETTID)
+        *parent_tid = (int)child;
+    if (child == 0 && flags & CLONE_CHILD_SETTID)
+        *child_tid = pid;
+    if (child == 0 && stack) {
+        const struct registers *call = current->call;
+        current->call = NULL;
+        current->guard = NULL;
+        registers_resume_child(call, stack);
+    }
+    return child;
+}
+
+SYSCALL(fork, void) {
+    return sys_clone(SIGCHLD, 0, NULL, NULL, 0);
+}
+
+SYSCALL(vfork, void) {
+    return sys_clone(CLONE_VFORK | SIGCHLD, 0, NULL, NULL, 0);
+}
+
+/* In a worker, the children of a holder seem to run for ever. */
+static long await_child(int options, long result) {
+    if (!children || (result == -ECHILD && !driven()))
+        return -ECHILD;
+    if (result < 0 && result != -ECHILD)
+        return result;
+    if (options & WNOHANG)
+        return 0;
+    return task_await_event(NEVER) < 0 ? -ERESTART_CALL : 1;
+}
+
+SYSCALL(wait4, int which, int *status, int options, struct rusage *usage) {
+    for (;;) {
+        long result = children ? real(wait4, which > 0 ? which : -1, status, WNOHANG) : 0;
+        if (result > 0) {
+            children--;
+            if (usage)
+                *usage = (struct rusage){0};
+            signal_collect();
+            return result;
+        }
+        if ((result = await_child(options, result)) <= 0)
+            return result;
+    }
+}
+
+SYSCALL(waitid, int kind, int which, siginfo_t *info, int options) {
+    for (;;) {
+        siginfo_t found = {0};
+        long result = children ? real(waitid, kind, which, &found, options | WNOHANG) : 0;
+        if (info)
+            *info = found;
+        if (found.si_pid) {
+            children -= !(options & WNOWAIT);
+            return 0;
+        }
+        if ((result = await_child(options, result)) <= 0)
+            return result;
+    }
+}
+
+static bool is_offspring(int which) {
+    for (size_t i = 0; i < offspring_count; i++)
+        if (offspring[i] == which)
+            return true;
+    return false;
+}
+
+static long send_to(struct task *task, int signal, int code, union sigval value) {
+    if (signal && !signal_exists(signal))
+        return -EINVAL;
+    if (signal)
+        signal_send(task, (struct signal_cause){signal, code, pid, value});
+    return 0;
+}
+
+/* A case reaches only what it started itself, and so never a holder. */
+SYSCALL(kill, int which, int signal) {
+    if (which == pid || which == 0 || which == -group_id)
+        return send_to(NULL, signal, SI_USER, (union sigval){0});
+    if (which > 0 && (role == ROLE_STARTING || is_offspring(which)))
+        return real(kill, which, signal);
+    return which == parent_pid ? 0 : -ESRCH;
+}
+
+SYSCALL(tkill, int tid, int signal) {
+    struct task *task = task_find(tid);
+    return task ? send_to(task, signal, SI_TKILL, (union sigval){0}) : -ESRCH;
+}
+
+SYSCALL(tgkill, int which, int tid, int signal) {
+    return which == pid ? sys_tkill(tid, signal) : -ESRCH;
+}
+
+SYSCALL(rt_sigqueueinfo, int which, int signal, const siginfo_t *info) {
+    return which == pid ? send_to(NULL, signal, info->si_code, info->si_value) : -ESRCH;
+}
+
+SYSCALL(rt_tgsigqueueinfo, int which, int tid, int signal, const siginfo_t *info) {
+    struct task *task = which == pid ? task_find(tid) : NULL;
+    return task ? send_to(task, signal, info->si_code, info->si_value) : -ESRCH;
+}
+
+SYSCALL(getpid, void) {
+    return pid;
+}
+
+SYSCALL(getppid, void) {
+    return parent_pid;
+}
+
+SYSCALL(getpgrp, void) {
+    return group_id;
+}
+
+SYSCALL(getpgid, void) {
+    return group_id;
+}
+
+SYSCALL(getsid, void) {
+    return session_id;
+}
+
+SYSCALL(setpgid, int which, int group) {
+    if (!which || which == pid)
+        group_id = group ? group : pid;
+    return 0;
+}
+
+/* The first process leads its group only because of how we start it, so this never fails. */
+SYSCALL(setsid, void) {
+    return session_id = group_id = pid;
+}
+
+/* Settings that would confine the process, or its holder, are taken and do nothing. */
+SYSCALL(prctl, int option, long a, long b, long c, long d) {
+    switch (option) {
+    case PR_SET_NAME:
+        text_put(current->name, current->name + sizeof current->name, (const char *)a);
+        return 0;
+    case PR_GET_NAME:
+        if (!*current->name)
+            break;
+        memcpy((void *)a, current->name, sizeof current->name);
+        return 0;
+    case PR_GET_DUMPABLE:
+    case PR_GET_PDEATHSIG:
+    case PR_CAPBSET_READ:
+    case PR_GET_TIMERSLACK:
+    case PR_GET_CHILD_SUBREAPER:
+        break;
+    case PR_SET_SYSCALL_USER_DISPATCH:
+        return -EINVAL;
+    default:
+        return 0;
+    }
+    return real(prctl, option, a, b, c, d);
+}

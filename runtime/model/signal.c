@@ -1,0 +1,281 @@
+#include "model/signal.h"
+
+#include "base/role.h"
+#include "driver/ending.h"
+#include "model/clock.h"
+#include "model/identity.h"
+#include "model/process.h"
+#include "model/syscall.h"
+
+#define UNBLOCKABLE (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
+#define HARMLESS_BY_DEFAULT                                                                        \
+    (SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH) |       \
+     SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))
+#define DEFAULT ((signal_handler)(void (*)(void))SIG_DFL)
+#define IGNORE ((signal_handler)(void (*)(void))SIG_IGN)
+
+enum { SMALLEST_SIGNAL_STACK = 2048 };
+
+uint64_t signals_pending;
+static struct kernel_action actions[SIGNAL_COUNT + 1];
+static struct signal_cause causes[SIGNAL_COUNT + 1];
+static signal_handler first_handlers[SIGSEGV + 1];
+
+static KEPT _Atomic uint64_t arrived;
+static KEPT struct signal_cause arrived_causes[SIGNAL_COUNT + 1];
+
+static void on_real_signal(int signal, siginfo_t *info, void *ucontext) {
+    (void)ucontext;
+    arrived_causes[signal] =
+        (struct signal_cause){signal, info->si_code, info->si_pid, info->si_value};
+    arrived |= SIGNAL_BIT(signal);
+}
+
+/* The watchdog and the system call trap then take the signals that they need. */
+void signal_init(void) {
+    for (int signal = 1; signal <= SIGNAL_COUNT; signal++) {
+        struct kernel_action inherited = {0};
+        real(rt_sigaction, signal, 0, &inherited, sizeof(uint64_t));
+        if (inherited.handler == IGNORE)
+            actions[signal].handler = IGNORE;
+        arch_handle_signal(signal, on_real_signal, SA_RESTART | SA_ONSTACK, 0);
+    }
+    real(rt_sigprocmask, SIG_SETMASK, &(uint64_t){0}, &current->signal_mask, sizeof(uint64_t));
+}
+
+void signal_forked(void) {
+    signals_pending = current->signals_pending = 0;
+    arrived = 0;
+}
+
+void signal_prepare_exec(void) {
+    for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
+        if (signal_ignored(signal) && signal != SIGSYS)
+            arch_handle_signal(signal, IGNORE, 0, 0);
+    real(rt_sigprocmask, SIG_SETMASK, &current->signal_mask, 0, sizeof(uint64_t));
+}
+
+void signal_cancel_exec(void) {
+    for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
+        if (signal_ignored(signal) && signal != SIGSYS)
+            arch_handle_signal(signal, on_real_signal, SA_RESTART | SA_ONSTACK, 0);
+    real(rt_sigprocmask, SIG_SETMASK, &(uint64_t){0}, 0, sizeof(uint64_t));
+}
+
+bool signal_ignored(int signal) {
+    return actions[signal].handler == IGNORE;
+}
+
+static bool has_no_effect(int signal) {
+    return signal_ignored(signal) ||
+           (actions[signal].handler == DEFAULT && SIGNAL_BIT(signal) & HARMLESS_BY_DEFAULT);
+}
+
+signal_handler signal_first_handler(int signal) {
+    return signal <= SIGSEGV ? first_handlers[signal] : NULL;
+}
+
+signal_handler signal_present_handler(int signal) {
+    return signal_ignored(signal) ? NULL : actions[signal].handler;
+}
+
+void signal_send(struct task *task, struct signal_cause cause) {
+    uint64_t bit = SIGNAL_BIT(cause.signal);
+    if (has_no_effect(cause.signal) && !((task ? task : tasks)->signal_mask & bit))
+        return;
+    causes[cause.signal] = cause;
+    *(task ? &task->signals_pending : &signals_pending) |= bit;
+    for (struct task *taker = task ? task : tasks; taker; taker = task ? NULL : taker->next)
+        if (bit & (~taker->signal_mask | taker->signals_awaited)) {
+            task_wake(taker);
+            break;
+        }
+    tasks_notify(); /* for a signalfd */
+}
+
+struct signal_cause signal_take(uint64_t set) {
+    uint64_t *pending =
+        current->signals_pending & set ? &current->signals_pending : &signals_pending;
+    int signal = __builtin_ffsl((long)(*pending & set));
+    if (signal)
+        *pending &= ~SIGNAL_BIT(signal);
+    return causes[signal];
+}
+
+bool signal_collect(void) {
+    uint64_t set = atomic_exchange(&arrived, 0);
+    for (uint64_t left = set; left; left &= left - 1)
+        signal_send(NULL, arrived_causes[__builtin_ffsl((long)left)]);
+    return set;
+}
+
+void signal_die_really(int signal) {
+    arch_handle_signal(signal, DEFAULT, 0, 0);
+    real(rt_sigprocmask, SIG_SETMASK, &(uint64_t){0}, 0, sizeof(uint64_t));
+    real(kill, real(getpid), signal);
+    for (;;)
+        real(exit_group, 128 + signal);
+}
+
+/* A client that can end the whole server by hanging up has found a bug. A child that serves one
+ * connection may well end that way. */
+NORETURN static void die(int signal, const struct registers *registers) {
+    if (!driven())
+        signal_die_really(signal);
+    if (SIGNAL_BIT(signal) & CRASH_SIGNALS || (signal == SIGPIPE && !process_followed()))
+        end_by_signal(signal, 0, registers);
+    process_exit(128 + signal);
+}
+
+static siginfo_t describe(struct signal_cause cause) {
+    siginfo_t info;
+    memset(&info, 0, sizeof info);
+    info.si_signo = cause.signal;
+    info.si_code = cause.code;
+    info.si_pid = cause.pid;
+    info.si_uid = cause.code == SI_TIMER || cause.code == SI_KERNEL ? 0 : identity_real_user();
+    info.si_value = cause.value;
+    return info;
+}
+
+static void run_handler(struct signal_cause cause, const struct registers *registers,
+                        uint64_t mask_after) {
+    struct kernel_action *action = &actions[cause.signal];
+    signal_handler handler = action->handler;
+    siginfo_t info = describe(cause);
+    ucontext_t ucontext = {.uc_sigmask.__val = {mask_after}};
+    *registers_of(&ucontext) = *registers;
+
+    current->signal_mask |= action->mask;
+    if (!(action->flags & SA_NODEFER))
+        current->signal_mask |= SIGNAL_BIT(cause.signal);
+    if (action->flags & SA_RESETHAND)
+        action->handler = DEFAULT;
+    handler(cause.signal, &info, &ucontext);
+    current->signal_mask = ucontext.uc_sigmask.__val[0] & ~UNBLOCKABLE;
+}
+
+bool signal_deliver(const struct registers *registers) {
+    uint64_t mask = current->has_mask_after_call ? current->mask_after_call : current->signal_mask;
+    current->has_mask_after_call = false;
+    bool restarts = true;
+    for (;;) {
+        struct signal_cause cause = signal_take(~current->signal_mask);
+        int signal = cause.signal;
+        if (!signal && current->signal_mask == mask)
+            return restarts;
+        if (!signal) {
+            current->signal_mask = mask;
+        } else if (!has_no_effect(signal)) {
+            if (actions[signal].handler == DEFAULT ||
+                (driven() && SIGNAL_BIT(signal) & CRASH_SIGNALS))
+                die(signal, registers);
+            restarts &= (actions[signal].flags & SA_RESTART) != 0;
+            run_handler(cause, registers, mask);
+            mask = current->signal_mask;
+        }
+    }
+}
+
+long signal_mask_for_call(const uint64_t *mask, size_t size) {
+    if (!mask)
+        return 0;
+    if (size != sizeof *mask)
+        return -EINVAL;
+    uint64_t wanted = *mask & ~UNBLOCKABLE;
+    current->mask_after_call = current->signal_mask;
+    current->has_mask_after_call = true;
+    current->signal_mask = wanted;
+    return 0;
+}
+
+void signal_unmask_after_call(void) {
+    if (current->has_mask_after_call)
+        current->signal_mask = current->mask_after_call;
+    current->has_mask_after_call = false;
+}
+
+SYSCALL(rt_sigaction, int signal, const struct kernel_action *action, struct kernel_action *old,
+        size_t size) {
+    if (size != sizeof(uint64_t) || !signal_exists(signal) ||
+        (action && SIGNAL_BIT(signal) & UNBLOCKABLE))
+        return -EINVAL;
+    struct kernel_action before = actions[signal];
+    if (action) {
+        actions[signal] = *action;
+        actions[signal].mask &= ~UNBLOCKABLE;
+        if (signal <= SIGSEGV && !first_handlers[signal])
+            first_handlers[signal] = signal_present_handler(signal);
+    }
+    if (action && has_no_effect(signal)) {
+        signals_pending &= ~SIGNAL_BIT(signal);
+        for (struct task *task = tasks; task; task = task->next)
+            task->signals_pending &= ~SIGNAL_BIT(signal);
+    }
+    if (old)
+        *old = before;
+    return 0;
+}
+
+SYSCALL(rt_sigprocmask, int how, const uint64_t *set, uint64_t *old, size_t size) {
+    uint64_t before = current->signal_mask;
+    if (size != sizeof before || (set && (unsigned)how > SIG_SETMASK))
+        return -EINVAL;
+    if (set) {
+        uint64_t mask = how == SIG_BLOCK     ? before | *set
+                        : how == SIG_UNBLOCK ? before & ~*set
+                                             : *set;
+        current->signal_mask = mask & ~UNBLOCKABLE;
+    }
+    if (old)
+        *old = before;
+    return 0;
+}
+
+SYSCALL(rt_sigpending, uint64_t *set) {
+    *set = (signals_pending | current->signals_pending) & current->signal_mask;
+    return 0;
+}
+
+SYSCALL(pause, void) {
+    while (task_sleep(NEVER) == 0)
+        continue;
+    return -EINTR;
+}
+
+SYSCALL(rt_sigsuspend, const uint64_t *mask, size_t size) {
+    long result = mask ? signal_mask_for_call(mask, size) : -EFAULT;
+    return result < 0 ? result : sys_pause();
+}
+
+SYSCALL(rt_sigtimedwait, const uint64_t *set, siginfo_t *info, const struct timespec *timeout,
+        size_t size) {
+    uint64_t deadline;
+    if (size != sizeof *set || !clock_deadline(CLOCK_MONOTONIC, false, timeout, &deadline))
+        return -EINVAL;
+    struct signal_cause cause;
+    while (!(cause = signal_take(*set & ~UNBLOCKABLE)).signal) {
+        current->signals_awaited = *set;
+        long result = task_sleep(deadline);
+        current->signals_awaited = 0;
+        if (result < 0)
+            return result == -ETIMEDOUT ? -EAGAIN : result;
+    }
+    if (info)
+        *info = describe(cause);
+    return cause.signal;
+}
+
+/* Only remembered: handlers run on the stack that they find. */
+SYSCALL(sigaltstack, const stack_t *stack, stack_t *old) {
+    stack_t before = current->signal_stack;
+    if (stack && stack->ss_flags & SS_DISABLE)
+        current->signal_stack = (stack_t){.ss_flags = SS_DISABLE};
+    else if (stack && stack->ss_size < SMALLEST_SIGNAL_STACK)
+        return -ENOMEM;
+    else if (stack)
+        current->signal_stack = *stack;
+    if (old)
+        *old = before;
+    return 0;
+}

@@ -1,0 +1,63 @@
+/* Virtual signals. Handlers are plain calls, made as a system call returns. A signal that is
+ * already pending is not queued again, not even a real-time one. */
+#pragma once
+
+#include "model/task.h"
+
+enum { SIGNAL_COUNT = 64 };
+
+#define SIGNAL_BIT(signal) (1UL << ((signal)-1))
+
+/* The signals that a bug raises. They are crashes, whoever would catch them. */
+#define CRASH_SIGNALS                                                                              \
+    (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |          \
+     SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGABRT))
+
+struct signal_cause {
+    int signal;
+    int code;
+    int pid;
+    union sigval value; /* or a child's status */
+};
+
+extern uint64_t signals_pending; /* for the process as a whole */
+
+static inline bool signal_exists(int signal) {
+    return signal >= 1 && signal <= SIGNAL_COUNT;
+}
+
+void signal_init(void);
+void signal_forked(void);
+/* Makes the real dispositions and mask what a new program should inherit. */
+void signal_prepare_exec(void);
+void signal_cancel_exec(void);
+
+/* To one task, or with NULL to the process. */
+void signal_send(struct task *task, struct signal_cause cause);
+/* Takes a pending signal of the set, or gives one with number 0. */
+struct signal_cause signal_take(uint64_t set);
+/* Sends on what other processes really sent. Returns whether there was any. */
+bool signal_collect(void);
+
+static inline bool signal_interrupts(void) {
+    return (signals_pending | current->signals_pending) & ~current->signal_mask;
+}
+
+static inline bool signal_due(void) {
+    return signal_interrupts() || current->has_mask_after_call;
+}
+
+/* Runs the handlers that are due. Returns whether they all let a call start again. */
+bool signal_deliver(const struct registers *registers);
+
+/* Replaces the mask until the present call returns. `mask` may be NULL. */
+long signal_mask_for_call(const uint64_t *mask, size_t size);
+/* Takes that back early, for a call that no signal interrupted. */
+void signal_unmask_after_call(void);
+
+bool signal_ignored(int signal);
+/* The first handler that a crash signal was given. In a sanitized program it is the sanitizer's. */
+signal_handler signal_first_handler(int signal);
+signal_handler signal_present_handler(int signal);
+/* Ends the process as the kernel would. */
+NORETURN void signal_die_really(int signal);

@@ -1,0 +1,252 @@
+/* A socket as an object: reading, writing, waiting and closing. */
+#include "model/socket.h"
+
+#include "base/heap.h"
+#include "model/kernel.h"
+#include "model/listener.h"
+#include "model/peer.h"
+#include "model/task.h"
+
+enum { CAPACITY = 208 << 10, LONGEST_DATAGRAM = 65507, LOOPBACK_INDEX = 1 };
+
+struct socket *sockets;
+
+static bool keeps_boundaries(const struct socket *socket) {
+    return socket->type != SOCK_STREAM;
+}
+
+static long take_error(struct socket *socket) {
+    long error = -socket->error;
+    socket->error = 0;
+    return error;
+}
+
+static void add_control(struct msghdr *message, size_t room, int level, int type, const void *data,
+                        size_t len) {
+    if (message->msg_controllen + CMSG_LEN(len) > room) {
+        message->msg_flags |= MSG_CTRUNC;
+        return;
+    }
+    struct cmsghdr *part = (void *)((char *)message->msg_control + message->msg_controllen);
+    *part = (struct cmsghdr){.cmsg_len = CMSG_LEN(len), .cmsg_level = level, .cmsg_type = type};
+    memcpy(CMSG_DATA(part), data, len);
+    message->msg_controllen = min(message->msg_controllen + CMSG_SPACE(len), room);
+}
+
+/* `envelope` is NULL on a stream. */
+static void describe(const struct socket *socket, const struct envelope *envelope,
+                     struct msghdr *message) {
+    size_t room = message->msg_control ? message->msg_controllen : 0;
+    message->msg_controllen = 0;
+    message->msg_flags = 0;
+    if (!envelope || envelope->from.len <= sizeof(sa_family_t)) {
+        message->msg_namelen = 0;
+        return;
+    }
+    address_write(&envelope->from, socket->family, message->msg_name, &message->msg_namelen);
+    if (!room)
+        return;
+    const struct address *to = &envelope->to;
+    if (to->family == AF_INET && socket_option(socket, IPPROTO_IP, IP_PKTINFO)) {
+        struct in_pktinfo info = {LOOPBACK_INDEX, to->v4.sin_addr, to->v4.sin_addr};
+        add_control(message, room, IPPROTO_IP, IP_PKTINFO, &info, sizeof info);
+    }
+    if (to->family == AF_INET6 && socket_option(socket, IPPROTO_IPV6, IPV6_RECVPKTINFO)) {
+        struct in6_pktinfo info = {to->v6.sin6_addr, LOOPBACK_INDEX};
+        add_control(message, room, IPPROTO_IPV6, IPV6_PKTINFO, &info, sizeof info);
+    }
+}
+
+static long read_datagram(struct socket *socket, struct io *io) {
+    const struct chunk *chunk = socket->inbox.first;
+    size_t whole = chunk_len(chunk), len = min(whole, io->len);
+    io_give(io, chunk->bytes + chunk->begin, len);
+    io->flags &= ~MSG_WAITALL;
+    if (io->message) {
+        describe(socket, (const struct envelope *)chunk->bytes, io->message);
+        io->message->msg_flags |= len < whole ? MSG_TRUNC : 0;
+    }
+    if (!(io->flags & MSG_PEEK))
+        queue_drop_first(&socket->inbox);
+    return (long)(io->flags & MSG_TRUNC ? whole : len);
+}
+
+static long socket_read(struct object *object, struct io *io) {
+    struct socket *socket = (struct socket *)object;
+    if (io->flags & MSG_OOB)
+        return -EINVAL;
+    if (io->flags & MSG_ERRQUEUE) {
+        io->flags |= MSG_DONTWAIT;
+        return -EAGAIN;
+    }
+    if (!io->len && !io->message)
+        return 0;
+    if (!socket->inbox.first) {
+        if (socket->error)
+            return take_error(socket);
+        if (socket_is_stream(socket) && !socket->connected)
+            return socket->family == AF_UNIX ? -EINVAL : -ENOTCONN;
+        listener_note_asked(socket);
+        if (!socket->input_ended)
+            return -EAGAIN;
+    }
+    if (socket->watch)
+        peers_note_reader();
+    if (socket->mate && socket->inbox.len >= CAPACITY)
+        object_changed(&socket->mate->object);
+    if (keeps_boundaries(socket) && socket->inbox.first)
+        return read_datagram(socket, io);
+    if (io->message)
+        describe(socket, NULL, io->message);
+    return (long)queue_read(&socket->inbox, io);
+}
+
+void socket_deliver(struct socket *socket, struct io *io, size_t len,
+                    const struct envelope *envelope) {
+    if (keeps_boundaries(socket))
+        memcpy(queue_add(&socket->inbox, io, len, sizeof *envelope)->bytes, envelope,
+               sizeof *envelope);
+    else if (len)
+        queue_add(&socket->inbox, io, len, 0);
+    object_changed(&socket->object);
+}
+
+static long write_to_mate(struct socket *socket, struct io *io) {
+    size_t queued = socket->mate->inbox.len;
+    if (queued >= CAPACITY)
+        return -EAGAIN;
+    if (keeps_boundaries(socket) && io->len > CAPACITY)
+        return -EMSGSIZE;
+    size_t len = keeps_boundaries(socket) ? io->len : min(io_left(io), CAPACITY - queued);
+    socket_deliver(socket->mate, io, len, &(struct envelope){socket->local, socket->remote});
+    return (long)len;
+}
+
+static long write_datagram(struct socket *socket, struct io *io) {
+    struct envelope envelope = {.to = socket->remote};
+    const struct msghdr *message = io->message;
+    if (message && message->msg_name && message->msg_namelen) {
+        long result =
+            address_read(&envelope.to, socket->family, message->msg_name, message->msg_namelen);
+        if (result < 0)
+            return result;
+    } else if (!socket->connected) {
+        return socket->family == AF_UNIX ? -ENOTCONN : -EDESTADDRREQ;
+    }
+    if (io->len > LONGEST_DATAGRAM)
+        return -EMSGSIZE;
+    socket_bind_anywhere(socket);
+    envelope.from = socket->local;
+    if (address_is_wildcard(&envelope.from))
+        envelope.from = address_loopback(socket->family, address_port(&socket->local));
+
+    struct socket *receiver = socket_find(SOCK_DGRAM, &envelope.to, &envelope.from);
+    if (receiver && receiver->inbox.len < CAPACITY)
+        socket_deliver(receiver, io, io->len, &envelope);
+    else if (!receiver && !peers_hear_datagram(socket, &envelope, io) && socket->family == AF_UNIX)
+        return -ECONNREFUSED;
+    return (long)(io->done = io->len);
+}
+
+static long socket_write(struct object *object, struct io *io) {
+    struct socket *socket = (struct socket *)object;
+    size_t len = io_left(io);
+    if (socket->error)
+        return take_error(socket);
+    if (socket->output_ended || socket->broken)
+        return object_broken(io);
+    if (socket->mate)
+        return write_to_mate(socket, io);
+    if (!socket_is_stream(socket))
+        return write_datagram(socket, io);
+    if (!socket->connected)
+        return socket->family == AF_UNIX ? -ENOTCONN : object_broken(io);
+    if (socket->other_end_gone && len)
+        socket->broken = true;
+    else if (len)
+        peer_hear(socket->peer, io);
+    io->done = io->len;
+    return (long)len;
+}
+
+static unsigned socket_poll(struct object *object, unsigned wanted) {
+    const struct socket *socket = (struct socket *)object;
+    if (wanted & POLLIN)
+        current->watching |= socket->watch;
+    if (socket_is_stream(socket) && !socket->connected)
+        return socket->listening ? (socket->backlog ? POLLIN : 0)
+                                 : POLLOUT | POLLHUP | (socket->error ? POLLERR | POLLIN : 0);
+    bool full = socket->mate && socket->mate->inbox.len >= CAPACITY;
+    bool finished = socket->broken || (socket->input_ended && socket->output_ended);
+    return (socket->inbox.first ? POLLIN : 0) | (socket->input_ended ? POLLIN | POLLRDHUP : 0) |
+           (full ? 0 : POLLOUT) | (finished ? POLLHUP : 0) | (socket->error ? POLLERR : 0);
+}
+
+static size_t socket_unread(struct object *object) {
+    const struct socket *socket = (struct socket *)object;
+    return !socket_is_stream(socket) && socket->inbox.first ? chunk_len(socket->inbox.first)
+                                                            : socket->inbox.len;
+}
+
+void socket_hang_up(struct socket *socket, enum hang_up how) {
+    socket->input_ended = socket_is_stream(socket);
+    if (how != HANG_UP_SHUTDOWN) {
+        socket->mate = NULL;
+        socket->peer = NULL;
+        socket->other_end_gone = true;
+        socket->broken |= socket->family == AF_UNIX && socket_is_stream(socket);
+    }
+    if (how == HANG_UP_RESET && socket_is_stream(socket)) {
+        socket->error = ECONNRESET;
+        socket->broken = true;
+    }
+    object_changed(&socket->object);
+}
+
+static void socket_close(struct object *object) {
+    struct socket *socket = (struct socket *)object;
+    for (struct socket *waiting; (waiting = socket->backlog);) {
+        socket->backlog = waiting->waiting_behind;
+        object_release(&waiting->object);
+    }
+    if (socket->mate)
+        socket_hang_up(socket->mate, socket->inbox.len ? HANG_UP_RESET : HANG_UP_CLOSE);
+    peers_forget(socket);
+    queue_clear(&socket->inbox);
+    LIST_DROP(&sockets, socket);
+}
+
+static void hand_to_kernel(struct socket *socket, int fd, int other_fd) {
+    queue_flush(&socket->inbox, other_fd);
+    LIST_DROP(&sockets, socket);
+    kernel_take_over(&socket->object, fd);
+}
+
+/* Only a socket pair can be made real. Any other stays behind in this process. */
+static void socket_share(struct object *object) {
+    struct socket *socket = (struct socket *)object;
+    int fds[2];
+    if (socket->family != AF_UNIX || !socket->mate ||
+        real(socketpair, AF_UNIX, socket->type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, fds) < 0)
+        return;
+    hand_to_kernel(socket->mate, fds[1], fds[0]);
+    hand_to_kernel(socket, fds[0], fds[1]);
+}
+
+const struct object_type socket_type = {
+    .format = S_IFSOCK,
+    .read = socket_read,
+    .write = socket_write,
+    .poll = socket_poll,
+    .unread = socket_unread,
+    .close = socket_close,
+    .share = socket_share,
+};
+
+struct socket *socket_new(int family, int type, int flags) {
+    struct socket *socket = NEW_OBJECT(struct socket, &socket_type, O_RDWR | flags);
+    socket->family = family;
+    socket->type = type;
+    LIST_APPEND(&sockets, socket);
+    return socket;
+}

@@ -1,0 +1,91 @@
+/* TCP, UDP and Unix sockets, all in memory. The other end of one is another of the target's
+ * sockets, or a peer that the fuzzer plays. */
+#pragma once
+
+#include "channel.h"
+#include "model/queue.h"
+
+#include <netinet/in.h>
+#include <sys/un.h>
+
+struct address {
+    socklen_t len; /* 0 for none */
+    union {
+        sa_family_t family;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+        struct sockaddr_un local;
+    };
+};
+
+long address_read(struct address *address, int family, const void *bytes, socklen_t len);
+/* As getsockname() does. `bytes` may be NULL. */
+long address_write(const struct address *address, int family, void *bytes, socklen_t *len);
+struct address address_loopback(int family, uint16_t port);
+uint16_t address_port(const struct address *address);
+void address_set_port(struct address *address, uint16_t port);
+bool address_is_wildcard(const struct address *address);
+bool address_equals(const struct address *a, const struct address *b);
+/* Whether what is sent to `to` gets to a socket that is bound to `bound`. */
+bool address_reaches(const struct address *to, const struct address *bound);
+
+/* Comes before the bytes of each datagram. */
+struct envelope {
+    struct address from;
+    struct address to;
+};
+
+struct socket {
+    struct object object;
+    struct socket *next;
+    int family;
+    int type;
+    struct address local;
+    struct address remote;
+    const struct option *options;
+
+    bool listening; /* for a datagram socket: bound to a port of its own choice */
+    bool connected;
+    bool input_ended;
+    bool output_ended;
+    bool other_end_gone; /* the next write brings a reset */
+    bool broken;         /* it has */
+    int error;
+    uint32_t watch; /* what a task that waits to read is watching */
+
+    struct queue inbox;
+    struct socket *mate;
+    struct peer *peer;
+    struct socket *backlog; /* of a listener, chained through `waiting_behind` */
+    struct socket *waiting_behind;
+};
+
+extern const struct object_type socket_type;
+extern struct socket *sockets;
+
+static inline bool socket_is_stream(const struct socket *socket) {
+    return socket->type != SOCK_DGRAM;
+}
+
+struct socket *socket_new(int family, int type, int flags);
+/* Binds a socket that has no address yet. */
+void socket_bind_anywhere(struct socket *socket);
+/* The socket that a connection or datagram to `to` would reach, or NULL. */
+struct socket *socket_find(int type, const struct address *to, const struct address *from);
+/* The server's end of a new connection, waiting to be accepted. */
+struct socket *socket_admit(struct socket *listener, const struct envelope *envelope);
+void socket_deliver(struct socket *socket, struct io *io, size_t len,
+                    const struct envelope *envelope);
+
+enum hang_up { HANG_UP_SHUTDOWN, HANG_UP_CLOSE, HANG_UP_RESET };
+
+/* The other end does this to the socket. */
+void socket_hang_up(struct socket *socket, enum hang_up how);
+
+/* Finds the object for a socket call. If that is the kernel's, gives 1 and leaves it to the
+ * caller. */
+long socket_get(int fd, struct socket **socket);
+int socket_option(const struct socket *socket, int level, int name);
+
+/* Whether a client has been accepted during this step. Forgets it. */
+bool socket_take_accepted(void);

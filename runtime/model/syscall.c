@@ -1,0 +1,54 @@
+#include "model/syscall.h"
+
+#include "driver/meter.h"
+#include "driver/watchdog.h"
+#include "model/signal.h"
+#include "model/task.h"
+
+enum { TABLE_SIZE = 512 };
+
+extern const struct syscall_entry __start_syscalls[], __stop_syscalls[];
+
+uint32_t syscall_count;
+static KEPT syscall_handler table[TABLE_SIZE];
+
+void syscall_init(void) {
+    passthrough_init(table);
+    for (const struct syscall_entry *entry = __start_syscalls; entry < __stop_syscalls; entry++)
+        table[entry->number] = (syscall_handler)entry->handler;
+}
+
+__attribute__((noinline)) static long call_guarded(struct registers *registers) {
+    unsigned long number = registers_syscall(registers);
+    if (number >= TABLE_SIZE || !table[number])
+        return -ENOSYS;
+    void *guard[5];
+    if (__builtin_setjmp(guard))
+        return -EFAULT;
+    current->guard = guard;
+    return registers_call(registers, table[number]);
+}
+
+void syscall_recover(void) {
+    if (task_running() && current->guard)
+        __builtin_longjmp(current->guard, 1);
+}
+
+long syscall_dispatch(struct registers *registers) {
+    long result;
+    bool again;
+    do {
+        meter_leave_target();
+        syscall_count++;
+        current->call = registers;
+        watchdog_check();
+        task_take_turns();
+        result = call_guarded(registers);
+        current->guard = NULL;
+        current->call = NULL;
+        meter_enter_target();
+        bool restarts = !signal_due() || signal_deliver(registers);
+        again = result == -ERESTART_CALL && restarts;
+    } while (again);
+    return result == -ERESTART_CALL ? -EINTR : result;
+}

@@ -1,0 +1,86 @@
+/* The target's threads. They run by turns on one kernel thread, so that a fork or a rewind takes
+ * in all of them. The driver has a stack of its own, and gets control whenever a task blocks. */
+#pragma once
+
+#include "channel.h"
+#include "x86_64/arch.h"
+
+/* What a blocked task waits to read from. Bits 1 to 16 are the fuzzer's connections. */
+enum watch {
+    WATCH_MAIN = 1 << 0, /* the main listener */
+    WATCH_CONNECTIONS = ((1 << CHANNEL_MAX_CONNECTIONS) - 1) << 1,
+    WATCH_LISTENER = 1 << 17,     /* any that was there from the start */
+    WATCH_NEW_LISTENER = 1 << 18, /* one that the conversation made */
+    WATCH_OFFER = 1 << 19,        /* a connection of its own that the fuzzer has not taken */
+    WATCH_FLIGHT = 1 << 20,       /* the harness */
+};
+
+struct task {
+    struct task *next;
+    struct context context;
+    uintptr_t thread_pointer;
+    int tid;
+
+    bool blocked;
+    bool wakes_on_events;
+    uint64_t deadline;
+    uint32_t watching;
+    uint32_t calls_this_turn;
+    uint32_t empty_polls; /* in a row */
+
+    struct registers *call; /* while in a system call */
+    void **guard;           /* where a fault in it goes */
+
+    const uint32_t *futex; /* what it sleeps on */
+    uint32_t futex_bits;
+    uint32_t *clear_tid;
+    void *robust_list;
+
+    uint64_t signal_mask;
+    uint64_t signals_pending;
+    uint64_t signals_awaited; /* by sigwait */
+    uint64_t mask_after_call; /* for calls such as ppoll, which bring their own */
+    bool has_mask_after_call;
+    stack_t signal_stack;
+
+    char name[16];
+    struct registers first_registers;
+    uintptr_t first_stack;
+};
+
+extern struct task *current;
+extern struct task *tasks;
+
+/* Makes the caller the first task, and leaves `driver` to start when that first blocks. */
+void task_init(int pid, void (*driver)(void));
+/* In the child of a fork, only the caller lives on. After a real one, the driver starts anew. */
+void task_forked(int pid, bool really);
+struct task *task_spawn(const struct registers *call, uintptr_t stack, uintptr_t thread_pointer);
+struct task *task_find(int tid);
+
+/* These block until `deadline`, a signal or task_wake(); the first one also until any change to
+ * an object. They give -ETIMEDOUT, -EINTR or 0, and the caller looks again for what it wants. */
+long task_await_event(uint64_t deadline);
+long task_sleep(uint64_t deadline);
+
+void task_wake(struct task *task);
+void tasks_notify(void); /* an object changed */
+void task_yield(void);
+/* Yields now and then, so that a task that never blocks starves neither others nor the clock. */
+void task_take_turns(void);
+
+/* False while the driver runs. */
+bool task_running(void);
+/* Leaves for the driver for good: no task runs again until the process is rewound. */
+NORETURN void tasks_halt(void);
+
+/* For the driver. Runs until every task is blocked, or returns false if they were halted. */
+bool tasks_run(void);
+uint32_t tasks_watching(void);
+uint64_t tasks_next_deadline(void);
+void tasks_expire(uint64_t now);
+/* Rises with each switch. Not rewound. */
+uint64_t tasks_switches(void);
+
+/* Wakes those who wait for a thread that ends, or for a lock that it holds. */
+void futex_release(struct task *task);

@@ -1,0 +1,78 @@
+/* Runs before any other constructor, and offers the hooks that `backtalk cc` builds look for. */
+#include "base/heap.h"
+#include "base/role.h"
+#include "base/space.h"
+#include "driver/compare.h"
+#include "driver/coverage.h"
+#include "driver/harness.h"
+#include "driver/holder.h"
+#include "driver/watchdog.h"
+#include "model/file.h"
+#include "model/identity.h"
+#include "model/kernel.h"
+#include "model/limits.h"
+#include "model/memory.h"
+#include "model/process.h"
+#include "model/random.h"
+#include "model/signal.h"
+#include "model/syscall.h"
+#include "stub/hooks.h"
+
+#include <elf.h>
+
+extern void __asan_init(void) __attribute__((weak, visibility("default")));
+
+EXPORT const struct hooks backtalk_hooks_v1 = {
+    .add_counters = coverage_add_counters,
+    .add_pcs = coverage_add_pcs,
+    .add_traced = coverage_add_traced,
+    .enter_block = coverage_enter_block,
+    .comparing = &comparing,
+    .compare_integers = compare_integers,
+    .compare_bytes = compare_bytes,
+    .flight = harness_flight,
+    .state = harness_set_state,
+};
+
+/* The auxiliary vector follows the environment. */
+static const uintptr_t *find_auxv(char **environment) {
+    while (*environment)
+        environment++;
+    return (const uintptr_t *)(environment + 1);
+}
+
+static void start_model(void) {
+    limits_init();
+    heap_init();
+    memory_init();
+    random_init();
+    identity_init();
+    process_init();
+    task_init(process_id(), holder_main);
+    signal_init();
+    place_init();
+    descriptors_init();
+    kernel_init();
+    syscall_init();
+}
+
+__attribute__((constructor)) static void start(int argc, char **argv, char **environment) {
+    (void)argc, (void)argv;
+    const uintptr_t *auxv = find_auxv(environment);
+    arch_init(auxv);
+    compare_init();
+    if (!role_init())
+        return;
+    if (__asan_init && role == ROLE_STARTING)
+        channel->target.sanitized = true;
+    space_init();
+    arch_leave_rseq();
+    arch_patch_libc(); /* while there is free address space near it */
+    for (; auxv[0] != AT_NULL; auxv += 2)
+        if (auxv[0] == AT_SYSINFO_EHDR)
+            arch_patch_vdso(auxv[1]);
+    start_model();
+    watchdog_init();
+    arch_handle_traps();
+    arch_trap_syscalls();
+}

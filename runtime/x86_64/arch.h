@@ -1,0 +1,95 @@
+/* All that the runtime needs to know of the processor. */
+#pragma once
+
+#include "base/base.h"
+
+#include <signal.h>
+
+/* Laid out like the start of a signal's mcontext. */
+struct registers {
+    uint64_t r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip;
+};
+
+enum { RED_ZONE = 128 };
+
+static inline struct registers *registers_of(void *ucontext) {
+    return (struct registers *)((ucontext_t *)ucontext)->uc_mcontext.gregs;
+}
+
+static inline uintptr_t registers_pc(const struct registers *registers) {
+    return registers->rip;
+}
+
+static inline uintptr_t registers_sp(const struct registers *registers) {
+    return registers->rsp;
+}
+
+static inline long registers_syscall(const struct registers *registers) {
+    return (long)registers->rax;
+}
+
+typedef long (*syscall_handler)(long, long, long, long, long, long);
+
+static inline long registers_call(const struct registers *r, syscall_handler handler) {
+    return handler((long)r->rdi, (long)r->rsi, (long)r->rdx, (long)r->r10, (long)r->r8,
+                   (long)r->r9);
+}
+
+void registers_to_dwarf(const struct registers *registers, uint64_t *dwarf);
+/* Where the caller stands, well enough to unwind from. */
+void registers_capture(struct registers *registers);
+/* Carries on as the child of the clone() that `call` stands in: with 0, on its own stack. */
+NORETURN void registers_resume_child(const struct registers *call, uintptr_t stack);
+
+/* A suspended flow of control. */
+struct context {
+    void *sp;
+};
+
+/* The first switch to it calls `entry`, which must not return. */
+void context_make(struct context *context, void *stack_top, void (*entry)(void));
+void context_switch(struct context *from, const struct context *to);
+
+void arch_init(const uintptr_t *auxv);
+uintptr_t arch_thread_pointer(void);
+void arch_set_thread_pointer(uintptr_t pointer);
+/* The kernel writes a CPU number into a registered thread, behind the model's back. */
+void arch_leave_rseq(void);
+
+typedef void (*signal_handler)(int, siginfo_t *, void *);
+
+/* What rt_sigaction takes. */
+struct kernel_action {
+    signal_handler handler;
+    uint64_t flags;
+    void (*restorer)(void);
+    uint64_t mask;
+};
+
+/* Installs a real handler, or SIG_DFL or SIG_IGN. */
+void arch_handle_signal(int signal, signal_handler handler, uint64_t flags, uint64_t mask);
+
+/* From now on, every system call but our own goes to syscall_dispatch(). A fork must ask again. */
+void arch_trap_syscalls(void);
+void arch_handle_traps(void);
+/* Lets libc's system calls, and the vDSO's, get there without the cost of a trap. */
+void arch_patch_libc(void);
+void arch_patch_vdso(uintptr_t vdso);
+
+/* How many times the code calls a function directly. */
+size_t arch_count_calls(struct range code, uintptr_t function);
+
+enum { SCAN_STRIDE = 32 };
+
+/* The first group of SCAN_STRIDE bytes from `at` on that is not all zero, with a bit in `set` for
+ * each such byte; or else the place from which less than a group is left, with no bits. */
+uint8_t *arch_scan(uint8_t *at, const uint8_t *end, uint32_t *set);
+void arch_copy_page(void *to, const void *from);
+
+/* AddressSanitizer's byte for an address. */
+static inline uintptr_t arch_shadow_of(uintptr_t address) {
+    return (address >> 3) + 0x7fff8000;
+}
+
+/* Address space that neither the kernel nor a sanitizer picks by itself. */
+#define ARCH_FREE_SPACE ((struct range){0x680000000000, 0x6c0000000000})

@@ -1,0 +1,78 @@
+/* The loops that run over many bytes in every case. */
+#include "x86_64/arch.h"
+
+#include <immintrin.h>
+
+#define AVX2 __attribute__((target("avx2")))
+#define MOVE(to, from, at, size) __builtin_memcpy((char *)(to) + (at), (char *)(from) + (at), size)
+
+enum { STRING_INSTRUCTIONS_FROM = 512 };
+
+void *memcpy(void *restrict to, const void *restrict from, size_t len) {
+    if (len >= STRING_INSTRUCTIONS_FROM) {
+        void *at = to;
+        __asm__ volatile("rep movsb" : "+D"(at), "+S"(from), "+c"(len) : : "memory");
+    } else if (len >= 16) {
+        for (size_t at = 0; at + 16 < len; at += 16)
+            MOVE(to, from, at, 16);
+        MOVE(to, from, len - 16, 16);
+    } else if (len >= 8) {
+        MOVE(to, from, 0, 8);
+        MOVE(to, from, len - 8, 8);
+    } else {
+        for (size_t at = 0; at < len; at++)
+            MOVE(to, from, at, 1);
+    }
+    return to;
+}
+
+void *memmove(void *to, const void *from, size_t len) {
+    for (size_t i = 0; i < len; i++)
+        MOVE(to, from, to < from ? i : len - 1 - i, 1);
+    return to;
+}
+
+void *memset(void *to, int byte, size_t len) {
+    char *at = to;
+    if (len >= STRING_INSTRUCTIONS_FROM) {
+        __asm__ volatile("rep stosb" : "+D"(at), "+c"(len) : "a"(byte) : "memory");
+        return to;
+    }
+    for (; len >= 16; len -= 16, at += 16)
+        _mm_storeu_si128((__m128i *)at, _mm_set1_epi8((char)byte));
+    while (len--)
+        *at++ = (char)byte;
+    return to;
+}
+
+AVX2 static uint8_t *scan_avx2(uint8_t *at, const uint8_t *end, uint32_t *set) {
+    for (; end - at >= 4L * SCAN_STRIDE; at += 4L * SCAN_STRIDE) {
+        const __m256i_u *group = (const __m256i_u *)at;
+        __m256i any = group[0] | group[1] | group[2] | group[3];
+        if (!_mm256_testz_si256(any, any))
+            break;
+    }
+    for (*set = 0; end - at >= SCAN_STRIDE; at += SCAN_STRIDE) {
+        __m256i zeros = _mm256_cmpeq_epi8(*(const __m256i_u *)at, _mm256_setzero_si256());
+        if ((*set = ~_mm256_movemask_epi8(zeros)))
+            break;
+    }
+    return at;
+}
+
+static uint32_t zero_bytes(const uint8_t *at) {
+    return _mm_movemask_epi8(_mm_cmpeq_epi8(*(const __m128i_u *)at, _mm_setzero_si128()));
+}
+
+uint8_t *arch_scan(uint8_t *at, const uint8_t *end, uint32_t *set) {
+    if (__builtin_cpu_supports("avx2"))
+        return scan_avx2(at, end, set);
+    for (*set = 0; end - at >= SCAN_STRIDE; at += SCAN_STRIDE)
+        if ((*set = ~(zero_bytes(at) | zero_bytes(at + 16) << 16)))
+            break;
+    return at;
+}
+
+void arch_copy_page(void *to, const void *from) {
+    memcpy(to, from, PAGE);
+}
