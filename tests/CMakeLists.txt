@@ -9,6 +9,16 @@ foreach(source ${fuzzers})
   add_dependencies(fuzzers ${fuzzer})
 endforeach()
 
+# tools/NAME.c is a program that the end-to-end tests run. It lies beside the command, so that it
+# finds the runtime.
+file(GLOB tools CONFIGURE_DEPENDS tools/*.c)
+foreach(source ${tools})
+  cmake_path(GET source STEM tool)
+  add_executable(${tool} ${source})
+  target_link_libraries(${tool} PRIVATE exec mutate)
+  set_target_properties(${tool} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endforeach()
+
 # The tests build these with `backtalk cc`. This target only tells the linter how they compile.
 file(GLOB_RECURSE programs CONFIGURE_DEPENDS targets/*.c ../examples/*.c ../bench/*.c)
 if(programs)

@@ -17,7 +17,7 @@ enum outcome {
     OUTCOME_HUNG,    /* busy for longer than the time-out */
     OUTCOME_OUT_OF_MEMORY,
     OUTCOME_UNREACHABLE, /* a step needs the listener that following a fork left behind */
-    OUTCOME_SKIPPED,     /* not run, because the cases before it used up the room for results */
+    OUTCOME_SKIPPED,     /* not run: the batch ended early, as after a hang or many crashes */
 };
 
 enum { COMPARISON_MAX_BYTES = 32 };

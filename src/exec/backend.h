@@ -1,0 +1,29 @@
+/* What each kind of executor implements. executor.h has the contracts. */
+#pragma once
+
+#include "exec/executor.h"
+
+struct backend {
+    void (*free)(struct executor *executor);
+    struct edge_site (*edge_site)(const struct executor *executor, uint32_t edge);
+    const char *(*module_path)(const struct executor *executor, uint32_t module);
+    void (*stats)(const struct executor *executor, struct executor_stats *stats);
+    void (*set_timeout)(struct executor *executor, uint32_t timeout_ms);
+    void (*mark_known)(struct executor *executor, uint32_t feature);
+    bool (*add)(struct executor *executor, const struct step *steps, size_t count, unsigned flags);
+    const struct result *(*run)(struct executor *executor, struct error *err);
+    const struct result *(*push)(struct executor *executor, const struct step *steps, size_t count,
+                                 unsigned flags, struct error *err);
+    bool (*pop_to)(struct executor *executor, size_t depth, struct error *err);
+};
+
+/* The first member of each kind's own struct, which keeps it up to date. */
+struct executor {
+    const struct backend *backend;
+    struct target_info target;
+    size_t depth;
+};
+
+/* The `rewind` and `fork` executors, which differ only in what the runtime does after a case. */
+MUST_USE struct executor *frozen_executor_start(const struct executor_config *config,
+                                                struct error *err);

@@ -1,0 +1,163 @@
+#include "exec/launch.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { OUTPUT_LINES = 12, OUTPUT_BYTES = 1500 };
+
+static char **find_variable(const struct launch *launch, struct view name) {
+    for (char **item = launch->environment.items; item && *item; item++)
+        if (strncmp(*item, (const char *)name.data, name.len) == 0 && (*item)[name.len] == '=')
+            return item;
+    return NULL;
+}
+
+static void put_variable(struct launch *launch, char *variable) {
+    char **old = find_variable(launch, view_of(variable, strcspn(variable, "=")));
+    if (old) {
+        free(*old);
+        *old = variable;
+    } else {
+        strings_take(&launch->environment, variable);
+    }
+}
+
+const char *launch_get(const struct launch *launch, const char *name) {
+    char **item = find_variable(launch, view_of_text(name));
+    return item ? *item + strlen(name) + 1 : NULL;
+}
+
+void launch_set(struct launch *launch, const char *name, const char *value) {
+    put_variable(launch, xprintf("%s=%s", name, value));
+}
+
+static bool is_program(const char *path) {
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return false;
+    errno = S_ISDIR(status.st_mode) ? EISDIR : EACCES;
+    return S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+/* Links stay as they are, for programs that act on the name they were called by. */
+static char *absolute(const char *folder, const char *path) {
+    if (*path == '/')
+        return xstrdup(path);
+    char *base = realpath(folder ? folder : ".", NULL);
+    char *whole = xprintf("%s/%s", base ? base : "", path);
+    free(base);
+    return whole;
+}
+
+static char *search_path(const char *folders, const char *name) {
+    for (size_t len; *folders; folders += len + (folders[len] == ':')) {
+        len = strcspn(folders, ":");
+        char *relative = len ? xprintf("%.*s/%s", (int)len, folders, name) : xstrdup(name);
+        char *path = absolute(NULL, relative);
+        free(relative);
+        if (is_program(path))
+            return path;
+        free(path);
+    }
+    return NULL;
+}
+
+/* A relative path is looked for where the user stands, and then where the target will. */
+static bool find_program(struct launch *launch, const struct executor_config *config,
+                         struct error *err) {
+    const char *name = config->argv[0], *folders = launch_get(launch, "PATH");
+    if (!strchr(name, '/')) {
+        if ((launch->program = search_path(folders ? folders : "/usr/bin:/bin", name)))
+            return true;
+        error_set(err, ERROR_MACHINE, "cannot run %s: it is not in PATH", name);
+        return is_program(name) ? error_add(err, "Write ./%s for the one in this folder.", name)
+                                : error_add(err, "Give the path of the server's program.");
+    }
+    launch->program = absolute(access(name, F_OK) == 0 ? NULL : config->cwd, name);
+    if (is_program(launch->program))
+        return true;
+    bool missing = errno == ENOENT;
+    error_set(err, ERROR_MACHINE, "cannot run %s: %m", name);
+    return error_add(err, missing ? "Check the path, or build the server first."
+                                  : "Give the path of a program that you may execute.");
+}
+
+bool launch_prepare(struct launch *launch, const struct executor_config *config,
+                    struct error *err) {
+    *launch = (struct launch){0};
+    for (char **variable = environ; *variable; variable++)
+        put_variable(launch, xstrdup(*variable));
+    for (char *const *variable = config->env; variable && *variable; variable++)
+        put_variable(launch, xstrdup(*variable));
+    return find_program(launch, config, err);
+}
+
+void launch_free(struct launch *launch) {
+    free(launch->program);
+    strings_free(&launch->environment);
+}
+
+/* Of two settings of an option, the later holds. */
+static void surround(struct launch *launch, const char *name, const char *defaults,
+                     const char *musts) {
+    const char *own = launch_get(launch, name);
+    put_variable(launch, xprintf("%s=%s:%s:%s", name, defaults, own ? own : "", musts));
+}
+
+void launch_tune_sanitizers(struct launch *launch, const char *report_path) {
+    char *musts = xprintf("abort_on_error=1:symbolize=0:color=never:log_path=%s", report_path);
+    char *address_musts = xprintf("%s:detect_leaks=0:verify_asan_link_order=0", musts);
+    surround(launch, "ASAN_OPTIONS",
+             "detect_odr_violation=0:detect_stack_use_after_return=0:print_legend=0",
+             address_musts);
+    surround(launch, "UBSAN_OPTIONS", "print_stacktrace=1", musts);
+    surround(launch, "MSAN_OPTIONS", "", musts);
+    free(address_musts);
+    free(musts);
+}
+
+bool launch_preload(struct launch *launch, const char *library, struct error *err) {
+    char *path = file_find_resource(library, err);
+    if (!path)
+        return false;
+    bool usable = !strpbrk(path, " :");
+    const char *own = launch_get(launch, "LD_PRELOAD");
+    if (usable)
+        put_variable(launch, xprintf("LD_PRELOAD=%s%s%s", path, own ? ":" : "", own ? own : ""));
+    else {
+        error_set(err, ERROR_MACHINE, "the loader cannot preload %s", path);
+        error_add(err, "Move Backtalk to a path without spaces and colons.");
+    }
+    free(path);
+    return usable;
+}
+
+bool launch_explain_exit(const struct launch *launch, int wait_status, struct error *err) {
+    if (WIFSIGNALED(wait_status))
+        error_set(err, ERROR_MACHINE, "%s was ended by SIG%s before it waited for a client",
+                  launch->program, sigabbrev_np(WTERMSIG(wait_status)) ?: "RT");
+    else
+        error_set(err, ERROR_MACHINE, "%s exited with status %d before it waited for a client",
+                  launch->program, WEXITSTATUS(wait_status));
+    return error_add(err, "Check that the same command starts the server outside Backtalk.");
+}
+
+bool launch_add_output(const struct process *process, struct error *err) {
+    struct view tail = text_tail(process_output(process), OUTPUT_LINES);
+    tail = view_slice(tail, tail.len - MIN(tail.len, (size_t)OUTPUT_BYTES), SIZE_MAX);
+    if (!tail.len)
+        return error_add(err, "It printed nothing.");
+    error_add(err, "Its last output:");
+    struct buf text = {0};
+    for (struct view line; text_next_line(&tail, &line); text.len = 0) {
+        text_escape(&text, line);
+        error_add(err, "  %s", buf_text(&text));
+    }
+    buf_free(&text);
+    return false;
+}

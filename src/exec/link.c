@@ -1,0 +1,207 @@
+#include "exec/link.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <linux/futex.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* A start may take this long while the target computes, and this long while it does nothing. */
+enum { BUSY_START_MS = 15000, QUIET_START_MS = 3000, LOOK_EVERY_MS = 20 };
+
+/* The runtime ends a hang by itself. This is for a target that has stopped the runtime too. */
+enum { BACKSTOP_MS = 10000, BACKSTOP_TIMEOUTS = 10 };
+
+_Static_assert((int)TRANSPORT_ANY == CHANNEL_ANY && (int)TRANSPORT_TCP == CHANNEL_TCP &&
+                   (int)TRANSPORT_UDP == CHANNEL_UDP && (int)TRANSPORT_UNIX == CHANNEL_UNIX,
+               "the transports agree");
+
+struct endpoint link_endpoint_from(const struct channel_endpoint *endpoint) {
+    struct endpoint ours = {.transport = endpoint->transport % (TRANSPORT_UNIX + 1),
+                            .port = endpoint->port};
+    memcpy(ours.path, endpoint->path, ENDPOINT_MAX_PATH);
+    return ours;
+}
+
+struct channel_endpoint link_endpoint_to(const struct endpoint *endpoint) {
+    struct channel_endpoint theirs = {.transport = endpoint->transport, .port = endpoint->port};
+    memcpy(theirs.path, endpoint->path, strnlen(endpoint->path, ENDPOINT_MAX_PATH));
+    return theirs;
+}
+
+bool link_open(struct link *link, const struct executor_config *config, struct error *err) {
+    *link = (struct link){.config = *config, .channel_fd = -1};
+    if (!launch_prepare(&link->launch, config, err) ||
+        !launch_preload(&link->launch, "libbacktalk-runtime.so", err))
+        return false;
+    launch_tune_sanitizers(&link->launch, CHANNEL_REPORT_PATH);
+    if (!launch_get(&link->launch, "LD_BIND_NOW")) /* or each case would bind symbols again */
+        launch_set(&link->launch, "LD_BIND_NOW", "1");
+
+    void *memory = MAP_FAILED;
+    link->channel_fd = memfd_create("backtalk", MFD_CLOEXEC);
+    if (link->channel_fd >= 0 && ftruncate(link->channel_fd, sizeof *link->channel) == 0)
+        memory = mmap(NULL, sizeof *link->channel, PROT_READ | PROT_WRITE, MAP_SHARED,
+                      link->channel_fd, 0);
+    if (memory == MAP_FAILED)
+        return error_set(err, ERROR_MACHINE, "cannot make memory to share with the target: %m");
+    link->channel = memory;
+    return true;
+}
+
+void link_stop(struct link *link) {
+    if (link->process)
+        process_free(link->process);
+    link->process = NULL;
+}
+
+void link_close(struct link *link) {
+    link_stop(link);
+    if (link->channel)
+        munmap(link->channel, sizeof *link->channel);
+    if (link->channel_fd >= 0)
+        close(link->channel_fd);
+    launch_free(&link->launch);
+}
+
+static bool await_served(struct channel_request *request, uint32_t number) {
+    uint32_t served = request->served;
+    struct timespec pause = {0, LOOK_EVERY_MS * 1000000L};
+    if (served != number)
+        syscall(SYS_futex, &request->served, FUTEX_WAIT, served, &pause);
+    return request->served == number;
+}
+
+static void reset_channel(struct link *link) {
+    struct channel *channel = link->channel;
+    const struct executor_config *config = &link->config;
+    channel->magic = CHANNEL_MAGIC;
+    channel->version = CHANNEL_VERSION;
+    channel->request = (struct channel_request){.requested = 1};
+    channel->target = (struct channel_target){0};
+    channel->setup = (struct channel_setup){.seed = config->seed,
+                                            .clock_s = config->clock_s,
+                                            .memory_bytes = config->memory_bytes,
+                                            .timeout_ms = config->timeout_ms,
+                                            .rewinds = config->kind == EXECUTOR_REWIND,
+                                            .port = link_endpoint_to(&config->port)};
+    snprintf(channel->setup.preload, sizeof channel->setup.preload, "LD_PRELOAD=%s",
+             launch_get(&link->launch, "LD_PRELOAD"));
+}
+
+static bool explain_failure(const struct link *link, struct error *err) {
+    const char *failure = link->channel->target.failure;
+    struct buf text = {0};
+    text_escape_line(&text,
+                     view_of(failure, strnlen(failure, sizeof link->channel->target.failure)));
+    error_set(err, ERROR_MACHINE, "cannot take control of %s: %s", link->launch.program,
+              buf_text(&text));
+    buf_free(&text);
+    return false;
+}
+
+/* Lists where the target listens, and tells whether the run could use any of those. */
+static bool list_listeners(const struct link *link, struct buf *list) {
+    const struct channel_target *target = &link->channel->target;
+    bool suitable = false;
+    for (size_t i = 0; i < MIN(target->listener_count, (uint32_t)CHANNEL_MAX_LISTENERS); i++) {
+        struct endpoint endpoint = link_endpoint_from(&target->listeners[i]);
+        suitable |= endpoint_matches(&link->config.port, &endpoint);
+        buf_add_text(list, i ? ", " : "");
+        endpoint_format(&endpoint, list);
+    }
+    return suitable;
+}
+
+static bool explain_silence(const struct link *link, bool busy, struct error *err) {
+    const char *program = link->launch.program;
+    struct buf list = {0}, wanted = {0};
+    bool suitable = list_listeners(link, &list);
+    endpoint_format(&link->config.port, &wanted);
+    if (!link->channel->target.loaded) {
+        error_set(err, ERROR_MACHINE, "%s did not load Backtalk's runtime", program);
+        error_add(err, "It must be a dynamically linked x86-64 program, and not set-user-ID.");
+    } else if (!list.len) {
+        error_set(err, ERROR_MACHINE, "%s never listened on a socket", program);
+        if (busy)
+            error_add(err, "It was still computing after %d seconds.", BUSY_START_MS / 1000);
+        error_add(err, "Check that its options and configuration make it serve.");
+    } else if (!suitable) {
+        error_set(err, ERROR_MACHINE, "%s never listened on %s, only on %s", program,
+                  buf_text(&wanted), buf_text(&list));
+        error_add(err, "Give one of those to --port, or leave --port out.");
+    } else {
+        error_set(err, ERROR_MACHINE, "%s listens on %s, but never accepts or reads there", program,
+                  buf_text(&list));
+        error_add(err, "Check what else it waits for, such as a terminal or another service.");
+    }
+    buf_free(&wanted);
+    buf_free(&list);
+    return false;
+}
+
+static bool await_start(struct link *link, struct error *err) {
+    struct channel *channel = link->channel;
+    uint64_t began_ms = clock_now_ms(), stirred_ms = began_ms;
+    for (uint32_t signs = 0; !await_served(&channel->request, 1);) {
+        struct process_status status = process_poll(link->process);
+        uint64_t now_ms = clock_now_ms();
+        uint32_t new_signs = channel->target.heartbeat + channel->target.loaded;
+        if (new_signs != signs)
+            stirred_ms = now_ms;
+        signs = new_signs;
+        if (*channel->target.failure)
+            return explain_failure(link, err);
+        if (status.all_ended)
+            return launch_explain_exit(&link->launch, status.wait_status, err);
+        if (now_ms - stirred_ms > QUIET_START_MS || now_ms - began_ms > BUSY_START_MS)
+            return explain_silence(link, now_ms - stirred_ms <= QUIET_START_MS, err);
+    }
+    return true;
+}
+
+bool link_start(struct link *link, struct error *err) {
+    link_stop(link);
+    reset_channel(link);
+    link->process = process_start(&(struct process_config){.program = link->launch.program,
+                                                           .argv = link->config.argv,
+                                                           .envp = link->launch.environment.items,
+                                                           .cwd = link->config.cwd,
+                                                           .sandbox = !link->config.no_sandbox,
+                                                           .pass_fd = link->channel_fd,
+                                                           .pass_fd_as = CHANNEL_FD},
+                                  err);
+    if (!link->process || await_start(link, err))
+        return link->process;
+    launch_add_output(link->process, err);
+    link_stop(link);
+    return false;
+}
+
+bool link_request(struct link *link, size_t depth, size_t cases_len, bool resets) {
+    struct channel *channel = link->channel;
+    struct channel_request *request = &channel->request;
+    request->depth = depth;
+    request->cases_len = cases_len;
+    request->resets = resets;
+    request->cursor = request->results_len = request->mishaps = 0;
+    channel->setup.timeout_ms = link->config.timeout_ms;
+    uint32_t number = ++request->requested;
+    syscall(SYS_futex, &request->requested, FUTEX_WAKE, 1);
+
+    /* Counted in looks, so that time in which we were suspended does not count. */
+    uint64_t patience =
+        (BACKSTOP_MS + (uint64_t)link->config.timeout_ms * BACKSTOP_TIMEOUTS) / LOOK_EVERY_MS;
+    for (uint64_t looks = 0, cases = channel->stats.cases; !await_served(request, number);) {
+        looks = channel->stats.cases == cases ? looks + 1 : 0;
+        cases = channel->stats.cases;
+        if (process_poll(link->process).all_ended || looks > patience) {
+            link_stop(link);
+            return false;
+        }
+    }
+    return true;
+}
