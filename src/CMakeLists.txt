@@ -22,7 +22,9 @@ add_module(base PACKAGES libxxhash)
 
 add_module(talk USES base)
 
-add_module(spec USES talk PACKAGES libpcre2-8 libcrypto zlib)
+add_module(script USES base PACKAGES libcrypto zlib)
+
+add_module(spec USES script talk PACKAGES libpcre2-8)
 
 add_module(binary USES base PACKAGES libdw libelf)
 
