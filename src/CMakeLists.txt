@@ -25,6 +25,13 @@ add_module(talk USES base)
 add_module(script USES base PACKAGES libcrypto zlib)
 
 add_module(spec USES script talk PACKAGES libpcre2-8)
+file(GLOB_RECURSE protocols CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/protocols/*)
+add_custom_command(
+  OUTPUT bundled_texts.c
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/protocols -DOUTPUT=bundled_texts.c
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/spec/embed.cmake
+  DEPENDS spec/embed.cmake ${protocols})
+target_sources(spec PRIVATE bundled_texts.c)
 
 add_module(binary USES base PACKAGES libdw libelf)
 

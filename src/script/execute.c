@@ -14,7 +14,7 @@ static bool write_state(struct script *script, const struct syntax *target,
         return script_fail(script, target->place,
                            "only the functions of s_hooks() and s_layer() may change a state");
     if (value.kind > VALUE_BYTES)
-        return value_fail(script, target->place, value, "a string, a number or None");
+        return script_fail_value(script, target->place, value, "a string, a number or None");
     if (value.kind == VALUE_BYTES && value.bytes.len > SCRIPT_MAX_STATE)
         return script_fail(script, target->place, "this is longer than the limit of %d MB",
                            SCRIPT_MAX_STATE >> 20);
@@ -27,7 +27,7 @@ static bool assign_item(struct script *script, const struct syntax *target, stru
                         struct value value) {
     struct value index, old;
     if (object.kind != VALUE_LIST && object.kind != VALUE_DICT)
-        return value_fail(script, target->place, object, "a list or dict");
+        return script_fail_value(script, target->place, object, "a list or dict");
     if (object.list->lasting && script->sealed)
         return list_add(script, target->place, object.list, value); /* says why not */
     if (!evaluate(script, target->b, &index))
@@ -35,7 +35,7 @@ static bool assign_item(struct script *script, const struct syntax *target, stru
     struct list *list = object.list;
     if (object.kind == VALUE_LIST) {
         if (!value_is_int(index))
-            return value_fail(script, target->b->place, index, "a number");
+            return script_fail_value(script, target->b->place, index, "a number");
         if (!operate_index(script, target->b->place, object, index, &old))
             return false;
         list->items[index.number + (index.number < 0 ? (integer)list->len : 0)] = value;
@@ -105,7 +105,7 @@ static bool execute_augment(struct script *script, const struct syntax *node) {
 /* What only real Python could decide is passed over, unless a declaration would be lost. */
 static enum flow pass_over(struct script *script, const struct syntax *node, struct value reason) {
     return flow_of(!(syntax_declares(script, node->b) || syntax_declares(script, node->c)) ||
-                   value_fail(script, node->place, reason, "a constant"));
+                   script_fail_value(script, node->place, reason, "a constant"));
 }
 
 static enum flow execute_if(struct script *script, const struct syntax *node) {
@@ -157,7 +157,7 @@ static enum flow execute_with(struct script *script, const struct syntax *node) 
     struct value object;
     bool ok = evaluate(script, node->a, &object);
     if (ok && (script->sealed || (object.kind != VALUE_OBJECT && object.kind != VALUE_FOREIGN)))
-        return flow_of(value_fail(script, node->place, object, "a block"));
+        return flow_of(script_fail_value(script, node->place, object, "a block"));
     if (node->b)
         name_bind(script, node->b->symbol, ok ? object : (struct value){.kind = VALUE_FAILED});
     enum flow flow = ok || !script->sealed ? execute(script, node->c) : FLOW_FAILED;

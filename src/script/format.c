@@ -60,7 +60,7 @@ static bool add_value(struct script *script, struct place place, struct value va
     else if (value_is_int(value) || value.kind == VALUE_FLOAT)
         known = add_number(out, value, format);
     else
-        return value_fail(script, place, value, "a string or a number");
+        return script_fail_value(script, place, value, "a string or a number");
     if (!known)
         return script_fail(script, place, "this format is unknown, or not for %s",
                            value_kind_name(value));

@@ -28,7 +28,7 @@ static bool inspect_name(struct script *script, const struct function *function,
     if (value.kind == VALUE_UNSET && certain)
         name_fail_unknown(script, function->outer, name);
     if (value.kind == VALUE_FOREIGN && certain && strcmp(value.origin, "print") != 0)
-        value_fail(script, name->place, value, "an expression");
+        script_fail_value(script, name->place, value, "an expression");
     if (value.kind == VALUE_BUILTIN && certain && value.builtin->declares)
         script_fail(script, name->place, "%s() cannot be called during a conversation",
                     value.builtin->name);
@@ -81,7 +81,7 @@ bool script_inspect(struct script *script, struct place place, struct value func
         return false;
     }
     if (function.kind != VALUE_FUNCTION)
-        return value_fail(script, place, function, "a function that computes");
+        return script_fail_value(script, place, function, "a function that computes");
 
     size_t least = 0, most = 0;
     for (const struct syntax *at = function.function->syntax->a; at; at = at->next) {

@@ -44,7 +44,7 @@ bool call_expects(struct call *call, size_t index, const char *wanted) {
     struct value given = call->args[index];
     struct view name = parameter_name(call->builtin, index);
     if (given.kind == VALUE_FOREIGN || given.kind == VALUE_FAILED || name.data[0] == '*')
-        return value_fail(call->script, call->places[index], given, wanted);
+        return script_fail_value(call->script, call->places[index], given, wanted);
     return script_fail(call->script, given.kind ? call->places[index] : call->place,
                        "'%.*s' of %s() must be %s", (int)name.len, name.data, call->builtin->name,
                        wanted);
@@ -140,7 +140,7 @@ static bool declare_state(struct script *script, const struct arguments *argumen
             return script_fail(script, at->place, "expected NAME=VALUE");
         if (at->value.kind > VALUE_BYTES ||
             (at->value.kind == VALUE_BYTES && at->value.bytes.len > SCRIPT_MAX_STATE))
-            return value_fail(script, at->place, at->value, "a short string, a number or None");
+            return script_fail_value(script, at->place, at->value, "a short string, a number or None");
         if (script->cell_defaults.len == MAX_ARGUMENTS)
             return script_fail(script, at->place, "more than the limit of %d variables in states",
                                MAX_ARGUMENTS);
@@ -260,7 +260,7 @@ static bool call_value(struct script *script, struct place place, struct value f
     if (function.kind == VALUE_BUILTIN)
         return call_builtin(script, place, function.builtin, self, arguments, result);
     *result = function;
-    return function.kind == VALUE_FOREIGN || value_fail(script, place, function, "a function");
+    return function.kind == VALUE_FOREIGN || script_fail_value(script, place, function, "a function");
 }
 
 bool script_call(struct script *script, struct place place, struct value function,
@@ -290,11 +290,11 @@ static bool spread(struct script *script, const struct syntax *star, struct valu
                    struct arguments *arguments, size_t *cap) {
     bool keywords = star->op == OP_POWER;
     if (value.kind != (keywords ? VALUE_DICT : VALUE_LIST) || (keywords && script->sealed))
-        return value_fail(script, star->place, value, keywords ? "a constant dict" : "a list");
+        return script_fail_value(script, star->place, value, keywords ? "a constant dict" : "a list");
     for (size_t i = 0; i + keywords < value.list->len; i += 1 + keywords) {
         const struct value *item = &value.list->items[i];
         if (keywords && (item->kind != VALUE_BYTES || item->bytes.len > MAX_ARGUMENTS))
-            return value_fail(script, star->place, *item, "names as keys");
+            return script_fail_value(script, star->place, *item, "names as keys");
         struct symbol *keyword = keywords ? symbol_intern(script, item->bytes) : NULL;
         if (!add_argument(script, arguments, cap,
                           (struct argument){keyword, item[keywords], star->place}))

@@ -85,8 +85,6 @@ struct value name_find(struct script *script, const struct scope *scope, struct 
 struct value name_find_predefined(struct script *script, struct symbol *symbol);
 bool name_fail_unknown(struct script *script, const struct scope *scope, const struct syntax *name);
 struct binding *name_bind(struct script *script, struct symbol *symbol, struct value value);
-/* Reports that a value is not what is `wanted` there, unless it is the result of an error. */
-bool value_fail(struct script *script, struct place place, struct value value, const char *wanted);
 struct value list_new(struct script *script, size_t cap);
 MUST_USE bool list_add(struct script *script, struct place place, struct list *list,
                        struct value item);

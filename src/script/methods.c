@@ -141,7 +141,7 @@ static bool join(struct call *call, const struct list *items, struct view betwee
     size_t len = 0;
     for (size_t i = 0; i < items->len; i++) {
         if (items->items[i].kind != VALUE_BYTES)
-            return value_fail(call->script, call->place, items->items[i], "strings");
+            return script_fail_value(call->script, call->place, items->items[i], "strings");
         len += items->items[i].bytes.len + (i ? between.len : 0);
     }
     uint8_t *at = call_return_room(call, len);

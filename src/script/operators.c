@@ -156,7 +156,7 @@ static bool compare(struct script *script, struct place place, enum op op, struc
         bool greater = exact ? left.number > right.number : real_of(left) > real_of(right);
         truth = op == OP_LESS ? less : op == OP_GREATER ? greater : op == OP_LESS_EQUAL ? !greater : !less;
     } else {
-        return value_fail(script, place, is_number(left) ? right : left, "a number");
+        return script_fail_value(script, place, is_number(left) ? right : left, "a number");
     }
     *result = value_bool(truth);
     return true;
@@ -244,9 +244,9 @@ bool operate_index(struct script *script, struct place place, struct value objec
         return found || script_fail(script, place, "the dict has no such key");
     }
     if (!is_sequence(object))
-        return value_fail(script, place, object, "a string, list or dict before this");
+        return script_fail_value(script, place, object, "a string, list or dict before this");
     if (!value_is_int(index))
-        return value_fail(script, place, index, "a number");
+        return script_fail_value(script, place, index, "a number");
     integer len = (integer)length_of(object), at = index.number + (index.number < 0 ? len : 0);
     if (at < 0 || at >= len)
         return script_fail(script, place, "this is outside the %zu items", length_of(object));
@@ -266,10 +266,10 @@ bool operate_slice(struct script *script, struct place place, struct value objec
     *result = object;
     if (!is_sequence(object))
         return object.kind == VALUE_FOREIGN ||
-               value_fail(script, place, object, "a string or list before this");
+               script_fail_value(script, place, object, "a string or list before this");
     for (size_t i = 0; i < 3; i++)
         if (value_is_given(bounds[i]) && !value_is_int(bounds[i]))
-            return value_fail(script, place, bounds[i], "a number");
+            return script_fail_value(script, place, bounds[i], "a number");
     integer len = (integer)length_of(object);
     integer step = value_is_given(bounds[2]) ? bounds[2].number : 1;
     if (step == 0)
@@ -302,7 +302,7 @@ bool value_items(struct script *script, struct place place, struct value value,
     if (value.kind == VALUE_LIST)
         return true;
     if (value.kind != VALUE_BYTES && value.kind != VALUE_DICT)
-        return value_fail(script, place, value, "a list");
+        return script_fail_value(script, place, value, "a list");
     size_t count = value.kind == VALUE_DICT ? value.list->len / 2 : value.bytes.len;
     if (!script_spend(script, place, 2 * count))
         return false;

@@ -77,6 +77,9 @@ PRINTF(3, 4) void script_warn(struct script *script, struct place place, const c
 /* The same for an unknown name, with the `best` guess or NULL. */
 bool script_fail_unknown(struct script *script, struct place place, const char *what,
                          const char *name, const char *best);
+/* The same for a value that is not what is `wanted`, such as "a number". */
+bool script_fail_value(struct script *script, struct place place, struct value value,
+                       const char *wanted);
 
 /* Memory that lasts as long as the script if it is loading, else until script_begin(). */
 MUST_USE __attribute__((returns_nonnull)) void *script_alloc(struct script *script, size_t size);

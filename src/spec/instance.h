@@ -4,6 +4,8 @@
 
 #include "spec/context.h"
 
+struct node;
+
 enum { INSTANCE_MAX_PARTS = 8192 };
 
 /* One occurrence of a field or block. */
@@ -26,12 +28,16 @@ struct instance {
 void instance_free(struct instance *instance);
 void instance_copy(struct instance *into, const struct instance *from);
 
-/* The message with its default values, not yet rendered. */
+/* The message with its default values, rendered without a context. */
 void instance_default(struct instance *instance, const struct message *message);
 
 /* Computes every dependent field that is not kept. With a NULL context, and where the context
  * lacks a value, only what depends on the message itself. */
 void instance_render(struct instance *instance, const struct context *context);
+
+/* Renders the inside of a block that has an encoder, and replaces `out` with what that makes of it.
+ */
+MUST_USE bool instance_encode(const struct node *field, struct instance *plain, struct buf *out);
 
 /* Makes the bytes those given, which came from editing the old ones. Each change goes to the field
  * in which it lies, and a computed field that was changed is kept. Rendering then mends the rest.

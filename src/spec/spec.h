@@ -1,5 +1,5 @@
 /* A protocol's description, loaded and checked: its messages and the paths through them. The
- * language is in docs/descriptions.md. A spec has scratch space inside, so neither it nor anything
+ * language is in docs/language.md. A spec has scratch space inside, so neither it nor anything
  * made from it is thread-safe. */
 #pragma once
 
@@ -55,6 +55,13 @@ void spec_free(struct spec *spec);
 
 /* What is doubtful but not wrong, as lines to print. May be empty. */
 const char *spec_warnings(const struct spec *spec);
+
+/* The first error in one of the description's functions since the last call, for the caller to
+ * free; or NULL. A reply that a function cannot handle is such an error, and changes nothing. */
+MUST_USE char *spec_take_fault(const struct spec *spec);
+
+/* Whether messages are encoded on their way to the target. Conversations hold the plain side. */
+bool spec_has_layer(const struct spec *spec);
 
 /* Never empty. */
 struct message_list spec_messages(const struct spec *spec);

@@ -1,0 +1,155 @@
+/* Loading has two stages. While the script runs, its calls make drafts that refer to each other by
+ * name. Then the drafts are checked and linked. Errors go to the script, and loading goes on. */
+#pragma once
+
+#include "spec/internal.h"
+
+struct name {
+    const char *text; /* NULL if there is none */
+    struct place place;
+};
+
+struct names {
+    const struct name *items;
+    size_t len;
+};
+
+struct rule_draft {
+    struct rule rule;
+    struct names sources;
+    bool of_next; /* its source is whatever follows it */
+};
+
+/* A field or block, which an object-style script may use in several places. */
+struct draft {
+    struct node node;
+    struct child {
+        struct draft *draft;
+        struct child *next;
+    } * first, *last;
+    struct draft *outer; /* the block that was open before this one */
+
+    struct rule_draft *rule;
+    bool fixed_in_head;
+    struct name repeats;  /* the block that a choice holds copies of */
+    struct value picks;   /* a choice's default= */
+    struct value encoder; /* of a block */
+    size_t modulus;       /* of an aligned block */
+    struct name depends_on;
+    enum relation relation;
+    struct value wanted; /* a list of that field's values */
+
+    struct message_draft *message; /* set on the root */
+    struct name reference;         /* what s_get() gives: only this is set */
+};
+
+struct message_draft {
+    struct message message;
+    struct form form;
+    struct draft root;
+    struct node *nodes; /* once linked */
+    size_t file;
+    bool is_reply;
+    bool has_expect;
+    bool upgrades;
+};
+
+/* An inDep, outDep or resDep. */
+struct dependency {
+    struct rule_draft rule;
+    struct names messages; /* that have the dependent field */
+    struct name field;
+    struct names from_messages; /* outDep */
+    struct name from_field;     /* outDep, and resDep on a described reply */
+    struct reading reading;     /* any other resDep */
+    size_t file;
+};
+
+struct edge {
+    struct name from, to; /* from has no text at the greeting */
+};
+
+/* What one file of a description says about the whole. */
+struct file_draft {
+    struct dialect dialect;
+    bool has_replies;
+};
+
+struct builder {
+    struct spec *spec;
+    struct script *script;
+    const struct strings *settings; /* NAME=VALUE */
+    struct file_draft *files;
+    size_t file;
+    size_t includes_open;
+
+    VEC(struct message_draft *) messages; /* and described replies */
+    struct map by_name;
+    VEC(struct dependency) dependencies;
+    VEC(struct edge) edges;
+    VEC(struct name) headings; /* the bare names of SPFuzz's Figure 4 */
+    struct draft *open;        /* the block that fields go into, or NULL */
+    struct names ready;        /* the carrier's messages after which it carries */
+    size_t layer_file;
+};
+
+/* arguments.c: these read a call's arguments by name. They report a bad one, and give the fallback
+ * for it as for one that is left out, is None, or is no parameter of this builtin. */
+static inline struct builder *builder_of(const struct call *call) {
+    return script_host_data(call->script);
+}
+struct value argument(const struct call *call, const char *name);
+struct place argument_place(const struct call *call, const char *name);
+bool argument_flag(const struct call *call, const char *name, bool fallback);
+integer argument_int(struct call *call, const char *name, integer min, integer max, integer fallback);
+struct view argument_bytes(struct call *call, const char *name, const char *fallback);
+/* The position among `words`, which have a space between them. */
+size_t argument_word(struct call *call, const char *name, const char *words, size_t fallback);
+struct name argument_name(struct call *call, const char *name);
+/* One name or a list of them. A message or field stands for its name. */
+struct names argument_names(struct call *call, const char *name);
+/* A function that will get `count` arguments. */
+struct hook argument_hook(struct call *call, const char *name, size_t count);
+/* Fills in the stages of a rule whose sources are already known. */
+void argument_stages(struct call *call, const char *name, size_t source_count, struct rule *rule);
+/* A value as a field would hold it. */
+struct literal literal_of(struct script *script, struct place place, const struct node *node,
+                          struct value value);
+
+/* declare_fields.c, declare_blocks.c, declare_protocol.c */
+extern const struct builtin field_builtins[], block_builtins[], protocol_builtins[],
+    session_methods[];
+/* The variants of a builtin that makes a field or block. */
+enum { STYLE_OBJECT = 1 << 8, STYLE_MASK = STYLE_OBJECT - 1 };
+struct draft *draft_new(struct call *call, enum node_kind kind);
+void draft_adopt(struct script *script, struct draft *parent, struct draft *child);
+/* Makes the draft the call's result, and unless the call is object-style adds it to the open block.
+ */
+bool draft_declare(struct call *call, struct draft *draft);
+void draft_adopt_children(struct call *call, struct draft *parent);
+void builder_leave_block(void *builder, void *block, struct place place);
+void builder_end_message(struct builder *builder);
+struct message_draft *builder_add_message(struct builder *builder, struct name name);
+struct message_draft *builder_find(const struct builder *builder, const char *name);
+/* The same, but reports an unknown name. */
+struct message_draft *builder_need(const struct builder *builder, struct name name, bool reply);
+void builder_load(struct builder *builder, const struct spec_source *source);
+
+/* link_form.c */
+/* Lays a tree of drafts out as nodes, with the rules that it declares itself. */
+bool link_nodes(struct builder *builder, const struct draft *root, struct form *form,
+                         struct node **nodes);
+bool node_has_name(const struct form *form, size_t node, const char *name);
+/* The node of that name that is closest to `from`. SIZE_MAX after an error. */
+size_t link_name(struct builder *builder, const struct form *form, size_t from, struct name name);
+void link_rule(struct builder *builder, const struct form *form, struct node *node,
+               const struct rule_draft *draft);
+/* Orders the rules and makes the prototype. */
+bool link_finish(struct builder *builder, struct message *message, struct form *form,
+                          struct node *nodes);
+
+/* link_dependencies.c, link_graph.c */
+void link_dependencies(struct builder *builder);
+void link_indirect_replies(struct builder *builder);
+void link_implied_messages(struct builder *builder);
+void link_graph(struct builder *builder);

@@ -1,0 +1,74 @@
+/* Names the messages of a conversation, and cuts raw seeds into messages. */
+#include "spec/dissect.h"
+#include "spec/internal.h"
+
+struct dissector {
+    const struct spec *spec;
+    struct search search;
+    struct instance first, next;
+};
+
+static bool find(struct dissector *d, struct instance *instance, struct view bytes, bool prefix,
+                 bool lenient) {
+    d->search.prefix = prefix;
+    d->search.lenient = lenient;
+    return dissect_search(instance, d->spec, bytes, &d->search);
+}
+
+/* Where the next line that is a message starts; the end if there is none soon. */
+static size_t skip_unknown_lines(struct dissector *d, struct view bytes) {
+    enum { MAX_LINES = 32 };
+    for (size_t at = 0, lines = 0; lines < MAX_LINES; lines++) {
+        size_t len = view_find(view_slice(bytes, at, SIZE_MAX), view_of_text("\n"));
+        if (len == SIZE_MAX)
+            break;
+        at += len + 1;
+        if (find(d, &d->next, view_slice(bytes, at, SIZE_MAX), true, false))
+            return at;
+    }
+    return bytes.len;
+}
+
+/* Returns the length of the first message, and whether d->first holds it. */
+static size_t take_message(struct dissector *d, struct view bytes, bool split, bool *known) {
+    *known = true;
+    bool starts = split && find(d, &d->first, bytes, true, false);
+    size_t len = starts ? d->first.bytes.len : 0;
+    if (starts && (len == bytes.len || find(d, &d->next, view_slice(bytes, len, SIZE_MAX), true, false)))
+        return len;
+    if (find(d, &d->first, bytes, false, false))
+        return bytes.len;
+    if (starts)
+        return len;
+    len = split ? skip_unknown_lines(d, bytes) : bytes.len;
+    *known = find(d, &d->first, view_slice(bytes, 0, len), false, true);
+    return len;
+}
+
+void dissect_talk(const struct spec *spec, struct talk *talk, bool split) {
+    struct dissector d = {.spec = spec};
+    for (size_t i = 0; i < talk->steps.len; i++) {
+        struct step *step = &talk->steps.items[i];
+        if (step->kind != STEP_SEND || step->name) {
+            d.search.before = spec_find_message(spec, step->name);
+            continue;
+        }
+        bool known;
+        d.search.connection = step->connection;
+        size_t len = take_message(&d, buf_view(&step->data),
+                                  split && talk->steps.len <= TALK_MAX_STEPS, &known);
+        if (len < step->data.len) { /* the rest keeps the replies, and has the next turn */
+            struct step head = {.kind = STEP_SEND, .connection = step->connection};
+            buf_set(&head.data, view_of(step->data.data, len));
+            buf_splice(&step->data, 0, len, 0);
+            step = VEC_INSERT(&talk->steps, i);
+            *step = head;
+        }
+        if (known) {
+            instance_to_step(&d.first, step);
+            d.search.before = d.first.message;
+        }
+    }
+    instance_free(&d.first);
+    instance_free(&d.next);
+}

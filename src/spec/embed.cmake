@@ -1,0 +1,23 @@
+# Run as a script: writes the descriptions in FOLDER and FOLDER/parts to OUTPUT, as C.
+set(arrays "")
+set(count 0)
+
+function(add_table name folder)
+  set(rows "")
+  file(GLOB paths LIST_DIRECTORIES false ${folder}/*)
+  list(FILTER paths INCLUDE REGEX "/[a-z0-9-]+$")
+  foreach(path ${paths})
+    cmake_path(GET path FILENAME file)
+    file(READ ${path} hex HEX)
+    string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
+    string(APPEND arrays "static const uint8_t text${count}[] = {${bytes}0};\n")
+    string(APPEND rows "    {\"${file}\", {text${count}, sizeof text${count} - 1}},\n")
+    math(EXPR count "${count} + 1")
+  endforeach()
+  set(arrays "${arrays}const struct spec_source ${name}[] = {\n${rows}    {0},\n};\n" PARENT_SCOPE)
+  set(count ${count} PARENT_SCOPE)
+endfunction()
+
+add_table(bundled_protocols ${FOLDER})
+add_table(bundled_parts ${FOLDER}/parts)
+file(WRITE ${OUTPUT} "#include \"spec/bundled.h\"\n\n${arrays}")

@@ -1,0 +1,130 @@
+/* The inside of a loaded description. */
+#pragma once
+
+#include "spec/form.h"
+#include "spec/instance.h"
+#include "spec/pattern.h"
+
+/* A function of the description, and where it was named. Unset if there is none. */
+struct hook {
+    struct value function;
+    struct place place;
+};
+
+/* A way to find something in a reply. At most one member is set. */
+struct reading {
+    const struct pattern *pattern;
+    struct hook hook;
+    size_t offset, len;
+};
+
+/* How one protocol's replies are read, and what it notes of a conversation. */
+struct dialect {
+    struct reading frame, code;
+    const struct pattern *errors, *expect;
+    struct hook opened, sent, received;
+};
+
+/* Where a dependency's value comes from, when it is not a field that a tap gives. */
+struct slot_source {
+    struct reading reading;
+    bool of_carrier;
+    bool from_replies; /* directly or not */
+};
+
+struct layer {
+    struct hook encode, decode;
+    uint8_t connection;
+};
+
+enum { DISSECT_MAX_PARTS = 2048, DISSECT_MEMO = 4096 };
+
+/* Each member belongs to the file that it is named after. */
+struct scratch {
+    struct instance instance_subtree, context_message, dissect_trial, replies_described;
+    struct buf render_value, render_input, render_saved, instance_number, layout_text, replies_class;
+    uint16_t render_first[SPEC_MAX_FIELDS], render_next[INSTANCE_MAX_PARTS];
+    struct dissect_note {
+        uint32_t bound; /* how far the part may reach */
+        uint16_t ordinal;
+        bool exact; /* and must */
+    } dissect_notes[DISSECT_MAX_PARTS];
+    uint64_t dissect_failed[DISSECT_MEMO], dissect_round;
+};
+
+struct spec {
+    struct script *script; /* its memory holds all that is not freed by name */
+    struct scratch *scratch;
+    struct patterns patterns;
+
+    struct message_list messages, replies;
+    struct map by_name;
+    VEC(struct message_list) paths;
+    VEC(struct view) words;
+    VEC(struct slot_source) slots;
+    VEC(struct spec_variable) variables;
+    struct spec_about about;
+    const struct pattern *greeting;
+
+    struct dialect main, carrier;
+    bool has_carrier;
+    bool carrying; /* and there are messages for it to carry */
+    struct layer layer;
+    uint32_t secondary; /* a bit for each connection that brings data, and not replies */
+};
+
+/* A value that was sent or answered. */
+struct slot {
+    bool known;
+    const struct node *node; /* the field that it was, or NULL */
+    struct buf bytes;
+};
+
+struct context {
+    const struct spec *spec;
+    struct slot *slots;
+    struct cell *cells;
+    struct buf undecoded; /* the start of something that the layer has yet to get in full */
+};
+
+/* Calls a function of the description, if it is set. The result lasts until the next call. */
+bool hook_call(const struct spec *spec, const struct hook *hook, struct cell *cells,
+               const struct value *args, size_t count, struct value *result);
+
+/* Keeps the fields that later messages depend on, and calls no hook. */
+void context_sent_fields(struct context *context, const struct instance *instance);
+
+/* What a pattern or a position finds. */
+bool reading_find(const struct reading *reading, struct view reply, struct view *found);
+
+/* The length of the carrier's own record at the start of the bytes, or 0. */
+size_t carrier_frame(const struct spec *spec, struct view bytes);
+
+/* reply_next(), which also tells whose reply it is. NULL at the end. */
+const struct dialect *reply_take(const struct spec *spec, struct view *rest, struct view *reply);
+
+/* The part of that node which is closest to part `from`, or SIZE_MAX. */
+size_t instance_nearest(const struct instance *instance, size_t from, size_t node);
+
+/* Makes an instance from the form alone. False if it would pass a limit. */
+MUST_USE bool instance_build(struct instance *instance, const struct message *message);
+
+/* Keeps each field that the message would compute differently. */
+void instance_keep_deviations(struct instance *instance);
+
+/* The length that a field's number stands for, if there is one up to `most`. */
+MUST_USE bool rule_invert_length(const struct form *form, const struct node *field, uint64_t number,
+                                 size_t most, size_t *len);
+
+/* What to look for among the messages. */
+struct search {
+    uint8_t connection;
+    bool prefix;                  /* the message may end before the bytes do */
+    bool lenient;                 /* lengths may be wrong, and values unlisted */
+    const struct message *before; /* its successors win a tie */
+    struct mismatch *mismatch;    /* or NULL */
+};
+
+/* Leaves the instance as it is when nothing matches. */
+MUST_USE bool dissect_search(struct instance *instance, const struct spec *spec, struct view bytes,
+                             const struct search *search);

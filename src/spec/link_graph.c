@@ -1,0 +1,235 @@
+/* The state graph: each message's successors and preamble, and paths that cover the edges. */
+#include "base/suggest.h"
+#include "spec/builder.h"
+
+#include <ctype.h>
+
+struct vertex {
+    struct message_draft *draft;
+    VEC(struct vertex *) next;
+    struct vertex *via; /* the one before it on its shortest way; NULL after the greeting */
+    bool reached;
+    bool is_root;
+    bool before_upgrade;
+};
+
+struct graph {
+    struct builder *builder;
+    struct vertex *vertices; /* by message index */
+    size_t count;
+    VEC(struct vertex *) order; /* each after its `via` */
+    struct map edges;
+};
+
+/* Whether a name looks like a text protocol's command, and not like a slip of the pen. */
+static bool is_implied(const struct builder *builder, const char *name) {
+    struct suggestion suggestion = {.typed = view_of_text(name)};
+    for (const char *at = name; *at; at++)
+        if (!isupper((unsigned char)*at))
+            return false;
+    VEC_EACH (draft, &builder->messages)
+        suggest_offer(&suggestion, (*draft)->message.name);
+    return *name && !suggestion.best;
+}
+
+static void add_text_field(struct script *script, struct draft *parent, const char *text, enum role role) {
+    struct draft *field = SCRIPT_NEW(script, struct draft, 1);
+    field->node = (struct node){"", NODE_STRING, role, .place = parent->node.place,
+                                .initial.bytes = view_of_text(text), .closed = role != ROLE_CONTENT, .bits = 64};
+    draft_adopt(script, parent, field);
+}
+
+/* SPFuzz's Figure 4 goes through commands that its Figure 3 leaves out. So in a file that heads its
+ * paths with names as that figure does, an undefined command is a line with that word alone. */
+void link_implied_messages(struct builder *builder) {
+    for (size_t i = 0; builder->headings.len && i < 2 * builder->edges.len; i++) {
+        const struct edge *edge = &builder->edges.items[i / 2];
+        struct name name = i % 2 ? edge->to : edge->from;
+        if (!name.text || builder_find(builder, name.text) ||
+            !script_spend(builder->script, name.place, 16 * builder->messages.len) ||
+            !is_implied(builder, name.text))
+            continue;
+        script_warn(builder->script, name.place, "'%s' is not defined, so it is sent as \"%s\\r\\n\"", name.text, name.text);
+        struct draft *root = &builder_add_message(builder, name)->root;
+        add_text_field(builder->script, root, name.text, ROLE_COMMAND);
+        add_text_field(builder->script, root, "", ROLE_CONTENT);
+        add_text_field(builder->script, root, "\r\n", ROLE_FIXED);
+    }
+    VEC_EACH (heading, &builder->headings) {
+        struct suggestion end = {.typed = view_of_text(heading->text)};
+        suggest_offer(&end, "end");
+        if (end.best && !builder_find(builder, heading->text))
+            script_fail_unknown(builder->script, heading->place, "name", heading->text, end.best);
+        else
+            builder_need(builder, *heading, false);
+    }
+}
+
+static struct vertex *vertex_named(struct graph *graph, struct name name) {
+    struct message_draft *draft = builder_need(graph->builder, name, false);
+    return draft ? &graph->vertices[draft->message.index] : NULL;
+}
+
+static void add_edge(struct graph *graph, struct vertex *from, struct vertex *to) {
+    if (map_add(&graph->edges, from->draft->message.index << 32 | to->draft->message.index, 0))
+        VEC_PUSH(&from->next, to);
+}
+
+static void add_declared_edges(struct graph *graph) {
+    VEC_EACH (edge, &graph->builder->edges) {
+        struct vertex *from = edge->from.text ? vertex_named(graph, edge->from) : NULL;
+        struct vertex *to = vertex_named(graph, edge->to);
+        if (from && to)
+            add_edge(graph, from, to);
+        else if (to && !edge->from.text)
+            to->is_root = true;
+    }
+}
+
+static void reach(struct graph *graph, struct vertex *vertex, struct vertex *via) {
+    if (vertex->reached)
+        return;
+    vertex->reached = true;
+    vertex->via = via;
+    VEC_PUSH(&graph->order, vertex);
+}
+
+/* Breadth first from the roots. What they do not lead to becomes a root itself, sources first. */
+static void search(struct graph *graph) {
+    bool *entered = xcalloc(graph->count, sizeof *entered);
+    for (size_t i = 0; i < graph->count; i++) {
+        if (graph->vertices[i].is_root)
+            reach(graph, &graph->vertices[i], NULL);
+        VEC_EACH (next, &graph->vertices[i].next)
+            entered[*next - graph->vertices] = true;
+    }
+    for (size_t done = 0, i = 0; i <= 2 * graph->count; i++) {
+        for (; done < graph->order.len; done++)
+            VEC_EACH (next, &graph->order.items[done]->next)
+                reach(graph, *next, graph->order.items[done]);
+        struct vertex *vertex = &graph->vertices[i % graph->count];
+        if (vertex->reached || (i < graph->count && entered[i]))
+            continue;
+        if (graph->builder->edges.len && !vertex->next.len)
+            script_warn(graph->builder->script, vertex->draft->root.node.place,
+                        "no session.connect() leads to this message, so it is sent first");
+        vertex->is_root = true;
+        reach(graph, vertex, NULL);
+    }
+    free(entered);
+}
+
+/* The list with one more message. Empty after an error. */
+static struct message_list extended(struct graph *graph, struct message_list list,
+                                    const struct vertex *last) {
+    struct script *script = graph->builder->script;
+    struct place place = last->draft->root.node.place;
+    if (list.len >= TALK_MAX_STEPS)
+        script_fail(script, place, "the way to this message is longer than the limit of %d steps", TALK_MAX_STEPS);
+    if (list.len >= TALK_MAX_STEPS || !script_spend(script, place, list.len / 2))
+        return (struct message_list){0};
+    const struct message **items = SCRIPT_NEW(script, const struct message *, list.len + 1);
+    for (size_t i = 0; i < list.len; i++)
+        items[i] = list.items[i];
+    items[list.len] = &last->draft->message;
+    return (struct message_list){items, list.len + 1};
+}
+
+static struct message_list way_through(struct graph *graph, const struct vertex *vertex) {
+    return extended(graph, vertex->draft->message.preamble, vertex);
+}
+
+/* Sets the preambles of the carrier's messages or of the others, which start after `entry`. */
+static void set_preambles(struct graph *graph, bool of_carrier, const struct vertex *entry) {
+    struct message_list *preambles = xcalloc(graph->count, sizeof *preambles);
+    struct message_list start = entry ? way_through(graph, entry) : (struct message_list){0};
+    VEC_EACH (at, &graph->order) {
+        struct vertex *vertex = *at, *via = vertex->via;
+        if (vertex->draft->form.of_carrier != of_carrier)
+            continue;
+        struct message_list *preamble = &preambles[vertex - graph->vertices];
+        if (!via)
+            *preamble = start;
+        else if (via->draft->form.of_carrier == of_carrier)
+            *preamble = extended(graph, preambles[via - graph->vertices], via);
+        else
+            *preamble = way_through(graph, via);
+        if (!vertex->before_upgrade)
+            vertex->draft->message.preamble = *preamble;
+    }
+    free(preambles);
+}
+
+static void add_paths(struct graph *graph) {
+    struct spec *spec = graph->builder->spec;
+    for (struct vertex *from = graph->vertices; from < graph->vertices + graph->count; from++) {
+        VEC_EACH (next, &from->next) {
+            if ((*next)->via != from)
+                VEC_PUSH(&spec->paths, extended(graph, way_through(graph, from), *next));
+        }
+        if (!from->next.len)
+            VEC_PUSH(&spec->paths, way_through(graph, from));
+    }
+}
+
+static void bridge(struct graph *graph, struct vertex *from, bool to_carrier) {
+    for (struct vertex *to = graph->vertices; to < graph->vertices + graph->count; to++)
+        if (to->is_root && to->draft->form.of_carrier == to_carrier)
+            add_edge(graph, from, to);
+}
+
+/* A carrier that is named after the other description starts at that one's upgrading message. */
+static struct vertex *find_upgrade(struct graph *graph) {
+    VEC_EACH (at, &graph->order) {
+        if (!(*at)->draft->upgrades || (*at)->draft->file >= graph->builder->layer_file)
+            continue;
+        for (struct vertex *before = *at; before; before = before->via)
+            before->before_upgrade = true;
+        return *at;
+    }
+    return NULL;
+}
+
+static void link_carrier(struct graph *graph) {
+    const struct builder *builder = graph->builder;
+    struct vertex *upgrade = find_upgrade(graph), *first_ready = NULL;
+    set_preambles(graph, true, upgrade);
+    for (size_t i = 0; i < builder->ready.len; i++) {
+        struct vertex *ready = vertex_named(graph, builder->ready.items[i]);
+        first_ready = first_ready ? first_ready : ready;
+    }
+    if (first_ready)
+        set_preambles(graph, false, first_ready);
+    add_paths(graph);
+    if (upgrade)
+        bridge(graph, upgrade, true);
+    for (size_t i = 0; !script_failed(builder->script) && i < builder->ready.len &&
+                       script_spend(builder->script, builder->ready.items[i].place, 16 * graph->count); i++)
+        bridge(graph, vertex_named(graph, builder->ready.items[i]), false);
+}
+
+void link_graph(struct builder *builder) {
+    struct graph graph = {.builder = builder, .count = builder->spec->messages.len};
+    graph.vertices = xcalloc(graph.count, sizeof *graph.vertices);
+    VEC_EACH (draft, &builder->messages)
+        if (!(*draft)->is_reply)
+            graph.vertices[(*draft)->message.index].draft = *draft;
+    add_declared_edges(&graph);
+    search(&graph);
+    set_preambles(&graph, false, NULL);
+    if (builder->spec->has_carrier)
+        link_carrier(&graph);
+    else
+        add_paths(&graph);
+
+    for (struct vertex *vertex = graph.vertices; vertex < graph.vertices + graph.count; vertex++) {
+        struct message_list *next = &vertex->draft->message.next;
+        next->items = SCRIPT_NEW(builder->script, const struct message *, vertex->next.len);
+        VEC_EACH (to, &vertex->next)
+            next->items[next->len++] = &(*to)->draft->message;
+        VEC_FREE(&vertex->next);
+    }
+    free(graph.vertices);
+    VEC_FREE(&graph.order);
+    map_free(&graph.edges);
+}

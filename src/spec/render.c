@@ -1,0 +1,270 @@
+/* Computes the dependent fields of an instance. */
+#include "spec/internal.h"
+
+struct job {
+    struct instance *instance;
+    const struct context *context; /* or NULL */
+    const struct spec *spec;
+    size_t part;
+    const struct node *node;
+    const struct rule *rule;
+};
+
+/* What a rule starts from. A field is at once bytes and, if it is an integer, a number. */
+struct input {
+    struct view bytes;
+    const struct node *node; /* or NULL */
+    size_t children;
+};
+
+static bool gather_inputs(const struct job *job, struct input *inputs, size_t *count) {
+    const struct rule *rule = job->rule;
+    const struct instance *instance = job->instance;
+    if (rule->origin != FROM_FIELDS) {
+        const struct slot *slot = job->context ? &job->context->slots[rule->slot] : NULL;
+        if (!slot || !slot->known)
+            return false;
+        inputs[(*count)++] = (struct input){buf_view(&slot->bytes), slot->node, 0};
+    }
+    for (size_t i = 0; i < rule->source_count; i++) {
+        struct input *input = &inputs[(*count)++];
+        size_t part = instance_nearest(instance, job->part, rule->sources[i]);
+        *input = (struct input){.node = &instance->message->form->nodes[rule->sources[i]]};
+        if (part == SIZE_MAX)
+            continue;
+        input->bytes = instance_bytes_of(instance, part);
+        const struct part *parts = instance->parts.items;
+        for (size_t child = part + 1; rule->stages[0].kind == STAGE_COUNT && child < parts[part].end;
+             child = parts[child].end)
+            input->children++;
+    }
+    return job->context || !rule->uses_state;
+}
+
+static struct value value_of(const struct input *input) {
+    uint64_t number;
+    if (!input->node || input->node->kind != NODE_INTEGER)
+        return value_bytes(input->bytes);
+    node_read_number(input->node, input->bytes, &number);
+    return value_int(number);
+}
+
+static struct value joined(const struct job *job, const struct input *inputs, size_t count) {
+    if (count == 1)
+        return value_bytes(inputs[0].bytes);
+    struct buf *all = &job->spec->scratch->render_input;
+    all->len = 0;
+    for (size_t i = 0; i < count; i++)
+        buf_add(all, inputs[i].bytes);
+    return value_bytes(buf_view(all));
+}
+
+/* Digits that a pattern found stand for their number in a field that is not text. */
+static struct value copied(const struct job *job, const struct input *inputs, size_t count) {
+    integer number;
+    if (count != 1 || job->node->kind != NODE_INTEGER || job->node->format == FORMAT_DECIMAL)
+        return joined(job, inputs, count);
+    bool matched = job->rule->origin == FROM_REPLY &&
+                   job->spec->slots.items[job->rule->slot].reading.pattern;
+    if (matched && job->node->format != FORMAT_HEX && integer_parse(inputs->bytes, 10, &number))
+        return value_int(number);
+    return value_of(inputs);
+}
+
+static bool apply_stage(const struct job *job, const struct stage *stage, struct value *value) {
+    uint64_t number;
+    if (stage->kind == STAGE_CALL)
+        return script_call(job->spec->script, job->rule->place, stage->function, value, 1, value);
+    if (stage->kind == STAGE_LENGTH && value->kind == VALUE_BYTES)
+        *value = value_int(value->bytes.len);
+    if (stage->kind != STAGE_INCREMENT)
+        return true;
+    if (value->kind == VALUE_BYTES && node_read_number(job->node, value->bytes, &number))
+        *value = value_int(number);
+    value->number += value_is_int(*value);
+    return value_is_int(*value);
+}
+
+static bool apply_call(const struct job *job, const struct input *inputs, size_t count,
+                       struct value *value) {
+    struct value function = job->rule->stages[0].function, args[RULE_MAX_SOURCES];
+    bool builtin = function.kind == VALUE_BUILTIN;
+    if (builtin && function.builtin->required == 1) {
+        args[0] = joined(job, inputs, count);
+        return script_call(job->spec->script, job->rule->place, function, args, 1, value);
+    }
+    for (size_t i = 0; i < count; i++)
+        args[i] = builtin ? value_bytes(inputs[i].bytes) : value_of(&inputs[i]);
+    return script_call(job->spec->script, job->rule->place, function, args, count, value);
+}
+
+static bool apply_first_stage(const struct job *job, const struct input *inputs, size_t count,
+                              struct value *value) {
+    const struct stage *stage = &job->rule->stages[0];
+    if (stage->kind == STAGE_CALL)
+        return apply_call(job, inputs, count, value);
+    if (stage->kind == STAGE_LENGTH || stage->kind == STAGE_COUNT) {
+        *value = value_int(job->rule->offset);
+        for (size_t i = 0; i < count; i++)
+            value->number += stage->kind == STAGE_COUNT ? inputs[i].children : inputs[i].bytes.len;
+        return true;
+    }
+    *value = copied(job, inputs, count);
+    if (count == 1 && stage->kind == STAGE_INCREMENT && value_is_int(value_of(inputs)))
+        *value = value_of(inputs);
+    return apply_stage(job, stage, value);
+}
+
+static bool apply_later_stages(const struct job *job, struct value *value) {
+    bool ok = true;
+    for (size_t i = 1; ok && i < job->rule->stage_count && value->kind != VALUE_NONE; i++)
+        ok = apply_stage(job, &job->rule->stages[i], value);
+    if (ok && value->kind == VALUE_FLOAT && value->real > -0x1p64 && value->real < 0x1p64)
+        *value = value_int((integer)value->real);
+    return ok;
+}
+
+/* As in boofuzz, a block that is aligned already gets a whole unit more. */
+static void write_padding(const struct job *job, struct buf *out) {
+    const struct part *parts = job->instance->parts.items, *pad = &parts[job->part];
+    size_t modulus = (size_t)job->rule->offset, before = pad->offset - parts[pad->parent].offset;
+    struct view pattern = job->node->padding;
+    for (size_t i = 0; i < modulus - before % modulus; i++)
+        buf_add_byte(out, pattern.len ? pattern.data[i % pattern.len] : 0);
+}
+
+static void swap_words(struct buf *bytes) {
+    for (size_t i = 0; i + 4 <= bytes->len; i += 4) {
+        uint32_t word;
+        memcpy(&word, bytes->data + i, sizeof word);
+        word = __builtin_bswap32(word);
+        memcpy(bytes->data + i, &word, sizeof word);
+    }
+}
+
+/* False if the field is to stay as it is. */
+static bool compute(const struct job *job, struct buf *out) {
+    const struct rule *rule = job->rule;
+    out->len = 0;
+    if (rule->stages[0].kind == STAGE_PAD) {
+        write_padding(job, out);
+        return true;
+    }
+    struct input inputs[RULE_MAX_SOURCES];
+    size_t count = 0;
+    struct value value;
+    if (!gather_inputs(job, inputs, &count))
+        return false;
+    if (rule->stage_count > 1 || rule->stages[0].kind == STAGE_CALL)
+        script_begin(job->spec->script, job->context ? job->context->cells : NULL, false);
+    if (!apply_first_stage(job, inputs, count, &value) || !apply_later_stages(job, &value) ||
+        value.kind == VALUE_NONE)
+        return false;
+
+    if (value_is_int(value))
+        node_write_number(job->node, value.number, out);
+    else if (value.kind == VALUE_BYTES)
+        buf_add(out, value.bytes);
+    else
+        return script_fail_value(job->spec->script, rule->place, value, "a string or a number");
+    if (rule->swap_words)
+        swap_words(out);
+    node_fit(job->node, out);
+    return true;
+}
+
+/* A checksum over its own place sees zeros there. */
+static bool compute_over_itself(const struct job *job, struct buf *out) {
+    struct buf *saved = &job->spec->scratch->render_saved;
+    buf_set(saved, instance_bytes_of(job->instance, job->part));
+    if (saved->len)
+        memset(job->instance->bytes.data + job->instance->parts.items[job->part].offset, 0,
+               saved->len);
+    bool ok = compute(job, out);
+    instance_set_bytes(job->instance, job->part, buf_view(saved));
+    return ok;
+}
+
+static void apply_rule(const struct job *job, bool only_compare) {
+    enum { MAX_ROUNDS = 3 }; /* a length that counts its own digits can change their number */
+    struct buf *value = &job->spec->scratch->render_value;
+    struct part *part = &job->instance->parts.items[job->part];
+    bool measures = job->rule->stages[0].kind == STAGE_LENGTH;
+    for (int round = 0; round < MAX_ROUNDS; round++) {
+        if (!(job->rule->covers_itself && !measures ? compute_over_itself : compute)(job, value))
+            return;
+        if (only_compare) {
+            part->kept = !view_equals(buf_view(value), instance_bytes_of(job->instance, job->part));
+            return;
+        }
+        bool resized = value->len != part->len;
+        instance_set_bytes(job->instance, job->part, buf_view(value));
+        if (!resized || !job->rule->covers_itself)
+            return;
+    }
+}
+
+static void apply_rules(struct instance *instance, const struct context *context,
+                        bool only_compare) {
+    const struct form *form = instance->message->form;
+    if (form->rule_count == 0)
+        return;
+    /* Chains the parts of each rule together. Part 0 has no rule, and ends a chain. */
+    uint16_t *first = form->spec->scratch->render_first, *next = form->spec->scratch->render_next;
+    memset(first, 0, form->rule_count * sizeof *first);
+    for (size_t i = instance->parts.len; i-- > 1;) {
+        const struct rule *rule = form->nodes[instance->parts.items[i].node].rule;
+        if (rule && !instance->parts.items[i].kept) {
+            next[i] = first[rule->rank];
+            first[rule->rank] = (uint16_t)i;
+        }
+    }
+    for (size_t rank = 0; rank < form->rule_count; rank++) {
+        for (size_t i = first[rank]; i; i = next[i]) {
+            const struct node *node = &form->nodes[instance->parts.items[i].node];
+            apply_rule(&(struct job){instance, context, form->spec, i, node, node->rule},
+                       only_compare);
+        }
+    }
+}
+
+void instance_render(struct instance *instance, const struct context *context) {
+    apply_rules(instance, context, false);
+}
+
+void instance_keep_deviations(struct instance *instance) {
+    apply_rules(instance, NULL, true);
+}
+
+bool rule_invert_length(const struct form *form, const struct node *field, uint64_t number,
+                        size_t most, size_t *len) {
+    enum { MAX_TRIED = 300 };
+    const struct rule *rule = field->rule;
+    if (rule->stage_count == 1) {
+        *len = number - (uint64_t)rule->offset;
+        return *len <= most;
+    }
+    struct job job = {.spec = form->spec, .node = field, .rule = rule};
+    script_begin(form->spec->script, NULL, false);
+    for (*len = 0; *len <= MIN(most, (size_t)MAX_TRIED); ++*len) {
+        struct value value = value_int((integer)*len + rule->offset);
+        if (!apply_later_stages(&job, &value))
+            break;
+        if (value_is_int(value) && value.number == number)
+            return true;
+    }
+    return false;
+}
+
+bool instance_encode(const struct node *field, struct instance *plain, struct buf *out) {
+    const struct spec *spec = plain->message->form->spec;
+    instance_render(plain, NULL);
+    struct value value = value_bytes(buf_view(&plain->bytes));
+    if (!hook_call(spec, &(struct hook){field->encoding->function, field->place}, NULL, &value, 1,
+                   &value))
+        return false;
+    if (value.kind != VALUE_BYTES)
+        return script_fail_value(spec->script, field->place, value, "an encoder that gives a string");
+    buf_set(out, value.bytes);
+    return true;
+}

@@ -1,0 +1,151 @@
+#include "spec/replies.h"
+
+#include "spec/dissect.h"
+#include "spec/internal.h"
+
+#include <ctype.h>
+
+bool reading_find(const struct reading *reading, struct view reply, struct view *found) {
+    if (reading->pattern)
+        return pattern_match(reading->pattern, reply, found, NULL);
+    *found = view_slice(reply, reading->offset, reading->len);
+    return reading->len && found->len == reading->len;
+}
+
+/* 0 if the dialect does not say, or the bytes do not start with a reply. */
+static size_t frame_length(const struct spec *spec, const struct dialect *dialect,
+                           struct view bytes) {
+    size_t len = 0;
+    struct value value = value_bytes(bytes);
+    if (dialect->frame.pattern)
+        pattern_match(dialect->frame.pattern, bytes, NULL, &len);
+    else if (hook_call(spec, &dialect->frame.hook, NULL, &value, 1, &value) && value_is_int(value))
+        len = (size_t)MIN(MAX(value.number, (integer)0), (integer)bytes.len);
+    return len;
+}
+
+size_t carrier_frame(const struct spec *spec, struct view bytes) {
+    return spec->has_carrier ? frame_length(spec, &spec->carrier, bytes) : 0;
+}
+
+const struct dialect *reply_take(const struct spec *spec, struct view *rest, struct view *reply) {
+    if (rest->len == 0)
+        return NULL;
+    size_t len = carrier_frame(spec, *rest);
+    bool carriers = len || (spec->has_carrier && !spec->carrying);
+    if (!carriers)
+        len = frame_length(spec, &spec->main, *rest);
+    *reply = view_slice(*rest, 0, len ? len : SIZE_MAX);
+    *rest = view_slice(*rest, reply->len, SIZE_MAX);
+    return carriers ? &spec->carrier : &spec->main;
+}
+
+bool reply_next(const struct spec *spec, struct view *rest, struct view *reply) {
+    return reply_take(spec, rest, reply) != NULL;
+}
+
+static void add_printable(struct buf *out, struct view bytes, bool hex) {
+    for (size_t i = 0; i < bytes.len && out->len + 1 < REPLY_MAX_CLASS; i++) {
+        uint8_t byte = bytes.data[i];
+        if (hex || byte < ' ' || byte > '~')
+            buf_add_byte(out, (uint8_t) "0123456789abcdef"[byte >> 4]);
+        buf_add_byte(out, hex || byte < ' ' || byte > '~' ? (uint8_t) "0123456789abcdef"[byte & 15] : byte);
+    }
+}
+
+/* Empty if the reply has none. Lasts until the next call. */
+static struct view classify(const struct spec *spec, const struct dialect *dialect,
+                            struct view reply) {
+    struct buf *class = &spec->scratch->replies_class;
+    struct value value = value_bytes(reply);
+    struct view found;
+    class->len = 0;
+    if (reading_find(&dialect->code, reply, &found)) {
+        add_printable(class, found, !dialect->code.pattern);
+    } else if (hook_call(spec, &dialect->code.hook, NULL, &value, 1, &value)) {
+        if (value.kind == VALUE_BYTES)
+            add_printable(class, value.bytes, false);
+        else if (value_is_int(value))
+            integer_format(class, (int64_t)value.number, 10);
+    }
+    for (size_t i = 0; i < spec->replies.len && !class->len; i++) {
+        const struct message *described = spec->replies.items[i];
+        if (described->form->of_carrier == (dialect == &spec->carrier) &&
+            dissect_as(&spec->scratch->replies_described, described, reply))
+            add_printable(class, view_of_text(described->name), false);
+    }
+    return buf_view(class);
+}
+
+bool reply_class(const struct spec *spec, uint8_t connection, struct view data, struct buf *out) {
+    size_t start = out->len;
+    struct view reply;
+    if (spec->secondary >> connection & 1)
+        return false;
+    for (const struct dialect *dialect; (dialect = reply_take(spec, &data, &reply));) {
+        struct view class = classify(spec, dialect, reply);
+        if (class.len)
+            out->len = start;
+        buf_add(out, class);
+    }
+    return out->len > start;
+}
+
+/* For a description that names no errors: how most text protocols write them. */
+static bool looks_like_an_error(struct view reply) {
+    const uint8_t *at = reply.data;
+    return view_starts_with(reply, view_of_text("-ERR")) ||
+           view_starts_with(reply, view_of_text("ERR")) ||
+           (reply.len > 3 && (at[0] == '4' || at[0] == '5') && isdigit(at[1]) && isdigit(at[2]) &&
+            (at[3] == ' ' || at[3] == '-'));
+}
+
+/* What stands for the class where a description has none. */
+static struct view first_word(struct view reply) {
+    size_t len = 0;
+    while (len < reply.len && isgraph(reply.data[len]))
+        len++;
+    return view_slice(reply, 0, len);
+}
+
+struct tally {
+    const struct pattern *expect;
+    bool answered, expected, failed;
+};
+
+static void count_replies(const struct spec *spec, struct view data, struct tally *tally) {
+    struct view reply;
+    for (const struct dialect *dialect; (dialect = reply_take(spec, &data, &reply));) {
+        struct view class = classify(spec, dialect, reply);
+        bool classless = !dialect->code.pattern && !dialect->code.len &&
+                         !dialect->code.hook.function.kind && !spec->replies.len;
+        if (classless)
+            class = first_word(reply);
+        tally->answered = true;
+        tally->expected |= tally->expect && pattern_match(tally->expect, class, NULL, NULL);
+        tally->failed |= dialect->errors ? pattern_match(dialect->errors, class, NULL, NULL)
+                                         : looks_like_an_error(reply);
+    }
+}
+
+enum verdict reply_verdict(const struct spec *spec, const struct step *step) {
+    const struct message *message = spec_find_message(spec, step->name);
+    struct tally tally = {.expect = message ? message->form->expect : NULL};
+    bool closed = false;
+    VEC_EACH (reply, &step->replies) {
+        bool secondary = spec->secondary >> reply->connection & 1;
+        if (reply->kind == REPLY_CLOSED)
+            closed |= reply->connection == step->connection && (!secondary || step->kind == STEP_OPEN);
+        else if (!secondary)
+            count_replies(spec, buf_view(&reply->data), &tally);
+    }
+    if (closed && tally.expect && pattern_match(tally.expect, view_of_text("closed"), NULL, NULL))
+        return VERDICT_ACCEPTED;
+    if (tally.answered)
+        return (tally.expect ? tally.expected : !tally.failed) ? VERDICT_ACCEPTED : VERDICT_REFUSED;
+    if (closed && (step->kind == STEP_SEND || step->kind == STEP_OPEN))
+        return VERDICT_REFUSED;
+    return tally.expect && !pattern_match(tally.expect, view_of_text("silence"), NULL, NULL)
+               ? VERDICT_UNANSWERED
+               : VERDICT_SILENT;
+}
