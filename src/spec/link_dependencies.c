@@ -68,7 +68,7 @@ static bool same_reading(const struct slot_source *a, const struct slot_source *
 static bool add_slot(struct builder *builder, struct dependency *dependency) {
     struct spec *spec = builder->spec;
     struct rule *rule = &dependency->rule.rule;
-    struct slot_source source = {dependency->reading,
+    struct slot_source source = {.reading = dependency->reading, .of_carrier =
                                  spec->has_carrier && dependency->file == builder->layer_file};
     while (rule->slot < spec->slots.len && !same_reading(&source, &spec->slots.items[rule->slot]))
         rule->slot++;

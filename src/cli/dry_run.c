@@ -1,0 +1,311 @@
+#include "cli/dry_run.h"
+
+#include "base/text.h"
+#include "spec/context.h"
+#include "spec/replies.h"
+#include "triage/verdict.h"
+
+#include <stdio.h>
+
+enum { SAMPLE = 24, MAX_WARNINGS = 5, MAX_SHOWN = 10, SHOWN_BYTES = 120 };
+
+enum fate { FATE_UNTRIED, FATE_FAILED, FATE_PASSED };
+
+struct dry_run {
+    const struct spec *spec; /* or NULL */
+    struct tracer *tracer;
+    struct player *player;
+    struct play play;
+    bool answered; /* the target has replied to some message */
+    bool sent;
+    size_t warnings;
+    enum fate *fates; /* of each message */
+    struct buf text;
+};
+
+/* Why a conversation could not go on. */
+struct obstacle {
+    const char *what; /* NULL if there is none; else it follows a message's name */
+    size_t step;
+    bool refused;
+};
+
+static struct dry_run dry_run_start(const struct executor_config *target, const struct spec *spec) {
+    struct dry_run run = {.spec = spec, .tracer = tracer_new()};
+    run.player = player_new(target, spec, run.tracer);
+    run.fates = xcalloc(spec ? spec_messages(spec).len : 1, sizeof *run.fates);
+    return run;
+}
+
+static void dry_run_end(struct dry_run *run) {
+    play_free(&run->play);
+    player_free(run->player);
+    tracer_free(run->tracer);
+    buf_free(&run->text);
+    free(run->fates);
+}
+
+static const struct reply *last_data(const struct step *step) {
+    const struct reply *last = NULL;
+    VEC_EACH (reply, &step->replies)
+        last = reply->data.len ? reply : last;
+    return last;
+}
+
+static bool play(struct dry_run *run, const struct talk *talk, struct error *err) {
+    if (!player_play(run->player, talk, &run->play, err))
+        return false;
+    VEC_EACH (step, &run->play.talk.steps) {
+        run->sent |= step->kind == STEP_SEND;
+        run->answered |= step->kind == STEP_SEND && last_data(step);
+    }
+    return true;
+}
+
+static struct obstacle judge_step(const struct dry_run *run, const struct context *context,
+                                  size_t index, size_t planned) {
+    const struct play *played = &run->play;
+    const struct step *step = &played->talk.steps.items[index];
+    const struct message *message = spec_find_message(run->spec, step->name);
+    bool last = index + 1 == played->talk.steps.len;
+    if (last && played->faulted)
+        return (struct obstacle){"crashed or hung the target", index, false};
+    if (message && !context_knows(context, message))
+        return (struct obstacle){"depends on a reply, and none so far has matched", index, false};
+    if (index && index == played->undelivered)
+        return (struct obstacle){"came after the target had hung up", index, false};
+    enum verdict verdict = reply_verdict(run->spec, step);
+    if (verdict == VERDICT_UNANSWERED)
+        return (struct obstacle){"got no answer", index, false};
+    /* A guess that the last reply is an error does not keep the path from its end. */
+    if (verdict == VERDICT_REFUSED && (index + 1 < planned || !last_data(step) || reply_is_described(run->spec, step)))
+        return (struct obstacle){"was refused", index, true};
+    if (last && index + 1 < planned)
+        return (struct obstacle){"ended the target", index, false};
+    return (struct obstacle){0};
+}
+
+static bool play_path(struct dry_run *run, struct message_list path, uint64_t seed, int64_t clock_s,
+                      struct obstacle *obstacle, struct error *err) {
+    struct talk talk = {.seed = seed, .clock_s = clock_s};
+    spec_path_to_talk(run->spec, path, &talk);
+    bool ok = play(run, &talk, err);
+    struct context *context = context_new(run->spec);
+    *obstacle = (struct obstacle){0};
+    for (size_t i = 0; ok && i < run->play.talk.steps.len && !obstacle->what; i++) {
+        *obstacle = judge_step(run, context, i, talk.steps.len);
+        context_observe(context, &run->play.talk.steps.items[i]);
+    }
+    context_free(context);
+    talk_free(&talk);
+    return ok;
+}
+
+/* "PASS was refused: "530 Login incorrect"". Lasts until the next use of run->text. */
+static const char *describe(struct dry_run *run, struct obstacle obstacle) {
+    const struct step *step = &run->play.talk.steps.items[obstacle.step];
+    const struct reply *reply = last_data(step);
+    run->text.len = 0;
+    if (step->name)
+        text_escape(&run->text, view_of_text(step->name));
+    else if (obstacle.step)
+        buf_printf(&run->text, "step %zu", obstacle.step);
+    else
+        buf_add_text(&run->text, "the connection");
+    buf_printf(&run->text, " %s", obstacle.what);
+    if (obstacle.refused) {
+        buf_add_text(&run->text, reply ? ": " : ": the target hung up");
+        if (reply)
+            text_quote(&run->text, view_slice(buf_view(&reply->data), 0, SHOWN_BYTES));
+    }
+    return buf_text(&run->text);
+}
+
+static void add_variables_hint(const struct spec *spec, struct buf *out) {
+    const struct spec_about *about = spec_about(spec);
+    for (size_t i = 0; i < about->variable_count; i++) {
+        buf_add_text(out, i ? ", " : "Does the target need other values? --set takes ");
+        text_escape(out, view_of_text(about->variables[i].name));
+    }
+    if (!about->variable_count)
+        buf_add_text(out, "Compare the description's default values with what the target needs");
+    buf_add_byte(out, '.');
+}
+
+PRINTF(2, 3) static void warn(struct dry_run *run, const char *format, ...) {
+    if (run->warnings++ >= MAX_WARNINGS)
+        return;
+    va_list args;
+    va_start(args, format);
+    fputs("warning: ", stderr);
+    vfprintf(stderr, format, args);
+    fputc('\n', stderr);
+    va_end(args);
+}
+
+/* The first of a seed's messages that is refused although more follow, and was not recorded so. */
+static struct obstacle find_refusal(const struct dry_run *run, const struct talk *recorded) {
+    for (size_t i = 1; i < run->play.talk.steps.len && i + 1 < recorded->steps.len; i++) {
+        const struct step *step = &run->play.talk.steps.items[i];
+        const struct reply *reply = last_data(step);
+        if (reply && recorded->steps.items[i].replies.len == 0 &&
+            (run->spec ? reply_verdict(run->spec, step) == VERDICT_REFUSED
+                       : reply_looks_like_error(buf_view(&reply->data))))
+            return (struct obstacle){"was refused", i, true};
+    }
+    return (struct obstacle){0};
+}
+
+static bool try_seed(struct dry_run *run, const struct seed *seed, struct error *err) {
+    if (!play(run, &seed->talk, err))
+        return false;
+    struct judgement judged = verdict_judge(run->spec, &seed->talk, &(struct talk_notes){0}, &run->play);
+    struct obstacle refusal = find_refusal(run, &seed->talk);
+    if (judged.verdict == REPLAY_DIVERGED && judged.step < run->play.talk.steps.len) {
+        struct obstacle differs = {"got other replies than were recorded", judged.step, true};
+        differs.refused = last_data(&run->play.talk.steps.items[judged.step]) != NULL;
+        if (seed->talk.steps.items[judged.step].replies.len == 0)
+            differs.what = judged.why;
+        warn(run, "%s: %s", seed->path, describe(run, differs));
+    } else if (refusal.what) {
+        warn(run, "%s: %s", seed->path, describe(run, refusal));
+    }
+    return true;
+}
+
+static void warn_of_silence(struct dry_run *run) {
+    run->warnings = 0;
+    if (run->sent && !run->answered)
+        warn(run, "nothing answers: the target replied to none of the messages. Are the protocol "
+                  "and --port right?");
+}
+
+static size_t count_behind(const struct spec *spec, const struct message *gate) {
+    struct message_list all = spec_messages(spec);
+    size_t count = 0;
+    VEC_EACH (message, &all)
+        VEC_EACH (before, &(*message)->preamble)
+            count += *before == gate;
+    return count;
+}
+
+/* Only a message that stands before many others is worth a warning. */
+static bool warn_of_path(struct dry_run *run, struct message_list path, struct error *err) {
+    struct obstacle obstacle;
+    if (!play_path(run, path, 0, 0, &obstacle, err))
+        return false;
+    const struct message *gate = obstacle.what && obstacle.step ? path.items[obstacle.step - 1] : NULL;
+    if (!gate || run->fates[gate->index] == FATE_FAILED)
+        return true;
+    run->fates[gate->index] = FATE_FAILED;
+    size_t behind = count_behind(run->spec, gate), total = spec_messages(run->spec).len;
+    if (behind * 4 < total)
+        return true;
+    struct buf hint = {0};
+    add_variables_hint(run->spec, &hint);
+    warn(run, "%s\n%zu of the description's %zu messages come after it. %s", describe(run, obstacle),
+         behind, total, buf_text(&hint));
+    buf_free(&hint);
+    return true;
+}
+
+bool dry_run_warn(struct executor *executor, const struct spec *spec, const struct seeds *seeds,
+                  struct error *err) {
+    if (executor_target(executor)->harness)
+        return true;
+    struct dry_run run = dry_run_start(&(struct executor_config){0}, spec);
+    player_borrow(run.player, executor);
+    size_t paths = spec ? spec_path_count(spec) : 0;
+    bool ok = true;
+    for (size_t i = 0; ok && i < paths; i += 1 + paths / SAMPLE)
+        ok = warn_of_path(&run, spec_path(spec, i), err);
+    for (size_t i = 0; ok && i < seeds->list.len; i += 1 + seeds->list.len / SAMPLE)
+        ok = try_seed(&run, &seeds->list.items[i], err);
+    if (ok)
+        warn_of_silence(&run);
+    dry_run_end(&run);
+    return ok;
+}
+
+static void print_passed(struct dry_run *run, const struct message *message, const struct step *step) {
+    const struct reply *reply = last_data(step);
+    struct buf *line = &run->text;
+    line->len = 0;
+    text_escape(line, view_of_text(message->name));
+    buf_printf(line, " %*s", 24 - (int)MIN(line->len, (size_t)24), "");
+    if (!reply)
+        buf_add_text(line, step->replies.len ? "(closed)" : "(no reply)");
+    else if (!reply_class(run->spec, reply->connection, buf_view(&reply->data), line))
+        text_quote(line, view_slice(buf_view(&reply->data), 0, SHOWN_BYTES / 2));
+    printf("ok      %s\n", buf_text(line));
+}
+
+static void print_failed(struct dry_run *run, struct obstacle obstacle) {
+    printf("FAILED  %s\n", describe(run, obstacle));
+    if (run->warnings++ >= MAX_SHOWN)
+        return;
+    struct buf *text = &run->text;
+    text->len = 0;
+    for (size_t i = 0; i <= obstacle.step; i++) {
+        struct step *step = &run->play.talk.steps.items[i];
+        free(step->layout);
+        step->layout = NULL;
+        talk_format_step(&run->play.talk, i, text);
+    }
+    buf_add(text, buf_view(&run->play.details));
+    char *fault = spec_take_fault(run->spec);
+    if (fault)
+        buf_printf(text, "A function of the description failed:\n%s\n", fault);
+    free(fault);
+    struct view line;
+    for (struct view rest = buf_view(text); text_next_line(&rest, &line);)
+        printf("        %.*s\n", (int)line.len, line.data);
+}
+
+/* Each message is reported when it first passes, and when it first fails. */
+static void report_path(struct dry_run *run, struct message_list path, struct obstacle obstacle,
+                        bool *reported) {
+    for (size_t i = 0; i < path.len && (!obstacle.what || i + 1 < obstacle.step); i++) {
+        if (run->fates[path.items[i]->index] != FATE_PASSED)
+            print_passed(run, path.items[i], &run->play.talk.steps.items[i + 1]);
+        run->fates[path.items[i]->index] = FATE_PASSED;
+    }
+    bool *once = &reported[obstacle.step ? path.items[obstacle.step - 1]->index + 1 : 0];
+    if (obstacle.what && !*once)
+        print_failed(run, obstacle);
+    *once |= obstacle.what != NULL;
+    free(spec_take_fault(run->spec));
+}
+
+bool dry_run_report(const struct executor_config *target, const struct spec *spec,
+                    const struct seeds *seeds, struct error *err) {
+    struct dry_run run = dry_run_start(target, spec);
+    size_t paths = spec_path_count(spec), total = spec_messages(spec).len, completed = 0, passed = 0;
+    bool ok = true, *reported = xcalloc(total + 1, sizeof *reported);
+    for (size_t i = 0; ok && i < paths; i++) {
+        struct obstacle obstacle;
+        ok = play_path(&run, spec_path(spec, i), target->seed, target->clock_s, &obstacle, err);
+        if (ok)
+            report_path(&run, spec_path(spec, i), obstacle, reported);
+        completed += !obstacle.what;
+    }
+    for (size_t i = 0; i < total; i++)
+        passed += run.fates[i] == FATE_PASSED;
+    if (ok)
+        printf("%zu of %zu messages understood, %zu of %zu paths completed\n", passed, total, completed, paths);
+    fflush(stdout);
+
+    run.warnings = 0;
+    VEC_EACH (seed, &seeds->list)
+        ok = ok && try_seed(&run, seed, err);
+    if (ok)
+        warn_of_silence(&run);
+    if (ok && completed < paths) {
+        run.text.len = 0;
+        add_variables_hint(spec, &run.text);
+        ok = error_set(err, ERROR_MACHINE, "%zu of %zu paths cannot be completed\n%s", paths - completed, paths, buf_text(&run.text));
+    }
+    free(reported);
+    dry_run_end(&run);
+    return ok;
+}
