@@ -94,7 +94,8 @@ static void show_seeds(const struct spec *spec, const struct seeds *seeds, struc
     buf_printf(text, "\n# %zu of %zu message%s in the seeds match%s", matched, total, plural(total),
                matched < total ? "; the others are fuzzed as plain bytes" : "");
     if (wrong)
-        buf_printf(text, "\n# %zu recorded field%s not what the description computes", wrong, wrong == 1 ? " is" : "s are");
+        buf_printf(text, "\n# %zu recorded field%s not what the description computes", wrong,
+                   wrong == 1 ? " is" : "s are");
     buf_add_byte(text, '\n');
     flush(text);
     instance_free(&instance);
@@ -133,8 +134,7 @@ static int run(struct options *options, struct error *err) {
     if (ok && seeds.list.len)
         show_seeds(spec, &seeds, &text);
     if (ok && options->program.len) {
-        struct executor_config target = options_target(options);
-        ok = dry_run_report(&target, spec, &seeds, err);
+        ok = error_set(err, ERROR_MACHINE, "this build has no executor to run a program with");
     }
     buf_free(&text);
     seeds_free(&seeds);

@@ -35,5 +35,7 @@ struct command {
 };
 
 extern const struct command command_cc;
+extern const struct command command_check;
 extern const struct command command_cxx;
+extern const struct command command_protocols;
 extern const struct command command_fuzz;

@@ -5,6 +5,7 @@
 #include "spec/replies.h"
 #include "triage/verdict.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 
 enum { SAMPLE = 24, MAX_WARNINGS = 5, MAX_SHOWN = 10, SHOWN_BYTES = 120 };
@@ -78,7 +79,8 @@ static struct obstacle judge_step(const struct dry_run *run, const struct contex
     if (verdict == VERDICT_UNANSWERED)
         return (struct obstacle){"got no answer", index, false};
     /* A guess that the last reply is an error does not keep the path from its end. */
-    if (verdict == VERDICT_REFUSED && (index + 1 < planned || !last_data(step) || reply_is_described(run->spec, step)))
+    if (verdict == VERDICT_REFUSED &&
+        (index + 1 < planned || !last_data(step) || reply_is_described(run->spec, step)))
         return (struct obstacle){"was refused", index, true};
     if (last && index + 1 < planned)
         return (struct obstacle){"ended the target", index, false};
@@ -159,7 +161,8 @@ static struct obstacle find_refusal(const struct dry_run *run, const struct talk
 static bool try_seed(struct dry_run *run, const struct seed *seed, struct error *err) {
     if (!play(run, &seed->talk, err))
         return false;
-    struct judgement judged = verdict_judge(run->spec, &seed->talk, &(struct talk_notes){0}, &run->play);
+    struct judgement judged =
+        verdict_judge(run->spec, &seed->talk, &(struct talk_notes){0}, &run->play);
     struct obstacle refusal = find_refusal(run, &seed->talk);
     if (judged.verdict == REPLAY_DIVERGED && judged.step < run->play.talk.steps.len) {
         struct obstacle differs = {"got other replies than were recorded", judged.step, true};
@@ -194,7 +197,8 @@ static bool warn_of_path(struct dry_run *run, struct message_list path, struct e
     struct obstacle obstacle;
     if (!play_path(run, path, 0, 0, &obstacle, err))
         return false;
-    const struct message *gate = obstacle.what && obstacle.step ? path.items[obstacle.step - 1] : NULL;
+    const struct message *gate =
+        obstacle.what && obstacle.step ? path.items[obstacle.step - 1] : NULL;
     if (!gate || run->fates[gate->index] == FATE_FAILED)
         return true;
     run->fates[gate->index] = FATE_FAILED;
@@ -203,8 +207,8 @@ static bool warn_of_path(struct dry_run *run, struct message_list path, struct e
         return true;
     struct buf hint = {0};
     add_variables_hint(run->spec, &hint);
-    warn(run, "%s\n%zu of the description's %zu messages come after it. %s", describe(run, obstacle),
-         behind, total, buf_text(&hint));
+    warn(run, "%s\n%zu of the description's %zu messages come after it. %s",
+         describe(run, obstacle), behind, total, buf_text(&hint));
     buf_free(&hint);
     return true;
 }
@@ -227,7 +231,8 @@ bool dry_run_warn(struct executor *executor, const struct spec *spec, const stru
     return ok;
 }
 
-static void print_passed(struct dry_run *run, const struct message *message, const struct step *step) {
+static void print_passed(struct dry_run *run, const struct message *message,
+                         const struct step *step) {
     const struct reply *reply = last_data(step);
     struct buf *line = &run->text;
     line->len = 0;
@@ -255,7 +260,7 @@ static void print_failed(struct dry_run *run, struct obstacle obstacle) {
     buf_add(text, buf_view(&run->play.details));
     char *fault = spec_take_fault(run->spec);
     if (fault)
-        buf_printf(text, "A function of the description failed:\n%s\n", fault);
+        buf_printf(text, "A function of the description failed:\n%s", fault);
     free(fault);
     struct view line;
     for (struct view rest = buf_view(text); text_next_line(&rest, &line);)
@@ -280,7 +285,8 @@ static void report_path(struct dry_run *run, struct message_list path, struct ob
 bool dry_run_report(const struct executor_config *target, const struct spec *spec,
                     const struct seeds *seeds, struct error *err) {
     struct dry_run run = dry_run_start(target, spec);
-    size_t paths = spec_path_count(spec), total = spec_messages(spec).len, completed = 0, passed = 0;
+    size_t paths = spec_path_count(spec), total = spec_messages(spec).len, completed = 0,
+           passed = 0;
     bool ok = true, *reported = xcalloc(total + 1, sizeof *reported);
     for (size_t i = 0; ok && i < paths; i++) {
         struct obstacle obstacle;
@@ -292,7 +298,8 @@ bool dry_run_report(const struct executor_config *target, const struct spec *spe
     for (size_t i = 0; i < total; i++)
         passed += run.fates[i] == FATE_PASSED;
     if (ok)
-        printf("%zu of %zu messages understood, %zu of %zu paths completed\n", passed, total, completed, paths);
+        printf("%zu of %zu messages understood, %zu of %zu paths completed\n", passed, total,
+               completed, paths);
     fflush(stdout);
 
     run.warnings = 0;
@@ -303,7 +310,8 @@ bool dry_run_report(const struct executor_config *target, const struct spec *spe
     if (ok && completed < paths) {
         run.text.len = 0;
         add_variables_hint(spec, &run.text);
-        ok = error_set(err, ERROR_MACHINE, "%zu of %zu paths cannot be completed\n%s", paths - completed, paths, buf_text(&run.text));
+        ok = error_set(err, ERROR_MACHINE, "%zu of %zu paths cannot be completed\n%s",
+                       paths - completed, paths, buf_text(&run.text));
     }
     free(reported);
     dry_run_end(&run);

@@ -5,6 +5,8 @@
 
 /* In the order of the help. */
 static const struct command *const commands[] = {
+    &command_check,
+    &command_protocols,
     &command_cc,
     &command_cxx,
     NULL,

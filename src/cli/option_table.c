@@ -29,6 +29,8 @@ const struct option_row option_table[] = {
      .help = "fix all randomness, for a repeatable run"},
     {"--known", "DIR", OPTION_LIST, AT(known), FOR_FUZZ | FOR_REPLAY,
      .help = "findings that do not count as new; repeatable"},
+    {"--render", NULL, OPTION_FLAG, AT(render), FOR_CHECK,
+     .help = "print each message with its default values, field by field"},
     {"--json", NULL, OPTION_FLAG, AT(json), FOR_STATUS, .help = "print JSON"},
 
     {"--dict", "FILE", OPTION_LIST, AT(dictionaries), FOR_FUZZ, .letter = 'x',

@@ -8,7 +8,8 @@ static bool list_one(const struct spec_source *source, struct error *err) {
     struct spec *spec = spec_parse(source, 1, NULL, err);
     if (!spec)
         return false;
-    printf("%-11s%4zu messages  %s\n", source->name, spec_messages(spec).len, spec_about(spec)->summary);
+    printf("%-11s%4zu messages  %s\n", source->name, spec_messages(spec).len,
+           spec_about(spec)->summary);
     spec_free(spec);
     return true;
 }

@@ -36,7 +36,8 @@ static size_t draw_part(const struct instance *instance, struct rng *rng) {
 
 static size_t count_children(const struct instance *instance, size_t choice) {
     size_t count = 0;
-    for (size_t at = choice + 1; at < instance->parts.items[choice].end; at = instance->parts.items[at].end)
+    for (size_t at = choice + 1; at < instance->parts.items[choice].end;
+         at = instance->parts.items[at].end)
         count++;
     return count;
 }
@@ -64,14 +65,16 @@ static void take_listed(struct instance *instance, size_t part, struct rng *rng)
     if (node->has_range && (index == node->values.len || rng_one_in(rng, 2)))
         instance_set_number(instance, part, rng_between(rng, node->low, node->high));
     else
-        instance_set_bytes(instance, part, index < node->values.len ? node->values.items[index].bytes : node->initial.bytes);
+        instance_set_bytes(instance, part,
+                           index < node->values.len ? node->values.items[index].bytes
+                                                    : node->initial.bytes);
 }
 
 /* Adds, drops or exchanges one child, within the choice's limits. Returns the new child, or 0. */
 static size_t edit_choice(struct instance *instance, size_t choice, struct rng *rng) {
     const struct node *node = instance_node(instance, choice);
     size_t count = count_children(instance, choice);
-    bool can_add = count < node->max, can_drop = count > node->min;
+    bool can_add = count<node->max, can_drop = count> node->min;
     bool adds = can_add && (count == 0 || rng_one_in(rng, 2));
     if (!adds && count == 0)
         return 0;
@@ -105,7 +108,8 @@ void mutate_variant(struct instance *instance, struct rng *rng) {
 }
 
 /* Now and then it breaks the limits: a part that is there twice, very often or not at all. */
-static void mutate_choice(struct instance *instance, size_t choice, size_t max_len, struct rng *rng) {
+static void mutate_choice(struct instance *instance, size_t choice, size_t max_len,
+                          struct rng *rng) {
     size_t count = count_children(instance, choice);
     size_t child = nth_child(instance, choice, rng_below(rng, count));
     uint64_t way = count ? rng_below(rng, 32) : UINT64_MAX;
@@ -187,10 +191,14 @@ static void mutate_part(struct field_mutator *mutator, struct instance *instance
     }
     if (node->kind == NODE_CHOICE)
         mutate_choice(instance, part, sources->max_len, rng);
-    else if ((node->values.len || node->has_range) && rng_below(rng, 8) < (node->closed ? 6 : node->kind == NODE_INTEGER ? 4 : 2))
+    else if ((node->values.len || node->has_range) &&
+             rng_below(rng, 8) < (node->closed                 ? 6
+                                  : node->kind == NODE_INTEGER ? 4
+                                                               : 2))
         take_listed(instance, part, rng);
     else if (node->kind == NODE_INTEGER && (node->format == FORMAT_BINARY || !rng_one_in(rng, 6)))
-        instance_set_number(instance, part, mutated_number(node, instance_number(instance, part), rng));
+        instance_set_number(instance, part,
+                            mutated_number(node, instance_number(instance, part), rng));
     else
         mutate_string(mutator, instance, part, sources, rng);
 }

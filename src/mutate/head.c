@@ -54,13 +54,14 @@ static uint64_t number_in_range(const struct node *node, struct rng *rng) {
 
 /* Small numbers as often as large ones. */
 static uint64_t number_of_any_size(const struct node *node, struct rng *rng) {
-    return (rng_next(rng) & node_mask(node)) >> (rng_one_in(rng, 2) ? rng_below(rng, node->bits) : 0);
+    return (rng_next(rng) & node_mask(node)) >>
+           (rng_one_in(rng, 2) ? rng_below(rng, node->bits) : 0);
 }
 
 static uint64_t number_out_of_range(const struct node *node, struct rng *rng) {
     uint64_t number = 0;
     for (int tries = 0; tries < 8; tries++) {
-        uint64_t edge = !node->has_range    ? draw_listed(node, rng)->number
+        uint64_t edge = !node->has_range     ? draw_listed(node, rng)->number
                         : rng_one_in(rng, 2) ? node->low
                                              : node->high;
         number = rng_one_in(rng, 3) ? (edge + rng_below(rng, 9) - 4) & node_mask(node)
@@ -78,7 +79,8 @@ static uint64_t number_for(enum row row, const struct node *node, uint64_t now, 
         return number_of_any_size(node, rng);
     case ROW_LARGE: /* next to the top of the field, or of a narrower or signed one */
         mask >>= 8 * rng_below(rng, node_width(node)) * rng_one_in(rng, 2) + rng_one_in(rng, 3);
-        return (mask + 1 - (rng_one_in(rng, 2) ? rng_below(rng, 3) : rng_below(rng, 33))) & node_mask(node);
+        return (mask + 1 - (rng_one_in(rng, 2) ? rng_below(rng, 3) : rng_below(rng, 33))) &
+               node_mask(node);
     case ROW_NEARBY: {
         uint64_t distance = 1 + rng_below(rng, rng_one_in(rng, 2) ? 2 : 64);
         return (rng_one_in(rng, 2) ? now + distance : now - distance) & mask;
@@ -101,12 +103,13 @@ static void add_random(struct buf *out, size_t len, bool binary, struct rng *rng
     static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
     size_t choices = rng_one_in(rng, 2) ? 26 : sizeof letters - 1;
     for (size_t i = 0; i < len; i++)
-        buf_add_byte(out, binary ? (uint8_t)rng_next(rng) : (uint8_t)letters[rng_below(rng, choices)]);
+        buf_add_byte(out,
+                     binary ? (uint8_t)rng_next(rng) : (uint8_t)letters[rng_below(rng, choices)]);
 }
 
 static void add_special(struct buf *out, const struct node *node, struct rng *rng) {
-    static const char *const units[] = {"\xff", "\x80", "\x7f", "%n", "%s", " ", "\r\n", "\n",
-                                        "-1",   "*",    "\"",   "\\", "/",  "A"};
+    static const char *const units[] = {"\xff", "\x80", "\x7f", "%n", "%s", " ", "\r\n",
+                                        "\n",   "-1",   "*",    "\"", "\\", "/", "A"};
     const char *unit = units[rng_below(rng, COUNT_OF(units))];
     size_t len = rng_one_in(rng, 4) ? (size_t)1 << rng_below(rng, 13) : node->initial.bytes.len;
     do
@@ -146,13 +149,16 @@ static void string_for(enum row row, const struct node *node, struct buf *out, s
         buf_add_byte(out, '0');
 }
 
-static void mutate_field(struct buf *value, struct instance *instance, size_t part, struct rng *rng) {
+static void mutate_field(struct buf *value, struct instance *instance, size_t part,
+                         struct rng *rng) {
     const struct node *node = instance_node(instance, part);
     enum row row = draw_row(node->role, rng);
     value->len = 0;
     instance->parts.items[part].kept = node->rule != NULL;
-    if (row != ROW_NULL && (node->kind == NODE_INTEGER || node->role == ROLE_LENGTH || node->has_range)) {
-        instance_set_number(instance, part, number_for(row, node, instance_number(instance, part), rng));
+    if (row != ROW_NULL &&
+        (node->kind == NODE_INTEGER || node->role == ROLE_LENGTH || node->has_range)) {
+        instance_set_number(instance, part,
+                            number_for(row, node, instance_number(instance, part), rng));
         return;
     }
     if (row != ROW_NULL)
@@ -168,7 +174,8 @@ bool mutate_head(struct field_mutator *mutator, struct instance *instance, struc
         return false;
     for (int edits = count > 1 && rng_one_in(rng, 4) ? 2 : 1; edits > 0; edits--) {
         size_t part = 0;
-        for (size_t skip = rng_below(rng, count); !node_is_head(instance_node(instance, part)) || skip--;)
+        for (size_t skip = rng_below(rng, count);
+             !node_is_head(instance_node(instance, part)) || skip--;)
             part++;
         mutate_field(&mutator->value, instance, part, rng);
     }

@@ -55,8 +55,9 @@ static bool run_crc(struct call *call) {
         if (call->args[2 + i].kind &&
             !call_int(call, 2 + i, 0, ((integer)1 << width) - 1, &numbers[i]))
             return false;
-    return return_crc(call, (struct crc){(unsigned)width, (uint64_t)numbers[0], (uint64_t)numbers[1],
-                                         (uint64_t)numbers[2], value_is_true(call->args[5])});
+    return return_crc(call,
+                      (struct crc){(unsigned)width, (uint64_t)numbers[0], (uint64_t)numbers[1],
+                                   (uint64_t)numbers[2], value_is_true(call->args[5])});
 }
 
 static bool run_zlib(struct call *call) {

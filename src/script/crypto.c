@@ -145,7 +145,8 @@ static int finish_cipher(EVP_CIPHER_CTX *context, const struct cipher_job *job, 
     int tag = (int)job->tag_len, len = (int)job->data.len - (job->encrypting ? 0 : tag), head, tail;
     if (len < 0 ||
         (tag && !job->encrypting &&
-         !EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_TAG, tag, (void *)(job->data.data + len))) ||
+         !EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_TAG, tag,
+                              (void *)(job->data.data + len))) ||
         !EVP_CipherUpdate(context, out, &head, job->data.data, len) ||
         !EVP_CipherFinal_ex(context, out + head, &tail))
         return -1;
@@ -158,15 +159,19 @@ static bool run_cipher(struct call *call) {
     struct view args[5];
     if (!take_strings(call, args, COUNT_OF(args)))
         return false;
-    struct cipher_job job = {EVP_get_cipherbyname(name_of(call, args[0])), args[1], args[2], args[3],
-                             args[4], .encrypting = call->builtin->variant};
+    struct cipher_job job = {
+        EVP_get_cipherbyname(name_of(call, args[0])), args[1], args[2], args[3], args[4],
+        .encrypting = call->builtin->variant};
     int mode = job.cipher ? EVP_CIPHER_get_mode(job.cipher) : -1;
     if (mode != EVP_CIPH_GCM_MODE && (mode < 0 || mode > EVP_CIPH_CTR_MODE))
-        return call_expects(call, 0, "a cipher such as aes-128-gcm, chacha20-poly1305, aes-256-cbc");
+        return call_expects(call, 0,
+                            "a cipher such as aes-128-gcm, chacha20-poly1305, aes-256-cbc");
     if (job.key.len != (size_t)EVP_CIPHER_get_key_length(job.cipher) ||
         job.iv.len != (size_t)EVP_CIPHER_get_iv_length(job.cipher))
-        return script_fail(call->script, call->place, "this cipher takes a key of %d bytes and an "
-                           "IV of %d", EVP_CIPHER_get_key_length(job.cipher),
+        return script_fail(call->script, call->place,
+                           "this cipher takes a key of %d bytes and an "
+                           "IV of %d",
+                           EVP_CIPHER_get_key_length(job.cipher),
                            EVP_CIPHER_get_iv_length(job.cipher));
     if (EVP_CIPHER_get_flags(job.cipher) & EVP_CIPH_FLAG_AEAD_CIPHER)
         job.tag_len = TAG_BYTES;

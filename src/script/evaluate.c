@@ -152,7 +152,8 @@ static bool evaluate_function(struct script *script, const struct syntax *node,
     struct function *function = SCRIPT_NEW(script, struct function, 1);
     *function = (struct function){.syntax = node, .outer = script->scope};
     struct value *fallback = function->defaults = SCRIPT_NEW(script, struct value, count);
-    for (const struct syntax *parameter = node->a; parameter; parameter = parameter->next, fallback++)
+    for (const struct syntax *parameter = node->a; parameter;
+         parameter = parameter->next, fallback++)
         if (parameter->a && !evaluate(script, parameter->a, fallback))
             return false;
     *result = (struct value){.kind = VALUE_FUNCTION, .function = function};

@@ -41,7 +41,11 @@ static bool add_number(struct buf *out, struct value value, struct format format
         buf_add_byte(out, (uint8_t)value.number);
     } else {
         int letter = tolower(format.type);
-        integer_format(out, value.number, letter == 'x' ? 16 : letter == 'o' ? 8 : letter == 'b' ? 2 : 10);
+        integer_format(out, value.number,
+                       letter == 'x'   ? 16
+                       : letter == 'o' ? 8
+                       : letter == 'b' ? 2
+                                       : 10);
         for (size_t i = start; format.type == 'X' && i < out->len; i++)
             out->data[i] = (uint8_t)toupper(out->data[i]);
     }
@@ -85,7 +89,8 @@ bool format_value(struct script *script, struct place place, struct value value,
 static bool copy_until(struct buf *out, struct view *rest, uint8_t mark, uint8_t also_doubled) {
     while (rest->len) {
         uint8_t byte = rest->data[0];
-        bool doubled = (byte == mark || byte == also_doubled) && rest->len > 1 && rest->data[1] == byte;
+        bool doubled =
+            (byte == mark || byte == also_doubled) && rest->len > 1 && rest->data[1] == byte;
         *rest = view_slice(*rest, 1 + doubled, SIZE_MAX);
         if (byte == mark && !doubled)
             return true;

@@ -140,7 +140,8 @@ static bool declare_state(struct script *script, const struct arguments *argumen
             return script_fail(script, at->place, "expected NAME=VALUE");
         if (at->value.kind > VALUE_BYTES ||
             (at->value.kind == VALUE_BYTES && at->value.bytes.len > SCRIPT_MAX_STATE))
-            return script_fail_value(script, at->place, at->value, "a short string, a number or None");
+            return script_fail_value(script, at->place, at->value,
+                                     "a short string, a number or None");
         if (script->cell_defaults.len == MAX_ARGUMENTS)
             return script_fail(script, at->place, "more than the limit of %d variables in states",
                                MAX_ARGUMENTS);
@@ -227,8 +228,8 @@ static bool bind_function(struct script *script, struct place place,
     }
     for (size_t i = 0; i < arguments->len; i++)
         if (!used[i])
-            return script_fail(script, arguments->items[i].place,
-                               "%s() has no parameter for this", function_name(function));
+            return script_fail(script, arguments->items[i].place, "%s() has no parameter for this",
+                               function_name(function));
     return true;
 }
 
@@ -236,7 +237,8 @@ static bool call_function(struct script *script, struct place place,
                           const struct function *function, const struct arguments *arguments,
                           struct value *result) {
     if (script->calls == SCRIPT_MAX_DEPTH) {
-        script_fail(script, place, "calls are nested deeper than the limit of %d", SCRIPT_MAX_DEPTH);
+        script_fail(script, place, "calls are nested deeper than the limit of %d",
+                    SCRIPT_MAX_DEPTH);
         script->exhausted = true; /* each caller would go on to report the same */
         return false;
     }
@@ -260,7 +262,8 @@ static bool call_value(struct script *script, struct place place, struct value f
     if (function.kind == VALUE_BUILTIN)
         return call_builtin(script, place, function.builtin, self, arguments, result);
     *result = function;
-    return function.kind == VALUE_FOREIGN || script_fail_value(script, place, function, "a function");
+    return function.kind == VALUE_FOREIGN ||
+           script_fail_value(script, place, function, "a function");
 }
 
 bool script_call(struct script *script, struct place place, struct value function,
@@ -290,7 +293,8 @@ static bool spread(struct script *script, const struct syntax *star, struct valu
                    struct arguments *arguments, size_t *cap) {
     bool keywords = star->op == OP_POWER;
     if (value.kind != (keywords ? VALUE_DICT : VALUE_LIST) || (keywords && script->sealed))
-        return script_fail_value(script, star->place, value, keywords ? "a constant dict" : "a list");
+        return script_fail_value(script, star->place, value,
+                                 keywords ? "a constant dict" : "a list");
     for (size_t i = 0; i + keywords < value.list->len; i += 1 + keywords) {
         const struct value *item = &value.list->items[i];
         if (keywords && (item->kind != VALUE_BYTES || item->bytes.len > MAX_ARGUMENTS))

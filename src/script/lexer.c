@@ -53,7 +53,8 @@ static enum token_kind read_indentation(struct lexer *lexer) {
     size_t column;
     while (column = skip_blanks(lexer), is_line_end(peek(lexer, 0)))
         skip_line_end(lexer);
-    if (peek(lexer, 0) < 0)
+    lexer->ended = peek(lexer, 0) < 0;
+    if (lexer->ended)
         column = 0;
     lexer->in_line = true;
     lexer->token.place = place_at(lexer, lexer->at);
@@ -162,8 +163,7 @@ static enum token_kind read_punctuation(struct lexer *lexer) {
 }
 
 static enum token_kind read_token(struct lexer *lexer) {
-    bool fresh_line = !lexer->in_line;
-    enum token_kind change = fresh_line ? read_indentation(lexer) : TOKEN_NEWLINE;
+    enum token_kind change = lexer->in_line ? TOKEN_NEWLINE : read_indentation(lexer);
     if (change != TOKEN_NEWLINE)
         return change;
     if (lexer->dedents_due) {
@@ -181,7 +181,7 @@ static enum token_kind read_token(struct lexer *lexer) {
     lexer->token.place = place_at(lexer, lexer->at);
 
     int byte = peek(lexer, 0);
-    if (byte < 0 && (fresh_line || lexer->bracket_count))
+    if (byte < 0 && (lexer->ended || lexer->bracket_count))
         return TOKEN_END;
     if (byte < 0 || is_line_end(byte)) {
         lexer->in_line = false;

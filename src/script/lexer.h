@@ -18,8 +18,8 @@ enum token_kind {
 struct token {
     enum token_kind kind;
     struct place place;
-    struct view text;    /* of a string, what is between the quotes */
-    struct value number; /* TOKEN_NUMBER */
+    struct view text;            /* of a string, what is between the quotes */
+    struct value number;         /* TOKEN_NUMBER */
     bool raw, binary, formatted; /* a string's prefixes */
     bool starts_line;
 };
@@ -31,6 +31,7 @@ struct lexer {
     size_t at;
     struct token token;
     bool in_line; /* its indentation has been read */
+    bool ended;   /* and nothing came after it */
     size_t dedents_due;
     size_t indent_count, bracket_count;
     size_t indents[SCRIPT_MAX_DEPTH];

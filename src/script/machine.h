@@ -98,7 +98,8 @@ MUST_USE bool string_finish(struct script *script, struct place place, bool text
 /* evaluate.c */
 MUST_USE bool evaluate(struct script *script, const struct syntax *node, struct value *result);
 /* Replaces the object with the attribute that the node names. */
-MUST_USE bool attribute_read(struct script *script, const struct syntax *node, struct value *object);
+MUST_USE bool attribute_read(struct script *script, const struct syntax *node,
+                             struct value *object);
 /* The cell's number, or SIZE_MAX after an error. */
 size_t state_find(struct script *script, const struct state *state, const struct syntax *attribute);
 

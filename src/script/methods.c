@@ -36,7 +36,8 @@ static bool run_change_case(struct call *call) {
     struct view text = call->self.bytes;
     uint8_t *bytes = scan_self(call) ? call_return_room(call, text.len) : NULL;
     for (size_t i = 0; bytes && i < text.len; i++)
-        bytes[i] = (uint8_t)(call->builtin->variant ? toupper(text.data[i]) : tolower(text.data[i]));
+        bytes[i] =
+            (uint8_t)(call->builtin->variant ? toupper(text.data[i]) : tolower(text.data[i]));
     call->result.text = call->self.text;
     return bytes != NULL;
 }

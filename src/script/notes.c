@@ -37,14 +37,13 @@ static void add_note(struct buf *out, const struct source *source, size_t offset
     for (size_t i = 0; i < before; i++)
         column += !continues_character(line.data[i]);
 
-    buf_printf(out, "%s%s:%zu:%zu: %s", out->len ? "\n" : "", source->name, MAX(number, (size_t)1),
-               column, level);
+    buf_printf(out, "%s:%zu:%zu: %s", source->name, MAX(number, (size_t)1), column, level);
     text_escape(out, view_of_text(message));
     buf_add_text(out, "\n    ");
     size_t first = before - MIN(before, (size_t)BEFORE_CARET);
     size_t indent = add_columns(out, view_slice(line, first, before - first));
     add_columns(out, view_slice(line, before, AFTER_CARET));
-    buf_printf(out, "\n    %*s^", (int)indent, "");
+    buf_printf(out, "\n    %*s^\n", (int)indent, "");
 }
 
 PRINTF(5, 0)
@@ -54,7 +53,7 @@ static void note(struct script *script, struct notes *notes, struct place place,
         return;
     notes->last = place;
     if (notes->count++ == MAX_NOTES) {
-        buf_add_text(&notes->text, "\nThere are more.");
+        buf_add_text(&notes->text, "There are more.\n");
         return;
     }
     char message[320];

@@ -38,7 +38,7 @@ static bool operate_integers(enum op op, integer a, integer b, integer *result) 
     case OP_ADD:
     case OP_SUBTRACT:
         *result = op == OP_ADD ? a + b : a - b;
-        return *result < INTEGER_LIMIT && *result > -INTEGER_LIMIT;
+        return *result<INTEGER_LIMIT && * result> - INTEGER_LIMIT;
     case OP_MULTIPLY:
         return multiply(a, b, result);
     case OP_FLOOR_DIVIDE:
@@ -154,7 +154,10 @@ static bool compare(struct script *script, struct place place, enum op op, struc
         bool exact = value_is_int(left) && value_is_int(right);
         bool less = exact ? left.number < right.number : real_of(left) < real_of(right);
         bool greater = exact ? left.number > right.number : real_of(left) > real_of(right);
-        truth = op == OP_LESS ? less : op == OP_GREATER ? greater : op == OP_LESS_EQUAL ? !greater : !less;
+        truth = op == OP_LESS         ? less
+                : op == OP_GREATER    ? greater
+                : op == OP_LESS_EQUAL ? !greater
+                                      : !less;
     } else {
         return script_fail_value(script, place, is_number(left) ? right : left, "a number");
     }

@@ -165,10 +165,9 @@ static struct syntax *constant(struct parser *p, struct place place, struct valu
 }
 
 static bool sees_keyword(const struct parser *p) {
-    static const char *const keywords[] = {"and",  "as",  "class", "def",    "elif",   "else",
-                                           "for",  "if",  "in",    "import", "is",     "lambda",
-                                           "not",  "or",  "try",   "return", "except", "while",
-                                           "with", "from"};
+    static const char *const keywords[] = {
+        "and", "as",     "class", "def", "elif", "else",   "for",    "if",    "in",   "import",
+        "is",  "lambda", "not",   "or",  "try",  "return", "except", "while", "with", "from"};
     for (size_t i = 0; i < COUNT_OF(keywords); i++)
         if (parser_sees(p, keywords[i]))
             return true;
@@ -397,7 +396,8 @@ static struct syntax *parse_index(struct parser *p, struct syntax *object) {
             return NULL;
     } while (++count < COUNT_OF(bounds) && parser_takes(p, ":"));
     struct syntax *index =
-        count > 1 ? parser_node(p, SYNTAX_SLICE, place, bounds[0], bounds[1], bounds[2]) : bounds[0];
+        count > 1 ? parser_node(p, SYNTAX_SLICE, place, bounds[0], bounds[1], bounds[2])
+                  : bounds[0];
     if (!index || !parser_needs(p, "]"))
         return NULL;
     return parser_node(p, SYNTAX_INDEX, object->place, object, index, NULL);
@@ -450,9 +450,10 @@ static const struct infix *sees_infix(const struct parser *p, enum precedence lo
 
 static struct syntax *parse_binary(struct parser *p, enum precedence lowest) {
     struct place place = p->in.token.place;
-    struct syntax *left = lowest <= NOT && parser_takes(p, "not")
-                              ? wrap(p, SYNTAX_UNARY, OP_NOT, place, parser_descend(p, parse_negated))
-                              : parse_signed(p);
+    struct syntax *left =
+        lowest <= NOT && parser_takes(p, "not")
+            ? wrap(p, SYNTAX_UNARY, OP_NOT, place, parser_descend(p, parse_negated))
+            : parse_signed(p);
     struct syntax *compared = NULL; /* a < b < c is a < b and b < c */
     for (const struct infix *infix; left && (infix = sees_infix(p, lowest));) {
         enum op op = infix->op;
@@ -483,7 +484,8 @@ struct syntax *parse_parameters(struct parser *p, struct place place, const char
             return NULL;
         if (parser_takes(p, "=") && !(fallback = parse_expression(p)))
             return NULL;
-        struct syntax *parameter = parser_node(p, SYNTAX_KEYWORD, name->place, fallback, NULL, NULL);
+        struct syntax *parameter =
+            parser_node(p, SYNTAX_KEYWORD, name->place, fallback, NULL, NULL);
         if (!chain_add(&parameters, parameter))
             return NULL;
         parameter->op = dict ? OP_POWER : list ? OP_MULTIPLY : OP_EQUAL;

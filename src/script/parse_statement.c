@@ -131,10 +131,12 @@ struct rule {
 
 static struct syntax *parse_simple(struct parser *p) {
     static const struct rule rules[] = {
-        {"import", parse_import}, {"from", parse_from},         {"global", parse_global},
-        {"return", parse_return}, {"assert", parse_assert},     {"pass", parse_pass},
-        {"break", parse_break},   {"continue", parse_continue}, {"raise", NULL},
-        {"del", NULL},            {"yield", NULL},              {"nonlocal", NULL},
+        {"import", parse_import}, {"from", parse_from},
+        {"global", parse_global}, {"return", parse_return},
+        {"assert", parse_assert}, {"pass", parse_pass},
+        {"break", parse_break},   {"continue", parse_continue},
+        {"raise", NULL},          {"del", NULL},
+        {"yield", NULL},          {"nonlocal", NULL},
     };
     struct token first = p->in.token;
     for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
@@ -217,9 +219,11 @@ static struct syntax *parse_for(struct parser *p, struct place place) {
 
 static struct syntax *parse_with_items(struct parser *p) {
     struct syntax *object = parse_expression(p), *target = NULL;
-    if (!object || (parser_takes(p, "as") && !((target = parse_name(p)) && parser_binds(p, target))))
+    if (!object ||
+        (parser_takes(p, "as") && !((target = parse_name(p)) && parser_binds(p, target))))
         return NULL;
-    struct syntax *body = parser_takes(p, ",") ? parser_descend(p, parse_with_items) : parse_body(p);
+    struct syntax *body =
+        parser_takes(p, ",") ? parser_descend(p, parse_with_items) : parse_body(p);
     return body ? parser_node(p, SYNTAX_WITH, object->place, object, target, body) : NULL;
 }
 

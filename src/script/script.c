@@ -217,7 +217,8 @@ struct binding *name_bind(struct script *script, struct symbol *symbol, struct v
     return binding;
 }
 
-bool script_fail_value(struct script *script, struct place place, struct value value, const char *wanted) {
+bool script_fail_value(struct script *script, struct place place, struct value value,
+                       const char *wanted) {
     if (value.kind == VALUE_FAILED)
         return false;
     if (value.kind == VALUE_FOREIGN)

@@ -9,7 +9,7 @@
 enum {
     SCRIPT_MAX_DEPTH = 64,        /* of brackets, indentation and calls */
     SCRIPT_MAX_STRING = 16 << 20, /* bytes */
-    SCRIPT_MAX_STATE = 1 << 20, /* bytes in one variable of a state */
+    SCRIPT_MAX_STATE = 1 << 20,   /* bytes in one variable of a state */
     SCRIPT_MAX_PARAMETERS = 24,
 };
 
@@ -28,7 +28,7 @@ struct call {
     struct value self; /* of a method */
     struct value args[SCRIPT_MAX_PARAMETERS];
     struct place places[SCRIPT_MAX_PARAMETERS];
-    size_t count; /* the last argument given, plus one */
+    size_t count;        /* the last argument given, plus one */
     struct value result; /* None unless set */
 };
 
@@ -64,7 +64,8 @@ void script_load(struct script *script, const char *name, struct view text);
 /* Ends the loading phase. */
 void script_seal(struct script *script);
 
-/* Errors and warnings, each with its place, line and caret. Empty if there are none. */
+/* Errors and warnings, as whole lines with a place and a caret for each. Empty if there are none.
+ */
 const char *script_errors(struct script *script);
 const char *script_warnings(struct script *script);
 bool script_failed(const struct script *script);

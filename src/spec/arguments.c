@@ -44,8 +44,11 @@ size_t argument_word(struct call *call, const char *name, const char *words, siz
             buf_free(&wanted);
             return position;
         }
-        buf_printf(&wanted, "%s\"%.*s\"", !position ? "" : *words ? ", " : " or ", (int)word.len,
-                   word.data);
+        buf_printf(&wanted, "%s\"%.*s\"",
+                   !position ? ""
+                   : *words  ? ", "
+                             : " or ",
+                   (int)word.len, word.data);
     }
     call_expects(call, call_index(call, name), buf_text(&wanted));
     buf_free(&wanted);
@@ -102,8 +105,10 @@ struct hook argument_hook(struct call *call, const char *name, size_t count) {
 }
 
 static struct stage stage_named(struct script *script, struct name name) {
-    static const char *const words[] = {[STAGE_COPY] = "copy", [STAGE_LENGTH] = "length",
-                                        [STAGE_COUNT] = "count", [STAGE_INCREMENT] = "increment"};
+    static const char *const words[] = {[STAGE_COPY] = "copy",
+                                        [STAGE_LENGTH] = "length",
+                                        [STAGE_COUNT] = "count",
+                                        [STAGE_INCREMENT] = "increment"};
     struct suggestion suggestion = {.typed = view_of_text(name.text)};
     for (size_t kind = 0; kind < COUNT_OF(words); kind++) {
         if (strcmp(name.text, words[kind]) == 0)
@@ -133,7 +138,8 @@ void argument_stages(struct call *call, const char *name, size_t source_count, s
         struct name word = list.items[i].kind == VALUE_BYTES
                                ? name_of(call->script, rule->place, list.items[i])
                                : (struct name){0};
-        *stage = word.text ? stage_named(call->script, word) : (struct stage){STAGE_CALL, list.items[i]};
+        *stage =
+            word.text ? stage_named(call->script, word) : (struct stage){STAGE_CALL, list.items[i]};
         if (stage->kind == STAGE_CALL)
             rule->uses_state |= script_inspect(call->script, rule->place, stage->function, inputs);
         else if (inputs == 0)
@@ -148,14 +154,16 @@ struct literal literal_of(struct script *script, struct place place, const struc
     if (node->kind == NODE_INTEGER && value_is_int(value)) {
         integer most = node_mask(node);
         if (node->format == FORMAT_BINARY && (value.number > most || value.number < -most / 2 - 1))
-            script_warn(script, place, "this number does not fit in %d bits, and is cut", node->bits);
+            script_warn(script, place, "this number does not fit in %d bits, and is cut",
+                        node->bits);
         node_write_number(node, value.number, &bytes);
         literal.number = (uint64_t)value.number & (node->format ? UINT64_MAX : node_mask(node));
     } else if (value.kind != VALUE_BYTES ||
                (node->kind == NODE_INTEGER &&
                 (!value.bytes.len ||
                  node_read_number(node, value.bytes, &literal.number) != value.bytes.len))) {
-        script_fail_value(script, place, value, node->kind == NODE_INTEGER ? "a number" : "a string");
+        script_fail_value(script, place, value,
+                          node->kind == NODE_INTEGER ? "a number" : "a string");
     } else if (value.bytes.len > TALK_MAX_MESSAGE) {
         script_fail(script, place, "this is longer than the limit of 1 MB for a message");
     } else {

@@ -101,7 +101,8 @@ static inline struct builder *builder_of(const struct call *call) {
 struct value argument(const struct call *call, const char *name);
 struct place argument_place(const struct call *call, const char *name);
 bool argument_flag(const struct call *call, const char *name, bool fallback);
-integer argument_int(struct call *call, const char *name, integer min, integer max, integer fallback);
+integer argument_int(struct call *call, const char *name, integer min, integer max,
+                     integer fallback);
 struct view argument_bytes(struct call *call, const char *name, const char *fallback);
 /* The position among `words`, which have a space between them. */
 size_t argument_word(struct call *call, const char *name, const char *words, size_t fallback);
@@ -138,7 +139,7 @@ void builder_load(struct builder *builder, const struct spec_source *source);
 /* link_form.c */
 /* Lays a tree of drafts out as nodes, with the rules that it declares itself. */
 bool link_nodes(struct builder *builder, const struct draft *root, struct form *form,
-                         struct node **nodes);
+                struct node **nodes);
 bool node_has_name(const struct form *form, size_t node, const char *name);
 /* The node of that name that is closest to `from`. SIZE_MAX after an error. */
 size_t link_name(struct builder *builder, const struct form *form, size_t from, struct name name);
@@ -146,7 +147,7 @@ void link_rule(struct builder *builder, const struct form *form, struct node *no
                const struct rule_draft *draft);
 /* Orders the rules and makes the prototype. */
 bool link_finish(struct builder *builder, struct message *message, struct form *form,
-                          struct node *nodes);
+                 struct node *nodes);
 
 /* link_dependencies.c, link_graph.c */
 void link_dependencies(struct builder *builder);

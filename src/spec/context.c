@@ -83,7 +83,8 @@ static void note_action(struct context *context, const struct message *message, 
                         uint8_t connection, struct view bytes) {
     const struct spec *spec = context->spec;
     if (kind == STEP_SEND) {
-        const struct dialect *dialect = is_carriers(spec, message, bytes) ? &spec->carrier : &spec->main;
+        const struct dialect *dialect =
+            is_carriers(spec, message, bytes) ? &spec->carrier : &spec->main;
         if (dialect == &spec->main || connection == spec->layer.connection)
             notify(context, &dialect->sent, value_bytes(bytes));
     } else if (kind == STEP_OPEN || kind == STEP_ACCEPT) {
@@ -121,8 +122,7 @@ static void note_reply(struct context *context, const struct dialect *dialect, s
     struct instance *instance = &spec->scratch->context_message;
     VEC_EACH (described, &spec->replies) {
         const struct form *form = (*described)->form;
-        if (form->taps && form->of_carrier == of_carrier &&
-            dissect_as(instance, *described, reply))
+        if (form->taps && form->of_carrier == of_carrier && dissect_as(instance, *described, reply))
             context_sent_fields(context, instance);
     }
     notify(context, &dialect->received, value_bytes(reply));
@@ -195,7 +195,8 @@ void context_encode(struct context *context, const struct step *step, struct buf
 static size_t decode_one(struct context *context, struct view wire, struct buf *plain) {
     const struct spec *spec = context->spec;
     struct value args[] = {value_bytes(wire), value_bool(spec->carrying)}, result;
-    bool ok = hook_call(spec, &spec->layer.decode, context->cells, args, 1 + spec->has_carrier, &result);
+    bool ok =
+        hook_call(spec, &spec->layer.decode, context->cells, args, 1 + spec->has_carrier, &result);
     if (ok && result.kind == VALUE_NONE && wire.len < TALK_MAX_MESSAGE)
         return 0;
     const struct value *pair =

@@ -6,7 +6,8 @@ enum { MAX_REPEATS = 4096, USUAL_REPEATS = 16 };
 struct draft *draft_new(struct call *call, enum node_kind kind) {
     struct draft *draft = SCRIPT_NEW(call->script, struct draft, 1);
     const char *name = argument_name(call, "name").text;
-    draft->node = (struct node){.name = name ? name : "", .kind = kind, .place = call->place, .bits = 64};
+    draft->node =
+        (struct node){.name = name ? name : "", .kind = kind, .place = call->place, .bits = 64};
     return draft;
 }
 
@@ -31,8 +32,10 @@ bool draft_declare(struct call *call, struct draft *draft) {
 
 void draft_adopt_children(struct call *call, struct draft *parent) {
     struct value children = argument(call, "children");
-    const struct list *list = children.kind == VALUE_LIST ? children.list
-                              : &(struct list){.items = &children, .len = value_is_given(children)};
+    const struct list *list =
+        children.kind == VALUE_LIST
+            ? children.list
+            : &(struct list){.items = &children, .len = value_is_given(children)};
     struct place place = argument_place(call, "children");
     for (size_t i = 0; i < list->len && script_spend(call->script, place, 1); i++) {
         struct draft *child = list->items[i].kind == VALUE_OBJECT ? list->items[i].object : NULL;
@@ -109,13 +112,15 @@ static bool open_copies(struct call *call, struct draft *choice, integer copies)
 }
 
 static bool declare_optional(struct call *call) {
-    return open_copies(call, new_choice(call, "min", 0, "max", 1), argument_flag(call, "present", false));
+    return open_copies(call, new_choice(call, "min", 0, "max", 1),
+                       argument_flag(call, "present", false));
 }
 
 static bool declare_list(struct call *call) {
     struct draft *choice = new_choice(call, "min", 0, "max", USUAL_REPEATS);
     integer min = choice->node.min, max = choice->node.max;
-    return open_copies(call, choice, argument_int(call, "count", min, max, MIN(MAX(min, (integer)1), max)));
+    return open_copies(call, choice,
+                       argument_int(call, "count", min, max, MIN(MAX(min, (integer)1), max)));
 }
 
 static bool declare_repeat(struct call *call) {
@@ -163,7 +168,8 @@ void builder_end_message(struct builder *builder) {
 
 #define BLOCK "group encoder dep dep_value dep_values dep_compare"
 #define REPEAT "min_reps max_reps step variable"
-#define ROW(name, parameters, function, variant) {name, parameters, 0, function, true, variant}
+#define ROW(name, parameters, function, variant)                                                   \
+    { name, parameters, 0, function, true, variant }
 
 const struct builtin block_builtins[] = {
     ROW("s_block", "name " BLOCK, declare_block, 0),
@@ -175,8 +181,10 @@ const struct builtin block_builtins[] = {
     ROW("s_choice", "name min max default fuzzable", declare_choice, 0),
     ROW("s_optional", "name present fuzzable", declare_optional, 0),
     ROW("s_list", "name min max count fuzzable", declare_list, 0),
-    ROW("Block", "name default_value request children " BLOCK " fuzzable", declare_block, STYLE_OBJECT),
+    ROW("Block", "name default_value request children " BLOCK " fuzzable", declare_block,
+        STYLE_OBJECT),
     ROW("Aligned", "name modulus request pattern children fuzzable", declare_aligned, STYLE_OBJECT),
-    ROW("Repeat", "name block_name request " REPEAT " default_value fuzzable", declare_repeat, STYLE_OBJECT),
+    ROW("Repeat", "name block_name request " REPEAT " default_value fuzzable", declare_repeat,
+        STYLE_OBJECT),
     {0},
 };

@@ -26,9 +26,11 @@ static void read_range(struct call *call, struct node *node) {
     struct value range = argument(call, "range");
     if (!value_is_given(range))
         return;
-    const struct value *ends = range.kind == VALUE_LIST && range.list->len == 2 ? range.list->items : 0;
-    node->has_range = ends && value_is_int(ends[0]) && value_is_int(ends[1]) && ends[0].number >= 0 &&
-                      ends[0].number <= ends[1].number && ends[1].number <= node_mask(node);
+    const struct value *ends =
+        range.kind == VALUE_LIST && range.list->len == 2 ? range.list->items : 0;
+    node->has_range = ends && value_is_int(ends[0]) && value_is_int(ends[1]) &&
+                      ends[0].number >= 0 && ends[0].number <= ends[1].number &&
+                      ends[1].number <= node_mask(node);
     if (!node->has_range) {
         call_expects(call, call_index(call, "range"), "(LOWEST, HIGHEST), both within the field");
         return;
@@ -46,7 +48,8 @@ static struct rule_draft *add_rule(struct call *call, struct draft *draft, const
 
 /* The arguments that all fields share, and the declaration. */
 static bool finish_field(struct call *call, struct draft *draft, enum role role) {
-    static const enum role types[] = {ROLE_LENGTH, ROLE_MARKER, ROLE_VERSION, ROLE_COMMAND, ROLE_COMMAND};
+    static const enum role types[] = {ROLE_LENGTH, ROLE_MARKER, ROLE_VERSION, ROLE_COMMAND,
+                                      ROLE_COMMAND};
     struct node *node = &draft->node;
     size_t type = argument_word(call, "type", "length marker version cmd command", SIZE_MAX);
     node->role = type == SIZE_MAX ? role : types[type];
@@ -109,17 +112,21 @@ static bool declare_string(struct call *call) {
         add_rule(call, draft, "primitive_name")->rule.stage_count = 1;
     draft->fixed_in_head = style == DELIMITER && !argument_flag(call, "fuzzable", false) &&
                            !value_is_given(argument(call, "type"));
-    return finish_field(call, draft, style == STATIC || style == BINARY ? ROLE_FIXED : ROLE_CONTENT);
+    return finish_field(call, draft,
+                        style == STATIC || style == BINARY ? ROLE_FIXED : ROLE_CONTENT);
 }
 
 static bool declare_float(struct call *call) {
     struct value given = argument(call, value_parameter(call));
     if (value_is_given(given) && given.kind != VALUE_FLOAT && !value_is_int(given))
         return call_expects(call, call_index(call, value_parameter(call)), "a number");
-    double real = given.kind == VALUE_FLOAT ? given.real : value_is_int(given) ? (double)given.number : 0;
+    double real = given.kind == VALUE_FLOAT ? given.real
+                  : value_is_int(given)     ? (double)given.number
+                                            : 0;
     struct view format = argument_bytes(call, "s_format", ".1f");
     integer digits = -1;
-    if (!view_starts_with(format, view_of_text(".")) || !view_ends_with(format, view_of_text("f")) ||
+    if (!view_starts_with(format, view_of_text(".")) ||
+        !view_ends_with(format, view_of_text("f")) ||
         !integer_parse(view_slice(format, 1, format.len - 2), 10, &digits) || digits >> 6)
         return call_expects(call, call_index(call, "s_format"), "a format such as \".2f\"");
 
@@ -144,7 +151,8 @@ static struct draft *new_integer(struct call *call, integer bits, bool big_endia
     struct draft *draft = draft_new(call, NODE_INTEGER);
     struct node *node = &draft->node;
     node->bits = (uint8_t)bits;
-    node->format = argument_word(call, "output_format", "binary ascii hex varint ber", FORMAT_BINARY);
+    node->format =
+        argument_word(call, "output_format", "binary ascii hex varint ber", FORMAT_BINARY);
     node->big_endian = argument_word(call, "endian", "< >", big_endian);
     node->is_signed = argument_flag(call, "signed", false);
     node->size = (uint32_t)argument_int(call, "digits", 0, 20, 0);
@@ -157,7 +165,9 @@ static struct draft *new_integer(struct call *call, integer bits, bool big_endia
 
 static bool declare_integer(struct call *call) {
     int variant = call->builtin->variant & STYLE_MASK;
-    integer bits = variant == BIG_WORD ? 32 : variant ? variant : argument_int(call, "width", 1, 64, 8);
+    integer bits = variant == BIG_WORD ? 32
+                   : variant           ? variant
+                                       : argument_int(call, "width", 1, 64, 8);
     return finish_field(call, new_integer(call, bits, variant == BIG_WORD), ROLE_CONTENT);
 }
 
@@ -189,13 +199,15 @@ static struct draft *new_checksum(struct call *call, const struct rule *rule, si
     }
     struct draft *draft = draft_new(call, NODE_STRING);
     draft->node.binary = true;
-    draft->node.size = (uint32_t)(length || sample.kind != VALUE_BYTES ? (size_t)length : sample.bytes.len);
+    draft->node.size =
+        (uint32_t)(length || sample.kind != VALUE_BYTES ? (size_t)length : sample.bytes.len);
     draft->node.initial = literal_of(call->script, call->place, &draft->node, empty);
     return draft;
 }
 
 static bool declare_checksum(struct call *call) {
-    static const char *const parameters[] = {"block_name", "ipv4_src_block_name", "ipv4_dst_block_name"};
+    static const char *const parameters[] = {"block_name", "ipv4_src_block_name",
+                                             "ipv4_dst_block_name"};
     struct rule_draft *rule = SCRIPT_NEW(call->script, struct rule_draft, 1);
     struct value *algorithm = &call->args[call_index(call, "algorithm")];
     if (!value_is_given(*algorithm)) {
@@ -210,8 +222,9 @@ static bool declare_checksum(struct call *call) {
             return call_expects(call, call_index(call, parameters[i]), "the name of a block");
     rule->sources = (struct names){sources, count};
     argument_stages(call, "algorithm", count, &rule->rule);
-    rule->rule.swap_words = argument_word(call, "endian", "< >", 0) &&
-                            (view_equals(name, view_of_text("md5")) || view_equals(name, view_of_text("sha1")));
+    rule->rule.swap_words =
+        argument_word(call, "endian", "< >", 0) &&
+        (view_equals(name, view_of_text("md5")) || view_equals(name, view_of_text("sha1")));
     struct draft *draft = new_checksum(call, &rule->rule, count);
     draft->rule = rule;
     return finish_field(call, draft, ROLE_CONTENT);
@@ -226,10 +239,12 @@ static bool declare_checksum(struct call *call) {
 #define BITS "value width " NUMBER " fuzzable name fuzz_values values digits" OURS
 #define SIZE "offset length endian output_format inclusive signed math"
 #define FLOAT "s_format f_min f_max max_mutations"
-#define ROW(name, parameters, function, variant) {name, parameters, 0, function, true, variant}
+#define ROW(name, parameters, function, variant)                                                   \
+    { name, parameters, 0, function, true, variant }
 
 const struct builtin field_builtins[] = {
-    ROW("s_string", "value size padding encoding fuzzable max_len name values" OURS, declare_string, TEXT),
+    ROW("s_string", "value size padding encoding fuzzable max_len name values" OURS, declare_string,
+        TEXT),
     ROW("s_bytes", "value size padding fuzzable max_len name values" OURS, declare_string, BYTES),
     ROW("s_delim", "value fuzzable name values" OURS, declare_string, DELIMITER),
     ROW("s_static", "value name", declare_string, STATIC),
@@ -239,9 +254,11 @@ const struct builtin field_builtins[] = {
     ROW("s_binary", "value name", declare_string, BINARY),
     ROW("s_group", "name values default_value fuzzable" OURS, declare_string, GROUP),
     ROW("s_simple", "value name fuzz_values fuzzable" OURS, declare_string, BYTES),
-    ROW("s_random", "value min_length max_length num_mutations fuzzable step name" OURS, declare_string, RANDOM),
+    ROW("s_random", "value min_length max_length num_mutations fuzzable step name" OURS,
+        declare_string, RANDOM),
     ROW("s_mirror", "primitive_name name", declare_string, MIRROR),
-    ROW("s_float", "value " FLOAT " fuzzable seed encode_as_ieee_754 endian name", declare_float, 0),
+    ROW("s_float", "value " FLOAT " fuzzable seed encode_as_ieee_754 endian name", declare_float,
+        0),
     ROW("s_byte", INTEGER, declare_integer, 8),
     ROW("s_char", INTEGER, declare_integer, 8),
     ROW("s_word", INTEGER, declare_integer, 16),
@@ -259,25 +276,37 @@ const struct builtin field_builtins[] = {
     ROW("s_bit", BITS, declare_integer, 0),
     ROW("s_size", "block_name " SIZE " fuzzable name digits type", declare_size, 0),
     ROW("s_sizer", "block_name " SIZE " fuzzable name digits type", declare_size, 0),
-    ROW("s_checksum", "block_name algorithm length endian fuzzable name ipv4_src_block_name "
-        "ipv4_dst_block_name output_format digits type", declare_checksum, 0),
+    ROW("s_checksum",
+        "block_name algorithm length endian fuzzable name ipv4_src_block_name "
+        "ipv4_dst_block_name output_format digits type",
+        declare_checksum, 0),
 
-    ROW("String", "name default_value size padding encoding max_len" OBJECT, declare_string, TEXT | STYLE_OBJECT),
-    ROW("Bytes", "name default_value size padding max_len" OBJECT, declare_string, BYTES | STYLE_OBJECT),
+    ROW("String", "name default_value size padding encoding max_len" OBJECT, declare_string,
+        TEXT | STYLE_OBJECT),
+    ROW("Bytes", "name default_value size padding max_len" OBJECT, declare_string,
+        BYTES | STYLE_OBJECT),
     ROW("Delim", "name default_value" OBJECT, declare_string, DELIMITER | STYLE_OBJECT),
     ROW("Static", "name default_value fuzzable", declare_string, STATIC | STYLE_OBJECT),
-    ROW("Group", "name values default_value encoding fuzzable" OURS, declare_string, GROUP | STYLE_OBJECT),
-    ROW("Simple", "name default_value fuzz_values fuzzable" OURS, declare_string, BYTES | STYLE_OBJECT),
-    ROW("RandomData", "name default_value min_length max_length max_mutations step" OBJECT, declare_string, RANDOM | STYLE_OBJECT),
+    ROW("Group", "name values default_value encoding fuzzable" OURS, declare_string,
+        GROUP | STYLE_OBJECT),
+    ROW("Simple", "name default_value fuzz_values fuzzable" OURS, declare_string,
+        BYTES | STYLE_OBJECT),
+    ROW("RandomData", "name default_value min_length max_length max_mutations step" OBJECT,
+        declare_string, RANDOM | STYLE_OBJECT),
     ROW("Mirror", "name primitive_name request fuzzable", declare_string, MIRROR | STYLE_OBJECT),
-    ROW("Float", "name default_value " FLOAT " seed encode_as_ieee_754 endian fuzzable", declare_float, STYLE_OBJECT),
+    ROW("Float", "name default_value " FLOAT " seed encode_as_ieee_754 endian fuzzable",
+        declare_float, STYLE_OBJECT),
     ROW("Byte", INTEGER_OBJECT, declare_integer, 8 | STYLE_OBJECT),
     ROW("Word", INTEGER_OBJECT, declare_integer, 16 | STYLE_OBJECT),
     ROW("DWord", INTEGER_OBJECT, declare_integer, 32 | STYLE_OBJECT),
     ROW("QWord", INTEGER_OBJECT, declare_integer, 64 | STYLE_OBJECT),
-    ROW("BitField", "name default_value width max_num " NUMBER " digits" OBJECT, declare_integer, STYLE_OBJECT),
-    ROW("Size", "name block_name request " SIZE " fuzzable digits type", declare_size, STYLE_OBJECT),
-    ROW("Checksum", "name block_name request algorithm length endian ipv4_src_block_name "
-        "ipv4_dst_block_name fuzzable output_format digits type", declare_checksum, STYLE_OBJECT),
+    ROW("BitField", "name default_value width max_num " NUMBER " digits" OBJECT, declare_integer,
+        STYLE_OBJECT),
+    ROW("Size", "name block_name request " SIZE " fuzzable digits type", declare_size,
+        STYLE_OBJECT),
+    ROW("Checksum",
+        "name block_name request algorithm length endian ipv4_src_block_name "
+        "ipv4_dst_block_name fuzzable output_format digits type",
+        declare_checksum, STYLE_OBJECT),
     {0},
 };

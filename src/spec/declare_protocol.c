@@ -35,8 +35,10 @@ struct message_draft *builder_add_message(struct builder *builder, struct name n
     if (!*draft->message.name)
         script_fail(builder->script, name.place, "a message needs a name");
     else if (builder->messages.len == SPEC_MAX_MESSAGES)
-        script_fail(builder->script, name.place, "more than the limit of %d messages", SPEC_MAX_MESSAGES);
-    else if (!map_add(&builder->by_name, view_hash(view_of_text(name.text), 0), (uint32_t)builder->messages.len))
+        script_fail(builder->script, name.place, "more than the limit of %d messages",
+                    SPEC_MAX_MESSAGES);
+    else if (!map_add(&builder->by_name, view_hash(view_of_text(name.text), 0),
+                      (uint32_t)builder->messages.len))
         script_fail(builder->script, name.place, "there is a message '%s' already", name.text);
     else
         VEC_PUSH(&builder->messages, draft);
@@ -47,7 +49,8 @@ static const struct pattern *argument_pattern(struct call *call, const char *nam
                                               enum anchoring anchoring) {
     if (!value_is_given(argument(call, name)))
         return NULL;
-    return pattern_from_argument(&builder_of(call)->spec->patterns, call, call_index(call, name), anchoring);
+    return pattern_from_argument(&builder_of(call)->spec->patterns, call, call_index(call, name),
+                                 anchoring);
 }
 
 /* A number that may have a fraction. */
@@ -74,11 +77,13 @@ static void read_endpoint(struct script *script, struct place place, struct valu
 /* The port is a field, so that a dependency can set it. */
 static void add_port(struct call *call, struct message_draft *draft) {
     if (value_is_given(argument(call, "port")))
-        read_endpoint(call->script, argument_place(call, "port"), argument(call, "port"), &draft->form.to);
+        read_endpoint(call->script, argument_place(call, "port"), argument(call, "port"),
+                      &draft->form.to);
     struct draft *port = draft_new(call, NODE_INTEGER);
     port->node.name = "port";
     port->node.bits = 16;
-    port->node.initial = literal_of(call->script, call->place, &port->node, value_int(draft->form.to.port));
+    port->node.initial =
+        literal_of(call->script, call->place, &port->node, value_int(draft->form.to.port));
     draft_adopt(call->script, &draft->root, port);
 }
 
@@ -136,13 +141,16 @@ static bool switch_message(struct call *call) {
 static bool connect_messages(struct call *call) {
     struct builder *builder = builder_of(call);
     enum value_kind kind = call->args[0].kind;
-    bool ours = strcmp(call->self.origin, "session") == 0 || strcmp(call->self.origin, "Session") == 0;
-    if (kind != VALUE_OBJECT && !ours && !(kind == VALUE_LIST && call->args[0].list->len &&
-                                           call->args[0].list->items[0].kind == VALUE_OBJECT))
+    bool ours =
+        strcmp(call->self.origin, "session") == 0 || strcmp(call->self.origin, "Session") == 0;
+    if (kind != VALUE_OBJECT && !ours &&
+        !(kind == VALUE_LIST && call->args[0].list->len &&
+          call->args[0].list->items[0].kind == VALUE_OBJECT))
         return true; /* some socket's connect() */
     if (value_is_given(argument(call, "callback")))
-        return script_fail(call->script, argument_place(call, "callback"),
-                           "callback= needs real Python; say what it does with resDep() or outDep()");
+        return script_fail(
+            call->script, argument_place(call, "callback"),
+            "callback= needs real Python; say what it does with resDep() or outDep()");
     bool from_root = !value_is_given(argument(call, "dst"));
     struct names from = {&(struct name){0}, 1};
     if (!from_root && kind != VALUE_FOREIGN) /* session.root */
@@ -157,7 +165,8 @@ static bool connect_messages(struct call *call) {
 }
 
 /* A pattern, (OFFSET, LENGTH) or, where it makes sense, a function. */
-static struct reading argument_reading(struct call *call, const char *name, enum anchoring anchoring) {
+static struct reading argument_reading(struct call *call, const char *name,
+                                       enum anchoring anchoring) {
     struct value value = argument(call, name);
     if (value.kind == VALUE_BYTES)
         return (struct reading){.pattern = argument_pattern(call, name, anchoring)};
@@ -177,7 +186,8 @@ static void read_reply_source(struct call *call, struct dependency *dependency) 
     if (type == SIZE_MAX)
         return;
     if (argument(call, "res").kind != (type == BYTES ? VALUE_LIST : VALUE_BYTES))
-        call_expects(call, call_index(call, "res"), type == BYTES ? "(OFFSET, LENGTH)" : "a string");
+        call_expects(call, call_index(call, "res"),
+                     type == BYTES ? "(OFFSET, LENGTH)" : "a string");
     else if (type == FIELD)
         dependency->from_field = argument_name(call, "res");
     else
@@ -192,7 +202,9 @@ static bool declare_dependency(struct call *call) {
             return call_expects(call, i, "other than None");
     struct dependency dependency = {.rule.rule.origin = origin, .file = builder->file};
     dependency.messages = argument_names(call, origin == FROM_SENT ? "msg2" : "msg");
-    dependency.field = argument_name(call, origin == FROM_SENT ? "field2" : origin == FROM_REPLY ? "field" : "field1");
+    dependency.field = argument_name(call, origin == FROM_SENT    ? "field2"
+                                           : origin == FROM_REPLY ? "field"
+                                                                  : "field1");
     if (origin == FROM_FIELDS) {
         dependency.rule.sources = argument_names(call, "field2");
     } else if (origin == FROM_SENT) {
@@ -232,7 +244,8 @@ static bool declare_layer(struct call *call) {
     struct builder *builder = builder_of(call);
     struct spec *spec = builder->spec;
     if (spec_has_layer(spec))
-        return script_fail(call->script, call->place, "there is a layer already; use one at a time");
+        return script_fail(call->script, call->place,
+                           "there is a layer already; use one at a time");
     builder->ready = argument_names(call, "carries_after");
     builder->layer_file = builder->file;
     spec->has_carrier = builder->ready.len > 0;
@@ -243,14 +256,16 @@ static bool declare_layer(struct call *call) {
 }
 
 static const char *argument_text(struct call *call, const char *name) {
-    return (const char *)script_keep(call->script, view_slice(argument_bytes(call, name, ""), 0, 200)).data;
+    return (const char *)script_keep(call->script,
+                                     view_slice(argument_bytes(call, name, ""), 0, 200))
+        .data;
 }
 
 static bool declare_protocol(struct call *call) {
     struct spec *spec = builder_of(call)->spec;
     const struct list *ports = &(struct list){0};
-    if (value_is_given(argument(call, "ports")) &&
-        (argument(call, "ports").kind != VALUE_LIST || !call_list(call, 1, &ports) || ports->len > 64))
+    if (value_is_given(argument(call, "ports")) && (argument(call, "ports").kind != VALUE_LIST ||
+                                                    !call_list(call, 1, &ports) || ports->len > 64))
         return call_expects(call, 1, "a short list such as [\"tcp:21\"]");
     struct endpoint *endpoints = SCRIPT_NEW(call->script, struct endpoint, ports->len);
     for (size_t i = 0; i < ports->len; i++)
@@ -288,7 +303,8 @@ static bool declare_variable(struct call *call) {
     bool hex = view_starts_with(value, view_of_text("0x"));
     if (fallback.kind == VALUE_BYTES)
         call->result.bytes = value;
-    else if (!integer_parse(view_slice(value, hex ? 2 : 0, SIZE_MAX), hex ? 16 : 10, &call->result.number))
+    else if (!integer_parse(view_slice(value, hex ? 2 : 0, SIZE_MAX), hex ? 16 : 10,
+                            &call->result.number))
         return script_fail(call->script, call->place, "--set %s takes a number", name.text);
     return true;
 }
@@ -299,7 +315,8 @@ static bool include_bundled(struct call *call) {
     const struct spec_source *source = name.text ? bundled_find_part(name.text) : NULL;
     if (!source)
         return call_expects(call, 0, "the name of a bundled description; give other files with -p");
-    if (builder->includes_open == MAX_INCLUDES || !script_spend(call->script, call->place, source->text.len))
+    if (builder->includes_open == MAX_INCLUDES ||
+        !script_spend(call->script, call->place, source->text.len))
         return script_fail(call->script, call->place, "includes are nested too deeply");
     builder->includes_open++;
     builder_load(builder, source);
@@ -315,11 +332,13 @@ static bool run_click_command(struct call *call) {
 }
 
 #define STEP "name connection weight expect"
-#define ROW(name, parameters, required, function, variant) {name, parameters, required, function, true, variant}
+#define ROW(name, parameters, required, function, variant)                                         \
+    { name, parameters, required, function, true, variant }
 
 const struct builtin protocol_builtins[] = {
     ROW("s_initialize", "name weight connection expect upgrades", 1, declare_message, STEP_SEND),
-    ROW("Request", "name children weight connection expect upgrades", 1, declare_message, STEP_SEND | STYLE_OBJECT),
+    ROW("Request", "name children weight connection expect upgrades", 1, declare_message,
+        STEP_SEND | STYLE_OBJECT),
     ROW("s_reply", "name", 1, declare_message, DESCRIBED_REPLY),
     ROW("s_open", STEP " port replies", 1, declare_message, STEP_OPEN),
     ROW("s_accept", STEP " replies", 1, declare_message, STEP_ACCEPT),

@@ -65,7 +65,8 @@ static bool continue_choice(struct matcher *m, size_t choice, size_t count, size
     const struct node *nodes = m->form->nodes;
     size_t index = m->instance->parts.items[choice].node;
     bool room = offset < m->scratch->dissect_notes[choice].bound || count < nodes[index].min;
-    bool more = room && count < (m->strict || nodes[index].max == 1 ? nodes[index].max : UINT16_MAX);
+    bool more =
+        room && count < (m->strict || nodes[index].max == 1 ? nodes[index].max : UINT16_MAX);
     for (size_t child = index + 1; more && child < nodes[index].end; child = nodes[child].end)
         if (enter(m, child, choice, count, offset))
             return true;
@@ -102,7 +103,8 @@ static bool runs_to_bound(const struct matcher *m, size_t part) {
         const struct node *node = &m->form->nodes[m->instance->parts.items[part].node];
         const struct node *parent = &m->form->nodes[node->parent];
         bool measured_within = m->strict && parent->sized_by > node->parent;
-        if (measured_within || (parent->kind == NODE_CHOICE ? parent->max > 1 : node->end < parent->end))
+        if (measured_within ||
+            (parent->kind == NODE_CHOICE ? parent->max > 1 : node->end < parent->end))
             return false;
     }
     return true;
@@ -141,7 +143,8 @@ static bool match_string(struct matcher *m, const struct node *node, size_t part
     if (is_closed(m, node))
         return match_listed(m, node, part, offset, rest) || miss(m, index, offset);
     if (node->size)
-        return node->size <= rest.len ? leave(m, part, offset + node->size) : miss(m, index, offset);
+        return node->size <= rest.len ? leave(m, part, offset + node->size)
+                                      : miss(m, index, offset);
     if (runs_to_bound(m, part))
         return leave(m, part, offset + rest.len);
     if (match_listed(m, node, part, offset, rest))
@@ -190,8 +193,9 @@ static bool enter(struct matcher *m, size_t index, size_t parent, size_t ordinal
         .ordinal = (uint16_t)ordinal,
         .exact = !part && !m->prefix,
     };
-    enum declared declared =
-        node->sized_by < index ? declared_length(m, node, note.bound - offset, &len) : LENGTH_UNKNOWN;
+    enum declared declared = node->sized_by < index
+                                 ? declared_length(m, node, note.bound - offset, &len)
+                                 : LENGTH_UNKNOWN;
     if (declared == LENGTH_IMPOSSIBLE)
         return miss(m, index, offset);
     if (declared == LENGTH_KNOWN)
@@ -303,5 +307,6 @@ bool dissect(struct instance *instance, const struct spec *spec, struct view byt
         *mismatch = (struct mismatch){0};
     return dissect_search(instance, spec, bytes,
                           &(struct search){.connection = 1, .mismatch = mismatch}) ||
-           dissect_search(instance, spec, bytes, &(struct search){.connection = 1, .lenient = true});
+           dissect_search(instance, spec, bytes,
+                          &(struct search){.connection = 1, .lenient = true});
 }

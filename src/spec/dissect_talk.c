@@ -34,7 +34,8 @@ static size_t take_message(struct dissector *d, struct view bytes, bool split, b
     *known = true;
     bool starts = split && find(d, &d->first, bytes, true, false);
     size_t len = starts ? d->first.bytes.len : 0;
-    if (starts && (len == bytes.len || find(d, &d->next, view_slice(bytes, len, SIZE_MAX), true, false)))
+    if (starts &&
+        (len == bytes.len || find(d, &d->next, view_slice(bytes, len, SIZE_MAX), true, false)))
         return len;
     if (find(d, &d->first, bytes, false, false))
         return bytes.len;

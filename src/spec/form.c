@@ -91,7 +91,8 @@ bool node_lists(const struct node *node, struct view bytes) {
     return listed;
 }
 
-bool condition_holds(const struct form *form, const struct condition *condition, struct view field) {
+bool condition_holds(const struct form *form, const struct condition *condition,
+                     struct view field) {
     const struct node *node = &form->nodes[condition->node];
     const struct literals *values = &condition->values;
     uint64_t number;

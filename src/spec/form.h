@@ -2,7 +2,7 @@
 #pragma once
 
 #include "script/script.h"
-#include "spec/spec.h"
+#include "spec/instance.h"
 
 enum node_kind {
     NODE_BLOCK,  /* each child once, in order */
@@ -145,6 +145,10 @@ static inline uint64_t node_mask(const struct node *node) {
 
 static inline bool form_holds(const struct form *form, size_t outer, size_t inner) {
     return outer <= inner && inner < form->nodes[outer].end;
+}
+
+static inline const struct node *instance_node(const struct instance *instance, size_t part) {
+    return &instance->message->form->nodes[instance->parts.items[part].node];
 }
 
 /* Appends a number as the field writes it. A string field that is not binary gets digits. */

@@ -1,9 +1,5 @@
 #include "spec/internal.h"
 
-static const struct node *node_of(const struct instance *instance, size_t part) {
-    return &instance->message->form->nodes[instance->parts.items[part].node];
-}
-
 static struct scratch *scratch_of(const struct instance *instance) {
     return instance->message->form->spec->scratch;
 }
@@ -110,28 +106,30 @@ static bool splice_field(struct instance *instance, size_t part, size_t offset, 
 
 bool instance_set_bytes(struct instance *instance, size_t part, struct view bytes) {
     const struct part *field = &instance->parts.items[part];
-    REQUIRE(node_is_field(node_of(instance, part)));
+    REQUIRE(node_is_field(instance_node(instance, part)));
     buf_reserve(&instance->bytes, 1);
     return splice_field(instance, part, field->offset, field->len, bytes);
 }
 
 uint64_t instance_number(const struct instance *instance, size_t part) {
     uint64_t number;
-    node_read_number(node_of(instance, part), instance_bytes_of(instance, part), &number);
+    node_read_number(instance_node(instance, part), instance_bytes_of(instance, part), &number);
     return number;
 }
 
 void instance_set_number(struct instance *instance, size_t part, uint64_t number) {
-    const struct node *node = node_of(instance, part);
+    const struct node *node = instance_node(instance, part);
     struct buf *bytes = &scratch_of(instance)->instance_number;
     bool negative = node->is_signed && (number >> (node->bits - 1) & 1);
     bytes->len = 0;
-    node_write_number(node, negative ? (int64_t)(number | ~node_mask(node)) : (integer)number, bytes);
+    node_write_number(node, negative ? (int64_t)(number | ~node_mask(node)) : (integer)number,
+                      bytes);
     instance_set_bytes(instance, part, buf_view(bytes));
 }
 
 /* Puts a tree whose root is part 0, at offset 0, into a block or choice. */
-static bool graft(struct instance *instance, size_t parent, size_t at, const struct instance *tree) {
+static bool graft(struct instance *instance, size_t parent, size_t at,
+                  const struct instance *tree) {
     size_t count = tree->parts.len;
     if (instance->parts.len + count > INSTANCE_MAX_PARTS ||
         instance->bytes.len + tree->bytes.len > TALK_MAX_MESSAGE)
@@ -203,11 +201,12 @@ static void fill_block(struct instance *instance, size_t block) {
 void instance_settle(struct instance *instance) {
     const struct form *form = instance->message->form;
     for (size_t i = 0; form->has_conditions && i < instance->parts.len; i++) {
-        const struct condition *condition = node_of(instance, i)->condition;
+        const struct condition *condition = instance_node(instance, i)->condition;
         if (!condition)
             continue;
         size_t field = instance_nearest(instance, i, condition->node);
-        if (field == SIZE_MAX || !condition_holds(form, condition, instance_bytes_of(instance, field)))
+        if (field == SIZE_MAX ||
+            !condition_holds(form, condition, instance_bytes_of(instance, field)))
             empty_block(instance, i);
         else if (instance->parts.items[i].end == i + 1)
             fill_block(instance, i);
@@ -219,7 +218,7 @@ static size_t field_at(const struct instance *instance, size_t offset, bool inse
     size_t found = SIZE_MAX;
     for (size_t i = 0; i < instance->parts.len; i++) {
         const struct part *part = &instance->parts.items[i];
-        const struct node *node = node_of(instance, i);
+        const struct node *node = instance_node(instance, i);
         if (!node_is_field(node) || offset < part->offset ||
             offset >= part->offset + part->len + inserting)
             continue;
@@ -233,7 +232,7 @@ static size_t field_at(const struct instance *instance, size_t offset, bool inse
 static void overwrite_in_place(struct instance *instance, struct view bytes) {
     for (size_t i = 0; i < instance->parts.len; i++) {
         struct part *part = &instance->parts.items[i];
-        part->kept |= node_of(instance, i)->rule &&
+        part->kept |= instance_node(instance, i)->rule &&
                       !view_equals(instance_bytes_of(instance, i),
                                    view_slice(bytes, part->offset, part->len));
     }
@@ -257,14 +256,31 @@ void instance_overwrite(struct instance *instance, struct view bytes) {
             return; /* the message has no field at all */
         buf_reserve(&instance->bytes, 1);
         splice_field(instance, field, at, 0, view_slice(bytes, at, bytes.len - old.len));
-        instance->parts.items[field].kept |= node_of(instance, field)->rule != NULL;
+        instance->parts.items[field].kept |= instance_node(instance, field)->rule != NULL;
     }
     while (instance->bytes.len > bytes.len) {
         size_t field = field_at(instance, at, false);
         struct part *part = &instance->parts.items[field];
         size_t len = MIN(instance->bytes.len - bytes.len, part->offset + part->len - at);
         splice_field(instance, field, at, len, view_of(NULL, 0));
-        part->kept |= node_of(instance, field)->rule != NULL;
+        part->kept |= instance_node(instance, field)->rule != NULL;
     }
     overwrite_in_place(instance, bytes);
+}
+
+/* The next head field from `part` on that is not computed, or the number of parts. */
+static size_t next_head(const struct instance *instance, size_t part) {
+    while (part < instance->parts.len &&
+           (!node_is_head(instance_node(instance, part)) ||
+            (instance_node(instance, part)->rule && !instance->parts.items[part].kept)))
+        part++;
+    return part;
+}
+
+bool instance_heads_equal(const struct instance *a, const struct instance *b) {
+    size_t i = next_head(a, 0), k = next_head(b, 0);
+    for (; i < a->parts.len && k < b->parts.len; i = next_head(a, i + 1), k = next_head(b, k + 1))
+        if (!view_equals(instance_bytes_of(a, i), instance_bytes_of(b, k)))
+            return false;
+    return i == a->parts.len && k == b->parts.len;
 }

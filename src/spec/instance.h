@@ -58,6 +58,9 @@ static inline struct view instance_bytes_of(const struct instance *instance, siz
     return view_slice(buf_view(&instance->bytes), at->offset, at->len);
 }
 
+/* Whether the head fields have the same bytes, but for those that rendering computes. */
+bool instance_heads_equal(const struct instance *a, const struct instance *b);
+
 /* Edits of single parts. Those that return false have changed nothing, because the message would
  * have passed a limit. */
 

@@ -42,7 +42,8 @@ enum { DISSECT_MAX_PARTS = 2048, DISSECT_MEMO = 4096 };
 /* Each member belongs to the file that it is named after. */
 struct scratch {
     struct instance instance_subtree, context_message, dissect_trial, replies_described;
-    struct buf render_value, render_input, render_saved, instance_number, layout_text, replies_class;
+    struct buf render_value, render_input, render_saved, instance_number, layout_text,
+        replies_class;
     uint16_t render_first[SPEC_MAX_FIELDS], render_next[INSTANCE_MAX_PARTS];
     struct dissect_note {
         uint32_t bound; /* how far the part may reach */

@@ -27,7 +27,8 @@ static size_t visit_fields(const struct visit *visit, struct message_draft *mess
 static void visit_all(const struct visit *visit, bool replies) {
     size_t found = 0;
     VEC_EACH (message, &visit->builder->messages)
-        if ((*message)->is_reply == replies && (replies || (*message)->file == visit->dependency->file))
+        if ((*message)->is_reply == replies &&
+            (replies || (*message)->file == visit->dependency->file))
             found += visit_fields(visit, *message);
     if (!found)
         script_fail(visit->builder->script, visit->field.place, "no %s has a field '%s'",
@@ -45,7 +46,8 @@ static void visit_named(const struct visit *visit, struct names names) {
             message = builder_need(visit->builder, names.items[i], false);
         if (message && message->form.count && !visit_fields(visit, message) &&
             link_name(visit->builder, &message->form, 0, visit->field) == 0)
-            script_fail(visit->builder->script, visit->field.place, "name a field or block of the message");
+            script_fail(visit->builder->script, visit->field.place,
+                        "name a field or block of the message");
     }
 }
 
@@ -68,13 +70,16 @@ static bool same_reading(const struct slot_source *a, const struct slot_source *
 static bool add_slot(struct builder *builder, struct dependency *dependency) {
     struct spec *spec = builder->spec;
     struct rule *rule = &dependency->rule.rule;
-    struct slot_source source = {.reading = dependency->reading, .of_carrier =
-                                 spec->has_carrier && dependency->file == builder->layer_file};
+    struct slot_source source = {.reading = dependency->reading,
+                                 .of_carrier =
+                                     spec->has_carrier && dependency->file == builder->layer_file};
     while (rule->slot < spec->slots.len && !same_reading(&source, &spec->slots.items[rule->slot]))
         rule->slot++;
     if (rule->slot == MAX_SLOTS)
-        return script_fail(builder->script, rule->place,
-                           "more than the limit of %d dependencies between messages; list several messages in one", MAX_SLOTS);
+        return script_fail(
+            builder->script, rule->place,
+            "more than the limit of %d dependencies between messages; list several messages in one",
+            MAX_SLOTS);
     if (rule->slot == spec->slots.len)
         VEC_PUSH(&spec->slots, source);
 
@@ -114,7 +119,8 @@ void link_indirect_replies(struct builder *builder) {
     for (bool learnt = true; learnt;) {
         learnt = false;
         VEC_EACH (draft, &builder->messages)
-            learnt |= script_spend(builder->script, (*draft)->root.node.place, 1 + (*draft)->form.count / 8) &&
+            learnt |= script_spend(builder->script, (*draft)->root.node.place,
+                                   1 + (*draft)->form.count / 8) &&
                       spread_once(builder->spec, &(*draft)->message);
     }
 }

@@ -32,7 +32,8 @@ size_t link_name(struct builder *builder, const struct form *form, size_t from, 
     if (!script_spend(builder->script, name.place, form->count / 2))
         return SIZE_MAX;
     /* Outward, one block at a time. The message's own name comes last. */
-    for (size_t scope = from, searched = SIZE_MAX;; searched = scope, scope = form->nodes[scope].parent) {
+    for (size_t scope = from, searched = SIZE_MAX;;
+         searched = scope, scope = form->nodes[scope].parent) {
         for (size_t i = scope + 1; i < form->nodes[scope].end; i++) {
             if (node_has_name(form, i, name.text))
                 return i;
@@ -60,20 +61,25 @@ void link_rule(struct builder *builder, const struct form *form, struct node *no
     *rule = draft->rule;
     bool ok = true;
     if (node->rule)
-        ok = script_fail(script, rule->place, "'%s' is computed in another way already", node->name);
+        ok =
+            script_fail(script, rule->place, "'%s' is computed in another way already", node->name);
     else if (!node_is_field(node))
-        ok = script_fail(script, rule->place, "'%s' is a block; only a field can be computed", node->name);
+        ok = script_fail(script, rule->place, "'%s' is a block; only a field can be computed",
+                         node->name);
     else if (draft->sources.len > RULE_MAX_SOURCES)
-        ok = script_fail(script, rule->place, "more than %d sources; put them in a block", RULE_MAX_SOURCES);
+        ok = script_fail(script, rule->place, "more than %d sources; put them in a block",
+                         RULE_MAX_SOURCES);
     else if (draft->of_next && node->end == form->nodes[node->parent].end)
-        ok = script_fail(script, rule->place, "nothing follows this in its block; name what it measures");
+        ok = script_fail(script, rule->place,
+                         "nothing follows this in its block; name what it measures");
     else if (draft->of_next)
         rule->sources[rule->source_count++] = node->end;
     for (size_t i = 0; ok && i < draft->sources.len; i++) {
         size_t source = link_name(builder, form, self, draft->sources.items[i]);
         rule->sources[rule->source_count++] = (uint16_t)source;
         ok = source != SIZE_MAX &&
-             (source != self || script_fail(script, rule->place, "'%s' depends on itself", node->name));
+             (source != self ||
+              script_fail(script, rule->place, "'%s' depends on itself", node->name));
     }
     for (size_t i = 0; ok && i < rule->source_count; i++)
         rule->covers_itself |= form_holds(form, rule->sources[i], self);
@@ -89,8 +95,10 @@ static const struct draft *padding_of(struct script *script, const struct draft 
     pad->node = (struct node){"padding", NODE_STRING, .place = block->node.place,
                               .padding = block->node.padding, .binary = true};
     pad->rule = SCRIPT_NEW(script, struct rule_draft, 1);
-    pad->rule->rule = (struct rule){.stages[0].kind = STAGE_PAD, .stage_count = 1,
-                                    .offset = (int64_t)block->modulus, .place = block->node.place};
+    pad->rule->rule = (struct rule){.stages[0].kind = STAGE_PAD,
+                                    .stage_count = 1,
+                                    .offset = (int64_t)block->modulus,
+                                    .place = block->node.place};
     return pad;
 }
 
@@ -132,14 +140,16 @@ static bool make_encoded(struct layout *out, const struct draft *block, size_t d
     struct encoding *encoding = SCRIPT_NEW(out->script, struct encoding, 1);
     struct form *form = SCRIPT_NEW(out->script, struct form, 1);
     struct node *nodes;
-    *encoding = (struct encoding){{block->node.name, .kind = STEP_SEND, .form = form}, block->encoder};
+    *encoding =
+        (struct encoding){{block->node.name, .kind = STEP_SEND, .form = form}, block->encoder};
     if (!lay_out(out->builder, &plain, depth + 1, form, &nodes) ||
         !link_finish(out->builder, &encoding->plain, form, nodes))
         return false;
     field->kind = NODE_STRING;
     field->binary = true;
     field->encoding = encoding;
-    field->role = encoding->plain.head_fields + encoding->plain.content_fields ? ROLE_CONTENT : ROLE_FIXED;
+    field->role =
+        encoding->plain.head_fields + encoding->plain.content_fields ? ROLE_CONTENT : ROLE_FIXED;
 
     struct instance instance = {0};
     struct buf bytes = {0};
@@ -156,9 +166,11 @@ static bool add_tree(struct layout *out, const struct draft *draft, size_t paren
     struct node node = draft->node;
     size_t self = out->nodes.len;
     if (depth > SPEC_MAX_DEPTH)
-        return script_fail(out->script, node.place, "this is nested deeper than the limit of %d", SPEC_MAX_DEPTH);
+        return script_fail(out->script, node.place, "this is nested deeper than the limit of %d",
+                           SPEC_MAX_DEPTH);
     if (self == SPEC_MAX_FIELDS)
-        return script_fail(out->script, node.place, "more than the limit of %d fields in one message", SPEC_MAX_FIELDS);
+        return script_fail(out->script, node.place,
+                           "more than the limit of %d fields in one message", SPEC_MAX_FIELDS);
     if (!script_spend(out->script, node.place, 8))
         return false;
     node.parent = (uint16_t)parent;
@@ -173,7 +185,8 @@ static bool add_tree(struct layout *out, const struct draft *draft, size_t paren
     bool ok = true;
     if (draft->encoder.kind && !encoded) { /* the condition goes around the encoded field */
         struct draft *inner = SCRIPT_NEW(out->script, struct draft, 1);
-        *inner = (struct draft){.node = draft->node, .first = draft->first, .encoder = draft->encoder};
+        *inner =
+            (struct draft){.node = draft->node, .first = draft->first, .encoder = draft->encoder};
         ok = add_tree(out, inner, self, depth, in_head);
     } else if (!encoded) {
         ok = add_children(out, draft, self, depth, in_head || (self && !strcmp(node.name, "HEAD")));
@@ -192,7 +205,8 @@ static void link_condition(struct builder *builder, struct form *form, struct no
     const struct node *field = &form->nodes[index];
     if (!node_is_field(field) || form_holds(form, self, index) ||
         (draft->relation > IS_UNEQUAL && field->kind != NODE_INTEGER)) {
-        script_fail(builder->script, place, "dep= must name a field outside the block, and for < or > an integer");
+        script_fail(builder->script, place,
+                    "dep= must name a field outside the block, and for < or > an integer");
         return;
     }
     bool several = draft->wanted.kind == VALUE_LIST && draft->wanted.list->len;
@@ -201,7 +215,8 @@ static void link_condition(struct builder *builder, struct form *form, struct no
         return;
     struct literal *values = SCRIPT_NEW(builder->script, struct literal, count);
     for (size_t i = 0; i < count; i++)
-        values[i] = literal_of(builder->script, place, field, several ? draft->wanted.list->items[i] : draft->wanted);
+        values[i] = literal_of(builder->script, place, field,
+                               several ? draft->wanted.list->items[i] : draft->wanted);
     struct condition *condition = SCRIPT_NEW(builder->script, struct condition, 1);
     *condition = (struct condition){(uint16_t)index, draft->relation, {values, count}};
     block->condition = condition;
@@ -209,7 +224,8 @@ static void link_condition(struct builder *builder, struct form *form, struct no
 }
 
 /* The child with that name. 0 after an error. */
-static size_t find_pick(struct script *script, const struct form *form, size_t choice, struct value pick) {
+static size_t find_pick(struct script *script, const struct form *form, size_t choice,
+                        struct value pick) {
     const struct node *nodes = form->nodes;
     struct place place = nodes[choice].place;
     if (!script_spend(script, place, nodes[choice].end - choice))
@@ -222,7 +238,8 @@ static size_t find_pick(struct script *script, const struct form *form, size_t c
     struct suggestion suggestion = {.typed = pick.bytes};
     for (size_t child = choice + 1; child < nodes[choice].end; child = nodes[child].end)
         suggest_offer(&suggestion, nodes[child].name);
-    const char *name = (const char *)script_keep(script, view_slice(pick.bytes, 0, SPEC_MAX_NAME)).data;
+    const char *name =
+        (const char *)script_keep(script, view_slice(pick.bytes, 0, SPEC_MAX_NAME)).data;
     return script_fail_unknown(script, place, "alternative", name, suggestion.best);
 }
 
@@ -238,16 +255,21 @@ static void link_picks(struct script *script, const struct form *form, struct no
         for (size_t child = self + 1; child < choice->end; child = form->nodes[child].end)
             VEC_PUSH(&picks, (uint16_t)child);
     } else if (!value_is_given(given) || value_is_int(given)) { /* the first, so many times */
-        while (picks.len <= choice->max && (integer)picks.len < (value_is_int(given) ? given.number : choice->min))
+        while (picks.len <= choice->max &&
+               (integer)picks.len < (value_is_int(given) ? given.number : choice->min))
             VEC_PUSH(&picks, (uint16_t)(self + 1));
     } else {
-        const struct list *names = given.kind == VALUE_LIST ? given.list : &(struct list){.items = &given, .len = 1};
+        const struct list *names =
+            given.kind == VALUE_LIST ? given.list : &(struct list){.items = &given, .len = 1};
         for (size_t i = 0; i < names->len && i <= choice->max; i++)
             VEC_PUSH(&picks, (uint16_t)find_pick(script, form, self, names->items[i]));
     }
     if (picks.len < choice->min || picks.len > choice->max)
-        script_fail(script, choice->place, "default= must give from %d to %d alternatives", choice->min, choice->max);
-    choice->picks = (const uint16_t *)script_keep(script, view_of(picks.items, picks.len * sizeof(uint16_t))).data;
+        script_fail(script, choice->place, "default= must give from %d to %d alternatives",
+                    choice->min, choice->max);
+    choice->picks =
+        (const uint16_t *)script_keep(script, view_of(picks.items, picks.len * sizeof(uint16_t)))
+            .data;
     choice->pick_count = picks.len;
     VEC_FREE(&picks);
 }
@@ -289,7 +311,8 @@ static bool waits_for(const struct form *form, size_t first, size_t second) {
     const struct rule *rule = form->nodes[first].rule;
     enum stage_kind kind = rule->stages[0].kind;
     bool measures = kind == STAGE_LENGTH || kind == STAGE_PAD;
-    if (first == second || kind == STAGE_COUNT || (measures && has_fixed_width(&form->nodes[second])))
+    if (first == second || kind == STAGE_COUNT ||
+        (measures && has_fixed_width(&form->nodes[second])))
         return false;
     bool inside = kind == STAGE_PAD && form_holds(form, form->nodes[first].parent, second);
     for (size_t i = 0; i < rule->source_count; i++)
@@ -332,13 +355,18 @@ static void note_field(struct message *message, struct node *nodes, size_t index
         nodes[rule->sources[0]].sized_by = (uint16_t)index;
 }
 
-static bool make_prototype(struct script *script, const struct message *message, struct form *form) {
+static bool make_prototype(struct script *script, const struct message *message,
+                           struct form *form) {
     struct instance built = {0};
     struct place place = form->nodes[0].place;
-    bool ok = instance_build(&built, message) ||
-              script_fail(script, place, "this message is larger than the limit of 1 MB or %d fields", INSTANCE_MAX_PARTS);
+    bool ok =
+        instance_build(&built, message) ||
+        script_fail(script, place, "this message is larger than the limit of 1 MB or %d fields",
+                    INSTANCE_MAX_PARTS);
     size_t edits = form->has_conditions ? form->count : form->rule_count;
-    ok = ok && script_spend(script, place, built.parts.len + (edits + 1) * (built.parts.len + built.bytes.len / 16) / 16);
+    ok = ok && script_spend(script, place,
+                            built.parts.len +
+                                (edits + 1) * (built.parts.len + built.bytes.len / 16) / 16);
     if (ok) {
         instance_settle(&built);
         instance_render(&built, NULL);

@@ -32,10 +32,16 @@ static bool is_implied(const struct builder *builder, const char *name) {
     return *name && !suggestion.best;
 }
 
-static void add_text_field(struct script *script, struct draft *parent, const char *text, enum role role) {
+static void add_text_field(struct script *script, struct draft *parent, const char *text,
+                           enum role role) {
     struct draft *field = SCRIPT_NEW(script, struct draft, 1);
-    field->node = (struct node){"", NODE_STRING, role, .place = parent->node.place,
-                                .initial.bytes = view_of_text(text), .closed = role != ROLE_CONTENT, .bits = 64};
+    field->node = (struct node){"",
+                                NODE_STRING,
+                                role,
+                                .place = parent->node.place,
+                                .initial.bytes = view_of_text(text),
+                                .closed = role != ROLE_CONTENT,
+                                .bits = 64};
     draft_adopt(script, parent, field);
 }
 
@@ -49,7 +55,8 @@ void link_implied_messages(struct builder *builder) {
             !script_spend(builder->script, name.place, 16 * builder->messages.len) ||
             !is_implied(builder, name.text))
             continue;
-        script_warn(builder->script, name.place, "'%s' is not defined, so it is sent as \"%s\\r\\n\"", name.text, name.text);
+        script_warn(builder->script, name.place,
+                    "'%s' is not defined, so it is sent as \"%s\\r\\n\"", name.text, name.text);
         struct draft *root = &builder_add_message(builder, name)->root;
         add_text_field(builder->script, root, name.text, ROLE_COMMAND);
         add_text_field(builder->script, root, "", ROLE_CONTENT);
@@ -125,7 +132,8 @@ static struct message_list extended(struct graph *graph, struct message_list lis
     struct script *script = graph->builder->script;
     struct place place = last->draft->root.node.place;
     if (list.len >= TALK_MAX_STEPS)
-        script_fail(script, place, "the way to this message is longer than the limit of %d steps", TALK_MAX_STEPS);
+        script_fail(script, place, "the way to this message is longer than the limit of %d steps",
+                    TALK_MAX_STEPS);
     if (list.len >= TALK_MAX_STEPS || !script_spend(script, place, list.len / 2))
         return (struct message_list){0};
     const struct message **items = SCRIPT_NEW(script, const struct message *, list.len + 1);
@@ -203,8 +211,10 @@ static void link_carrier(struct graph *graph) {
     add_paths(graph);
     if (upgrade)
         bridge(graph, upgrade, true);
-    for (size_t i = 0; !script_failed(builder->script) && i < builder->ready.len &&
-                       script_spend(builder->script, builder->ready.items[i].place, 16 * graph->count); i++)
+    for (size_t i = 0;
+         !script_failed(builder->script) && i < builder->ready.len &&
+         script_spend(builder->script, builder->ready.items[i].place, 16 * graph->count);
+         i++)
         bridge(graph, vertex_named(graph, builder->ready.items[i]), false);
 }
 

@@ -19,21 +19,61 @@ static bool is_listed(const char *name, const char *const *list) {
 /* The names that `from boofuzz import *` and Python bring, beside our builtins. */
 static struct value find_constant(const char *name) {
     static const char *const modules[] = {"boofuzz", "struct", NULL};
-    static const char *const foreign[] = {
-        "session", "Session", "Target", "SocketConnection", "TCPSocketConnection",
-        "UDPSocketConnection", "SSLSocketConnection", "UnixSocketConnection",
-        "RawL2SocketConnection", "RawL3SocketConnection", "SerialConnection", "FileConnection",
-        "NETCONFConnection", "WebsocketConnection", "ProcessMonitor", "NetworkMonitor",
-        "CallbackMonitor", "BaseMonitor", "FuzzLogger", "FuzzLoggerText", "FuzzLoggerCsv",
-        "FuzzLoggerCurses", "FuzzLoggerDb", "CountRepeater", "TimeRepeater", "Fuzzable",
-        "FuzzableBlock", "BasePrimitive", "ProtocolSessionReference", "pedrpc", "helpers", "sessions",
-        "s_num_mutations", "s_hex_dump", "print", "input", "open", "exit", "quit", "eval", "exec",
-        "getattr", "setattr", "isinstance", "repr", "object", "__file__", "__import__", NULL};
+    static const char *const foreign[] = {"session",
+                                          "Session",
+                                          "Target",
+                                          "SocketConnection",
+                                          "TCPSocketConnection",
+                                          "UDPSocketConnection",
+                                          "SSLSocketConnection",
+                                          "UnixSocketConnection",
+                                          "RawL2SocketConnection",
+                                          "RawL3SocketConnection",
+                                          "SerialConnection",
+                                          "FileConnection",
+                                          "NETCONFConnection",
+                                          "WebsocketConnection",
+                                          "ProcessMonitor",
+                                          "NetworkMonitor",
+                                          "CallbackMonitor",
+                                          "BaseMonitor",
+                                          "FuzzLogger",
+                                          "FuzzLoggerText",
+                                          "FuzzLoggerCsv",
+                                          "FuzzLoggerCurses",
+                                          "FuzzLoggerDb",
+                                          "CountRepeater",
+                                          "TimeRepeater",
+                                          "Fuzzable",
+                                          "FuzzableBlock",
+                                          "BasePrimitive",
+                                          "ProtocolSessionReference",
+                                          "pedrpc",
+                                          "helpers",
+                                          "sessions",
+                                          "s_num_mutations",
+                                          "s_hex_dump",
+                                          "print",
+                                          "input",
+                                          "open",
+                                          "exit",
+                                          "quit",
+                                          "eval",
+                                          "exec",
+                                          "getattr",
+                                          "setattr",
+                                          "isinstance",
+                                          "repr",
+                                          "object",
+                                          "__file__",
+                                          "__import__",
+                                          NULL};
     if (strcmp(name, "BIG_ENDIAN") == 0 || strcmp(name, "LITTLE_ENDIAN") == 0)
         return value_text(view_of_text(*name == 'B' ? ">" : "<"));
     if (is_listed(name, modules))
         return (struct value){.kind = VALUE_MODULE};
-    return (struct value){.kind = is_listed(name, foreign) ? VALUE_FOREIGN : VALUE_UNSET, .origin = name};
+    return (struct value){.kind = is_listed(name, foreign) ? VALUE_FOREIGN : VALUE_UNSET,
+                          .origin = name};
 }
 
 static bool refuse(struct call *call) {
@@ -42,7 +82,7 @@ static bool refuse(struct call *call) {
 }
 
 static const struct builtin refused_builtins[] = {
-    {"s_lego", "* options", 0, refuse, true, 0},
+    {"s_lego", "lego_type value options", 0, refuse, true, 0},
     {"s_update", "name value", 0, refuse, true, 0},
     {"s_from_file", "value filename encoding fuzzable max_len name", 0, refuse, true, 0},
     {"FromFile", "name default_value filename max_len fuzzable", 0, refuse, true, 0},
@@ -63,13 +103,18 @@ void builder_load(struct builder *builder, const struct spec_source *source) {
 }
 
 static bool check_source(const struct spec_source *source, struct error *err) {
-    struct view header = view_of_text("# backtalk description "), text = text_skip_bom(source->text);
+    struct view header = view_of_text("# backtalk description "),
+                text = text_skip_bom(source->text);
     size_t version = 0;
-    for (size_t i = header.len; view_starts_with(text, header) && i < MIN(text.len, header.len + 9) && isdigit(text.data[i]); i++)
+    for (size_t i = header.len; view_starts_with(text, header) &&
+                                i < MIN(text.len, header.len + 9) && isdigit(text.data[i]);
+         i++)
         version = version * 10 + (text.data[i] - '0');
     if (version > SPEC_VERSION)
-        return error_set(err, ERROR_INPUT, "%s:1:%zu: this is version %zu of the language, and this "
-                         "Backtalk reads up to version %d; use a newer Backtalk", source->name, header.len + 1, version, SPEC_VERSION);
+        return error_set(err, ERROR_INPUT,
+                         "%s:1:%zu: this is version %zu of the language, and this "
+                         "Backtalk reads up to version %d; use a newer Backtalk",
+                         source->name, header.len + 1, version, SPEC_VERSION);
     return source->text.len <= SPEC_MAX_BYTES ||
            error_set(err, ERROR_INPUT, "%s is larger than the limit of 16 MB", source->name);
 }
@@ -79,7 +124,8 @@ static void merge_dialects(struct builder *builder, size_t file_count) {
     struct spec *spec = builder->spec;
     for (size_t i = 0; i < file_count; i++) {
         const struct dialect *from = &builder->files[i].dialect;
-        struct dialect *into = spec->has_carrier && i == builder->layer_file ? &spec->carrier : &spec->main;
+        struct dialect *into =
+            spec->has_carrier && i == builder->layer_file ? &spec->carrier : &spec->main;
         struct dialect merged = builder->files[i].has_replies ? *from : *into;
         merged.opened = from->opened.function.kind ? from->opened : into->opened;
         merged.sent = from->sent.function.kind ? from->sent : into->sent;
@@ -90,8 +136,10 @@ static void merge_dialects(struct builder *builder, size_t file_count) {
 
 static void list_messages(struct builder *builder) {
     struct spec *spec = builder->spec;
-    spec->messages.items = SCRIPT_NEW(builder->script, const struct message *, builder->messages.len);
-    spec->replies.items = SCRIPT_NEW(builder->script, const struct message *, builder->messages.len);
+    spec->messages.items =
+        SCRIPT_NEW(builder->script, const struct message *, builder->messages.len);
+    spec->replies.items =
+        SCRIPT_NEW(builder->script, const struct message *, builder->messages.len);
     VEC_EACH (at, &builder->messages) {
         struct message_draft *draft = *at;
         struct message_list *list = draft->is_reply ? &spec->replies : &spec->messages;
@@ -103,7 +151,8 @@ static void list_messages(struct builder *builder) {
         spec->carrying |= spec->has_carrier && !draft->form.of_carrier;
         if (!draft->has_expect && !(spec->secondary >> draft->message.connection & 1))
             draft->form.expect = (draft->form.of_carrier ? &spec->carrier : &spec->main)->expect;
-        map_add(&spec->by_name, view_hash(view_of_text(draft->message.name), 0), (uint32_t)draft->message.index);
+        map_add(&spec->by_name, view_hash(view_of_text(draft->message.name), 0),
+                (uint32_t)draft->message.index);
     }
 }
 
@@ -122,7 +171,8 @@ static void share_commands(struct builder *builder, enum node_kind kind, bool of
                 VEC_PUSH(&commands, node->initial);
         }
     }
-    struct view kept = script_keep(builder->script, view_of(commands.items, commands.len * sizeof(struct literal)));
+    struct view kept = script_keep(builder->script,
+                                   view_of(commands.items, commands.len * sizeof(struct literal)));
     VEC_EACH (field, &fields)
         (*field)->commands = (struct literals){(const struct literal *)kept.data, commands.len};
     VEC_FREE(&commands);
@@ -135,9 +185,13 @@ static void collect_words(struct spec *spec) {
     VEC_EACH (message, &spec->messages) {
         const struct form *form = (*message)->form;
         for (const struct node *node = form->nodes; node < form->nodes + form->count; node++) {
-            for (size_t i = 0; node->kind == NODE_STRING && i <= MIN(node->values.len, (size_t)MAX_WORDS) && spec->words.len < MAX_WORDS; i++) {
+            for (size_t i = 0;
+                 node->kind == NODE_STRING && i <= MIN(node->values.len, (size_t)MAX_WORDS) &&
+                 spec->words.len < MAX_WORDS;
+                 i++) {
                 struct view word = i ? node->values.items[i - 1].bytes : node->initial.bytes;
-                if (word.len > 1 && word.len <= MAX_WORD && !node->rule && map_add(&seen, view_hash(word, 0), 0))
+                if (word.len > 1 && word.len <= MAX_WORD && !node->rule &&
+                    map_add(&seen, view_hash(word, 0), 0))
                     VEC_PUSH(&spec->words, word);
             }
         }
@@ -176,7 +230,8 @@ static bool check_settings(const struct builder *builder, struct error *err) {
         }
         if (known)
             continue;
-        error_set(err, ERROR_INPUT, "the description has no variable '%.*s'", (int)suggestion.typed.len, *setting);
+        error_set(err, ERROR_INPUT, "the description has no variable '%.*s'",
+                  (int)suggestion.typed.len, *setting);
         if (suggestion.best)
             return error_add(err, "Did you mean %s?", suggestion.best);
         return error_add(err, "`backtalk check -p PROTOCOL` lists its variables.");
@@ -195,11 +250,14 @@ static bool build(struct builder *builder, const struct spec_source *sources, si
     }
     if (!script_failed(builder->script))
         link_all(builder, count);
-    if (script_failed(builder->script))
-        return error_set(err, ERROR_INPUT, "%s", script_errors(builder->script));
+    const char *errors = script_errors(builder->script);
+    if (*errors)
+        return error_set(err, ERROR_INPUT, "%.*s", (int)strlen(errors) - 1, errors);
     if (builder->spec->messages.len == 0)
-        return error_set(err, ERROR_INPUT, "%s:1:1: the description has no message; start one with "
-                         "s_initialize(\"NAME\")", count ? sources[0].name : "");
+        return error_set(err, ERROR_INPUT,
+                         "%s:1:1: the description has no message; start one with "
+                         "s_initialize(\"NAME\")",
+                         count ? sources[0].name : "");
     return check_settings(builder, err);
 }
 

@@ -96,8 +96,8 @@ const struct pattern *pattern_from_argument(struct patterns *patterns, struct ca
 bool pattern_match(const struct pattern *pattern, struct view subject, struct view *found,
                    size_t *end) {
     subject = subject.len ? view_slice(subject, 0, MAX_SUBJECT) : view_of("", 0);
-    int outcome =
-        pcre2_match(pattern->code, subject.data, subject.len, 0, 0, pattern->match, pattern->limits);
+    int outcome = pcre2_match(pattern->code, subject.data, subject.len, 0, 0, pattern->match,
+                              pattern->limits);
     if (outcome == PCRE2_ERROR_JIT_STACKLIMIT)
         outcome = pcre2_match(pattern->code, subject.data, subject.len, 0, PCRE2_NO_JIT,
                               pattern->match, pattern->limits);

@@ -34,7 +34,8 @@ static bool gather_inputs(const struct job *job, struct input *inputs, size_t *c
             continue;
         input->bytes = instance_bytes_of(instance, part);
         const struct part *parts = instance->parts.items;
-        for (size_t child = part + 1; rule->stages[0].kind == STAGE_COUNT && child < parts[part].end;
+        for (size_t child = part + 1;
+             rule->stages[0].kind == STAGE_COUNT && child < parts[part].end;
              child = parts[child].end)
             input->children++;
     }
@@ -64,8 +65,8 @@ static struct value copied(const struct job *job, const struct input *inputs, si
     integer number;
     if (count != 1 || job->node->kind != NODE_INTEGER || job->node->format == FORMAT_DECIMAL)
         return joined(job, inputs, count);
-    bool matched = job->rule->origin == FROM_REPLY &&
-                   job->spec->slots.items[job->rule->slot].reading.pattern;
+    bool matched =
+        job->rule->origin == FROM_REPLY && job->spec->slots.items[job->rule->slot].reading.pattern;
     if (matched && job->node->format != FORMAT_HEX && integer_parse(inputs->bytes, 10, &number))
         return value_int(number);
     return value_of(inputs);
@@ -264,7 +265,8 @@ bool instance_encode(const struct node *field, struct instance *plain, struct bu
                    &value))
         return false;
     if (value.kind != VALUE_BYTES)
-        return script_fail_value(spec->script, field->place, value, "an encoder that gives a string");
+        return script_fail_value(spec->script, field->place, value,
+                                 "an encoder that gives a string");
     buf_set(out, value.bytes);
     return true;
 }

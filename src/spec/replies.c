@@ -49,7 +49,8 @@ static void add_printable(struct buf *out, struct view bytes, bool hex) {
         uint8_t byte = bytes.data[i];
         if (hex || byte < ' ' || byte > '~')
             buf_add_byte(out, (uint8_t) "0123456789abcdef"[byte >> 4]);
-        buf_add_byte(out, hex || byte < ' ' || byte > '~' ? (uint8_t) "0123456789abcdef"[byte & 15] : byte);
+        buf_add_byte(out, hex || byte < ' ' || byte > '~' ? (uint8_t) "0123456789abcdef"[byte & 15]
+                                                          : byte);
     }
 }
 
@@ -91,8 +92,7 @@ bool reply_class(const struct spec *spec, uint8_t connection, struct view data, 
     return out->len > start;
 }
 
-/* For a description that names no errors: how most text protocols write them. */
-static bool looks_like_an_error(struct view reply) {
+bool reply_looks_like_error(struct view reply) {
     const uint8_t *at = reply.data;
     return view_starts_with(reply, view_of_text("-ERR")) ||
            view_starts_with(reply, view_of_text("ERR")) ||
@@ -124,7 +124,7 @@ static void count_replies(const struct spec *spec, struct view data, struct tall
         tally->answered = true;
         tally->expected |= tally->expect && pattern_match(tally->expect, class, NULL, NULL);
         tally->failed |= dialect->errors ? pattern_match(dialect->errors, class, NULL, NULL)
-                                         : looks_like_an_error(reply);
+                                         : reply_looks_like_error(reply);
     }
 }
 
@@ -135,7 +135,8 @@ enum verdict reply_verdict(const struct spec *spec, const struct step *step) {
     VEC_EACH (reply, &step->replies) {
         bool secondary = spec->secondary >> reply->connection & 1;
         if (reply->kind == REPLY_CLOSED)
-            closed |= reply->connection == step->connection && (!secondary || step->kind == STEP_OPEN);
+            closed |=
+                reply->connection == step->connection && (!secondary || step->kind == STEP_OPEN);
         else if (!secondary)
             count_replies(spec, buf_view(&reply->data), &tally);
     }
@@ -148,4 +149,11 @@ enum verdict reply_verdict(const struct spec *spec, const struct step *step) {
     return tally.expect && !pattern_match(tally.expect, view_of_text("silence"), NULL, NULL)
                ? VERDICT_UNANSWERED
                : VERDICT_SILENT;
+}
+
+bool reply_is_described(const struct spec *spec, const struct step *step) {
+    const struct message *message = spec_find_message(spec, step->name);
+    if (message && message->form->expect)
+        return true;
+    return (message && message->form->of_carrier ? spec->carrier : spec->main).errors != NULL;
 }

@@ -21,3 +21,9 @@ enum verdict {
 
 /* Judges the replies recorded in a step, named or not. */
 enum verdict reply_verdict(const struct spec *spec, const struct step *step);
+
+/* Whether the description says which replies refuse the step. If not, the verdict is a guess. */
+bool reply_is_described(const struct spec *spec, const struct step *step);
+
+/* That guess: whether the reply starts as errors do in most text protocols. */
+bool reply_looks_like_error(struct view reply);

@@ -43,9 +43,9 @@ static void add_origin(struct buf *out, const struct form *form, const struct ru
 }
 
 size_t show_fields(const struct instance *instance, struct buf *out) {
-    static const char *const roles[] = {[ROLE_FIXED] = "  fixed", [ROLE_CONTENT] = "",
-                                        [ROLE_LENGTH] = "  length", [ROLE_MARKER] = "  marker",
-                                        [ROLE_VERSION] = "  version", [ROLE_COMMAND] = "  cmd"};
+    static const char *const roles[] = {
+        [ROLE_FIXED] = "  fixed",   [ROLE_CONTENT] = "",          [ROLE_LENGTH] = "  length",
+        [ROLE_MARKER] = "  marker", [ROLE_VERSION] = "  version", [ROLE_COMMAND] = "  cmd"};
     struct instance mended = {0};
     instance_copy(&mended, instance);
     VEC_EACH (part, &mended.parts)
@@ -63,7 +63,8 @@ size_t show_fields(const struct instance *instance, struct buf *out) {
             buf_add_text(out, *instance_node(instance, at)->name ? "  " : "");
         add_name(out, node);
         if (node_is_field(node)) {
-            buf_printf(out, " %*s", (int)(VALUE_COLUMN - MIN(out->len - start, (size_t)VALUE_COLUMN)), "");
+            buf_printf(out, " %*s",
+                       (int)(VALUE_COLUMN - MIN(out->len - start, (size_t)VALUE_COLUMN)), "");
             add_value(out, node, instance_bytes_of(instance, i));
             if (!node->rule || node->role != ROLE_LENGTH)
                 buf_add_text(out, roles[node->role]);
@@ -91,7 +92,9 @@ void show_mismatch(const struct mismatch *mismatch, struct view bytes, struct bu
     buf_add_text(out, "#   no message matches. ");
     text_escape(out, view_of_text(mismatch->message->name));
     buf_printf(out, " does up to byte %zu, where ", mismatch->offset);
-    text_escape(out, view_of_text(mismatch->node == 0 ? "the message" : *node->name ? node->name : "a field"));
+    text_escape(out, view_of_text(mismatch->node == 0 ? "the message"
+                                  : *node->name       ? node->name
+                                                      : "a field"));
     if (node_is_field(node) && (node->closed || node->kind == NODE_INTEGER || node->size)) {
         buf_add_text(out, " should be like ");
         add_shortened(out, node->initial.bytes);

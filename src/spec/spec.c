@@ -3,8 +3,9 @@
 static void scratch_free(struct scratch *scratch) {
     struct instance *instances[] = {&scratch->instance_subtree, &scratch->context_message,
                                     &scratch->dissect_trial, &scratch->replies_described};
-    struct buf *bufs[] = {&scratch->render_value, &scratch->render_input, &scratch->render_saved,
-                          &scratch->instance_number, &scratch->layout_text, &scratch->replies_class};
+    struct buf *bufs[] = {&scratch->render_value, &scratch->render_input,
+                          &scratch->render_saved, &scratch->instance_number,
+                          &scratch->layout_text,  &scratch->replies_class};
     for (size_t i = 0; i < COUNT_OF(instances); i++)
         instance_free(instances[i]);
     for (size_t i = 0; i < COUNT_OF(bufs); i++)
@@ -45,7 +46,8 @@ struct message_list spec_messages(const struct spec *spec) {
 }
 
 const struct message *spec_find_message(const struct spec *spec, const char *name) {
-    const uint32_t *index = name ? map_find(&spec->by_name, view_hash(view_of_text(name), 0)) : NULL;
+    const uint32_t *index =
+        name ? map_find(&spec->by_name, view_hash(view_of_text(name), 0)) : NULL;
     return index ? spec->messages.items[*index] : NULL;
 }
 

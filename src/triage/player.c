@@ -10,6 +10,7 @@ struct player {
     const struct spec *spec;
     struct tracer *tracer;
     struct executor *executor; /* NULL while the target is not running */
+    bool borrowed;
     struct step_watcher watcher;
     uint32_t hurried_ms;
 };
@@ -30,7 +31,14 @@ struct player *player_new(const struct executor_config *target, const struct spe
     return player;
 }
 
+void player_borrow(struct player *player, struct executor *executor) {
+    player->executor = executor;
+    player->borrowed = true;
+}
+
 void player_stop(struct player *player) {
+    if (player->borrowed)
+        return;
     if (player->executor)
         executor_free(player->executor);
     player->executor = NULL;
@@ -63,6 +71,8 @@ void player_hurry(struct player *player, uint32_t timeout_ms) {
 }
 
 static bool start_for(struct player *player, const struct talk *talk, struct error *err) {
+    if (player->borrowed)
+        return true;
     if (player->config.seed != talk->seed || player->config.clock_s != talk->clock_s)
         player_stop(player);
     player->config.seed = talk->seed;

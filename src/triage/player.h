@@ -35,6 +35,10 @@ MUST_USE struct player *player_new(const struct executor_config *target, const s
                                    struct tracer *tracer);
 void player_free(struct player *player);
 
+/* Has a new player use a target that is running already, whatever a conversation's seed and date.
+ */
+void player_borrow(struct player *player, struct executor *executor);
+
 /* Ends the target, so that the next play has a clean start. */
 void player_stop(struct player *player);
 
