@@ -1,0 +1,215 @@
+#include "engine/schedule.h"
+#include "model.h"
+#include "test.h"
+
+static const char *const one_line[] = {"hello\r\n", NULL};
+
+static struct view line_of(struct view input) {
+    while (input.len && (input.data[input.len - 1] == '\n' || input.data[input.len - 1] == '\r'))
+        input.len--;
+    return input;
+}
+
+/* The words are in a table, so only the first shows a new edge. A wrong one starts over. */
+static enum outcome handle_words(struct executor *target, struct memory *memory,
+                                 enum step_kind kind, struct view input) {
+    static const char *const words[] = {"alder", "birch", "cedar", "dogwood", "elm", "fir"};
+    model_reply(target, view_of_text("ok\r\n"));
+    if (kind == STEP_OPEN)
+        return OUTCOME_IDLE;
+    bool right = model_equals(target, 1, line_of(input), view_of_text(words[memory->stage]));
+    model_hit(target, right);
+    memory->stage = right ? memory->stage + 1 : 0;
+    return memory->stage == COUNT_OF(words) ? OUTCOME_CRASHED : OUTCOME_IDLE;
+}
+
+static const struct model words = {.handle = handle_words};
+
+/* Each flight has a nonce that must come back, and a tag. Four odd tags in a row are fatal. */
+static enum outcome handle_flights(struct executor *target, struct memory *memory,
+                                   enum step_kind kind, struct view input) {
+    static const char *const tags[] = {"ab12", "cd34", "ef56", "gh78"};
+    struct {
+        char tag[4];
+        uint32_t nonce;
+    } flight = {{'t', 'a', 'g', '.'}, (uint32_t)(memory->value >> 8)};
+    uint32_t odd = memory->value & 0xff;
+    if (kind != STEP_OPEN) {
+        if (!view_equals(view_slice(input, 4, 4), view_of(&flight.nonce, 4)))
+            return OUTCOME_EXITED;
+        model_hit(target, (uint32_t)memory->stage);
+        if (odd == memory->stage &&
+            model_equals(target, odd, view_slice(input, 0, 4), view_of_text(tags[memory->stage])))
+            model_hit(target, 10 + ++odd);
+        if (++memory->stage == COUNT_OF(tags))
+            return odd == COUNT_OF(tags) ? OUTCOME_CRASHED : OUTCOME_EXITED;
+    }
+    flight.nonce = (uint32_t)view_hash(input, memory->value);
+    memory->value = (uint64_t)flight.nonce << 8 | odd;
+    model_reply(target, view_of(&flight, sizeof flight));
+    return OUTCOME_IDLE;
+}
+
+static const struct model flights = {.handle = handle_flights, .harness = true};
+
+/* Declares a counter as its state, and answers with a word that never repeats. */
+static enum outcome handle_noise(struct executor *target, struct memory *memory,
+                                 enum step_kind kind, struct view input) {
+    memory->value = view_hash(input, memory->value);
+    struct buf reply = {0};
+    buf_printf(&reply, "%llx\r\n", (unsigned long long)memory->value);
+    model_reply(target, buf_view(&reply));
+    model_declare(target, memory->value);
+    buf_free(&reply);
+    return OUTCOME_IDLE;
+}
+
+static struct engine_config with_schedule(const char *text, uint64_t seed) {
+    struct engine_config config = {
+        .seed = seed,
+        .schedule = {.profile_ns = UINT64_MAX,
+                     .profile_execs = 500,
+                     .max_cycles = 2,
+                     .max_entries = 256},
+    };
+    struct error err = {0};
+    assert_true(schedule_parse(text, &config.schedule, &err));
+    return config;
+}
+
+static int successes(const struct model *model, const char *schedule, uint64_t execs) {
+    int count = 0;
+    for (uint64_t seed = 0; seed < 10; seed++) {
+        struct trip trip;
+        trip_begin(&trip, model, with_schedule(schedule, seed), model->harness ? NULL : one_line);
+        count += trip_run(&trip, execs, true);
+        trip_free(&trip);
+    }
+    return count;
+}
+
+static void a_table_of_words_falls_without_new_edges(void **state) {
+    assert_int_equal(successes(&words, "yield", 50000), 10);
+}
+
+static void four_flights_need_a_schedule_that_moves(void **state) {
+    assert_int_equal(successes(&flights, "yield", 20000), 10);
+    assert_int_equal(successes(&flights, "profile", 20000), 10);
+    assert_int_equal(successes(&flights, "uniform", 20000), 10);
+    assert_int_equal(successes(&flights, "only:1", 20000), 0);
+    assert_int_equal(successes(&flights, "only:4", 20000), 0);
+}
+
+static void a_crash_comes_with_its_whole_conversation(void **state) {
+    struct trip trip;
+    struct error err = {0};
+    trip_begin(&trip, &flights, with_schedule("yield", 1), NULL);
+    assert_true(trip_run(&trip, 20000, true));
+    assert_true(executor_pop_to(trip.executor, 0, &err));
+    const struct result *result =
+        executor_run_one(trip.executor, trip.crash.steps.items, trip.crash.steps.len, 0, &err);
+    assert_int_equal(result->outcome, OUTCOME_CRASHED);
+    assert_int_equal(trip.crash.steps.len, 5);
+    trip_free(&trip);
+}
+
+static uint64_t corpus_hash(uint64_t seed) {
+    struct trip trip;
+    trip_begin(&trip, &(struct model){.handle = handle_noise}, with_schedule("yield", seed),
+               one_line);
+    trip_run(&trip, 3001, false);
+    assert_int_equal(engine_counts(trip.engine).execs, 3001);
+    uint64_t hash = 0;
+    VEC_EACH (talk, &trip.finds)
+        hash = hash * 31 + talk_hash(talk);
+    trip_free(&trip);
+    return hash;
+}
+
+static void the_seed_decides_the_corpus(void **state) {
+    assert_int_equal(corpus_hash(1), corpus_hash(1));
+    assert_int_not_equal(corpus_hash(1), corpus_hash(2));
+}
+
+static void noise_makes_a_bounded_number_of_states(void **state) {
+    const struct {
+        enum state_signal signal;
+        size_t most;
+    } signals[] = {{SIGNAL_AUTO, STATES_MAX}, {SIGNAL_REPLY, 50}, {SIGNAL_FLIGHTS, 17}};
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        struct trip trip;
+        struct engine_config config = with_schedule("yield", 1);
+        config.signal = signals[i].signal;
+        trip_begin(&trip, &(struct model){.handle = handle_noise}, config, one_line);
+        trip_run(&trip, 30000, false);
+        assert_in_range(engine_counts(trip.engine).states, 2, signals[i].most);
+        assert_in_range(trip.finds.len, 1, 10 * signals[i].most);
+        trip_free(&trip);
+    }
+}
+
+static uint64_t execs_in_state(const struct trip *trip, size_t index) {
+    json_t *stats = json_object();
+    engine_tabulate(trip->engine, stats);
+    json_t *row = json_array_get(json_object_get(stats, "state_table"), index);
+    uint64_t execs = (uint64_t)json_integer_value(json_object_get(row, "execs"));
+    json_decref(stats);
+    return execs;
+}
+
+static void only_one_message_is_fuzzed_on_request(void **state) {
+    struct trip trip;
+    trip_begin(&trip, &flights, with_schedule("only:3", 1), NULL);
+    trip_run(&trip, 5000, false);
+    assert_int_equal(execs_in_state(&trip, 2), 5000);
+    trip_free(&trip);
+}
+
+static void profiling_starts_in_the_state_asked_for(void **state) {
+    struct trip trip;
+    struct engine_config config = with_schedule("profile", 1);
+    config.schedule.start_flight = 3;
+    trip_begin(&trip, &flights, config, NULL);
+    trip_run(&trip, 400, false);
+    assert_int_equal(execs_in_state(&trip, 0) + execs_in_state(&trip, 1), 0);
+    assert_in_range(execs_in_state(&trip, 2), 200, 400);
+    trip_free(&trip);
+}
+
+static void no_state_starves(void **state) {
+    struct trip trip;
+    trip_begin(&trip, &flights, with_schedule("yield", 1), NULL);
+    trip_run(&trip, 200000, false);
+    for (size_t i = 0; i < 4; i++)
+        assert_true(execs_in_state(&trip, i) > 4000);
+    trip_free(&trip);
+}
+
+static void a_schedule_that_cannot_work_says_why(void **state) {
+    struct trip trip;
+    struct error err = {0};
+    trip_begin(&trip, &words, with_schedule("only:2", 1), one_line);
+    assert_false(engine_turn(trip.engine, 100, &err));
+    assert_non_null(strstr(err.text, "needs a seed with that many messages"));
+    trip_free(&trip);
+
+    struct schedule_config config;
+    assert_false(schedule_parse("only:0", &config, &err));
+    assert_false(schedule_parse("only:", &config, &err));
+    assert_false(schedule_parse("best", &config, &err));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_table_of_words_falls_without_new_edges),
+        cmocka_unit_test(four_flights_need_a_schedule_that_moves),
+        cmocka_unit_test(a_crash_comes_with_its_whole_conversation),
+        cmocka_unit_test(the_seed_decides_the_corpus),
+        cmocka_unit_test(noise_makes_a_bounded_number_of_states),
+        cmocka_unit_test(only_one_message_is_fuzzed_on_request),
+        cmocka_unit_test(profiling_starts_in_the_state_asked_for),
+        cmocka_unit_test(no_state_starves),
+        cmocka_unit_test(a_schedule_that_cannot_work_says_why),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
