@@ -39,3 +39,6 @@ extern const struct command command_check;
 extern const struct command command_cxx;
 extern const struct command command_protocols;
 extern const struct command command_fuzz;
+extern const struct command command_minimize;
+extern const struct command command_replay;
+extern const struct command command_status;
