@@ -1,0 +1,118 @@
+"""What `make install` and `make deb` deliver works with the checkout gone."""
+
+import gzip
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import BUILD, NOBODY, ROOT, Backtalk
+
+
+def output(*command, **options):
+    return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
+
+
+@pytest.fixture
+def prefix(tmp_path):
+    env = os.environ | {"DESTDIR": str(tmp_path / "stage")}
+    output("cmake", "--install", BUILD, "--prefix", "/opt/tools", env=env)
+    return tmp_path / "stage/opt/tools"
+
+
+@pytest.fixture
+def deb(tmp_path):
+    output("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path / "deb")
+    (package,) = (tmp_path / "deb").glob("*.deb")
+    return package
+
+
+def commands(backtalk):
+    names = re.findall(r"^  ([a-z+]+) ", backtalk("--help").stdout, re.M)
+    assert "cc" in names
+    return names
+
+
+def options(backtalk, command):
+    return re.findall(r"^ +(?:-., )?(--[a-z-]+)", backtalk("help", command).stdout, re.M)
+
+
+def test_every_command_has_examples(backtalk):
+    for name in commands(backtalk):
+        assert "Examples:" in backtalk("help", name).stdout
+
+
+def test_the_man_page_has_every_command_and_option(backtalk, prefix):
+    source = gzip.decompress((prefix / "share/man/man1/backtalk.1.gz").read_bytes()).decode()
+    groff = ["groff", "-man", "-ww", "-Tascii", "-P-cbou", "-rLL=200n"]
+    page = subprocess.run(groff, input=source, capture_output=True, text=True)
+    assert page.stderr == ""
+    sections = dict(re.findall(r"^   backtalk (\S+)(.*?)(?=^ {0,3}\S)", page.stdout, re.M | re.S))
+    assert list(sections) == commands(backtalk)
+    for name, text in sections.items():
+        assert [option for option in options(backtalk, name) if option not in text] == ["--help"]
+
+
+def test_pkg_config_builds_a_harness_with_another_compiler(prefix):
+    Path("main.c").write_text(
+        "#include <backtalk.h>\n"
+        "int main(void) { return backtalk_flight(BACKTALK_SERVER, (char[8]){0}, 5, 8); }\n"
+    )
+    env = os.environ | {"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")}
+    output("sh", "-c", "gcc main.c $(pkg-config --cflags --libs backtalk)", env=env)
+    assert subprocess.call(["./a.out"]) == 5
+
+
+@pytest.mark.parametrize(
+    "line, expected",
+    [
+        ("fu", "fuzz"),
+        ("help rep", "replay"),
+        ("fuzz --stop", "--stop-on-finding"),
+        ("fuzz --executor re", "rewind"),
+        ("fuzz -p ft", "ftp"),
+        ("fuzz -- backtalk-c", "backtalk-cc"),
+    ],
+)
+def test_bash_completes(prefix, line, expected):
+    script = f"""
+        source {prefix}/share/bash-completion/completions/backtalk
+        COMP_WORDS=(backtalk {line})
+        COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+        _backtalk backtalk "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"
+        echo "${{COMPREPLY[@]}}"
+    """
+    offered = output("bash", "-c", script, env={"PATH": f"{prefix}/bin:/usr/bin:/bin"}).split()
+    assert expected in offered
+    assert all(word.startswith(line.split()[-1]) for word in offered)
+
+
+def run_the_demo_without_the_checkout(prefix):
+    """As an ordinary user, in a mount namespace where an empty folder covers the checkout."""
+    uid = os.geteuid() or NOBODY
+    os.chown(".", uid, -1)
+    cover = f'mount -t tmpfs none "{BUILD}"; mount -t tmpfs none "{ROOT}"; exec "$@"'
+    if os.geteuid() == 0:
+        enter, leave = [], ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
+    else:
+        enter, leave = ["-r"], ["unshare", f"--map-user={uid}", f"--map-group={os.getegid()}"]
+    demo = Backtalk(prefix / "share/doc/backtalk/examples/demo/run")
+    hidden = demo.under("unshare", "-m", enter, "sh", "-ec", cover, "sh", leave)
+    done = hidden(prefix / "bin/backtalk", "demo", "--random-seed", 1)
+    assert "heap-use-after-free" in done.stdout
+    assert "reproduced" in done.stdout
+
+
+def test_the_demo_runs_from_an_installed_prefix(prefix):
+    run_the_demo_without_the_checkout(prefix)
+
+
+def test_the_deb_names_its_libraries_and_runs_the_demo(deb, tmp_path):
+    output("dpkg-deb", "-x", deb, "root")
+    depends = [item.split()[0] for item in output("dpkg-deb", "-f", deb, "Depends").split(",")]
+    provided = {Path(path).name for path in output("dpkg", "-L", *depends).split()}
+    needed = re.findall(r"NEEDED +(\S+)", output("objdump", "-p", "root/usr/bin/backtalk"))
+    assert needed and set(needed) <= provided
+    run_the_demo_without_the_checkout(tmp_path / "root/usr")
