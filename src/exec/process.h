@@ -15,6 +15,10 @@ struct process_config {
     bool sandbox;
     int pass_fd;    /* the only descriptor inherited beside 0, 1 and 2; -1 for none */
     int pass_fd_as; /* its number in the target */
+
+    /* Optional. Called where the program would be executed, to start it itself. Must not return. */
+    void (*launcher)(const struct process_config *config, const void *context);
+    const void *launcher_context;
 };
 
 struct process_status {

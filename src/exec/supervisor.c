@@ -99,6 +99,9 @@ static NORETURN void become_target(const struct process_config *config,
         error_set(&err, ERROR_MACHINE, "cannot enter %s%s: %m", config->cwd,
                   config->sandbox ? " in the sandbox" : "");
         error_add(&err, "Give the target another folder with --cwd.");
+    } else if (config->launcher) {
+        closefrom(MAX(config->pass_fd_as, STDERR_FILENO) + 1);
+        config->launcher(config, config->launcher_context);
     } else {
         execve(config->program, config->argv, config->envp);
         explain_exec_failure(config, &err);

@@ -1,8 +1,11 @@
 #include "triage/confirm.h"
 
 #include "base/rng.h"
+#include "base/text.h"
+#include "exec/live.h"
+#include "triage/verdict.h"
 
-enum { SAMPLES = 8, SAMPLE_TIMEOUT_MS = 50, TRIES_FOR_A_SAMPLE = 3 };
+enum { SAMPLES = 8, SAMPLE_TIMEOUT_MS = 50, TRIES_FOR_A_SAMPLE = 3, LONGEST_REAL_WAIT_MS = 2000 };
 
 /* Shares the steps. */
 static struct talk under_other_seed(const struct talk *talk) {
@@ -67,15 +70,52 @@ bool confirm_talk(struct player *player, const struct talk *talk, struct confirm
     struct play again = {0};
     bool ok = confirm_replay(player, &other, play->fault.name, &again, err);
     bool same = again.faulted && strcmp(again.fault.name, play->fault.name) == 0;
-    confirmation->proof = same ? PROOF_ANY_SEED : PROOF_RECORDED_SEED;
+    confirmation->any_seed = same;
+    confirmation->proof = same ? PROOF_RUNTIME : PROOF_RECORDED_SEED;
     play_free(&again);
     return ok;
+}
+
+static enum proof try_live(struct player *player, const struct confirmation *confirmation) {
+    const struct talk *talk = &confirmation->play.talk;
+    enum proof otherwise = confirmation->any_seed ? PROOF_RUNTIME : PROOF_RECORDED_SEED;
+    uint64_t wait_ms = 0;
+    bool possible = true;
+    VEC_EACH (step, &talk->steps) {
+        wait_ms += step->kind == STEP_WAIT ? step->wait_ms : 0;
+        possible = possible && live_can_run(step);
+    }
+    if (player_target(player)->harness)
+        return PROOF_HARNESS;
+    if (wait_ms && confirmation->any_seed)
+        otherwise = PROOF_VIRTUAL_TIME;
+    if (!possible || wait_ms > LONGEST_REAL_WAIT_MS)
+        return otherwise;
+
+    struct play play = {0};
+    struct error why;
+    enum proof proof = otherwise;
+    if (!player_play_live(player, talk, &play, &why))
+        text_warn("%s", why.text);
+    else if (play.faulted)
+        proof = PROOF_SOCKETS;
+    else if (otherwise == PROOF_RUNTIME &&
+             verdict_judge(player_spec(player), talk, &(struct talk_notes){.expect = ""}, &play)
+                     .verdict == REPLAY_PASSED)
+        proof = PROOF_REFUTED;
+    play_free(&play);
+    return proof;
+}
+
+void confirm_live(struct player *player, struct confirmation *confirmation) {
+    if (proof_holds(confirmation->proof) && confirmation->proof != PROOF_SOCKETS)
+        confirmation->proof = try_live(player, confirmation);
 }
 
 bool confirm_minimized(struct player *player, const struct talk *talk, struct budget budget,
                        struct confirmation *confirmation, struct minimized *done,
                        struct error *err) {
-    bool any_seed = confirmation->proof >= PROOF_ANY_SEED;
+    bool any_seed = confirmation->any_seed;
     struct talk small = talk_copy(talk);
     while (small.steps.len > confirmation->play.talk.steps.len)
         step_free(&small.steps.items[--small.steps.len]);
@@ -90,8 +130,7 @@ bool confirm_minimized(struct player *player, const struct talk *talk, struct bu
     if (ok && !same && any_seed) { /* what is left depends on the randomness after all */
         small.seed = under_other_seed(talk).seed;
         ok = replay_into(player, &small, confirmation, &same, err);
-        if (same)
-            confirmation->proof = PROOF_RECORDED_SEED;
+        confirmation->any_seed = !same;
     }
     done->complete = done->complete && same;
     talk_free(&small);

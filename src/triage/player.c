@@ -1,5 +1,6 @@
 #include "triage/player.h"
 
+#include "exec/live.h"
 #include "exec/record.h"
 #include "spec/context.h"
 
@@ -11,6 +12,7 @@ struct player {
     struct tracer *tracer;
     struct executor *executor; /* NULL while the target is not running */
     bool borrowed;
+    struct target_info target;
     struct step_watcher watcher;
     uint32_t hurried_ms;
 };
@@ -81,25 +83,28 @@ static bool start_for(struct player *player, const struct talk *talk, struct err
         player->executor = executor_start(&player->config, err);
     if (!player->executor)
         return false;
+    player->target = *executor_target(player->executor);
     executor_set_timeout(player->executor,
                          player->hurried_ms ? player->hurried_ms : player->config.timeout_ms);
     return true;
 }
 
-/* Runs the last step of play->talk. */
-static bool play_step(struct player *player, struct play *play, struct error *err) {
+static const struct result *run_watched(struct player *player, const struct step *step,
+                                        size_t index, struct error *err) {
     const struct step_watcher *watcher = &player->watcher;
-    size_t index = play->talk.steps.len - 1;
-    struct step *step = &play->talk.steps.items[index];
     if (watcher->before)
         watcher->before(watcher->context, player->executor, index);
     const struct result *result =
         executor_run_one(player->executor, step, 1, watcher->flags | CASE_CONTINUES, err);
-    if (!result)
-        return false;
-    if (watcher->after && result->step_count)
+    if (result && result->step_count && watcher->after)
         watcher->after(watcher->context, player->executor, &result->steps[0]);
+    return result;
+}
 
+/* Takes in the result of the last step of play->talk. */
+static void record(struct player *player, const struct result *result, struct play *play) {
+    size_t index = play->talk.steps.len - 1;
+    struct step *step = &play->talk.steps.items[index];
     record_replies(step, 1, result);
     play->outcome = result->outcome;
     play->exit_status = result->exit_status;
@@ -111,33 +116,65 @@ static bool play_step(struct player *player, struct play *play, struct error *er
         fault_identify(&play->fault, player->tracer, result);
         fault_describe(&play->fault, player->tracer, result->crash, &play->details);
     }
-    return true;
 }
 
-bool player_play(struct player *player, const struct talk *talk, struct play *play,
-                 struct error *err) {
+/* `live` is NULL under the runtime. Once a reply has been waited for in vain, none is again. */
+static bool play_steps(struct player *player, struct live *live, const struct talk *talk,
+                       struct play *play, struct error *err) {
     talk_free(&play->talk);
-    play->talk.seed = talk->seed;
+    play->talk.seed = live ? ~talk->seed : talk->seed;
     play->talk.clock_s = talk->clock_s;
     play->outcome = OUTCOME_IDLE;
     play->undelivered = play->details.len = 0;
     play->faulted = false;
 
     struct context *context = player->spec ? context_new(player->spec) : NULL;
-    bool ok = start_for(player, talk, err);
-    for (size_t i = 0; ok && i < talk->steps.len && play->outcome == OUTCOME_IDLE; i++) {
-        VEC_PUSH(&play->talk.steps, step_copy(&talk->steps.items[i]));
+    bool ok = true, hopeful = true;
+    for (size_t i = 0; i < talk->steps.len && play->outcome == OUTCOME_IDLE; i++) {
+        struct step *step = VEC_ADD(&play->talk.steps);
+        *step = step_copy(&talk->steps.items[i]);
         if (context)
-            context_refresh(context, &play->talk.steps.items[i]);
-        ok = play_step(player, play, err);
+            context_refresh(context, step);
+        bool answers = hopeful && step->replies.len;
+        enum live_patience patience = i + 1 == talk->steps.len ? LIVE_UNTIL_FAULT
+                                      : answers                ? LIVE_UNTIL_REPLY
+                                                               : LIVE_UNTIL_IDLE;
+        const struct result *result =
+            live ? live_step(live, step, patience, err) : run_watched(player, step, i, err);
+        ok = result != NULL;
+        if (!ok)
+            break;
+        record(player, result, play);
+        hopeful = hopeful && (!answers || step->replies.len);
         if (context)
-            context_observe(context, &play->talk.steps.items[i]);
+            context_observe(context, step);
     }
-    if (ok && play->outcome == OUTCOME_IDLE)
-        ok = executor_run_one(player->executor, NULL, 0, 0, err) != NULL;
-    if (!ok)
-        player_stop(player);
     if (context)
         context_free(context);
     return ok;
+}
+
+bool player_play(struct player *player, const struct talk *talk, struct play *play,
+                 struct error *err) {
+    bool ok =
+        start_for(player, talk, err) && play_steps(player, NULL, talk, play, err) &&
+        (play->outcome != OUTCOME_IDLE || executor_run_one(player->executor, NULL, 0, 0, err));
+    if (!ok)
+        player_stop(player);
+    return ok;
+}
+
+bool player_play_live(struct player *player, const struct talk *talk, struct play *play,
+                      struct error *err) {
+    struct executor_config config = player->config;
+    if (player->target.listener_count)
+        config.port = player->target.listeners[0];
+    struct live *live = live_start(&config, err);
+    bool ok = live && play_steps(player, live, talk, play, err);
+    live_free(live);
+    return ok;
+}
+
+const struct target_info *player_target(const struct player *player) {
+    return &player->target;
 }

@@ -54,3 +54,11 @@ void player_hurry(struct player *player, uint32_t timeout_ms);
 /* Uses the conversation's own seed and date. Fails only if the target cannot be run. */
 MUST_USE bool player_play(struct player *player, const struct talk *talk, struct play *play,
                           struct error *err);
+
+/* Plays it from a clean start over real sockets, without the runtime. The recorded replies tell
+ * which steps to wait for, and the last step is given time to fail. Each must be live_can_run(). */
+MUST_USE bool player_play_live(struct player *player, const struct talk *talk, struct play *play,
+                               struct error *err);
+
+/* What the runtime saw of the target when it last started. */
+const struct target_info *player_target(const struct player *player);

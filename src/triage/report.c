@@ -9,17 +9,24 @@
 
 enum { MAX_LINE = 400 }; /* of the conversation; case.talk has it whole */
 
+#define UNDER_RUNTIME "Confirmed by a clean start under Backtalk's runtime. "
+
 static const struct {
     const char *name;
     const char *words;
 } proofs[] = {
     [PROOF_NONE] = {NULL, "Not confirmed: the fuzzer saw this, but it did not happen again from a "
                           "clean start."},
+    [PROOF_REFUTED] = {NULL, "Not confirmed: it happens under Backtalk's runtime, but not over "
+                             "real sockets."},
     [PROOF_RECORDED_SEED] = {"runtime-recorded-seed",
-                             "Confirmed by a clean start under Backtalk's runtime. It needs the "
-                             "recorded randomness."},
-    [PROOF_ANY_SEED] = {"runtime", "Confirmed by a clean start under Backtalk's runtime, also with "
-                                   "other randomness."},
+                             UNDER_RUNTIME "It needs the recorded randomness."},
+    [PROOF_RUNTIME] = {"runtime",
+                       UNDER_RUNTIME "The conversation could not be repeated over real sockets."},
+    [PROOF_VIRTUAL_TIME] = {"runtime-virtual-time", UNDER_RUNTIME "It needs virtual time."},
+    [PROOF_HARNESS] = {"runtime-harness", UNDER_RUNTIME "A harness has no sockets."},
+    [PROOF_SOCKETS] = {"sockets",
+                       "Confirmed by a clean start over real sockets, without Backtalk's runtime."},
 };
 
 size_t report_message_count(const struct talk *talk) {

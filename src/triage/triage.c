@@ -73,7 +73,7 @@ static bool save_status(struct triage *triage, uint32_t index, struct error *err
 static bool save(struct triage *triage, uint32_t index, const struct confirmation *confirmation,
                  const struct talk *original, struct error *err) {
     struct finding *finding = finding_at(triage, index);
-    finding->status = confirmation->proof ? FINDING_CONFIRMED : FINDING_UNCONFIRMED;
+    finding->status = proof_holds(confirmation->proof) ? FINDING_CONFIRMED : FINDING_UNCONFIRMED;
     finding->known = known_has(&triage->known, &confirmation->play.fault);
     json_decref(finding->facts);
     finding->facts = report_facts(confirmation);
@@ -99,6 +99,7 @@ static bool minimize(struct triage *triage, uint32_t index, const struct talk *t
         return true;
     if (!confirm_minimized(triage->player, talk, budget, confirmation, &done, err))
         return false;
+    confirm_live(triage->player, confirmation); /* what stood in its way may be gone */
     finding_at(triage, index)->minimized = done.complete;
     return save(triage, index, confirmation, NULL, err);
 }
@@ -126,32 +127,39 @@ static uint32_t add_finding(struct triage *triage, const char *name, bool confir
     return (uint32_t)triage->findings.len - 1;
 }
 
-/* Files a confirmed fault under its group, and gives that. It is saved before it is minimised, so
- * that a kill in between loses nothing. */
-static bool keep_confirmed(struct triage *triage, const struct talk *talk,
-                           struct confirmation *confirmation, struct moment now, uint32_t *index,
-                           struct error *err) {
+static const char *tidings(const struct finding *finding, bool was_fixed) {
+    if (finding->status != FINDING_CONFIRMED)
+        return "Unconfirmed finding";
+    return finding->known ? "Known finding" : was_fixed ? "Not fixed after all" : "New finding";
+}
+
+/* Files a fault that a clean start under the runtime has shown, and gives its place. It is saved
+ * before it is minimised, so that a kill in between loses nothing. */
+static bool keep(struct triage *triage, const struct talk *talk, struct confirmation *confirmation,
+                 struct moment now, uint32_t *index, struct error *err) {
     *index = find_finding(triage, &confirmation->play.fault);
     if (is_confirmed(triage, *index))
         return true;
-    bool is_back = *index != NONE && finding_at(triage, *index)->status == FINDING_FIXED;
+    confirm_live(triage->player, confirmation);
+    bool holds = proof_holds(confirmation->proof);
+    if (*index != NONE && !holds)
+        return true;
+    bool was_fixed = *index != NONE && finding_at(triage, *index)->status == FINDING_FIXED;
     if (*index == NONE)
-        *index = add_finding(triage, confirmation->play.fault.name, true, now);
+        *index = add_finding(triage, confirmation->play.fault.name, holds, now);
     if (*index == NONE)
         return true;
     finding_at(triage, *index)->minimized = false;
     if (!save(triage, *index, confirmation, &confirmation->play.talk, err) ||
-        !minimize(triage, *index, talk, confirmation, err))
+        (holds && !minimize(triage, *index, talk, confirmation, err)))
         return false;
-    announce(triage, *index,
-             finding_at(triage, *index)->known ? "Known finding"
-             : is_back                         ? "Not fixed after all"
-                                               : "New finding");
+    announce(triage, *index, tidings(finding_at(triage, *index), was_fixed));
     return true;
 }
 
-static bool keep_unconfirmed(struct triage *triage, const struct sighting *seen, uint32_t *index,
-                             struct error *err) {
+/* Files a fault that only the fuzzer has seen. */
+static bool keep_as_seen(struct triage *triage, const struct sighting *seen, uint32_t *index,
+                         struct error *err) {
     bool merely_slow = seen->result->outcome == OUTCOME_HUNG &&
                        seen->result->elapsed_ns / 1000000 < player_timeout_ms(triage->player);
     if (*index != NONE || merely_slow)
@@ -163,7 +171,7 @@ static bool keep_unconfirmed(struct triage *triage, const struct sighting *seen,
     fault_describe(seen->fault, triage->tracer, seen->result->crash, &none.play.details);
     bool ok = save(triage, *index, &none, seen->talk, err);
     buf_free(&none.play.details);
-    announce(triage, *index, "Unconfirmed finding");
+    announce(triage, *index, tidings(finding_at(triage, *index), false));
     return ok;
 }
 
@@ -175,9 +183,8 @@ static bool investigate(struct triage *triage, const struct sighting *seen, uint
         text_warn("cannot start the target again to confirm a finding: %s", why.text);
         confirmation.proof = PROOF_NONE;
     }
-    bool ok = confirmation.proof
-                  ? keep_confirmed(triage, seen->talk, &confirmation, seen->now, index, err)
-                  : keep_unconfirmed(triage, seen, index, err);
+    bool ok = confirmation.proof ? keep(triage, seen->talk, &confirmation, seen->now, index, err)
+                                 : keep_as_seen(triage, seen, index, err);
     player_stop(triage->player);
     play_free(&confirmation.play);
     return ok;
@@ -206,9 +213,9 @@ bool triage_add(struct triage *triage, const struct talk *talk, const struct res
     if (!sight)
         return true;
 
-    /* What is not confirmed gets another chance with its 2nd, 4th, 8th... case. */
+    /* What is not confirmed gets another chance with its 4th, 16th, 64th... case. */
     sight->hits++;
-    bool due = (sight->hits & (sight->hits - 1)) == 0;
+    bool due = (sight->hits & (sight->hits - 1)) == 0 && __builtin_ctzll(sight->hits) % 2 == 0;
     if (due && !is_confirmed(triage, sight->finding) &&
         !investigate(triage, &(struct sighting){talk, result, &fault, now}, &sight->finding, err))
         return false;
@@ -247,19 +254,22 @@ static bool renew(struct triage *triage, uint32_t index, const struct talk *talk
                   const struct play *play, struct error *err) {
     struct finding *finding = finding_at(triage, index);
     bool same = strcmp(play->fault.name, finding->name) == 0;
-    if (same && finding->status == FINDING_CONFIRMED && finding->minimized) {
-        struct confirmation as_before = {report_proof(finding->facts), *play};
-        return save(triage, index, &as_before, NULL, err);
-    }
-    finding->status =
-        finding->status == FINDING_UNCONFIRMED ? FINDING_UNCONFIRMED : FINDING_CHANGED;
     struct confirmation confirmation = {0};
+    if (same && finding->status != FINDING_UNCONFIRMED) {
+        confirmation = (struct confirmation){report_proof(finding->facts), .play = *play};
+        if (!save(triage, index, &confirmation, NULL, err))
+            return false;
+        confirmation = (struct confirmation){0};
+        if (finding->minimized)
+            return true;
+    } else if (finding->status != FINDING_UNCONFIRMED) {
+        finding->status = FINDING_CHANGED;
+    }
     bool ok = confirm_talk(triage->player, talk, &confirmation, err);
-    if (ok && confirmation.proof && same && fault_adopt(&confirmation.play.fault, finding->name))
-        ok = save(triage, index, &confirmation, NULL, err) &&
-             minimize(triage, index, talk, &confirmation, err);
-    else if (ok && confirmation.proof)
-        ok = keep_confirmed(triage, talk, &confirmation, finding->found, &(uint32_t){0}, err);
+    if (ok && confirmation.proof && !is_confirmed(triage, index))
+        ok = keep(triage, talk, &confirmation, finding->found, &(uint32_t){0}, err);
+    else if (ok && confirmation.proof && fault_adopt(&confirmation.play.fault, finding->name))
+        ok = minimize(triage, index, talk, &confirmation, err); /* a kill had cut that short */
     play_free(&confirmation.play);
     return ok;
 }

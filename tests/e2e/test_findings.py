@@ -46,7 +46,7 @@ def assert_one_minimal_finding_for_each_bug():
     assert sorted(f["kind"] for f in found.values()) == sorted(bug[0] for bug in ZOO_BUGS)
     for folder, finding in found.items():
         _, function, messages = next(bug for bug in ZOO_BUGS if bug[0] == finding["kind"])
-        assert finding["confirmed"] and finding["hits"] > 0
+        assert finding["confirmed_by"] == "sockets" and finding["hits"] > 0
         assert f" in {function} zoo.c:" in finding["summary"]
         assert len(sent((folder / "case.talk").read_text())) == len(messages) + 1, folder
 
@@ -87,7 +87,7 @@ def test_a_finding_keeps_the_step_that_fetches_its_token(backtalk, crash):
     login, key, box = sent((crash / "case.talk").read_text())
     assert (login, key) == (r"PASS sesame\r\n", r"KEY\r\n")
     assert re.fullmatch(r"OPEN [0-9a-f]{8} !\\r\\n", box)
-    assert read_json(crash / "finding.json")["confirmed_by"] != "runtime-recorded-seed"
+    assert read_json(crash / "finding.json")["confirmed_by"] == "sockets"
     assert verdict(backtalk("replay", "--random-seed", 77, crash, status=1)) == "reproduced"
 
 
@@ -101,6 +101,13 @@ def test_without_a_description_a_token_needs_the_recorded_seed(backtalk, build_t
     assert finding["confirmed_by"] == "runtime-recorded-seed"
     assert "recorded randomness" in (folder / "report.txt").read_text()
     assert verdict(backtalk("replay", folder, status=1)) == "reproduced"
+
+
+def test_what_real_sockets_do_not_show_is_unconfirmed(backtalk, build_target):
+    write_talk("seed.talk", "SHY !")
+    backtalk("fuzz", "-i", "seed.talk", SEEDS_ONLY, "--", build_target("vault", "-DSHY"))
+    assert [finding["status"] for finding in findings().values()] == ["unconfirmed"]
+    assert read_json("out/stats.json")["findings"] == 0
 
 
 def test_the_command_in_the_report_works_from_anywhere(crash):

@@ -1,6 +1,7 @@
 /* A server with a login, a random token, and bugs behind both.
  *
- * -DFIXED mends the bugs, -DMOVED shifts their lines, and $VAULT_PASSWORD changes the password. */
+ * -DFIXED mends the bugs, -DMOVED shifts their lines, and $VAULT_PASSWORD changes the password.
+ * -DSHY adds a crash that happens only under a preloaded library. */
 #include <netinet/in.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -59,6 +60,10 @@ static void serve(int fd) {
             dprintf(fd, "200 done\r\n");
         } else if (starts(line, "LATE ") && time(NULL) - since > 3000) {
             open_box(line);
+#ifdef SHY
+        } else if (starts(line, "SHY ") && getenv("LD_PRELOAD")) {
+            open_box(line);
+#endif
         } else {
             dprintf(fd, "500 what\r\n");
         }
