@@ -1,17 +1,16 @@
 #include "exec/live.h"
 
 #include "base/clock.h"
-#include "base/folder.h"
 #include "base/text.h"
+#include "exec/launch.h"
 #include "exec/live_agent.h"
-#include "exec/process.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { SILENCE_S = 60, OUTPUT_LINES = 10 };
+enum { SILENCE_S = 60 };
 
 struct live {
     struct executor_config config;
@@ -26,39 +25,6 @@ struct live {
     struct result result;
 };
 
-static void set_variable(struct strings *env, char *pair) {
-    VEC_EACH (old, env) {
-        if (strncmp(*old, pair, strcspn(pair, "=") + 1) == 0) {
-            free(*old);
-            *old = pair;
-            return;
-        }
-    }
-    strings_take(env, pair);
-}
-
-/* A sanitizer must end in a signal, which is what the agent sees. The user's options come first. */
-static void add_sanitizer_options(struct strings *env, const char *name) {
-    const char *given = "";
-    VEC_EACH (pair, env)
-        if (strncmp(*pair, name, strlen(name)) == 0)
-            given = *pair + strlen(name);
-    set_variable(env, xprintf("%s%s:abort_on_error=1:halt_on_error=1:symbolize=0:detect_leaks=0:"
-                              "print_stacktrace=1:log_path=stderr:color=never",
-                              name, given));
-}
-
-static struct strings environment_for(const struct executor_config *config) {
-    struct strings env = {0};
-    for (char **pair = environ; *pair; pair++)
-        strings_add(&env, *pair);
-    for (char *const *pair = config->env; pair && *pair; pair++)
-        set_variable(&env, xstrdup(*pair));
-    add_sanitizer_options(&env, "ASAN_OPTIONS=");
-    add_sanitizer_options(&env, "UBSAN_OPTIONS=");
-    return env;
-}
-
 static bool receive(const struct live *live, void *into, size_t len) {
     for (ssize_t got = 0; len; into = (char *)into + got, len -= (size_t)got)
         if ((got = TEMP_FAILURE_RETRY(read(live->agent, into, len))) <= 0)
@@ -68,14 +34,9 @@ static bool receive(const struct live *live, void *into, size_t len) {
 
 static bool fail(struct live *live, const char *why, struct error *err) {
     process_poll(live->process);
-    struct buf output = {0};
-    text_escape(&output, text_tail(process_output(live->process), OUTPUT_LINES));
     error_set(err, ERROR_MACHINE, "cannot run %s over real sockets: %.255s", live->config.argv[0],
               why);
-    if (output.len)
-        error_add(err, "Its last output:\n%s", buf_text(&output));
-    buf_free(&output);
-    return false;
+    return launch_add_output(live->process, err);
 }
 
 /* The agent shares a sandbox with the target, so its word is checked too. */
@@ -93,27 +54,23 @@ static bool take_report(struct live *live, struct error *err) {
     return !report->failure[0] || fail(live, report->failure, err);
 }
 
-static bool launch(struct live *live, int far_end, struct error *err) {
+static bool start_agent(struct live *live, int far_end, struct error *err) {
     const struct executor_config *config = &live->config;
-    const char *name = config->argv[0];
-    bool beside_us = strchr(name, '/') && path_kind(name) == PATH_FILE;
-    char *program = beside_us ? path_absolute(name) : xstrdup(name);
-    struct strings env = environment_for(config);
-    live->process = process_start(
-        &(struct process_config){
-            .program = program,
-            .argv = config->argv,
-            .envp = env.items,
-            .cwd = config->cwd,
-            .sandbox = !config->no_sandbox,
-            .pass_fd = far_end,
-            .pass_fd_as = AGENT_FD,
-            .launcher = agent_run,
-            .launcher_context = config,
-        },
-        err);
-    strings_free(&env);
-    free(program);
+    struct launch launch;
+    if (launch_prepare(&launch, config, err)) {
+        launch_tune_sanitizers(&launch, "stderr");
+        live->process = process_start(&(struct process_config){.program = launch.program,
+                                                               .argv = config->argv,
+                                                               .envp = launch.environment.items,
+                                                               .cwd = config->cwd,
+                                                               .sandbox = !config->no_sandbox,
+                                                               .pass_fd = far_end,
+                                                               .pass_fd_as = AGENT_FD,
+                                                               .launcher = agent_run,
+                                                               .launcher_context = config},
+                                      err);
+    }
+    launch_free(&launch);
     return live->process;
 }
 
@@ -129,7 +86,7 @@ struct live *live_start(const struct executor_config *config, struct error *err)
     struct timeval silence = {.tv_sec = SILENCE_S + config->timeout_ms / 250};
     setsockopt(live->agent, SOL_SOCKET, SO_RCVTIMEO, &silence, sizeof silence);
     setsockopt(live->agent, SOL_SOCKET, SO_SNDTIMEO, &silence, sizeof silence);
-    bool launched = launch(live, ends[1], err);
+    bool launched = start_agent(live, ends[1], err);
     close(ends[1]);
     if (launched && take_report(live, err))
         return live;

@@ -76,7 +76,7 @@ bool tasks_start(struct tasks *tasks, const struct process_config *config) {
         sigprocmask(SIG_SETMASK, &none, NULL);
         close(gate[1]);
         if (read(gate[0], &(char){0}, 1) == 1)
-            execvpe(config->program, config->argv, config->envp);
+            execve(config->program, config->argv, config->envp);
         fprintf(stderr, "cannot run %s: %m\n", config->program);
         _exit(127);
     }

@@ -2,15 +2,13 @@
 
 #include "base/clock.h"
 #include "mutate/lengths.h"
+#include "spec/form.h"
 #include "spec/instance.h"
-
-#include <ctype.h>
 
 enum {
     MAX_STEPS_FOR_PAIRS = 16,
     MAX_BYTES_FOR_SINGLES = 256, /* longer data is cut in pieces of 1/64 or more */
     FINEST_SHARE = 64,
-    WIDEST_INTEGER = 8,
     HURRIED_TIMEOUT_MS = 40,
     FILLER = 'A',
 };
@@ -209,19 +207,28 @@ static void plain_bytes(struct minimizer *m, struct subject subject, size_t at, 
     }
 }
 
-static const struct part *default_of(const struct instance *defaults, uint16_t node) {
-    VEC_EACH (part, &defaults->parts)
-        if (part->node == node)
-            return part;
-    return NULL;
-}
-
-static bool restore_field(struct minimizer *m, struct subject subject, const struct view *value) {
+static bool restore_field(struct minimizer *m, struct subject subject, struct view value) {
     struct instance edited = {0};
     instance_copy(&edited, subject.instance);
-    bool same = !value || instance_set_bytes(&edited, subject.part, *value);
+    bool same = instance_set_bytes(&edited, subject.part, value);
     edited.parts.items[subject.part].kept = false;
     same = same && try_instance(m, subject.step, subject.instance, &edited);
+    instance_free(&edited);
+    return same;
+}
+
+static const struct node *node_of(const struct instance *instance, size_t part) {
+    return &instance->message->form->nodes[instance->parts.items[part].node];
+}
+
+static bool remove_item(struct minimizer *m, struct subject subject) {
+    const struct instance *instance = subject.instance;
+    if (node_of(instance, instance->parts.items[subject.part].parent)->kind != NODE_CHOICE)
+        return false;
+    struct instance edited = {0};
+    instance_copy(&edited, instance);
+    instance_remove(&edited, subject.part);
+    bool same = try_instance(m, subject.step, subject.instance, &edited);
     instance_free(&edited);
     return same;
 }
@@ -236,18 +243,13 @@ static void treat_bytes(struct minimizer *m, struct subject subject, enum treatm
 }
 
 /* A field at its default is left alone: a valid message says more than a short one. */
-static void treat_field(struct minimizer *m, struct subject subject,
-                        const struct instance *defaults, enum treatment treatment) {
-    const struct part *part = &subject.instance->parts.items[subject.part];
-    const struct part *usual = default_of(defaults, part->node);
-    struct view value = {0};
-    if (usual)
-        value = view_slice(buf_view(&defaults->bytes), usual->offset, usual->len);
-    struct view bytes = subject_bytes(m, subject);
-    if (!part->kept && usual && view_equals(bytes, value))
+static void treat_field(struct minimizer *m, struct subject subject, enum treatment treatment) {
+    const struct node *node = node_of(subject.instance, subject.part);
+    bool broken = subject.instance->parts.items[subject.part].kept;
+    if (!broken && (node->rule || view_equals(subject_bytes(m, subject), node->initial.bytes)))
         return;
-    bool is_short = bytes.len <= MAX(value.len, (size_t)WIDEST_INTEGER) && bytes.len == value.len;
-    if (!restore_field(m, subject, usual ? &value : NULL) && !is_short)
+    if (!restore_field(m, subject, node->initial.bytes) && node->kind == NODE_STRING &&
+        !node_lists(node, subject_bytes(m, subject)))
         treat_bytes(m, subject, treatment);
 }
 
@@ -258,8 +260,10 @@ static void treat_described(struct minimizer *m, size_t index, struct instance *
     if (!try_instance(m, index, instance, &defaults)) {
         struct subject subject = {index, instance, 1};
         while (subject.part < instance->parts.len && !m->stopped) {
-            if (instance->parts.items[subject.part].end == subject.part + 1)
-                treat_field(m, subject, &defaults, treatment);
+            if (remove_item(m, subject))
+                continue;
+            if (node_is_field(node_of(instance, subject.part)))
+                treat_field(m, subject, treatment);
             subject.part++;
         }
     }
