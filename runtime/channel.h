@@ -25,6 +25,9 @@ enum {
     CHANNEL_CASES_BYTES = 16 << 20,
     CHANNEL_RESULTS_BYTES = 48 << 20,
     CHANNEL_OUTPUT_BYTES = 4096,
+    CHANNEL_STACK_BYTES = 64 << 10,
+    CHANNEL_REPORT_BYTES = 64 << 10,
+    CHANNEL_MAPS_BYTES = 1 << 20,
 };
 
 /* Where a sanitizer is told to write. No such file is ever made. */
@@ -204,6 +207,19 @@ struct channel_stats {
     } spent[CHANNEL_MAX_REASONS];
 };
 
+/* Left by the first process beside the worker that crashes, for the worker to report as its own. */
+struct channel_legacy {
+    _Atomic uint32_t claimed;
+    _Atomic uint32_t complete;
+    struct record_crash crash;
+    uint32_t stack_len;
+    uint32_t maps_len;
+    uint32_t report_len;
+    char stack[CHANNEL_STACK_BYTES];
+    char maps[CHANNEL_MAPS_BYTES];
+    char report[CHANNEL_REPORT_BYTES];
+};
+
 /* First drop the states above `depth`, then run the cases. */
 struct channel_request {
     _Atomic uint32_t requested; /* futex words; the start of the target is request 1 */
@@ -229,6 +245,7 @@ struct channel {
     struct channel_target target;
     uint64_t output_len;
     char output[CHANNEL_OUTPUT_BYTES]; /* a ring of what the present case printed */
+    struct channel_legacy legacy;
     struct channel_coverage coverage;
     _Alignas(4096) uint8_t cases[CHANNEL_CASES_BYTES];
     uint8_t results[CHANNEL_RESULTS_BYTES];

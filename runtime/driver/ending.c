@@ -9,21 +9,23 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
-enum { STACK_BYTES = 64 << 10, REPORT_BYTES = 64 << 10, MAPS_BYTES = 1 << 20 };
-
 static KEPT enum channel_outcome outcome;
 static KEPT int exit_status;
 static KEPT bool has_evidence;
 static KEPT struct record_crash crash;
-static KEPT char stack[STACK_BYTES];
+static KEPT char stack[CHANNEL_STACK_BYTES];
 static KEPT size_t stack_len;
-static KEPT char report[REPORT_BYTES];
+static KEPT char report[CHANNEL_REPORT_BYTES];
 static KEPT size_t report_len;
+static KEPT bool inherited; /* the evidence is in channel->legacy */
+static KEPT bool reports_on_console;
 
 void ending_begin_case(void) {
     outcome = CHANNEL_IDLE;
     exit_status = 0;
-    has_evidence = false;
+    has_evidence = inherited = reports_on_console = false;
+    if (channel->legacy.claimed)
+        channel->legacy.claimed = channel->legacy.complete = 0;
     stack_len = report_len = 0;
     channel->output_len = 0;
 }
@@ -54,6 +56,57 @@ static void note(enum channel_outcome bad, int signal, uintptr_t address,
 
 void ending_note_crash(int signal, uintptr_t address, const struct registers *registers) {
     note(CHANNEL_CRASHED, signal, address, registers);
+}
+
+/* The loop is in the outermost frame that runs. Of that frame's instructions, each is as likely to
+ * be kept, so that samples show which of its inlined functions they have in common. */
+void ending_note_hang(const struct registers *registers) {
+    enum { SP = 7 };
+    static KEPT uint64_t seen;
+    if (!has_evidence ||
+        (outcome == CHANNEL_HUNG && registers_sp(registers) > crash.registers[SP])) {
+        has_evidence = false;
+        note(CHANNEL_HUNG, 0, 0, registers);
+        seen = 1;
+    } else if (outcome == CHANNEL_HUNG && registers_sp(registers) == crash.registers[SP] &&
+               (channel_cycles() * 0x9e3779b97f4a7c15 >> 32) % ++seen == 0) {
+        registers_to_dwarf(registers, crash.registers);
+    }
+}
+
+bool ending_takes_evidence(void) {
+    return driven() || channel->target.claimed;
+}
+
+void ending_bequeath(void) {
+    struct channel_legacy *legacy = &channel->legacy;
+    if (!has_evidence || atomic_exchange(&legacy->claimed, 1))
+        return;
+    size_t maps_len;
+    identity_act_as_runtime();
+    const char *maps = space_read_maps(&maps_len);
+    legacy->crash = crash;
+    memcpy(legacy->stack, stack, legacy->stack_len = stack_len);
+    memcpy(legacy->maps, maps, legacy->maps_len = min(maps_len, CHANNEL_MAPS_BYTES));
+    memcpy(legacy->report, report, legacy->report_len = report_len);
+    legacy->complete = 1;
+}
+
+void ending_inherit(void) {
+    if (UNLIKELY(channel->legacy.complete) && !has_evidence) {
+        has_evidence = inherited = true;
+        outcome = CHANNEL_CRASHED;
+    }
+}
+
+/* UBSan calls this before each report. Beside ASan, gcc's ignores log_path. */
+EXPORT void __ubsan_on_report(void);
+void __ubsan_on_report(void) {
+    reports_on_console = ending_takes_evidence();
+}
+
+bool ending_reports_on_console(void) {
+    return reports_on_console;
 }
 
 bool ending_has_crashed(void) {
@@ -107,13 +160,21 @@ static void add_end(uint64_t cycles) {
 }
 
 enum channel_outcome ending_finish_case(uint64_t cycles) {
-    if (has_evidence) {
+    const struct channel_legacy *legacy = &channel->legacy;
+    if (inherited) {
+        results_add_copy(RECORD_CRASH, &legacy->crash, sizeof crash);
+        results_add_copy(RECORD_STACK, legacy->stack, min(legacy->stack_len, sizeof legacy->stack));
+        results_add_copy(RECORD_MAPS, legacy->maps, min(legacy->maps_len, sizeof legacy->maps));
+        results_add_copy(RECORD_REPORT, legacy->report,
+                         min(legacy->report_len, sizeof legacy->report));
+        add_output();
+    } else if (has_evidence) {
         size_t maps_len;
         identity_act_as_runtime();
         const char *maps = space_read_maps(&maps_len);
         results_add_copy(RECORD_CRASH, &crash, sizeof crash);
         results_add_copy(RECORD_STACK, stack, stack_len);
-        results_add_copy(RECORD_MAPS, maps, min(maps_len, MAPS_BYTES));
+        results_add_copy(RECORD_MAPS, maps, min(maps_len, CHANNEL_MAPS_BYTES));
         results_add_copy(RECORD_REPORT, report, report_len);
         add_output();
     }

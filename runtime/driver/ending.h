@@ -1,4 +1,4 @@
-/* The ways in which a case ends early, and the evidence of a crash. Only for a driven process. */
+/* The ways in which a case ends early, and the evidence of a crash. */
 #pragma once
 
 #include "channel.h"
@@ -13,6 +13,16 @@ NORETURN void end_where_it_stands(enum channel_outcome outcome, const struct reg
 void ending_note_crash(int signal, uintptr_t address, const struct registers *registers);
 void ending_add_report(const char *text, size_t len);
 bool ending_has_crashed(void);
+/* Takes each of a run of instructions, and keeps the one that best shows where the loop is. */
+void ending_note_hang(const struct registers *registers);
+/* Whether what is written to the console is a sanitizer's report. */
+bool ending_reports_on_console(void);
+
+/* Once cases run, a crash counts in any process. One that is not driven notes its evidence in the
+ * same way and bequeaths it, if it has any, before it ends. The worker inherits after each step. */
+bool ending_takes_evidence(void);
+void ending_bequeath(void);
+void ending_inherit(void);
 
 void ending_begin_case(void);
 /* For the driver, which ends a case between two steps. */

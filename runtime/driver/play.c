@@ -87,6 +87,7 @@ static bool play_step(const struct channel_step *step, unsigned flags) {
     comparing = flags & CHANNEL_COMPARISONS;
     bool alive = settle(step, data);
     comparing = false;
+    ending_inherit();
 
     record->work =
         coverage_collect(flags & CHANNEL_ALL_FEATURES ? COVERAGE_ALL : COVERAGE_UNKNOWN) +

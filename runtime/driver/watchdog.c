@@ -7,12 +7,15 @@
 #include "model/syscall.h"
 
 enum { TICK_MS = 10, TICKS_PER_TURN = 2, TICKS_TO_REPORT = 500, PREEMPT_SIGNAL = 63 };
+enum { STEPS_TO_FOLLOW = 2000, TICKS_TO_FOLLOW = 10 };
 
 extern const char __ehdr_start[], __etext[];
 
 KEPT volatile bool watchdog_overdue;
 static KEPT volatile uint64_t case_ticks;
 static KEPT uint64_t turn_ticks, last_switches;
+static KEPT const struct task *followed_task;
+static KEPT unsigned followed_steps;
 static KEPT char handler_stack[1 << 20]; /* a sanitizer reports on it */
 
 static bool in_runtime(const struct registers *registers) {
@@ -20,13 +23,30 @@ static bool in_runtime(const struct registers *registers) {
                      registers_pc(registers));
 }
 
+/* A hang is followed for some instructions, since the tick mostly strikes below the loop. */
+static void on_single_step(void *ucontext) {
+    const struct registers *registers = registers_of(ucontext);
+    bool in_target = task_running() && !in_runtime(registers);
+    if (in_target && current == followed_task)
+        ending_note_hang(registers);
+    if (++followed_steps < STEPS_TO_FOLLOW && task_running())
+        return;
+    registers_set_stepping(ucontext, false);
+    if (in_target)
+        end_by(CHANNEL_HUNG);
+}
+
 static void on_fault(int signal, siginfo_t *info, void *ucontext) {
     const struct registers *registers = registers_of(ucontext);
+    if (signal == SIGTRAP && info->si_code == TRAP_TRACE && followed_task) {
+        on_single_step(ucontext);
+        return;
+    }
     if (in_runtime(registers))
         syscall_recover();
     if (!task_running())
         signal_die_really(signal);
-    if (!driven()) {
+    if (!ending_takes_evidence()) {
         if (!signal_present_handler(signal))
             signal_die_really(signal);
         signal_present_handler(signal)(signal, info, ucontext);
@@ -36,7 +56,10 @@ static void on_fault(int signal, siginfo_t *info, void *ucontext) {
     ending_note_crash(signal, (uintptr_t)info->si_addr, registers);
     if (first && channel->target.sanitized && signal_first_handler(signal))
         signal_first_handler(signal)(signal, info, ucontext);
-    end_by(CHANNEL_CRASHED);
+    if (driven())
+        end_by(CHANNEL_CRASHED);
+    ending_bequeath();
+    signal_die_really(signal);
 }
 
 void watchdog_bite(void) {
@@ -59,12 +82,20 @@ static void on_tick(int signal, siginfo_t *info, void *ucontext) {
         channel->target.heartbeat++;
     if (driven() && task_running()) {
         uint64_t allowed = channel->setup.timeout_ms / TICK_MS + 1;
-        watchdog_overdue = ++case_ticks > allowed + (ending_has_crashed() ? TICKS_TO_REPORT : 0);
+        allowed += followed_task ? TICKS_TO_FOLLOW : ending_has_crashed() ? TICKS_TO_REPORT : 0;
+        watchdog_overdue = ++case_ticks > allowed;
     }
     if (in_runtime(registers))
         return;
-    if (watchdog_overdue)
-        end_where_it_stands(CHANNEL_HUNG, registers);
+    if (watchdog_overdue && ending_has_crashed())
+        end_by(CHANNEL_HUNG);
+    if (watchdog_overdue) {
+        ending_note_hang(registers);
+        followed_task = current;
+        followed_steps = 0;
+        watchdog_overdue = false;
+        registers_set_stepping(ucontext, true);
+    }
     turn_ticks = last_switches == tasks_switches() ? turn_ticks + 1 : 0;
     last_switches = tasks_switches();
     if (tasks->next && turn_ticks >= TICKS_PER_TURN && !ending_has_crashed())
@@ -97,5 +128,6 @@ void watchdog_stop(void) {
 
 void watchdog_begin_case(void) {
     case_ticks = 0;
+    followed_task = NULL;
     watchdog_overdue = false;
 }

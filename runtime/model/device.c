@@ -55,8 +55,14 @@ static void remember_output(void *bytes, size_t len) {
     }
 }
 
+static void keep_report(void *bytes, size_t len) {
+    ending_add_report(bytes, len);
+}
+
 /* Once cases run, nobody drains the real pipe. */
 static long console_write(struct object *object, struct io *io) {
+    if (ending_reports_on_console())
+        return each_part(io, keep_report);
     if (role != ROLE_STARTING)
         return each_part(io, remember_output);
     real(writev, object->real, io->parts, io->part_count);
@@ -69,7 +75,7 @@ static unsigned console_poll(struct object *object, unsigned wanted) {
 }
 
 static void report(void *bytes, size_t len) {
-    if (driven())
+    if (ending_takes_evidence())
         ending_add_report(bytes, len);
     else if (descriptor_get(2))
         object_write(descriptor_get(2), &IO_OF(bytes, len));

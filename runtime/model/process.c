@@ -65,6 +65,7 @@ void process_forget_offspring(void) {
 void process_exit(int status) {
     if (driven())
         end_by_exit(status & 0xff);
+    ending_bequeath();
     for (;;)
         real(exit_group, status);
 }

@@ -120,8 +120,12 @@ void signal_die_really(int signal) {
 /* A client that can end the whole server by hanging up has found a bug. A child that serves one
  * connection may well end that way. */
 NORETURN static void die(int signal, const struct registers *registers) {
-    if (!driven())
+    if (!driven()) {
+        if (SIGNAL_BIT(signal) & CRASH_SIGNALS && ending_takes_evidence())
+            ending_note_crash(signal, 0, registers);
+        ending_bequeath();
         signal_die_really(signal);
+    }
     if (SIGNAL_BIT(signal) & CRASH_SIGNALS || (signal == SIGPIPE && !process_followed()))
         end_by_signal(signal, 0, registers);
     process_exit(128 + signal);

@@ -24,6 +24,13 @@ static inline uintptr_t registers_sp(const struct registers *registers) {
     return registers->rsp;
 }
 
+/* Whether the interrupted code gets a SIGTRAP after each instruction. */
+static inline void registers_set_stepping(void *ucontext, bool on) {
+    enum { TRAP_FLAG = 0x100 };
+    greg_t *flags = &((ucontext_t *)ucontext)->uc_mcontext.gregs[REG_EFL];
+    *flags = on ? *flags | TRAP_FLAG : *flags & ~(greg_t)TRAP_FLAG;
+}
+
 static inline long registers_syscall(const struct registers *registers) {
     return (long)registers->rax;
 }

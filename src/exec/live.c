@@ -58,7 +58,7 @@ static bool start_agent(struct live *live, int far_end, struct error *err) {
     const struct executor_config *config = &live->config;
     struct launch launch;
     if (launch_prepare(&launch, config, err)) {
-        launch_tune_sanitizers(&launch, "stderr");
+        launch_tune_sanitizers(&launch, "stderr:halt_on_error=1"); /* only a signal shows */
         live->process = process_start(&(struct process_config){.program = launch.program,
                                                                .argv = config->argv,
                                                                .envp = launch.environment.items,

@@ -165,7 +165,7 @@ def test_minimize_shrinks_steps_bytes_and_waits(backtalk, build_target):
     late = "LATE " + "x" * 99 + "!" + "y" * 99
     write("big.talk", '> "NOOP"', "wait 16h", '> "PASS x"', f'> "{late}"', "close")
     small = backtalk("minimize", "big.talk", "--", build_target("vault")).stdout
-    assert sent(small) == ["LATE !"] and "\nwait 1h\n" in small
+    assert sent(small) == ["LATE !"] and "\nwait 3600s\n" in small
 
     write_talk("calm.talk", "NOOP")
     refused = backtalk("minimize", "calm.talk", "-o", "x", "--", build_target("vault"), status=3)
