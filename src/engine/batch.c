@@ -8,6 +8,7 @@
 void batch_free(struct batch *batch) {
     for (size_t i = 0; i < EXECUTOR_MAX_BATCH; i++)
         trial_free(&batch->trials[i]);
+    trial_free(&batch->probe);
     VEC_FREE(&batch->promised);
     wary_free(&batch->wary);
     take_free(&batch->take);

@@ -30,6 +30,7 @@ struct batch {
     } prospects[EXECUTOR_MAX_BATCH];
     size_t len;
     VEC(uint32_t) promised; /* the unknown features that the trials showed */
+    struct trial probe;     /* for the caller */
     struct take take;
     struct take scratch;
     struct harvest harvest;

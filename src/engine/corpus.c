@@ -67,7 +67,7 @@ static void enqueue(struct corpus *corpus, struct node *node, const struct step_
                     enum merit merit) {
     struct state *state = node->parent->after.state;
     bool message = step_is_message(&node->step);
-    if (node->queued || !state || !state->door || !result->delivered ||
+    if (node->queue || !state || !state->door || !result->delivered ||
         node->depth > MAX_QUEUED_DEPTH ||
         (!message && (merit == MERIT_NONE || !node_is_live(node))))
         return;
@@ -76,6 +76,23 @@ static void enqueue(struct corpus *corpus, struct node *node, const struct step_
         VEC_PUSH(&corpus->messages, node);
     if (message && node->seed)
         VEC_PUSH(&corpus->seed_messages, node);
+}
+
+/* An earlier message may do its harm in the code that was just reached. */
+static void credit_ancestors(struct node *node) {
+    while ((node = node->parent)) {
+        node->heirs++;
+        node->dry_turns /= 2;
+    }
+}
+
+static void note_marks(const struct corpus *corpus, struct node *node,
+                       const struct step_result *step, enum merit merit) {
+    size_t seen = 0;
+    for (size_t i = 0; merit != MERIT_NONE && i < step->feature_count; i++)
+        if (coverage_merit(&corpus->coverage, &step->features[i], 1) == merit)
+            node->marks[MIN(seen++, (size_t)NODE_MARKS - 1)] = step->features[i];
+    node->mark_count = (uint32_t)MIN(seen, (size_t)NODE_MARKS);
 }
 
 struct admission corpus_admit(struct corpus *corpus, struct node *prefix, const struct take *take,
@@ -102,6 +119,10 @@ struct admission corpus_admit(struct corpus *corpus, struct node *prefix, const 
             node->sequel = claim->origin->children.len ? claim->origin->children.items[0]
                                                        : claim->origin->sequel;
         node->seed |= claim->seed;
+        if (merit >= MERIT_EDGE)
+            credit_ancestors(node);
+        if (merit < MERIT_STATE && !node->queue)
+            note_marks(corpus, node, step, merit);
         if (merit == MERIT_NONE ? i == claim->changed : claim->shared)
             merit = MERIT_HITS;
         enqueue(corpus, node, step, merit);
@@ -141,10 +162,14 @@ const struct node *corpus_draw_message(const struct corpus *corpus, const struct
 const struct node *corpus_draw_sequel(const struct node *node, struct rng *rng) {
     if (node->children.len == 0)
         return node->sequel;
-    /* The oldest child is the likeliest to be valid. */
-    if (rng_one_in(rng, 2))
+    /* The oldest child is the likeliest to be valid, and one with heirs leads somewhere. */
+    if (rng_one_in(rng, 3))
         return node->sequel && rng_one_in(rng, 2) ? node->sequel : node->children.items[0];
-    const struct node *first = any_of(&node->children, rng);
-    const struct node *second = any_of(&node->children, rng);
-    return first->children.len >= second->children.len ? first : second;
+    const struct node *best = any_of(&node->children, rng);
+    for (size_t rivals = rng_below(rng, 8); rivals > 0; rivals--) {
+        const struct node *rival = any_of(&node->children, rng);
+        if (rival->heirs + (rival->merit >= MERIT_EDGE) > best->heirs + (best->merit >= MERIT_EDGE))
+            best = rival;
+    }
+    return best;
 }

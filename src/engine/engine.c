@@ -9,10 +9,10 @@ enum {
     VISIT_PER_SWITCH = 64,
     ASSUMED_SWITCH_NS = 400000, /* in a repeatable run */
     /* But while all is new, no visit takes more than this part of the run so far. */
-    EARLY_VISIT_PART = 24,
+    EARLY_VISIT_PART = 16,
     HALF_LIFE_VISITS = 6,
-    BORROW_ONE_IN = 8,
-    MAX_IDLE_TURNS = 20000,
+    IDLE_TURNS_PER_VISIT = 8,
+    MAX_IDLE_TURNS = 4000,
     SEED_FLIGHTS = 32,
 };
 
@@ -209,16 +209,14 @@ bool engine_turn(struct engine *engine, uint64_t max_execs, struct error *err) {
     REQUIRE(prefix);
     struct turn turn = {&engine->batch, &engine->config, max_execs,
                         HALF_LIFE_VISITS * MAX(visit_ns(engine), (uint64_t)TURN_NS)};
-    struct node *entry = queue_draw(&prefix->after.state->queue, &prefix->children, &engine->rng);
     uint64_t start_ns = turn_meter(&engine->config, &engine->runner);
-    bool done = entry && !rng_one_in(&engine->rng, BORROW_ONE_IN) ? turn_on_entry(&turn, entry, err)
-                                                                  : turn_after(&turn, prefix, err);
+    bool done = turn_take(&turn, prefix, err);
     engine->fuzzed_ns += turn_meter(&engine->config, &engine->runner) - start_ns;
 
     uint64_t execs = max_execs - turn.execs_left;
     engine->execs += execs;
     engine->idle_turns = execs ? 0 : engine->idle_turns + 1;
-    if ((!execs && (!entry || engine->idle_turns > 8)) ||
+    if (engine->idle_turns % IDLE_TURNS_PER_VISIT == IDLE_TURNS_PER_VISIT - 1 ||
         engine->fuzzed_ns >= engine->visit_end_ns || schedule_interrupts(&engine->schedule))
         end_visit(engine);
     return done && (engine->idle_turns < MAX_IDLE_TURNS || explain_dead_end(engine, err));

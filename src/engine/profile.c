@@ -1,6 +1,6 @@
 #include "engine/profile.h"
 
-enum { VISITS_PER_UPDATE = 16, NEW_STATE_FACTOR = 4 };
+enum { VISITS_PER_UPDATE = 8, NEW_STATE_FACTOR = 4 };
 
 static bool needs_profile(const struct schedule_config *config, const struct state *state) {
     return state->door && state->cost_ns < config->profile_ns &&
@@ -84,9 +84,25 @@ static struct state *walk(struct schedule *schedule, const struct states *states
     return schedule->current && schedule->current->door ? schedule->current : NULL;
 }
 
+/* A message that showed new code is followed at once into the state after it. */
+static struct state *opened_by_last_visit(const struct schedule *schedule) {
+    if (!schedule->current || profile_must_leave(schedule))
+        return NULL;
+    VEC_EACH (next, &schedule->current->successors) {
+        const struct node_list *entries = &(*next)->queue.entries;
+        const struct node *newest = entries->len ? entries->items[entries->len - 1] : NULL;
+        if (newest && entry_is_pending(newest) && newest->merit >= MERIT_EDGE &&
+            (*next)->origin == schedule->current)
+            return *next;
+    }
+    return NULL;
+}
+
 struct state *profile_next(struct schedule *schedule, const struct states *states,
                            struct rng *rng) {
     struct state *next = next_to_profile(schedule, states);
+    if (!next)
+        next = opened_by_last_visit(schedule);
     if (!next)
         next = walk(schedule, states, rng);
     if (next && (next != schedule->current || profile_must_leave(schedule))) {

@@ -6,20 +6,20 @@ void queue_free(struct queue *queue) {
     VEC_FREE(&queue->entries);
 }
 
-static bool is_pending(const struct node *node) {
+bool entry_is_pending(const struct node *node) {
     return node->turns == 0 && node->merit != MERIT_NONE;
 }
 
 static bool is_favoured(const struct node *node) {
-    return node->owned_edges > 0 || node->merit == MERIT_STATE || node->seed;
+    return node->owned_edges > 0 || node->merit == MERIT_STATE || node->seed || node->heirs > 0;
 }
 
 void queue_add(struct queue *queue, struct node *node, enum merit merit) {
-    node->queued = true;
+    node->queue = queue;
     node->merit = merit;
     node->cycle = queue->cycles;
     node->case_ns = node->cost_ns;
-    queue->pending += is_pending(node);
+    queue->pending += entry_is_pending(node);
     VEC_PUSH(&queue->entries, node);
 }
 
@@ -27,14 +27,14 @@ size_t queue_turn_cases(uint64_t case_ns) {
     return MAX((size_t)MIN_TURN_CASES, MIN((size_t)MAX_TURN_CASES, TURN_NS / (case_ns + 1)));
 }
 
-static double weight(const struct queue *queue, const struct node *node) {
+double entry_weight(const struct node *node) {
     static const double first_turn[] = {[MERIT_HITS] = 4, [MERIT_EDGE] = 48, [MERIT_STATE] = 96};
-    if (!node->queued || node->parent->after.ended)
+    if (!node->queue || node->parent->after.ended)
         return 0;
-    double weight = is_favoured(node) ? 4 : node->children.len ? 1 : 0.4;
-    if (is_pending(node))
+    double weight = is_favoured(node) ? 4 : 0.5;
+    if (entry_is_pending(node))
         weight = first_turn[node->merit];
-    else if (node->cycle <= queue->cycles)
+    else if (node->cycle <= node->queue->cycles)
         weight *= 2;
     if (node->fields.message)
         weight *= node->fields.message->weight;
@@ -43,7 +43,7 @@ static double weight(const struct queue *queue, const struct node *node) {
     return weight / (4.0 + node->dry_turns);
 }
 
-struct node *queue_draw(const struct queue *queue, const struct node_list *nodes, struct rng *rng) {
+struct node *entry_draw(const struct node_list *nodes, struct rng *rng) {
     /* A long list is sampled, so that a draw costs the same however large the corpus grows. The
      * newest entries always take part. */
     enum { SAMPLE = 192, NEWEST = 32 };
@@ -53,7 +53,7 @@ struct node *queue_draw(const struct queue *queue, const struct node_list *nodes
         bool in_order = nodes->len <= SAMPLE || i < NEWEST;
         struct node *node =
             nodes->items[in_order ? nodes->len - 1 - i : rng_below(rng, nodes->len)];
-        double own = weight(queue, node);
+        double own = entry_weight(node);
         if (!in_order)
             own *= (double)nodes->len / SAMPLE;
         total += own;
@@ -63,8 +63,9 @@ struct node *queue_draw(const struct queue *queue, const struct node_list *nodes
     return drawn;
 }
 
-void queue_count_turn(struct queue *queue, struct node *node, bool found) {
-    queue->pending -= is_pending(node);
+void entry_count_turn(struct node *node, bool found) {
+    struct queue *queue = node->queue;
+    queue->pending -= entry_is_pending(node);
     queue->turns++;
     node->turns++;
     node->dry_turns = found ? node->dry_turns / 4 : node->dry_turns + 1;

@@ -19,10 +19,14 @@ struct queue {
 void queue_free(struct queue *queue);
 void queue_add(struct queue *queue, struct node *node, enum merit merit);
 
-/* Draws one of the queue's entries among `nodes`, or NULL if none can be run. */
-struct node *queue_draw(const struct queue *queue, const struct node_list *nodes, struct rng *rng);
+/* How much a node deserves a turn; 0 unless it is an entry that can be run. */
+double entry_weight(const struct node *node);
+bool entry_is_pending(const struct node *node);
 
-void queue_count_turn(struct queue *queue, struct node *node, bool found);
+/* Draws one of the nodes by weight, or NULL. */
+struct node *entry_draw(const struct node_list *nodes, struct rng *rng);
+
+void entry_count_turn(struct node *node, bool found);
 
 /* Counts the favoured entries, and ends the cycle if none of them is due. */
 void queue_review(struct queue *queue);

@@ -5,8 +5,9 @@
 
 #include <math.h>
 
-/* One visit in this many goes to the state that has waited longest. */
-enum { FAIR_VISIT = 12 };
+/* One visit in this many goes to the state that has waited longest, and more while that has had
+ * none. */
+enum { FAIR_VISIT = 12, FIRST_VISIT = 3 };
 
 static const char *const names[] = {"yield", "profile", "uniform", "only:"};
 
@@ -70,8 +71,9 @@ static bool is_in_lane(const struct schedule_config *config, const struct state 
 
 static struct state *next_by_yield(const struct schedule *schedule, const struct states *states,
                                    struct rng *rng) {
-    if (schedule->visits % FAIR_VISIT == 0)
-        return longest_waiting(states);
+    struct state *oldest = longest_waiting(states);
+    if (schedule->visits % (oldest && oldest->visits ? FAIR_VISIT : FIRST_VISIT) == 0)
+        return oldest;
     double longest_ns = 0;
     VEC_EACH (state, &states->list)
         longest_ns = fmax(longest_ns, (*state)->recent_ns);
@@ -128,7 +130,7 @@ static struct state *next_state(struct schedule *schedule, const struct states *
 
 /* A state's own entries come first. Its door is for trying the messages of other states. */
 static struct node *prefix_in(struct state *state, struct rng *rng) {
-    struct node *entry = queue_draw(&state->queue, &state->queue.entries, rng);
+    struct node *entry = entry_draw(&state->queue.entries, rng);
     return entry ? entry->parent : state->door;
 }
 

@@ -9,7 +9,10 @@
 enum {
     MAX_SEARCHED = 4096, /* bytes of a message */
     MAX_PLACES = 6,      /* tried for one operand */
+    MAX_MATCHES = 48,    /* looked at for one operand */
+    MAX_OFFERS = 4096,
     FREE_TRIES = 3,
+    FREE_WATCHES = 6,
     MAX_ADVANCES = 48, /* of one site, in case its values are only noise */
     MAX_REMEMBERED = 1 << 19,
     MAX_WORDS = 2048,
@@ -21,10 +24,12 @@ struct plan {
     struct rng *rng;
     struct view message;
     uint64_t state;
-    size_t offered;
+    uint32_t step;
     const struct comparison *comparison;
     uint64_t want;
-    enum { UNDECIDED, WANTED, STALE } verdict;
+    uint64_t attempt; /* under which its tries are counted */
+    uint32_t tries;   /* 0 until it has led to an edit */
+    size_t places;    /* where the operand was found */
 };
 
 void solver_free(struct solver *solver) {
@@ -33,6 +38,7 @@ void solver_free(struct solver *solver) {
     map_free(&solver->tries);
     map_free(&solver->wants);
     map_free(&solver->advances);
+    map_free(&solver->watches);
     map_free(&solver->planned);
 }
 
@@ -51,32 +57,26 @@ static uint32_t *counter(struct map *map, uint64_t key) {
     return map_find(map, key);
 }
 
-static bool is_worth_trying(struct plan *plan) {
-    if (plan->verdict == UNDECIDED) {
-        uint32_t tries = ++*counter(&plan->solver->tries, plan->want + plan->state);
-        plan->verdict = rng_below(plan->rng, tries) < FREE_TRIES ? WANTED : STALE;
-        *counter(&plan->solver->wants, plan->want) = 1;
-    }
-    return plan->verdict == WANTED;
-}
-
-/* Past the limit, the edits are an even sample of those offered. */
 static void offer(struct plan *plan, size_t offset, size_t removed, struct view bytes) {
     struct solver *solver = plan->solver;
-    if (view_equals(view_slice(plan->message, offset, removed), bytes) || !is_worth_trying(plan) ||
+    if (solver->edits.len == MAX_OFFERS ||
+        view_equals(view_slice(plan->message, offset, removed), bytes) ||
         !map_add(&solver->planned, view_hash(bytes, offset << 8 | removed), 0))
         return;
-    size_t slot = plan->offered++;
-    if (slot < SOLVER_MAX_EDITS)
-        VEC_ADD(&solver->edits);
-    else if ((slot = rng_below(plan->rng, plan->offered)) >= SOLVER_MAX_EDITS)
-        return;
-    struct edit *edit = &solver->edits.items[slot];
+    if (!plan->tries) {
+        plan->tries = ++*counter(&solver->tries, plan->attempt);
+        *counter(&solver->wants, plan->want) = 1;
+    }
+    enum comparison_kind kind = plan->comparison->kind;
+    double doubt = (0.2 + rng_unit(plan->rng)) * plan->tries * (double)plan->places;
+    struct edit *edit = VEC_ADD(&solver->edits);
     *edit = (struct edit){
         .offset = (uint32_t)offset,
         .removed = (uint32_t)removed,
         .site = plan->comparison->site,
-        .from_table = plan->comparison->kind != COMPARISON_CONSTANT,
+        .step = plan->step,
+        .doubt = (float)(doubt * (kind == COMPARISON_INTEGERS ? 2 : 1) * (removed == 1 ? 2 : 1)),
+        .watched = kind != COMPARISON_CONSTANT && plan->tries <= FREE_TRIES,
         .len = (uint8_t)bytes.len,
     };
     memcpy(edit->bytes, bytes.data, bytes.len);
@@ -88,18 +88,25 @@ static void learn_word(struct plan *plan, struct view word) {
 }
 
 /* The first place where the bytes stand, and a sample of the others. */
-static size_t find_places(const struct plan *plan, struct view bytes, size_t places[MAX_PLACES]) {
+static size_t find_places(struct plan *plan, struct view bytes, size_t places[MAX_PLACES]) {
+    const uint8_t *data = plan->message.data;
     size_t count = 0;
-    for (size_t at = 0;; at++) {
-        size_t ahead = view_find(view_slice(plan->message, at, SIZE_MAX), bytes);
-        if (ahead == SIZE_MAX)
-            return MIN(count, (size_t)MAX_PLACES);
-        at += ahead;
+    for (size_t at = 0; at + bytes.len <= plan->message.len && count < MAX_MATCHES; at++) {
+        const uint8_t *next =
+            memchr(data + at, bytes.data[0], plan->message.len - bytes.len - at + 1);
+        if (!next)
+            break;
+        at = (size_t)(next - data);
+        if (next[bytes.len - 1] != bytes.data[bytes.len - 1] ||
+            memcmp(next, bytes.data, bytes.len) != 0)
+            continue;
         size_t slot = count < MAX_PLACES ? count : 1 + rng_below(plan->rng, count);
         if (slot < MAX_PLACES)
             places[slot] = at;
         count++;
     }
+    plan->places = count;
+    return MIN(count, (size_t)MAX_PLACES);
 }
 
 /* Whether an integer of `from` bytes is the same when cut to `width` and extended again. */
@@ -185,6 +192,7 @@ static size_t line_end(struct view message) {
 static void plan_bytes(struct plan *plan, struct view seen, struct view wanted) {
     struct view message = plan->message;
     size_t end = line_end(message);
+    plan->places = 1;
     if (wanted.len == 0)
         return;
     if (seen.len == 0) {
@@ -197,7 +205,7 @@ static void plan_bytes(struct plan *plan, struct view seen, struct view wanted) 
         size_t len = common_length(view_slice(message, at, seen.len), seen);
         if (len == 0 || (len < seen.len && (at >= end || at + len < end)))
             continue;
-        count++;
+        plan->places = ++count;
         if (at < end && at + len > end)
             offer(plan, at, end - at, wanted);
         offer(plan, at, len, wanted);
@@ -207,14 +215,26 @@ static void plan_bytes(struct plan *plan, struct view seen, struct view wanted) 
     }
 }
 
+/* Small variables are mostly counters and lengths, which take ever new values. */
+static bool is_counting(const struct comparison *comparison) {
+    for (size_t i = 2; i < comparison->len[0]; i++)
+        if (comparison->operand[0][i] || comparison->operand[1][i])
+            return false;
+    return comparison->kind == COMPARISON_INTEGERS && comparison->len[0] > 2;
+}
+
 static void plan_comparison(struct plan *plan, const struct comparison *comparison) {
     plan->comparison = comparison;
     size_t sides = comparison->kind == COMPARISON_CONSTANT ? 1 : 2;
     for (size_t side = 0; side < sides; side++) {
         struct view seen = operand(comparison, !side);
+        bool counting = is_counting(comparison);
         plan->want = want_key(comparison, side);
-        plan->verdict = UNDECIDED;
-        if (!map_add(&plan->solver->planned, view_hash(seen, plan->want), 0))
+        plan->attempt = (counting ? (uint64_t)comparison->site << 32 : plan->want) + plan->state;
+        plan->tries = 0;
+        const uint32_t *tries = map_find(&plan->solver->tries, plan->attempt);
+        if ((tries && rng_below(plan->rng, *tries + 1) >= (counting ? 8 : 1) * FREE_TRIES) ||
+            !map_add(&plan->solver->planned, view_hash(seen, plan->want), 0))
             continue;
         if (comparison->kind == COMPARISON_BYTES)
             plan_bytes(plan, seen, operand(comparison, side));
@@ -223,14 +243,34 @@ static void plan_comparison(struct plan *plan, const struct comparison *comparis
     }
 }
 
+static int by_doubt(const void *left, const void *right) {
+    const struct edit *a = left;
+    const struct edit *b = right;
+    return (a->doubt > b->doubt) - (a->doubt < b->doubt);
+}
+
+/* Watching makes a case several times dearer, so a site that never advances soon loses it. */
+static bool stays_watched(struct solver *solver, const struct edit *edit, struct rng *rng) {
+    uint32_t advances = *counter(&solver->advances, edit->site);
+    uint64_t allowed = (uint64_t)FREE_WATCHES * (1 + 4 * advances) * (edit->len > 2 ? 16 : 1);
+    return advances < MAX_ADVANCES &&
+           rng_below(rng, ++*counter(&solver->watches, edit->site)) < allowed;
+}
+
 void solver_plan(struct solver *solver, struct view message, const struct result *result,
-                 uint64_t state, struct rng *rng) {
+                 uint64_t state, size_t limit, struct rng *rng) {
     struct plan plan = {solver, rng, view_slice(message, 0, MAX_SEARCHED), .state = state};
     solver->edits.len = 0;
     map_clear(&solver->planned);
-    for (size_t i = 0; i < result->step_count; i++)
-        for (size_t k = 0; k < result->steps[i].comparison_count; k++)
-            plan_comparison(&plan, &result->steps[i].comparisons[k]);
+    for (; plan.step < result->step_count; plan.step++)
+        for (size_t i = 0; i < result->steps[plan.step].comparison_count; i++)
+            plan_comparison(&plan, &result->steps[plan.step].comparisons[i]);
+    if (solver->edits.len > limit) {
+        qsort(solver->edits.items, solver->edits.len, sizeof *solver->edits.items, by_doubt);
+        solver->edits.len = limit;
+    }
+    VEC_EACH (edit, &solver->edits)
+        edit->watched = edit->watched && stays_watched(solver, edit, rng);
 }
 
 /* An integer's high zero bytes need not come from the message. */
@@ -250,8 +290,9 @@ static bool comes_from(struct view message, const struct comparison *comparison,
 static bool wants_anew(struct solver *solver, const struct comparison *comparison,
                        struct view message) {
     for (size_t side = 0; side < 2; side++)
-        if (comes_from(message, comparison, !side) && !comes_from(message, comparison, side) &&
-            ++*counter(&solver->wants, want_key(comparison, side)) == 1)
+        if (!map_find(&solver->wants, want_key(comparison, side)) &&
+            comes_from(message, comparison, !side) && !comes_from(message, comparison, side) &&
+            ++*counter(&solver->wants, want_key(comparison, side)))
             return true;
     return false;
 }
@@ -263,7 +304,8 @@ bool solver_advanced(struct solver *solver, const struct edit *edit, const struc
         for (size_t k = 0; k < result->steps[i].comparison_count; k++) {
             const struct comparison *comparison = &result->steps[i].comparisons[k];
             if (comparison->site == edit->site &&
-                wants_anew(solver, comparison, buf_view(&steps[i].data))) {
+                wants_anew(solver, comparison,
+                           view_slice(buf_view(&steps[i].data), 0, MAX_SEARCHED))) {
                 ++*advances;
                 *index = i;
                 return true;

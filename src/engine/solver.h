@@ -5,13 +5,13 @@
 #include "exec/result.h"
 #include "mutate/dictionary.h"
 
-enum { SOLVER_MAX_EDITS = 256 };
-
 struct edit {
     uint32_t offset;
     uint32_t removed;
     uint32_t site;
-    bool from_table; /* the wanted value is data, so the same code may next want another */
+    uint32_t step; /* of the case, in which the comparison was made */
+    float doubt;   /* the least doubtful edits are tried */
+    bool watched;  /* the wanted value is data, so the same code may next want another */
     uint8_t len;
     uint8_t bytes[COMPARISON_MAX_BYTES];
 };
@@ -22,16 +22,17 @@ struct solver {
     struct dictionary words; /* what the target compared messages with */
     struct map tries;        /* by state, site and wanted value */
     struct map wants;        /* the pairs of site and wanted value seen so far */
-    struct map advances;     /* by site */
+    struct map advances;     /* these two by site */
+    struct map watches;
     struct map planned;
 };
 
 void solver_free(struct solver *solver);
 
-/* Fills solver->edits for a message, from the result of a case that began with it. What has often
- * been tried in the same state is tried ever more rarely. */
+/* Fills solver->edits with at most `limit` for a message, from the result of a case that began with
+ * it. What has often been tried in the same state is tried ever more rarely. */
 void solver_plan(struct solver *solver, struct view message, const struct result *result,
-                 uint64_t state, struct rng *rng);
+                 uint64_t state, size_t limit, struct rng *rng);
 
 /* Whether, after an edit, its site compares one of the steps with a value never seen before: a
  * table of passwords or a loop over a key has moved on, which shows in no edge. Gives the step. */

@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "spec/instance.h"
 
+struct queue;
 struct state;
 struct node;
 
@@ -18,6 +19,8 @@ struct place {
 
 /* Why a node was kept, the best reason last. */
 enum merit { MERIT_NONE, MERIT_HITS, MERIT_EDGE, MERIT_STATE };
+
+enum { NODE_MARKS = 6 };
 
 struct node_list {
     struct node **items;
@@ -38,9 +41,12 @@ struct node {
     bool seed;        /* on a path that the user or the description gave */
 
     /* As an entry in the queue of its parent's state. */
-    bool queued;
+    struct queue *queue; /* NULL if it is in none */
     enum merit merit;
-    uint32_t owned_edges; /* for how many it is the cheapest node */
+    uint32_t owned_edges;       /* for how many it is the cheapest node */
+    uint32_t heirs;             /* descendants that were kept for an edge or a state */
+    uint32_t marks[NODE_MARKS]; /* some of the features that it was the first to show */
+    uint32_t mark_count;
     uint32_t turns;
     uint32_t dry_turns; /* since its last find */
     uint64_t cycle;     /* the queue's cycle in which it is next due */

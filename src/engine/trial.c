@@ -139,7 +139,7 @@ static void borrow(void *owner, struct draft *draft, bool several) {
     if (!node)
         return;
     /* A message often works only after the one before it. */
-    if (several && node->parent->queued && rng_one_in(maker->rng, 2))
+    if (several && node->parent->queue && rng_one_in(maker->rng, 2))
         draft_add(draft, &node->parent->step);
     struct material material = material_of(node);
     draft_add(draft, &material.step);
@@ -200,7 +200,7 @@ static void mutate_plainly(struct trial_maker *maker, struct trial *trial,
 static bool should_finish(const struct trial_maker *maker, const struct trial *trial,
                           const struct material *material) {
     if (is_harness(maker))
-        return true;
+        return rng_one_in(maker->rng, 4);
     bool grown =
         trial->changed == 0 && trial->draft.steps.items[0].data.len > material->step.data.len + 32;
     return rng_one_in(maker->rng, grown ? 2 : 16);
@@ -230,7 +230,7 @@ bool trial_mutate(struct trial_maker *maker, struct trial *trial, const struct m
 }
 
 bool trial_edit(struct trial_maker *maker, struct trial *trial, const struct material *material,
-                const struct edit *edit) {
+                const struct draft *probe, const struct edit *edit) {
     if (material->step.data.len + edit->len > TALK_MAX_MESSAGE)
         return false;
     trial_plain(trial, material);
@@ -239,17 +239,20 @@ bool trial_edit(struct trial_maker *maker, struct trial *trial, const struct mat
     if (material->fields) {
         instance_copy(&trial->fields, material->fields);
         instance_overwrite(&trial->fields, buf_view(&trial->bytes));
+        if (!allows_all_bytes(maker) && !instance_heads_equal(&trial->fields, material->fields))
+            return false;
         use_fields(maker, trial);
     } else {
         lengths_mend(&trial->bytes, edit->offset, edit->removed, edit->len, false);
         use_bytes(trial);
     }
-    if (is_harness(maker)) {
-        trial_finish(maker, trial);
-    } else if (edit->from_table && strategies_allow(maker->strategies, STRATEGY_SEQUENCE)) {
-        /* The old message once more shows what the target wants next. */
+    for (size_t i = 1; i <= edit->step; i++)
+        draft_add(&trial->draft, &probe->steps.items[i]);
+    /* The next flight, or the old message once more, shows what the target wants next. */
+    if (edit->watched && is_harness(maker))
+        trial_go_on(maker, trial, 1);
+    else if (edit->watched && strategies_allow(maker->strategies, STRATEGY_SEQUENCE))
         draft_add(&trial->draft, &material->step);
-    }
-    trial->edit = edit->from_table ? edit : NULL;
+    trial->edit = edit->watched ? edit : NULL;
     return true;
 }

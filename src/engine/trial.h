@@ -57,9 +57,11 @@ void trial_plain(struct trial *trial, const struct material *material);
 MUST_USE bool trial_mutate(struct trial_maker *maker, struct trial *trial,
                            const struct material *material);
 
-/* False if the edit changes what the allowed strategies may not. */
+/* `probe` is the case whose comparisons gave the edit. False if the edit changes what the allowed
+ * strategies may not. */
 MUST_USE bool trial_edit(struct trial_maker *maker, struct trial *trial,
-                         const struct material *material, const struct edit *edit);
+                         const struct material *material, const struct draft *probe,
+                         const struct edit *edit);
 
 /* Appends at most `count` steps that could follow. */
 void trial_go_on(struct trial_maker *maker, struct trial *trial, size_t count);

@@ -3,6 +3,9 @@
 #include "engine/schedule.h"
 
 enum {
+    BORROW_ONE_IN = 8,
+    GUEST_TRIES = 3,
+    MIN_EDITS = 64,
     SOLVED_SEQUELS = 2, /* a message may be compared only when later ones come */
     MAX_HISTORY = 192,  /* steps after which a conversation is not made longer */
 };
@@ -44,19 +47,22 @@ static bool has_room(const struct turn *turn) {
     return turn->batch->harvest.execs + turn->batch->len < turn->execs_left;
 }
 
-static bool solve(struct turn *turn, const struct material *material, struct error *err) {
+static bool solve(struct turn *turn, const struct material *material, size_t cases,
+                  struct error *err) {
     struct batch *batch = turn->batch;
     if (!strategies_allow(batch->maker->strategies, STRATEGY_CONTENT))
         return true;
-    struct trial *probe = batch_slot(batch);
+    struct trial *probe = &batch->probe;
     trial_plain(probe, material);
     trial_go_on(batch->maker, probe, SOLVED_SEQUELS);
     if (!batch_play(batch, probe->draft.steps.items, probe->draft.steps.len, CASE_COMPARISONS, err))
         return false;
     solver_plan(batch->solver, buf_view(&material->step.data), &batch->take.result,
-                batch->runner->prefix->after.state->index, batch->maker->rng);
+                batch->runner->prefix->after.state->index, MAX(cases, (size_t)MIN_EDITS),
+                batch->maker->rng);
     VEC_EACH (edit, &batch->solver->edits)
-        if (has_room(turn) && trial_edit(batch->maker, batch_slot(batch), material, edit) &&
+        if (has_room(turn) &&
+            trial_edit(batch->maker, batch_slot(batch), material, &probe->draft, edit) &&
             !batch_add(batch, err))
             return false;
     return batch_flush(batch, err);
@@ -108,7 +114,7 @@ static bool look_after(struct turn *turn, struct node *prefix, size_t cases, boo
     bool done = true;
     if (harness || (next && step_is_message(&next->step))) {
         struct material material = harness ? material_of_flight(batch->maker) : material_of(next);
-        done = (!first || solve(turn, &material, err)) &&
+        done = (!first || solve(turn, &material, 4 * cases, err)) &&
                (borrows || mutate(turn, &material, cases, err));
     }
     done = done && (!borrows || borrow(turn, cases, err));
@@ -117,19 +123,22 @@ static bool look_after(struct turn *turn, struct node *prefix, size_t cases, boo
     return done;
 }
 
-bool turn_after(struct turn *turn, struct node *prefix, struct error *err) {
+/* Other messages, or in a harness the flight that waits. */
+static bool turn_after(struct turn *turn, struct node *prefix, struct error *err) {
     const struct state *state = prefix->after.state;
     size_t cases = queue_turn_cases(state->execs ? state->cost_ns / state->execs : prefix->cost_ns);
     return look_after(turn, prefix, cases, prefix->children.len == 0, err);
 }
 
-static bool mutate_entry(struct turn *turn, struct node *entry, size_t cases, struct error *err) {
+static bool mutate_entry(struct turn *turn, struct node *prefix, struct node *entry, size_t cases,
+                         struct error *err) {
     const struct harvest *harvest = &turn->batch->harvest;
-    struct round round = round_begin(turn, entry->parent);
+    struct round round = round_begin(turn, prefix);
     struct material material = material_of(entry);
-    /* The target's values change with its state, and a sample may have missed some. */
-    bool solves = entry->turns == 0 || entry->turns % 16 == 15;
-    bool done = (!solves || solve(turn, &material, err)) && mutate(turn, &material, cases, err);
+    /* Again in the 2nd, 4th, 8th... turn, for the edits that there was no room for. */
+    bool solves = (entry->turns & (entry->turns + 1)) == 0;
+    bool done =
+        (!solves || solve(turn, &material, cases, err)) && mutate(turn, &material, cases, err);
     uint64_t cost_ns = round_end(&round);
     if (harvest->execs && !harvest->finds)
         entry->case_ns = (entry->case_ns + cost_ns / harvest->execs) / 2;
@@ -137,21 +146,85 @@ static bool mutate_entry(struct turn *turn, struct node *entry, size_t cases, st
     return done;
 }
 
-bool turn_on_entry(struct turn *turn, struct node *entry, struct error *err) {
+static bool turn_on_entry(struct turn *turn, struct node *prefix, struct node *entry,
+                          struct error *err) {
     const struct harvest *harvest = &turn->batch->harvest;
     size_t cases = queue_turn_cases(entry->case_ns);
     bool promising = entry->turns == 0 && entry->merit >= MERIT_EDGE;
     bool found = false;
     if (step_is_message(&entry->step)) {
-        if (!mutate_entry(turn, entry, cases, err))
+        if (!mutate_entry(turn, prefix, entry, cases, err))
             return false;
         found = harvest->finds;
     }
-    if (promising || !step_is_message(&entry->step) || rng_one_in(turn->batch->maker->rng, 2)) {
+    if (entry->parent == prefix &&
+        (promising || !step_is_message(&entry->step) || rng_one_in(turn->batch->maker->rng, 2))) {
         if (!look_after(turn, entry, cases / 4, promising && entry->children.len == 0, err))
             return false;
         found |= harvest->finds;
     }
-    queue_count_turn(&entry->parent->after.state->queue, entry, found);
+    entry_count_turn(entry, found);
     return true;
+}
+
+static bool shows_marks(const struct node *entry, const struct result *result) {
+    size_t shown = 0;
+    for (size_t i = 0; result_sound_steps(result) && i < result->steps[0].feature_count; i++)
+        shown += shown < entry->mark_count && result->steps[0].features[i] == entry->marks[shown];
+    return shown == entry->mark_count;
+}
+
+/* Sets *entry to the guest if it does the same after the prefix. A promising one is copied here,
+ * since what follows it is still to be seen. */
+static bool try_guest(struct turn *turn, struct node *prefix, struct node *guest,
+                      struct node **entry, struct error *err) {
+    struct batch *batch = turn->batch;
+    struct material material = material_of(guest);
+    runner_aim(batch->runner, prefix);
+    if (!batch_play(batch, &material.step, 1, CASE_ALL_FEATURES, err))
+        return false;
+    if (!shows_marks(guest, &batch->take.result))
+        return true;
+    *entry = guest;
+    if (!entry_is_pending(guest) || guest->merit < MERIT_EDGE ||
+        corpus_novel_steps(batch->corpus, prefix, batch->take.talk.steps.items, &batch->take.result,
+                           true))
+        return true;
+    struct claim claim = {1, guest->merit, 0, .origin = guest};
+    struct node *copy = corpus_admit(batch->corpus, prefix, &batch->take, &claim).last;
+    if (copy && copy->queue) {
+        memcpy(copy->marks, guest->marks, sizeof copy->marks);
+        copy->mark_count = guest->mark_count;
+        entry_count_turn(guest, false);
+        *entry = copy;
+    }
+    return true;
+}
+
+/* Only `yield` looks beyond the state's own queue. */
+static const struct node_list *guests_for(const struct turn *turn, const struct node *prefix) {
+    bool anywhere =
+        turn->config->schedule.kind == SCHEDULE_YIELD && !turn->batch->corpus->states.harness;
+    return anywhere ? &turn->batch->corpus->messages : &prefix->after.state->queue.entries;
+}
+
+bool turn_take(struct turn *turn, struct node *prefix, struct error *err) {
+    struct rng *rng = turn->batch->maker->rng;
+    if (rng_one_in(rng, BORROW_ONE_IN))
+        return turn_after(turn, prefix, err);
+    struct node *own = entry_draw(&prefix->children, rng);
+    struct node *entry = own;
+    double own_weight = own ? entry_weight(own) : 0;
+    bool hosts = strategies_allow(turn->batch->maker->strategies, STRATEGY_SEQUENCE);
+    for (size_t i = 0; hosts && i < GUEST_TRIES && entry == own; i++) {
+        struct node *guest = entry_draw(guests_for(turn, prefix), rng);
+        if (!guest || rng_unit(rng) * (entry_weight(guest) + 2 * own_weight) < 2 * own_weight)
+            break;
+        if (guest->parent == prefix)
+            entry = guest;
+        else if (guest->mark_count && step_is_message(&guest->step) &&
+                 !try_guest(turn, prefix, guest, &entry, err))
+            return false;
+    }
+    return entry ? turn_on_entry(turn, prefix, entry, err) : turn_after(turn, prefix, err);
 }

@@ -11,11 +11,10 @@ struct turn {
     uint64_t half_life_ns; /* for schedule_credit() */
 };
 
-/* The entry's parent is the runner's holder, or below it. */
-MUST_USE bool turn_on_entry(struct turn *turn, struct node *entry, struct error *err);
-
-/* Tries other messages after the prefix, or in a harness the flight that waits there. */
-MUST_USE bool turn_after(struct turn *turn, struct node *prefix, struct error *err);
+/* Draws an entry and gives it a turn after the prefix, which is the runner's holder. Besides those
+ * that were found there, that can be any entry which does the same there as where it was found: so
+ * the best entries need not wait for a change of state. */
+MUST_USE bool turn_take(struct turn *turn, struct node *prefix, struct error *err);
 
 /* Nanoseconds from some fixed moment, by the clock or in a repeatable run by counted work. */
 uint64_t turn_meter(const struct engine_config *config, const struct runner *runner);

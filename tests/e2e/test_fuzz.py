@@ -1,0 +1,118 @@
+"""The fuzz command: limits, statistics, repeatability and several jobs."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from support import read_json
+
+PROMISED = """executor coverage_source jobs elapsed_s execs messages execs_per_sec blocks
+blocks_total edges edges_total states progressions regressions corpus findings stability forks
+target_share switch_share workers_spent""".split()
+
+
+def corpus_of(run):
+    """The conversations, without the times at which they were found."""
+    files = sorted(Path(run).glob("corpus/*.talk"))
+    return [[n for n in f.read_text().splitlines() if not n.startswith("found")] for f in files]
+
+
+def wait_for(condition):
+    for _ in range(1200):
+        if result := condition():
+            return result
+        time.sleep(0.05)
+    raise AssertionError("it did not happen")
+
+
+def execs_so_far():
+    stats = Path("backtalk-out/stats.json")
+    return read_json(stats)["execs"] if stats.exists() else 0
+
+
+def workers_of(process):
+    return Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+
+
+@pytest.fixture
+def dnsmasq(real_server):
+    server = real_server("dnsmasq")
+    return [server.options, "-i", server.seeds, "--", server]
+
+
+def test_statistics_are_complete_and_add_up(backtalk, dnsmasq):
+    backtalk("fuzz", "--execs", 5000, dnsmasq)
+    stats = read_json("backtalk-out/stats.json")
+    assert [name for name in PROMISED if stats.get(name) is None] == []
+    assert stats["execs"] == 5000 <= stats["messages"]
+    assert stats["corpus"] == len(corpus_of("backtalk-out")) > 20
+    for table in "state_table", "strategies", "message_table":
+        assert sum(row["execs"] for row in stats[table]) == 5000
+
+
+def test_the_seed_decides_the_corpus_on_either_executor(backtalk, dnsmasq):
+    for out, executor, seed in ("a", "rewind", 1), ("b", "fork", 1), ("c", "rewind", 2):
+        options = ["-o", out, "--executor", executor, "--random-seed", seed, "--timeout", "5s"]
+        backtalk("fuzz", "--execs", 2000, options, dnsmasq)
+    assert corpus_of("a") == corpus_of("b") != corpus_of("c")
+
+
+def test_a_run_needs_no_seed(backtalk, real_server):
+    server = real_server("mosquitto")
+    options = ["--no-guess", "--execs", 60_000, "--random-seed", 1]
+    backtalk("fuzz", options, server.options, "--", server)
+    accepted = '< " \\x02\\x00\\x00'  # a CONNACK without an error
+    assert any(line.startswith(accepted) for talk in corpus_of("backtalk-out") for line in talk)
+
+
+def test_a_bad_dictionary_is_refused_by_line(backtalk, build_target):
+    Path("words").write_bytes(b'\xef\xbb\xbf# saved on Windows\r\n\r\nname="NAME "\r\n"broken\r\n')
+    server = build_target("late_overflow")
+    assert "words:4:" in backtalk("fuzz", "-x", "words", "--", server, status=2).stderr
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_ctrl_c_ends_a_run_in_good_order(backtalk, dnsmasq, jobs):
+    process = backtalk.start("fuzz", "-j", jobs, dnsmasq, start_new_session=True)
+    wait_for(execs_so_far)
+    os.killpg(process.pid, signal.SIGINT)
+    stdout, stderr = process.communicate(timeout=60)
+    assert process.returncode == 0 and "warning" not in stderr
+    assert f"execs {execs_so_far()} " in stdout
+
+
+def test_sixteen_jobs_make_one_run_and_a_resume_may_have_fewer(backtalk, dnsmasq):
+    backtalk("fuzz", "-j", 16, "--execs", 40_000, dnsmasq)
+    first = read_json("backtalk-out/stats.json")
+    assert (first["jobs"], first["execs"]) == (16, 40_000)
+    assert sum(row["execs"] for row in first["strategies"]) == 40_000
+    assert first["corpus"] == len(corpus_of("backtalk-out"))
+
+    backtalk("fuzz", "--execs", 1000)
+    second = read_json("backtalk-out/stats.json")
+    assert (second["jobs"], second["execs"]) == (1, 41_000)
+    assert second["edges"] >= first["edges"] * 0.99
+
+
+def test_a_bug_that_all_workers_hit_is_one_finding(backtalk, build_target):
+    backtalk("fuzz", "-j", 3, "--execs", 30_000, "--", build_target("four_flights"), status=1)
+    (finding,) = Path("backtalk-out/findings").iterdir()
+    assert read_json(finding / "finding.json")["confirmed"]
+
+
+def test_a_worker_that_dies_is_replaced(backtalk, dnsmasq):
+    process = backtalk.start("fuzz", "-j", 2, dnsmasq)
+    wait_for(execs_so_far)
+    victims = workers_of(process)
+    assert len(victims) == 2
+    for victim in victims:
+        os.kill(int(victim), signal.SIGKILL)
+    wait_for(lambda: len(set(workers_of(process)) - set(victims)) == 2)
+    before = execs_so_far()
+    wait_for(lambda: execs_so_far() > before + 5000)
+    process.terminate()
+    assert process.communicate(timeout=60)[1].count("replacing worker") == 2
+    assert process.returncode == 0
