@@ -34,6 +34,8 @@ add_custom_command(
 target_sources(spec PRIVATE bundled_texts.c)
 
 add_module(binary USES base PACKAGES libdw libelf)
+find_library(ZYDIS Zydis REQUIRED) # it has no pkg-config file
+target_link_libraries(binary PUBLIC ${ZYDIS})
 
 add_module(mutate USES spec)
 

@@ -194,9 +194,9 @@ static json_t *count_if(bool measured, uint64_t count) {
 static void add_coverage(json_t *stats, const struct target_info *target,
                          const struct engine_counts *counts) {
     static const char *const sources[] = {
-        [COVERAGE_NONE] = "none",
-        [COVERAGE_COUNTERS] = "counters",
-        [COVERAGE_TRACE_PC] = "trace-pc",
+        [COVERAGE_NONE] = "none",         [COVERAGE_COUNTERS] = "counters",
+        [COVERAGE_TRACE_PC] = "trace-pc", [COVERAGE_BREAKPOINTS] = "breakpoints",
+        [COVERAGE_AFL] = "afl",
     };
     bool measured = target->coverage != COVERAGE_NONE;
     json_object_set_new(stats, "coverage_source", json_string(sources[target->coverage]));

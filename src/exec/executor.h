@@ -10,6 +10,16 @@ struct executor;
 
 enum executor_kind { EXECUTOR_AUTO, EXECUTOR_REWIND, EXECUTOR_FORK };
 
+enum breakpoint_use {
+    BREAKPOINTS_AUTO, /* in a target that was built without instrumentation */
+    BREAKPOINTS_NONE,
+    /* In any build, instead of its instrumentation, and from its first instruction on. Branches get
+     * them too. An edge is then a place, and a feature's bucket an enum survey_event. */
+    BREAKPOINTS_SURVEY,
+};
+
+enum survey_event { SURVEY_REACHED, SURVEY_TAKEN, SURVEY_NOT_TAKEN };
+
 /* Borrowed for the executor's whole life. */
 struct executor_config {
     enum executor_kind kind;
@@ -22,12 +32,17 @@ struct executor_config {
     int64_t clock_s;       /* the target's date at start, in Unix time; 0 for a fixed default */
     uint32_t timeout_ms;   /* processor time for one case; 0 for one second */
     uint64_t memory_bytes; /* what one case may add to the target's memory; 0 for 2 GB */
+    enum breakpoint_use breakpoints;
+    char *const *cover;    /* NULL, or NULL-terminated patterns: the only modules that get them */
+    char *const *no_cover; /* likewise: modules that get none */
 };
 
 enum coverage_source {
-    COVERAGE_NONE,     /* not built with `backtalk cc` */
-    COVERAGE_COUNTERS, /* clang: a counter for each edge, all known from the start */
-    COVERAGE_TRACE_PC, /* gcc: edges are numbered as they are first seen */
+    COVERAGE_NONE,
+    COVERAGE_COUNTERS,    /* clang: a counter for each edge, all known from the start */
+    COVERAGE_TRACE_PC,    /* gcc: edges are numbered as they are first seen */
+    COVERAGE_BREAKPOINTS, /* any binary: an edge stands for a block, and hits are not counted */
+    COVERAGE_AFL,         /* AFL++'s map: an edge's site is only its index there */
 };
 
 enum { TARGET_MAX_LISTENERS = 16 };

@@ -1,0 +1,147 @@
+#include "binary/image.h"
+
+#include "binary/layout.h"
+
+#include <unistd.h>
+
+enum { PAGE = 4096, MAX_SPAN = INT32_MAX };
+
+static struct extent extent_of(const struct image *image, uint64_t address, uint64_t in_file,
+                               uint64_t size) {
+    uint64_t offset = address - image->lowest;
+    if (offset > MAX_SPAN || size > MAX_SPAN)
+        return (struct extent){0};
+    return (struct extent){(uint32_t)offset, view_slice(image->file, in_file, size)};
+}
+
+static struct extent extent_of_segment(const struct image *image, const GElf_Phdr *header) {
+    return extent_of(image, header->p_vaddr, header->p_offset, header->p_filesz);
+}
+
+static void find_code(struct image *image) {
+    GElf_Phdr header;
+    image->lowest = UINT64_MAX;
+    for (int i = 0; gelf_getphdr(image->elf, i, &header); i++)
+        if (header.p_type == PT_LOAD)
+            image->lowest = MIN(image->lowest, header.p_vaddr / PAGE * PAGE);
+    for (int i = 0; gelf_getphdr(image->elf, i, &header); i++) {
+        struct extent extent = extent_of_segment(image, &header);
+        if (header.p_type == PT_LOAD && header.p_flags & PF_X &&
+            extent.bytes.len > image->code.bytes.len)
+            image->code = extent;
+    }
+}
+
+bool image_open(struct image *image, const char *path, struct error *err) {
+    *image = (struct image){0};
+    int fd = module_open(path);
+    if (fd < 0)
+        return error_set(err, ERROR_MACHINE, "cannot read %s", path);
+    elf_version(EV_CURRENT);
+    image->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    GElf_Ehdr header;
+    if (gelf_getehdr(image->elf, &header) && header.e_machine == EM_X86_64 &&
+        header.e_ident[EI_CLASS] == ELFCLASS64 && elf_cntl(image->elf, ELF_C_FDREAD) == 0) {
+        image->file.data = (const uint8_t *)elf_rawfile(image->elf, &image->file.len);
+        find_code(image);
+    }
+    close(fd);
+    if (image->code.bytes.len)
+        return true;
+    image_close(image);
+    return error_set(err, ERROR_MACHINE, "%s is not an x86-64 program or library", path);
+}
+
+void image_close(struct image *image) {
+    elf_end(image->elf);
+    *image = (struct image){0};
+}
+
+struct view image_bytes_at(const struct image *image, uint64_t offset) {
+    GElf_Phdr header;
+    for (int i = 0; gelf_getphdr(image->elf, i, &header); i++) {
+        struct extent extent = extent_of_segment(image, &header);
+        if (header.p_type == PT_LOAD && extent_has(extent, offset))
+            return view_slice(extent.bytes, offset - extent.offset, SIZE_MAX);
+    }
+    return (struct view){0};
+}
+
+struct extent image_section(const struct image *image, const char *name) {
+    size_t names;
+    if (elf_getshdrstrndx(image->elf, &names) != 0)
+        return (struct extent){0};
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+        GElf_Shdr header;
+        const char *own =
+            gelf_getshdr(section, &header) ? elf_strptr(image->elf, names, header.sh_name) : NULL;
+        if (own && strcmp(own, name) == 0)
+            return extent_of(image, header.sh_addr, header.sh_offset, header.sh_size);
+    }
+    return (struct extent){0};
+}
+
+struct extent image_segment(const struct image *image, uint32_t type) {
+    GElf_Phdr header;
+    for (int i = 0; gelf_getphdr(image->elf, i, &header); i++)
+        if (header.p_type == type)
+            return extent_of_segment(image, &header);
+    return (struct extent){0};
+}
+
+bool image_relocates_code(const struct image *image) {
+    struct view entries = image_segment(image, PT_DYNAMIC).bytes;
+    Elf64_Dyn entry;
+    for (size_t at = 0; at + sizeof entry <= entries.len; at += sizeof entry) {
+        memcpy(&entry, entries.data + at, sizeof entry);
+        if (entry.d_tag == DT_TEXTREL || (entry.d_tag == DT_FLAGS && entry.d_un.d_val & DF_TEXTREL))
+            return true;
+    }
+    return false;
+}
+
+/* The symbol's name, or NULL beyond the table's end. */
+static const char *read_symbol(Elf *elf, Elf_Scn *table, size_t index, GElf_Sym *symbol) {
+    GElf_Shdr header;
+    if (!gelf_getshdr(table, &header) || index > INT32_MAX ||
+        !gelf_getsym(elf_getdata(table, NULL), (int)index, symbol))
+        return NULL;
+    const char *name = elf_strptr(elf, header.sh_link, symbol->st_name);
+    return name ? name : "";
+}
+
+void image_each_function(const struct image *image, image_visitor *visit, void *context) {
+    for (Elf_Scn *table = NULL; (table = elf_nextscn(image->elf, table));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(table, &header) ||
+            (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
+            continue;
+        GElf_Sym symbol;
+        const char *source = "", *name;
+        for (size_t i = 0; (name = read_symbol(image->elf, table, i, &symbol)); i++) {
+            if (GELF_ST_TYPE(symbol.st_info) == STT_FILE)
+                source = name;
+            if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF)
+                visit(context,
+                      &(struct image_symbol){name, i < header.sh_info ? source : "",
+                                             symbol.st_value - image->lowest, symbol.st_size});
+        }
+    }
+}
+
+void image_each_import(const struct image *image, image_visitor *visit, void *context) {
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
+            continue;
+        Elf_Scn *table = elf_getscn(image->elf, header.sh_link);
+        GElf_Rela entry;
+        for (int i = 0; gelf_getrela(elf_getdata(section, NULL), i, &entry); i++) {
+            GElf_Sym symbol;
+            size_t index = GELF_R_SYM(entry.r_info);
+            const char *name = index ? read_symbol(image->elf, table, index, &symbol) : NULL;
+            if (name)
+                visit(context, &(struct image_symbol){name, "", entry.r_offset - image->lowest, 0});
+        }
+    }
+}

@@ -1,0 +1,38 @@
+/* Decodes functions from their first byte to their last, and notes where control can leave the
+ * straight line. All that src/binary knows of x86-64's instructions is behind this. */
+#pragma once
+
+#include "base/map.h"
+#include "binary/functions.h"
+
+enum sweep_mark { MARK_INSTRUCTION = 1, MARK_LEADER = 2 };
+
+enum exit_kind {
+    EXIT_STOP, /* a return, a trap, or a jump to who knows where */
+    EXIT_JUMP,
+    EXIT_BRANCH,
+    EXIT_RELATIVE_TABLE, /* of 32-bit distances from the table */
+    EXIT_ABSOLUTE_TABLE, /* of addresses */
+};
+
+struct exit {
+    uint32_t offset; /* of the instruction */
+    uint32_t end;
+    uint32_t target; /* of the jump, or where the table is */
+    enum exit_kind kind;
+};
+
+struct sweep {
+    const struct image *image;
+    uint8_t *marks;         /* for each byte of the code */
+    VEC(struct exit) exits; /* in the order of the functions */
+    struct map referenced;  /* data that code points at, where any table before it must end */
+    struct map dead_ends;   /* the pointers to imports that never return */
+};
+
+void sweep_init(struct sweep *sweep, const struct image *image);
+void sweep_free(struct sweep *sweep);
+
+/* Marks the instructions, and as leaders the first one and each after an exit and its padding.
+ * Returns false, having noted nothing, if the bytes are not all code. */
+MUST_USE bool sweep_function(struct sweep *sweep, const struct function *function);

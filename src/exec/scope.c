@@ -1,0 +1,43 @@
+#include "exec/scope.h"
+
+#include <fnmatch.h>
+
+/* Code that is no part of any server: the C and C++ libraries, allocators, sanitizers, and what
+ * runs a wrapper script. */
+static const char *const SYSTEM[] = {
+    "libm",      "libmvec",     "libdl",       "librt",        "libutil",     "libanl",
+    "libresolv", "libnss_*",    "*/gconv/*",   "libstdc++",    "libc++",      "libc++abi",
+    "libgcc_s",  "libatomic",   "libjemalloc", "libtcmalloc*", "libmimalloc", "lib?san",
+    "libubsan",  "libclang_rt", "sh",          "dash",         "bash",        "env",
+    "libtinfo",  NULL};
+
+/* The runtime patches these, and runs in the middle of them. */
+static const char *const NEVER[] = {
+    "libc", "libc-2",        "libpthread", "libpthread-2", "ld-linux-x86-64",
+    "ld-2", "libbacktalk-*", NULL};
+
+bool scope_matches(const char *pattern, const char *path) {
+    if (strchr(pattern, '/'))
+        return fnmatch(pattern, path, 0) == 0;
+    char *with_suffix = xprintf("%s.*", pattern);
+    const char *name = basename(path);
+    bool matches = fnmatch(pattern, name, 0) == 0 || fnmatch(with_suffix, name, 0) == 0;
+    free(with_suffix);
+    return matches;
+}
+
+static bool any_matches(const char *const *patterns, const char *path) {
+    for (; patterns && *patterns; patterns++)
+        if (scope_matches(*patterns, path))
+            return true;
+    return false;
+}
+
+bool scope_includes(const struct executor_config *config, const char *path, bool instrumented) {
+    if (config->breakpoints == BREAKPOINTS_NONE || any_matches(NEVER, path) ||
+        any_matches((const char *const *)config->no_cover, path))
+        return false;
+    if (config->cover && *config->cover)
+        return any_matches((const char *const *)config->cover, path);
+    return !instrumented && !any_matches(SYSTEM, path);
+}
