@@ -23,6 +23,10 @@ static bool inspect_function(struct script *script, struct function *function);
 
 static bool inspect_name(struct script *script, const struct function *function,
                          const struct syntax *name) {
+    for (const struct syntax *parameter = function->syntax->a; parameter;
+         parameter = parameter->next)
+        if (parameter->symbol == name->symbol)
+            return false; /* it hides a global of the same name */
     struct value value = name_find(script, function->outer, name->symbol);
     bool certain = !name->symbol->local; /* else it may be one of the function's own */
     if (value.kind == VALUE_UNSET && certain)
