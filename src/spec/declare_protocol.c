@@ -68,8 +68,6 @@ static void read_endpoint(struct script *script, struct place place, struct valu
         endpoint->port = (uint16_t)value.number;
     else if (value.kind != VALUE_BYTES)
         script_fail_value(script, place, value, "a port such as 21 or \"udp:53\"");
-    else if (view_equals(value.bytes, view_of_text("udp")))
-        endpoint->transport = TRANSPORT_UDP;
     else if (!endpoint_parse(view_slice(value.bytes, 0, 200), endpoint, &err))
         script_fail(script, place, "%.200s", err.text);
 }

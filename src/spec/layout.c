@@ -135,7 +135,7 @@ bool instance_from_step(struct instance *instance, const struct spec *spec,
 static void set_address(const struct instance *instance, struct step *step) {
     struct endpoint to = instance->message->form->to;
     to.port = (uint16_t)instance_number(instance, 1);
-    if (to.port || to.transport == TRANSPORT_UNIX) {
+    if (to.port || to.transport) {
         step->to = NEW(struct endpoint);
         *step->to = to;
     }

@@ -9,6 +9,11 @@ static const char *const prefixes[] = {
     [TRANSPORT_UNIX] = "unix:",
 };
 
+/* "tcp" or "udp" without a port stands for whichever listener has that transport. */
+static struct view bare_transport(enum transport transport) {
+    return view_slice(view_of_text(prefixes[transport]), 0, 3);
+}
+
 static bool parse_port(struct view text, uint16_t *port) {
     unsigned value = 0;
     for (size_t i = 0; i < text.len; i++) {
@@ -30,6 +35,12 @@ static bool parse_path(struct view text, char path[static ENDPOINT_MAX_PATH + 1]
 
 bool endpoint_parse(struct view text, struct endpoint *endpoint, struct error *err) {
     *endpoint = (struct endpoint){0};
+    for (enum transport t = TRANSPORT_TCP; t <= TRANSPORT_UDP; t++) {
+        if (view_equals(text, bare_transport(t))) {
+            endpoint->transport = t;
+            return true;
+        }
+    }
     for (enum transport t = TRANSPORT_TCP; t <= TRANSPORT_UNIX; t++)
         if (view_starts_with(text, view_of_text(prefixes[t])))
             endpoint->transport = t;
@@ -50,6 +61,10 @@ bool endpoint_parse(struct view text, struct endpoint *endpoint, struct error *e
 }
 
 void endpoint_format(const struct endpoint *endpoint, struct buf *out) {
+    if (!endpoint->port && endpoint->transport != TRANSPORT_UNIX) {
+        buf_add(out, bare_transport(endpoint->transport));
+        return;
+    }
     buf_add_text(out, prefixes[endpoint->transport]);
     if (endpoint->transport == TRANSPORT_UNIX)
         text_escape(out, view_of_text(endpoint->path));

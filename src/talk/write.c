@@ -35,7 +35,7 @@ static void add_address(struct buf *out, const struct endpoint *to) {
     struct buf address = {0};
     if (to->transport == TRANSPORT_UNIX)
         buf_printf(&address, "unix:%s", to->path);
-    else if (to->port)
+    else if (to->port || to->transport)
         endpoint_format(to, &address);
     if (address.len)
         add_word(out, buf_view(&address));

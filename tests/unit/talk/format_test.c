@@ -15,6 +15,7 @@ static const char everything[] = "# backtalk conversation 1\n"
                                  ">2 \"second\"\n"
                                  "<2 closed\n"
                                  "accept 3\n"
+                                 "open 4 udp\n"
                                  "shutdown 3\n"
                                  "reset 2\n"
                                  "wait 300s\n"
@@ -53,11 +54,11 @@ static void assert_refused(struct view text, const char *expected) {
 static void every_kind_of_line_is_read_and_written(void **state) {
     struct talk_notes notes = {0};
     struct talk talk = parse(view_of_text(everything), &notes);
-    assert_int_equal(talk.steps.len, 10);
+    assert_int_equal(talk.steps.len, 11);
     assert_int_equal(talk.clock_s, 1896091200);
     assert_true(view_equals(buf_view(&talk.steps.items[1].data), view_of("PASS \0\xff#\r\n", 10)));
     assert_int_equal(talk.steps.items[2].to->port, 2121);
-    assert_int_equal(talk.steps.items[7].wait_ms, 300000);
+    assert_int_equal(talk.steps.items[8].wait_ms, 300000);
     assert_string_equal(notes.protocols.items[0], "my own.py");
     assert_string_equal(notes.variables.items[0], "user=a=\"b\"");
     talk_free(&talk);
