@@ -1,7 +1,8 @@
 /* Shows that rewinding is exact: runs the same mutated cases on `rewind` and on `fork`, and one of
  * each round from a clean start too. Prints a summary as JSON, and exits with 1 on a difference.
  *
- * usage: exactness [--cases N] [--port P] [--env K=V] [--no-sandbox] SEEDS -- PROGRAM... */
+ * usage: exactness [--cases N] [--port P] [--env K=V] [--no-sandbox] [--once] SEEDS -- PROGRAM...
+ * With --once, a case is a seed as it is, with nothing inserted or changed. */
 #include "base/text.h"
 #include "exec/executor.h"
 #include "mutate/bytes.h"
@@ -18,6 +19,7 @@ struct trial {
     struct executor *executors[2];
     struct seeds seeds;
     struct rng rng;
+    bool unchanged;
     struct error err;
     uint64_t cases, clean_starts, differences, replies, features;
     uint64_t outcomes[OUTCOME_SKIPPED + 1];
@@ -165,7 +167,7 @@ static void play_round(struct trial *trial) {
     trial->differences += freeze(trial, trial->executors[FORK], seed, cuts) != from;
 
     for (size_t i = 0; i < ROUND; i++)
-        talks[i] = mutated(trial, seed, from);
+        talks[i] = trial->unchanged ? talk_copy(seed) : mutated(trial, seed, from);
     run_all(trial, REWIND, talks, from, texts[REWIND]);
     run_all(trial, FORK, talks, from, texts[FORK]);
     check_clean_start(trial, &talks[ROUND - 1], from, &texts[REWIND][ROUND - 1]);
@@ -200,6 +202,7 @@ int main(int argc, char **argv) {
                                             {"port", required_argument, NULL, 'p'},
                                             {"env", required_argument, NULL, 'e'},
                                             {"no-sandbox", no_argument, NULL, 'n'},
+                                            {"once", no_argument, NULL, 'o'},
                                             {0}};
     static struct trial trial = {.config.seed = 1, .rng = {1}};
     static struct strings env;
@@ -213,6 +216,8 @@ int main(int argc, char **argv) {
             strings_add(&env, optarg);
         else if (option == 'n')
             trial.config.no_sandbox = true;
+        else if (option == 'o')
+            trial.unchanged = true;
         else
             return 2;
     }
