@@ -106,6 +106,10 @@ SYSCALL(openat, int folder, const char *path, int flags, mode_t mode) {
     if (fd < 0)
         return fd;
     struct object *object = file_wrap((int)fd, flags, created || (flags & O_TMPFILE) == O_TMPFILE);
+    if (object->type == &folder_type && flags & (O_CREAT | O_TRUNC)) {
+        object_release(object);
+        return -EISDIR;
+    }
     if (undoes && flags & O_TRUNC && !created)
         file_truncate((struct file *)object, 0);
     return descriptor_add(object, flags);

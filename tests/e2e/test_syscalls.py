@@ -70,4 +70,4 @@ def test_every_modelled_call_has_a_probe():
     modelled = names(r"SYSCALL\((\w+),", (ROOT / "runtime/model").glob("*.c"))
     probed = names(r"SYS\((\w+)", (TARGETS / "probes").glob("*.c"))
     assert len(modelled) > 100
-    assert modelled - probed == set()
+    assert modelled - probed == {"exit", "vfork"}, "which the probes can make only through libc"

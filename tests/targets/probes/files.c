@@ -71,7 +71,7 @@ static void offsets(void) {
     SHOW(SYS(readahead, fd, 0, 1) | SYS(sync_file_range, fd, 0, 0, 0));
     SHOW(fsync(99));
     SHOW(SYS(flock, fd, LOCK_EX));
-    SHOW(flock(fd, 99));
+    SHOW(flock(fd, 0));
     struct flock lock = {.l_type = F_WRLCK};
     SHOW(fcntl(fd, F_SETLK, &lock) ?: fcntl(fd, F_GETLK, &lock) ?: lock.l_type);
     TRY(fstatfs(fd, &(struct statfs){0}));

@@ -23,7 +23,8 @@ static void making(void) {
     SHOW(SYS(symlinkat, "nothing", AT_FDCWD, "a/dangling"));
     SHOW(SYS(readlink, "a/link", text, sizeof text));
     SHOW(SYS(readlinkat, AT_FDCWD, "old", text, sizeof text));
-    SHOW(SYS(link, "old", "a/hard"));
+    touch("a/soft");
+    SHOW(SYS(link, "a/soft", "a/hard"));
     SHOW(SYS(linkat, AT_FDCWD, "old", AT_FDCWD, "a/hard", 0));
     SHOW(SYS(mknod, "a/fifo", S_IFIFO | 0600, 0));
     SHOW(SYS(mknodat, AT_FDCWD, "a/fifo", S_IFIFO | 0600, 0));
@@ -34,7 +35,7 @@ static void moving(void) {
     touch("a/one");
     SHOW(SYS(rename, "a/one", "a/two"));
     SHOW(rename("a/one", "a/two"));
-    SHOW(rename("old", "a/hard"));
+    SHOW(rename("a/soft", "a/hard"));
     SHOW(SYS(renameat, AT_FDCWD, "a/two", AT_FDCWD, "full/inner"));
     SHOW(rename("old", "a/b"));
     SHOW(rename("a/b", "old"));

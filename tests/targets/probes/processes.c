@@ -18,7 +18,8 @@ static void forking(void) {
     if (child == 0) {
         char bytes[8];
         long len = read(ends[1], bytes, sizeof bytes);
-        SYS(exit_group, write(ends[1], bytes, len) + (SYS(getppid) == parent));
+        len = write(ends[1], bytes, len) + (SYS(getppid) == parent);
+        SYS(exit_group, len);
     }
     say_read(ends[0]);
     say_end(child);
@@ -62,7 +63,7 @@ static void executing(void) {
     say_end(child);
     close(ends[0]);
 
-    if ((child = vfork()) == 0) /* NOLINT: makes the call SYS(vfork) */
+    if ((child = vfork()) == 0) /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
         _exit(4);
     say_end(child);
     SHOW(posix_spawnp(&child, "false", NULL, NULL, (char *[]){"false", NULL}, environ));

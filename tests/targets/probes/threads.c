@@ -90,7 +90,6 @@ static void locking(void) {
     SHOW(sem_timedwait(&semaphore, &(struct timespec){1, 0}));
 }
 
-/* A thread ends by SYS(exit), and the main one has made the call SYS(set_tid_address). */
 static void probe(void) {
     pthread_t even = start(take_turns, NULL), odd = start(take_turns, &turns);
     SHOW(join(even) && join(odd) && turns % 100 == 0 && fegetround() == FE_TONEAREST);
@@ -112,6 +111,8 @@ static void probe(void) {
     }
     locking();
 
+    static int tid_word;
+    SHOW(SYS(set_tid_address, &tid_word) == gettid());
     char name[16];
     SHOW(SYS(prctl, PR_SET_NAME, "named") ?: prctl(PR_GET_NAME, name) ?: strcmp(name, "named"));
     SHOW(SYS(gettid) == getpid());

@@ -1,0 +1,41 @@
+"""Rewinding gives what a fork gives, and both give what a clean start does."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from support import BUILD, Backtalk
+
+
+def exactness(cases, *args):
+    summary = json.loads(Backtalk(BUILD / "exactness")("--cases", cases, args, timeout=600).stdout)
+    assert summary["cases"] >= cases and summary["clean_starts"] == cases // 200
+    assert summary["differences"] == 0
+    assert summary["replies"] > cases // 2
+    assert summary["forks"] < cases // 10, "most cases must really have been rewound"
+    return summary
+
+
+@pytest.mark.parametrize("name", ["dnsmasq", "mosquitto", "proftpd"])
+def test_real_servers_give_the_same_replies_and_coverage(real_server, name):
+    server = real_server(name)
+    summary = exactness(10_000, server.options, server.seeds, "--", server)
+    assert summary["features"] > 1_000_000
+
+
+@pytest.mark.parametrize(
+    "compiler, asan, options",
+    [
+        ("clang", False, []),
+        ("clang", True, []),
+        ("gcc", False, ["--no-sandbox"]),
+        ("gcc", True, []),
+    ],
+)
+def test_counts_in_all_kinds_of_state_never_disagree(build_target, compiler, asan, options):
+    Path("seed.talk").write_text("".join(f'> "{choice}"\n' for choice in "0123451"))
+    server = build_target("counter", compiler=compiler, asan=asan)
+    summary = exactness(1000, options, "seed.talk", "--", server)
+    assert summary["crashed"] == summary["exited"] == summary["restarts"] == 0
+    assert summary["features"] > 0
