@@ -152,6 +152,7 @@ struct channel_setup {
     uint64_t memory_bytes;
     uint32_t timeout_ms;
     bool rewinds;
+    bool shares_files; /* with others, who must not see a case's changes after its result */
     struct channel_endpoint port;
     char preload[8192]; /* LD_PRELOAD=..., for programs that are run with a clean environment */
 };

@@ -95,7 +95,7 @@ static void work(void) {
         if (outcome == CHANNEL_IDLE && flags & CHANNEL_FREEZES)
             return;
         note_mishap(outcome);
-        if (!has_case_to_run())
+        if (!has_case_to_run() && !channel->setup.shares_files)
             finish_request(); /* so that the engine need not wait for the reset */
         if (!(continuing = outcome == CHANNEL_IDLE && flags & CHANNEL_CONTINUES))
             reset_or_leave();

@@ -1,7 +1,8 @@
 /* What a file looks like, and changes to its mode, owner and times.
  *
  * An undo leaves a new time on a file, so no real time is shown. Every file dates from the day
- * before the target started, until the conversation changes it. */
+ * before the target started, until the conversation changes it. Devices, folders and new files are
+ * numbered as they are first seen, since their real numbers differ from one sandbox to the next. */
 #include "base/heap.h"
 #include "base/role.h"
 #include "driver/undo.h"
@@ -12,7 +13,7 @@
 
 #define FIRST_NEW_INODE 0x70000000UL
 
-enum { DAY_S = 24 * 60 * 60, MODEL_DEVICE = 8 };
+enum { DAY_S = 24 * 60 * 60, MODEL_DEVICE = 8, MAX_DEVICES = 255, FIRST_DEVICE = 0x801 };
 
 struct note {
     struct note *next;
@@ -24,6 +25,21 @@ struct note {
 
 static struct note *notes;
 static ino_t inodes_made;
+static dev_t devices[MAX_DEVICES];
+static size_t device_count;
+
+static struct timespec time_of_old_files(void) {
+    return (struct timespec){clock_date(0).tv_sec - DAY_S, 0};
+}
+
+static dev_t device_number(dev_t device) {
+    size_t place = 0;
+    while (place < device_count && devices[place] != device)
+        place++;
+    if (place == device_count && place < MAX_DEVICES)
+        devices[device_count++] = device;
+    return FIRST_DEVICE + place;
+}
 
 static struct note *find_note(dev_t device, ino_t inode) {
     struct note *note = notes;
@@ -72,18 +88,33 @@ static long look(const struct place *place, int flags, struct stat *status) {
     return 0;
 }
 
+/* These change when an overlay copies a file up, which an undo does not take back. One link is
+ * what a folder has wherever its subfolders are not counted. */
+static void hide_layout(struct stat *status) {
+    if (S_ISDIR(status->st_mode)) {
+        status->st_size = PAGE;
+        status->st_nlink = 1;
+    }
+    status->st_blksize = PAGE;
+    status->st_blocks = (blkcnt_t)(page_up(status->st_size) / S_BLKSIZE);
+}
+
 SYSCALL(newfstatat, int folder, const char *path, struct stat *status, int flags) {
     struct place place;
     long result = place_find(&place, folder, !path && flags & AT_EMPTY_PATH ? "" : path);
     if (result < 0 || (result = look(&place, flags, status)) < 0)
         return result;
-    const struct note *note = find_note(status->st_dev, status->st_ino);
-    struct timespec time = {clock_date(0).tv_sec - DAY_S, 0};
-    if (note) {
-        time = note->modified;
-        status->st_ino = note->shown_as;
+    struct note *note = find_note(status->st_dev, status->st_ino);
+    if (!note && S_ISDIR(status->st_mode)) {
+        note = need_note(status->st_dev, status->st_ino);
+        note->shown_as = FIRST_NEW_INODE + inodes_made++;
+        note->modified = time_of_old_files();
     }
-    status->st_atim = status->st_mtim = status->st_ctim = time;
+    hide_layout(status);
+    status->st_ino = note ? note->shown_as : status->st_ino;
+    status->st_dev = device_number(status->st_dev);
+    status->st_atim = status->st_mtim = status->st_ctim =
+        note ? note->modified : time_of_old_files();
     return 0;
 }
 

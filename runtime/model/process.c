@@ -102,6 +102,7 @@ static long fork_really(void) {
         return -EAGAIN;
     spend("fork");
     descriptors_each(share);
+    signal_collect(); /* so that all that arrives in the child is meant for it */
     long child = real(clone, SIGCHLD);
     if (child >= 0 && driven())
         real(setpgid, child, child); /* on both sides, since either may come first */

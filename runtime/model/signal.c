@@ -45,7 +45,6 @@ void signal_init(void) {
 
 void signal_forked(void) {
     signals_pending = current->signals_pending = 0;
-    arrived = 0;
 }
 
 void signal_prepare_exec(void) {

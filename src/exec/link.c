@@ -86,6 +86,7 @@ static void reset_channel(struct link *link) {
                                             .clock_s = config->clock_s,
                                             .memory_bytes = config->memory_bytes,
                                             .timeout_ms = config->timeout_ms,
+                                            .shares_files = config->no_sandbox,
                                             .rewinds = config->kind == EXECUTOR_REWIND,
                                             .port = link_endpoint_to(&config->port)};
     snprintf(channel->setup.preload, sizeof channel->setup.preload, "LD_PRELOAD=%s",

@@ -198,12 +198,10 @@ static void print_summary(const struct trial *trial) {
 }
 
 int main(int argc, char **argv) {
-    static const struct option options[] = {{"cases", required_argument, NULL, 'c'},
-                                            {"port", required_argument, NULL, 'p'},
-                                            {"env", required_argument, NULL, 'e'},
-                                            {"no-sandbox", no_argument, NULL, 'n'},
-                                            {"once", no_argument, NULL, 'o'},
-                                            {0}};
+    static const struct option options[] = {
+        {"cases", required_argument, NULL, 'c'}, {"port", required_argument, NULL, 'p'},
+        {"env", required_argument, NULL, 'e'},   {"no-sandbox", no_argument, NULL, 'n'},
+        {"once", no_argument, NULL, 'o'},        {0}};
     static struct trial trial = {.config.seed = 1, .rng = {1}};
     static struct strings env;
     uint64_t wanted = ROUND;

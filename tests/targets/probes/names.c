@@ -80,7 +80,7 @@ static void walking(void) {
     SHOW(lseek(folder, 0, SEEK_SET));
     SHOW(SYS(getdents64, folder, entries, sizeof entries));
     SHOW(SYS(getdents64, file, entries, sizeof entries));
-    say_read(folder);
+    SHOW(read(folder, entries, 1) < 0);
     SHOW(fchdir(file));
     SHOW(SYS(fchdir, folder));
     say("in %s", strrchr(getcwd(path, sizeof path), '/'));

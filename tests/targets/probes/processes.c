@@ -39,7 +39,7 @@ static void forking(void) {
         _exit(SYS(setpgid, 0, 0) == 0 && SYS(getpgid, 0) == getpid());
     say_end(child);
     if ((child = fork()) == 0)
-        abort();
+        raise(SIGHUP);
     SHOW(waitid(P_PID, child, &info, WEXITED) ?: info.si_status);
     close_range(ends[0], ends[1], 0);
 }

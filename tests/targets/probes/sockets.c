@@ -75,7 +75,8 @@ static void streams(int family) {
     say_events(server);
     say_read(server);
     say_read(server);
-    setsockopt(client, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){0, 20000}, sizeof(struct timeval));
+    setsockopt(client, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){0, 20000},
+               sizeof(struct timeval));
     say_read(client);
     close(client);
     SHOW(send(server, "x", 1, MSG_NOSIGNAL));

@@ -5,7 +5,8 @@
 #include <sys/select.h>
 
 static void polling(int reader, int writer) {
-    struct pollfd entries[] = {{reader, POLLIN, 0}, {-1, POLLIN, 0}, {writer, POLLOUT, 0}, {90, 0, 0}};
+    struct pollfd entries[] = {
+        {reader, POLLIN, 0}, {-1, POLLIN, 0}, {writer, POLLOUT, 0}, {90, 0, 0}};
     long began = now_ms();
     SHOW(SYS(poll, entries, 2, 30));
     SHOW(now_ms() - began >= 30);
