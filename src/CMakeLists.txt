@@ -47,7 +47,9 @@ add_module(triage USES exec mutate store)
 
 add_module(engine USES exec mutate store)
 
-add_module(cli USES engine triage)
+add_module(report USES binary store)
+
+add_module(cli USES engine report triage)
 
 add_executable(backtalk cli/main.c)
 target_link_libraries(backtalk PRIVATE cli)

@@ -1,16 +1,13 @@
 #include "cli/campaign.h"
 
 #include "base/clock.h"
-#include "base/quantity.h"
 #include "store/totals.h"
 
-#include <inttypes.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <unistd.h>
 
-enum { STATS_EVERY_MS = 1000, LOG_EVERY_MS = 10000 };
+enum { STATS_EVERY_MS = 1000 };
 
 static volatile sig_atomic_t interrupted;
 
@@ -50,6 +47,7 @@ bool campaign_begin(struct campaign *campaign, const struct spec *spec, struct e
     action.sa_flags |= (int)SA_RESETHAND;
     sigaction(SIGINT, &action, NULL);
 
+    campaign->progress = progress_new(run_dir(campaign->run), &campaign->options->program);
     const json_t *earlier = run_earlier_stats(campaign->run);
     campaign->before.elapsed_ms = seconds_to_ms(earlier, "elapsed_s");
     campaign->before.execs = document_count(earlier, "execs");
@@ -72,8 +70,7 @@ bool campaign_begin(struct campaign *campaign, const struct spec *spec, struct e
 }
 
 void campaign_free(struct campaign *campaign) {
-    if (campaign->line_open)
-        fputc('\n', stderr);
+    progress_free(campaign->progress);
     if (campaign->triage)
         triage_free(campaign->triage);
     courier_stop(campaign->courier);
@@ -157,14 +154,8 @@ struct engine_hooks campaign_hooks(struct campaign *campaign) {
     return (struct engine_hooks){on_found, on_crashed, campaign};
 }
 
-static void erase_line(struct campaign *campaign) {
-    if (campaign->line_open)
-        fputs("\r\033[K", stderr);
-    campaign->line_open = false;
-}
-
 void campaign_say(struct campaign *campaign, const char *format, ...) {
-    erase_line(campaign);
+    progress_hide(campaign->progress);
     va_list args;
     va_start(args, format);
     vfprintf(stderr, format, args);
@@ -203,43 +194,14 @@ static void complete(const struct campaign *campaign, json_t *stats) {
                                      "last_find_s", (double)campaign->last_find.elapsed_ms / 1000));
 }
 
-static void format_progress(const struct campaign *campaign, const json_t *stats,
-                            struct buf *line) {
-    quantity_format_duration(line, MAX(now(campaign).elapsed_ms / 1000, (uint64_t)1) * 1000);
-    buf_printf(line, "  execs %" PRIu64 " (%.0f/s)", document_count(stats, "execs"),
-               json_real_value(json_object_get(stats, "execs_per_sec")));
-    static const char *const counts[] = {"edges", "states", "corpus", "findings"};
-    for (size_t i = 0; i < COUNT_OF(counts); i++)
-        if (json_is_integer(json_object_get(stats, counts[i])))
-            buf_printf(line, "  %s %" PRIu64, counts[i], document_count(stats, counts[i]));
-}
-
-/* A terminal gets one line that is overwritten, a log a new line now and then. */
-static void show(struct campaign *campaign, const json_t *stats, bool last) {
-    struct buf line = {0};
-    format_progress(campaign, stats, &line);
-    erase_line(campaign);
-    if (last) {
-        printf("%s\nThe run is in %s\n", buf_text(&line), run_dir(campaign->run));
-    } else if (isatty(STDERR_FILENO)) {
-        fputs(buf_text(&line), stderr);
-        campaign->line_open = true;
-    } else if (campaign->published_ms - MAX(campaign->shown_ms, campaign->start_ms) >=
-               LOG_EVERY_MS) {
-        fprintf(stderr, "%s\n", buf_text(&line));
-        campaign->shown_ms = campaign->published_ms;
-    }
-    buf_free(&line);
-}
-
 bool campaign_publish(struct campaign *campaign, json_t *stats, bool last, struct error *err) {
     campaign->published_ms = clock_now_ms();
+    progress_take_reach(campaign->progress, stats);
     json_decref(campaign->figures);
     campaign->figures = json_deep_copy(stats);
     complete(campaign, stats);
-    bool saved = run_save_stats(campaign->run, stats, err) && triage_flush(campaign->triage, err);
-    if (saved)
-        show(campaign, stats, last);
+    bool saved = run_save_stats(campaign->run, stats, err) && triage_flush(campaign->triage, err) &&
+                 progress_update(campaign->progress, stats, last, err);
     json_decref(stats);
     return saved;
 }

@@ -1,8 +1,9 @@
 /* A run as its user sees it, however many workers it has: the folder, the findings, the statistics,
- * the progress line, and when to stop. */
+ * the progress, and when to stop. */
 #pragma once
 
 #include "cli/options.h"
+#include "cli/progress.h"
 #include "engine/config.h"
 #include "store/courier.h"
 #include "triage/triage.h"
@@ -13,6 +14,7 @@ struct campaign {
     struct run *run;
 
     struct executor_config target;
+    struct progress *progress;
     struct triage *triage;
     struct courier *courier; /* NULL without --sync */
     json_t *figures;         /* the workers', as last published */
@@ -22,9 +24,7 @@ struct campaign {
     struct moment before;
     struct moment last_find;
     uint64_t published_ms;
-    uint64_t shown_ms;
     size_t first_new_findings; /* as of the start */
-    bool line_open;
 };
 
 /* From here on, a first Ctrl-C or SIGTERM ends the run in good order. */
@@ -47,7 +47,7 @@ MUST_USE bool campaign_crashed(struct campaign *campaign, struct talk *talk,
 /* Those two, for an engine in this process. */
 struct engine_hooks campaign_hooks(struct campaign *campaign);
 
-/* Prints a line of news without garbling the progress line. */
+/* Prints a line of news without garbling the live status. */
 PRINTF(2, 3) void campaign_say(struct campaign *campaign, const char *format, ...);
 
 bool campaign_interrupted(void);

@@ -144,6 +144,7 @@ bool fuzz_inputs_guess(struct fuzz_inputs *inputs, struct options *options,
 
 void worker_free(struct worker *worker) {
     engine_free(worker->engine);
+    reach_free(worker->reach);
     if (worker->executor)
         executor_free(worker->executor);
     *worker = (struct worker){0};
@@ -157,6 +158,7 @@ void worker_begin(struct worker *worker, const struct options *options,
     schedule.lane = worker->lane;
     schedule.lanes = (uint32_t)options->jobs;
     worker->start_ns = clock_now_ns();
+    worker->reach = reach_new();
     worker->engine = engine_new(&(struct engine_config){
         .executor = worker->executor,
         .spec = inputs->spec,
@@ -209,7 +211,20 @@ static void add_coverage(json_t *stats, const struct target_info *target,
     json_object_set_new(stats, "stability", measured ? json_real(counts->stability) : json_null());
 }
 
-json_t *worker_stats(const struct worker *worker) {
+static void add_reach(json_t *stats, struct worker *worker) {
+    uint32_t edge = 0;
+    for (const char *state;
+         (state = engine_first_sight(worker->engine, worker->edges_placed, &edge));
+         worker->edges_placed++) {
+        struct edge_site site = executor_edge_site(worker->executor, edge);
+        const char *module = executor_module_path(worker->executor, site.module);
+        if (module)
+            reach_add(worker->reach, module, site.to, state);
+    }
+    json_object_set(stats, REACH_TABLE, reach_table(worker->reach));
+}
+
+json_t *worker_stats(struct worker *worker) {
     const struct target_info *target = executor_target(worker->executor);
     struct engine_counts counts = engine_counts(worker->engine);
     struct executor_stats executed = {0};
@@ -241,5 +256,6 @@ json_t *worker_stats(const struct worker *worker) {
         json_object_set_new(spent, executed.spent[i].name, count_if(true, executed.spent[i].count));
     json_object_set_new(stats, "workers_spent", spent);
     engine_tabulate(worker->engine, stats);
+    add_reach(stats, worker);
     return stats;
 }

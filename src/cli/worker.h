@@ -3,6 +3,7 @@
 
 #include "cli/options.h"
 #include "engine/engine.h"
+#include "report/reach.h"
 #include "talk/seeds.h"
 
 /* What the user gave, read and checked before any target starts. Starts zeroed. */
@@ -27,6 +28,8 @@ struct worker {
     struct executor *executor;
     uint32_t lane; /* which of the jobs it is, from 0 */
     struct engine *engine;
+    struct reach *reach;
+    size_t edges_placed; /* in it */
     uint64_t start_ns;
 };
 
@@ -40,5 +43,5 @@ void worker_begin(struct worker *worker, const struct options *options,
 MUST_USE bool worker_seed(struct worker *worker, const struct options *options,
                           const struct fuzz_inputs *inputs, struct error *err);
 
-/* This worker's figures, under their names in stats.json. */
-MUST_USE json_t *worker_stats(const struct worker *worker);
+/* This worker's figures, under their names in stats.json, and the table of reach.h. */
+MUST_USE json_t *worker_stats(struct worker *worker);

@@ -3,6 +3,7 @@
 void coverage_free(struct coverage *coverage) {
     VEC_FREE(&coverage->buckets);
     VEC_FREE(&coverage->owners);
+    VEC_FREE(&coverage->firsts);
     map_free(&coverage->blocks);
     map_free(&coverage->unstable);
 }
@@ -60,6 +61,9 @@ void coverage_add(struct coverage *coverage, struct node *node, const uint32_t *
             continue;
         if (*owner)
             (*owner)->owned_edges--;
+        else
+            VEC_PUSH(&coverage->firsts,
+                     (struct first_sight){feature_edge(features[i]), node->parent->after.state});
         *owner = node;
         node->owned_edges++;
     }

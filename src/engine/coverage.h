@@ -9,6 +9,10 @@ struct coverage {
     struct executor *executor;
     VEC(uint8_t) buckets; /* by edge: a bit for each of its known features */
     VEC(struct node *) owners;
+    VEC(struct first_sight {
+        uint32_t edge;
+        const struct state *state; /* in which the step was taken; NULL before the first */
+    }) firsts;
     struct map blocks;
     struct map unstable; /* edges that a case showed and its rerun did not */
     size_t edges;

@@ -242,6 +242,15 @@ struct engine_counts engine_counts(const struct engine *engine) {
     };
 }
 
+const char *engine_first_sight(const struct engine *engine, size_t index, uint32_t *edge) {
+    const struct coverage *coverage = &engine->corpus.coverage;
+    if (index >= coverage->firsts.len)
+        return NULL;
+    struct first_sight first = coverage->firsts.items[index];
+    *edge = first.edge;
+    return first.state ? first.state->name : "connecting";
+}
+
 void engine_tabulate(const struct engine *engine, json_t *stats) {
     json_object_set_new(stats, "state_table", table_of_states(&engine->corpus.states));
     json_object_set_new(stats, "strategies", table_of_strategies(&engine->strategies));

@@ -47,5 +47,9 @@ struct engine_counts {
 
 struct engine_counts engine_counts(const struct engine *engine);
 
+/* Gives the edges in the order in which they were reached, each with the name of the state from
+ * which that was. NULL past the last. */
+const char *engine_first_sight(const struct engine *engine, size_t index, uint32_t *edge);
+
 /* Sets the members state_table, strategies and message_table. */
 void engine_tabulate(const struct engine *engine, json_t *stats);

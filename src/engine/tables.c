@@ -1,5 +1,7 @@
 #include "engine/tables.h"
 
+enum { MAX_SUCCESSORS = 8 };
+
 static void set_count(json_t *row, const char *name, uint64_t count) {
     json_object_set_new(row, name, json_integer((json_int_t)count));
 }
@@ -28,6 +30,12 @@ json_t *table_of_states(const struct states *states) {
         set_count(row, "edges", state->edges);
         set_count(row, "crashes", state->crashes);
         json_object_set_new(row, "time_s", json_real((double)state->elapsed_ns / 1e9));
+        json_t *next = json_array();
+        for (size_t i = 0; i < MIN(state->successors.len, (size_t)MAX_SUCCESSORS); i++)
+            json_array_append_new(next, json_string(state->successors.items[i]->name));
+        json_object_set_new(row, "next", next);
+        if (state->origin)
+            json_object_set_new(row, "origin", json_string(state->origin->name));
     }
     return table;
 }

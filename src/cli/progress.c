@@ -1,0 +1,183 @@
+#include "cli/progress.h"
+
+#include "base/quantity.h"
+#include "base/vec.h"
+#include "report/advice.h"
+#include "report/afl.h"
+#include "report/figures.h"
+#include "report/history.h"
+#include "report/reach.h"
+#include "report/screen.h"
+#include "store/finding.h"
+
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { LOG_EVERY_S = 10, USUAL_COLUMNS = 80, USUAL_ROWS = 24 };
+
+struct progress {
+    const char *dir;
+    const struct strings *command;
+    json_t *history;
+    json_t *reach;
+    json_t *findings;
+    double reach_edges; /* as of when it was saved */
+    double logged_s;
+    bool findings_stale;
+    bool panel_shown;
+};
+
+struct progress *progress_new(const char *dir, const struct strings *command) {
+    struct progress *progress = NEW(struct progress);
+    progress->dir = dir;
+    progress->command = command;
+    progress->history = history_load(dir);
+    progress->findings_stale = true;
+    return progress;
+}
+
+void progress_free(struct progress *progress) {
+    if (!progress)
+        return;
+    progress_hide(progress);
+    json_decref(progress->history);
+    json_decref(progress->reach);
+    json_decref(progress->findings);
+    free(progress);
+}
+
+void progress_take_reach(struct progress *progress, json_t *stats) {
+    json_t *table = json_incref(json_object_get(stats, REACH_TABLE));
+    if (!table)
+        return;
+    json_object_del(stats, REACH_TABLE);
+    json_decref(progress->reach);
+    progress->reach = table;
+}
+
+void progress_hide(struct progress *progress) {
+    if (progress->panel_shown)
+        fputs("\r\033[J", stderr);
+    progress->panel_shown = false;
+    progress->findings_stale = true; /* most news is of one */
+}
+
+static const char *variable(const char *name) {
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static bool locale_is_utf8(void) {
+    static const char *const names[] = {"LC_ALL", "LC_CTYPE", "LANG"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (variable(names[i]))
+            return strcasestr(getenv(names[i]), "UTF-8") || strcasestr(getenv(names[i]), "UTF8");
+    return false;
+}
+
+/* False unless standard error is a capable terminal, with no other job in its foreground. */
+static bool ask_terminal(struct screen_style *style) {
+    const char *term = variable("TERM");
+    struct winsize size;
+    if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 || !term || strcmp(term, "dumb") == 0)
+        return false;
+    pid_t foreground = tcgetpgrp(STDERR_FILENO);
+    *style = (struct screen_style){
+        .columns = (size.ws_col ? size.ws_col : USUAL_COLUMNS) - 1U,
+        .rows = MAX(size.ws_row ? size.ws_row : USUAL_ROWS, 3) - 2U,
+        .colour = !variable("NO_COLOR"),
+        .unicode = locale_is_utf8(),
+    };
+    return foreground < 0 || foreground == getpgrp();
+}
+
+/* Between updates the cursor rests on an empty line above the panel. It stays there however the
+ * terminal rewraps the lines, and a stray warning or ^C is not overwritten. */
+static void show_panel(struct progress *progress, const json_t *status, struct screen_style style,
+                       bool last) {
+    struct buf text = {0};
+    buf_add_text(&text, "\r\033[J\n");
+    unsigned rows = screen_render(&text, status, progress->history, style);
+    if (last)
+        buf_add_byte(&text, '\n');
+    else
+        buf_printf(&text, "\033[%uA", rows + 1);
+    fputs(buf_text(&text), stderr);
+    progress->panel_shown = !last;
+    buf_free(&text);
+}
+
+static void print_line(FILE *out, const json_t *status) {
+    static const char *const counts[] = {"edges", "states", "corpus", "findings"};
+    struct buf line = {0};
+    quantity_format_duration(&line, (uint64_t)MAX(figure(status, "elapsed_s"), 1.0) * 1000);
+    buf_printf(&line, "  execs %.0f (%.0f/s)", figure(status, "execs"),
+               figure(status, "execs_per_sec"));
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        if (json_is_integer(json_object_get(status, counts[i])))
+            buf_printf(&line, "  %s %.0f", counts[i], figure(status, counts[i]));
+    fprintf(out, "%s\n", buf_text(&line));
+    buf_free(&line);
+}
+
+static void print_advice(const json_t *status) {
+    struct strings advice = {0};
+    advice_collect(status, &advice);
+    VEC_EACH (text, &advice)
+        fprintf(stderr, "warning: %s\n", *text);
+    strings_free(&advice);
+}
+
+static void show(struct progress *progress, const json_t *status, bool last) {
+    double elapsed = figure(status, "elapsed_s");
+    struct screen_style style;
+    if (ask_terminal(&style)) {
+        show_panel(progress, status, style, last);
+    } else if (last) {
+        print_advice(status);
+    } else if (elapsed - progress->logged_s >= LOG_EVERY_S) {
+        print_line(stderr, status);
+        progress->logged_s = elapsed;
+    }
+    if (last) {
+        print_line(stdout, status);
+        printf("The run is in %s\n", progress->dir);
+    }
+}
+
+static bool save_reach(struct progress *progress, const json_t *status, struct error *err) {
+    if (!progress->reach || progress->reach_edges == figure(status, "edges"))
+        return true;
+    progress->reach_edges = figure(status, "edges");
+    json_t *document = json_pack("{sO}", REACH_TABLE, progress->reach);
+    bool saved = document_save(progress->dir, REACH_FILE, document, err);
+    json_decref(document);
+    return saved;
+}
+
+static bool save_sample(struct progress *progress, const json_t *status, struct error *err) {
+    history_add(progress->history, status);
+    return history_save(progress->dir, progress->history, err) &&
+           afl_save_plot(progress->dir, status, progress->history, err) &&
+           save_reach(progress, status, err);
+}
+
+bool progress_update(struct progress *progress, json_t *stats, bool last, struct error *err) {
+    bool sampled = last || history_is_due(progress->history, figure(stats, "elapsed_s"));
+    if (progress->findings_stale || last) {
+        json_decref(progress->findings);
+        progress->findings = findings_tabulate(progress->dir);
+        progress->findings_stale = false;
+    }
+    json_t *status = json_copy(stats);
+    json_object_set(status, "finding_table", progress->findings);
+    json_object_set_new(status, "command", document_from_list(progress->command));
+    bool saved = (!sampled || save_sample(progress, status, err)) &&
+                 afl_save_stats(progress->dir, status, (uint64_t)time(NULL), err);
+    if (saved)
+        show(progress, status, last);
+    json_decref(status);
+    return saved;
+}

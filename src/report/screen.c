@@ -1,0 +1,249 @@
+#include "report/screen.h"
+
+#include "base/text.h"
+#include "base/vec.h"
+#include "report/advice.h"
+#include "report/figures.h"
+#include "report/history.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+enum {
+    MAX_COLUMNS = 100,
+    TREND_COLUMN = 56,
+    RECENT_S = 5,
+    BAR_COLUMNS = 10,
+    STATE_FIGURE_COLUMNS = 48,
+    MAX_STATE_ROWS = 12,
+    MAX_FINDING_ROWS = 4,
+};
+
+/* As the terminal numbers them. */
+enum ink { PLAIN = 0, BOLD = 1, DIM = 2, RED = 31, GREEN = 32, YELLOW = 33, CYAN = 36 };
+
+/* Cuts off what would pass the right edge or the bottom. */
+struct pen {
+    struct screen_style style;
+    struct buf text;
+    unsigned column;
+    unsigned row;
+};
+
+/* Writes trusted UTF-8 up to a column. */
+static void put_until(struct pen *pen, enum ink ink, const char *text, unsigned edge) {
+    if (pen->row >= pen->style.rows)
+        return;
+    bool coloured = ink != PLAIN && pen->style.colour;
+    if (coloured)
+        buf_printf(&pen->text, "\033[%dm", ink);
+    for (; *text; text++) {
+        bool begins = (*text & 0xc0) != 0x80;
+        if (begins && pen->column >= MIN(edge, pen->style.columns))
+            break;
+        pen->column += begins;
+        buf_add_byte(&pen->text, (uint8_t)*text);
+    }
+    if (coloured)
+        buf_add_text(&pen->text, "\033[m");
+}
+
+PRINTF(3, 4) static void put(struct pen *pen, enum ink ink, const char *format, ...) {
+    char text[4 * MAX_COLUMNS];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    put_until(pen, ink, text, MAX_COLUMNS);
+}
+
+static void put_name(struct pen *pen, enum ink ink, const char *name, unsigned edge) {
+    struct buf safe = {0};
+    label_add_name(&safe, name, pen->style.unicode ? "→" : "->");
+    put_until(pen, ink, buf_text(&safe), edge);
+    buf_free(&safe);
+}
+
+static void pad(struct pen *pen, unsigned column) {
+    put(pen, PLAIN, "%*s", (int)(column - MIN(column, pen->column)), "");
+}
+
+static void end_line(struct pen *pen) {
+    if (pen->row < pen->style.rows) {
+        buf_add_byte(&pen->text, '\n');
+        pen->row++;
+    }
+    pen->column = 0;
+}
+
+static double rate_at(const json_t *history, double time, double span) {
+    const json_t *to = history_at(history, time);
+    const json_t *from = history_at(history, figure(to, "elapsed_s") - MAX(span, 0.001));
+    double seconds = figure(to, "elapsed_s") - figure(from, "elapsed_s");
+    return seconds > 0 ? MAX(figure(to, "execs") - figure(from, "execs"), 0.0) / seconds : 0;
+}
+
+/* The whole run so far, in the rest of the line. Edges rise from where the first sample has them,
+ * since the seeds' share would flatten all else. */
+static void put_trend(struct pen *pen, const json_t *history, double elapsed, bool of_edges) {
+    static const char *const blocks[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    static const char *const marks[] = {"_", ".", ",", "-", "=", "+", "*", "#"};
+    pad(pen, MAX(pen->column + 1, (unsigned)TREND_COLUMN));
+    size_t count = MIN(json_array_size(history), (size_t)(pen->style.columns - pen->column));
+    double floor = figure(json_array_get(history, 0), "edges"), values[MAX_COLUMNS], top = 0;
+    for (size_t i = 0; i < count; i++) {
+        double time = elapsed * (double)(i + 1) / (double)count;
+        values[i] = of_edges ? MAX(figure(history_at(history, time), "edges") - floor, 0.0)
+                             : rate_at(history, time, elapsed / (double)count);
+        top = MAX(top, values[i]);
+    }
+    struct buf trend = {0};
+    for (size_t i = 0; i < count; i++) {
+        size_t level = (size_t)(figure_share(values[i], top) * 7 + 0.5);
+        buf_add_text(&trend, pen->style.unicode ? blocks[level] : marks[level]);
+    }
+    put_until(pen, of_edges ? GREEN : CYAN, buf_text(&trend), MAX_COLUMNS);
+    buf_free(&trend);
+}
+
+static void draw_title(struct pen *pen, const json_t *status) {
+    const char *program = json_string_value(json_array_get(json_object_get(status, "command"), 0));
+    double jobs = figure(status, "jobs");
+    put_name(pen, BOLD, program ? basename(program) : "backtalk", pen->style.columns / 2);
+    put(pen, PLAIN, "  %s  ", label_duration(figure(status, "elapsed_s")).text);
+    put_name(pen, DIM, document_text(status, "executor"), MAX_COLUMNS);
+    put(pen, DIM, ", %.0f job%s", jobs, jobs == 1 ? "" : "s");
+    if (json_is_number(json_object_get(status, "stability")))
+        put(pen, DIM, ", %.1f%% stable", 100 * figure(status, "stability"));
+    end_line(pen);
+}
+
+static void draw_totals(struct pen *pen, const json_t *status, const json_t *history) {
+    double elapsed = figure(status, "elapsed_s"), edges = figure(status, "edges");
+    put(pen, DIM, "Speed     ");
+    put(pen, BOLD, "%s/s", label_count(rate_at(history, elapsed, RECENT_S)).text);
+    put(pen, PLAIN, ", %s cases in all", label_count(figure(status, "execs")).text);
+    put_trend(pen, history, elapsed, false);
+    end_line(pen);
+
+    if (json_is_number(json_object_get(status, "edges"))) {
+        const json_t *earlier = history_at(history, elapsed - 60);
+        earlier = earlier ? earlier : json_array_get(history, 0);
+        put(pen, DIM, "Coverage  ");
+        put(pen, BOLD, "%.0f edges", edges);
+        if (figure(status, "edges_total") > 0)
+            put(pen, PLAIN, " (%.1f%%)", 100 * figure_share(edges, figure(status, "edges_total")));
+        put(pen, PLAIN, ", %+.0f in %s", edges - figure(earlier, "edges"),
+            label_duration(elapsed - figure(earlier, "elapsed_s")).text);
+        put_trend(pen, history, elapsed, true);
+        end_line(pen);
+    }
+
+    put(pen, DIM, "Corpus    ");
+    put(pen, PLAIN, "%.0f conversations, the last new one %s ago", figure(status, "corpus"),
+        label_duration(elapsed - figure(status, "last_find_s")).text);
+    end_line(pen);
+}
+
+static void draw_state(struct pen *pen, const json_t *state, double total_s, unsigned name_end) {
+    double share = figure_share(figure(state, "time_s"), total_s);
+    put_name(pen, PLAIN, document_text(state, "name"), name_end - 1);
+    pad(pen, name_end);
+    put(pen, PLAIN, "%3.0f%% ", 100 * share);
+    for (unsigned i = 0; i < BAR_COLUMNS && i + 0.05 < share * BAR_COLUMNS; i++)
+        put(pen, CYAN, "%s", pen->style.unicode ? "━" : "=");
+    pad(pen, name_end + 5 + BAR_COLUMNS);
+    put(pen, PLAIN, "%8s", label_count(figure(state, "execs")).text);
+    put(pen, PLAIN, "%8s", label_count(figure(state, "edges")).text);
+    put(pen, PLAIN, "%8s", label_count(figure(state, "finds")).text);
+    put(pen, figure(state, "crashes") > 0 ? RED : DIM, "%9s",
+        label_count(figure(state, "crashes")).text);
+    end_line(pen);
+}
+
+static void draw_states(struct pen *pen, const json_t *states, unsigned room) {
+    enum { FRAME_ROWS = 2, MIN_NAME_COLUMNS = 16 };
+    if (room <= FRAME_ROWS || !json_array_size(states))
+        return;
+    unsigned name_end = MAX(pen->style.columns, (unsigned)STATE_FIGURE_COLUMNS + MIN_NAME_COLUMNS) -
+                        STATE_FIGURE_COLUMNS;
+    json_t *busiest =
+        figure_ranking(states, "time_s", MIN(room - FRAME_ROWS, (unsigned)MAX_STATE_ROWS));
+    end_line(pen);
+    put(pen, DIM, "State");
+    if (json_array_size(busiest) < json_array_size(states))
+        put(pen, DIM, " (%zu of %zu)", json_array_size(busiest), json_array_size(states));
+    pad(pen, name_end);
+    put(pen, DIM, "%-*s%8s%8s%8s%9s", 5 + BAR_COLUMNS, "Time", "Cases", "Edges", "Finds",
+        "Crashes");
+    end_line(pen);
+    for (size_t i = 0; i < json_array_size(busiest); i++)
+        draw_state(pen, json_array_get(busiest, i), figure_sum(states, "time_s"), name_end);
+    json_decref(busiest);
+}
+
+static void draw_findings(struct pen *pen, const json_t *findings) {
+    json_t *latest = figure_ranking(findings, "found_s", MAX_FINDING_ROWS);
+    end_line(pen);
+    put(pen, DIM, "Findings  ");
+    if (json_array_size(findings))
+        put(pen, BOLD, "%zu", json_array_size(findings));
+    else
+        put(pen, PLAIN, "none");
+    if (json_array_size(findings) > MAX_FINDING_ROWS)
+        put(pen, PLAIN, ", the latest first");
+    end_line(pen);
+    for (size_t i = 0; i < json_array_size(latest); i++) {
+        const json_t *finding = json_array_get(latest, i);
+        bool known = json_is_true(json_object_get(finding, "known"));
+        bool open = json_is_true(json_object_get(finding, "confirmed")) && !known;
+        put(pen, PLAIN, "%8s  ", label_duration(figure(finding, "found_s")).text);
+        put_name(pen, open ? RED : DIM, known ? "known" : document_text(finding, "status"), 21);
+        pad(pen, 22);
+        put_name(pen, PLAIN, document_text(finding, "summary"), MAX_COLUMNS);
+        end_line(pen);
+    }
+    json_decref(latest);
+}
+
+static void draw_wrapped(struct pen *pen, const char *heading, const char *text) {
+    enum { INDENT = 10 };
+    put(pen, YELLOW, "%s", heading);
+    for (int len; (len = (int)strcspn(text += *text == ' ', " ")); text += len) {
+        if (pen->column > INDENT && pen->column + 1 + (unsigned)len > pen->style.columns)
+            end_line(pen);
+        pad(pen, MAX(pen->column + 1, (unsigned)INDENT));
+        put(pen, PLAIN, "%.*s", len, text);
+    }
+    end_line(pen);
+}
+
+static void draw_advice(struct pen *pen, const json_t *status) {
+    struct strings advice = {0};
+    advice_collect(status, &advice);
+    VEC_EACH (text, &advice)
+        draw_wrapped(pen, "Warning", *text);
+    strings_free(&advice);
+}
+
+static void draw_news(struct pen *pen, const json_t *status) {
+    draw_findings(pen, json_object_get(status, "finding_table"));
+    draw_advice(pen, status);
+}
+
+unsigned screen_render(struct buf *out, const json_t *status, const json_t *history,
+                       struct screen_style style) {
+    style.columns = MIN(style.columns, (unsigned)MAX_COLUMNS);
+    struct pen pen = {.style = style}, trial = pen;
+    draw_news(&trial, status); /* to learn how many rows are left for the states */
+    buf_free(&trial.text);
+
+    draw_title(&pen, status);
+    draw_totals(&pen, status, history);
+    draw_states(&pen, json_object_get(status, "state_table"),
+                style.rows - MIN(style.rows, pen.row + trial.row));
+    draw_news(&pen, status);
+    buf_add(out, buf_view(&pen.text));
+    buf_free(&pen.text);
+    return pen.row;
+}
