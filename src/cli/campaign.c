@@ -155,12 +155,12 @@ struct engine_hooks campaign_hooks(struct campaign *campaign) {
 }
 
 void campaign_say(struct campaign *campaign, const char *format, ...) {
-    progress_hide(campaign->progress);
+    char news[ERROR_MAX_BYTES];
     va_list args;
     va_start(args, format);
-    vfprintf(stderr, format, args);
+    vsnprintf(news, sizeof news, format, args);
     va_end(args);
-    fputc('\n', stderr);
+    progress_say(campaign->progress, news);
 }
 
 uint64_t campaign_execs_left(const struct campaign *campaign) {

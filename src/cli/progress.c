@@ -19,32 +19,36 @@ enum { LOG_EVERY_S = 10, USUAL_COLUMNS = 80, USUAL_ROWS = 24 };
 
 struct progress {
     const char *dir;
-    const struct strings *command;
     json_t *history;
     json_t *reach;
-    json_t *findings;
+    json_t *status;     /* as last shown */
     double reach_edges; /* as of when it was saved */
     double logged_s;
-    bool findings_stale;
     bool panel_shown;
 };
 
 struct progress *progress_new(const char *dir, const struct strings *command) {
     struct progress *progress = NEW(struct progress);
     progress->dir = dir;
-    progress->command = command;
     progress->history = history_load(dir);
-    progress->findings_stale = true;
+    progress->status = json_pack("{so so}", "command", document_from_list(command), "finding_table",
+                                 findings_tabulate(dir));
     return progress;
+}
+
+static void hide_panel(struct progress *progress) {
+    if (progress->panel_shown)
+        fputs("\r\033[J", stderr);
+    progress->panel_shown = false;
 }
 
 void progress_free(struct progress *progress) {
     if (!progress)
         return;
-    progress_hide(progress);
+    hide_panel(progress);
+    json_decref(progress->status);
     json_decref(progress->history);
     json_decref(progress->reach);
-    json_decref(progress->findings);
     free(progress);
 }
 
@@ -55,13 +59,6 @@ void progress_take_reach(struct progress *progress, json_t *stats) {
     json_object_del(stats, REACH_TABLE);
     json_decref(progress->reach);
     progress->reach = table;
-}
-
-void progress_hide(struct progress *progress) {
-    if (progress->panel_shown)
-        fputs("\r\033[J", stderr);
-    progress->panel_shown = false;
-    progress->findings_stale = true; /* most news is of one */
 }
 
 static const char *variable(const char *name) {
@@ -165,19 +162,25 @@ static bool save_sample(struct progress *progress, const json_t *status, struct 
 }
 
 bool progress_update(struct progress *progress, json_t *stats, bool last, struct error *err) {
-    bool sampled = last || history_is_due(progress->history, figure(stats, "elapsed_s"));
-    if (progress->findings_stale || last) {
-        json_decref(progress->findings);
-        progress->findings = findings_tabulate(progress->dir);
-        progress->findings_stale = false;
-    }
-    json_t *status = json_copy(stats);
-    json_object_set(status, "finding_table", progress->findings);
-    json_object_set_new(status, "command", document_from_list(progress->command));
-    bool saved = (!sampled || save_sample(progress, status, err)) &&
+    json_t *status = progress->status;
+    json_object_update(status, stats);
+    if (last)
+        json_object_set_new(status, "finding_table", findings_tabulate(progress->dir));
+    bool due = last || history_is_due(progress->history, figure(status, "elapsed_s"));
+    bool saved = (!due || save_sample(progress, status, err)) &&
                  afl_save_stats(progress->dir, status, (uint64_t)time(NULL), err);
     if (saved)
         show(progress, status, last);
-    json_decref(status);
     return saved;
+}
+
+void progress_say(struct progress *progress, const char *news) {
+    struct screen_style style;
+    bool redraw = progress->panel_shown && ask_terminal(&style);
+    hide_panel(progress);
+    fprintf(stderr, "%s\n", news);
+    /* Most news is of a finding. */
+    json_object_set_new(progress->status, "finding_table", findings_tabulate(progress->dir));
+    if (redraw)
+        show_panel(progress, progress->status, style, false);
 }

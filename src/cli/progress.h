@@ -7,7 +7,7 @@
 
 struct progress;
 
-/* Borrows both arguments. */
+/* Borrows `dir`. */
 MUST_USE struct progress *progress_new(const char *dir, const struct strings *command);
 void progress_free(struct progress *progress);
 
@@ -18,5 +18,5 @@ void progress_take_reach(struct progress *progress, json_t *stats);
 MUST_USE bool progress_update(struct progress *progress, json_t *stats, bool last,
                               struct error *err);
 
-/* Makes room for a line of news. The panel comes back at the next update. */
-void progress_hide(struct progress *progress);
+/* Prints a line above the panel. */
+void progress_say(struct progress *progress, const char *news);
