@@ -1,7 +1,6 @@
 """Each modelled system call behaves under the runtime as it does on the real kernel."""
 
 import ast
-import os
 import re
 import subprocess
 from pathlib import Path

@@ -100,7 +100,7 @@ static void streams(int family) {
 static void datagrams(int family) {
     union address address, from;
     socklen_t len, from_len = sizeof from;
-    char bytes[8], control[64];
+    _Alignas(struct cmsghdr) char control[64] = "", bytes[8];
     int server = bound(family, SOCK_DGRAM | SOCK_NONBLOCK, &address, &len);
     int client = socket(family, SOCK_DGRAM, 0);
     setsockopt(server, family == AF_INET ? IPPROTO_IP : IPPROTO_IPV6,
@@ -115,7 +115,7 @@ static void datagrams(int family) {
     struct msghdr message = {&from, sizeof from, &part, 1, control, sizeof control, 0};
     SHOW(SYS(recvmsg, server, &message, 0));
     say("flags %x, name %u, control %zu, type %d", message.msg_flags, message.msg_namelen,
-        message.msg_controllen, CMSG_FIRSTHDR(&message)->cmsg_type);
+        message.msg_controllen, ((struct cmsghdr *)control)->cmsg_type);
     SHOW(SYS(recvfrom, server, bytes, sizeof bytes, 0, &from, &from_len));
     say_read(server);
 
