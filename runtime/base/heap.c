@@ -18,6 +18,10 @@ void heap_init(void) {
     unused.end = unused.begin + HEAP_BYTES;
 }
 
+struct range heap_unused(void) {
+    return (struct range){page_up(unused.begin), unused.end};
+}
+
 void *heap_take(size_t size) {
     if (size > HEAP_MAX_BLOCK)
         fail("the model's heap was asked for too much", 0);

@@ -7,6 +7,8 @@
 enum { HEAP_MAX_BLOCK = 1 << 28 };
 
 void heap_init(void);
+/* The whole pages that have never been handed out. */
+struct range heap_unused(void);
 void *heap_take(size_t size); /* not zeroed */
 void *heap_take_zeroed(size_t size);
 void heap_free(void *block);

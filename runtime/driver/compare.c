@@ -12,6 +12,7 @@ KEPT bool comparing;
 
 static KEPT struct record_comparison logged[MOST_PER_STEP];
 static KEPT size_t logged_count;
+static KEPT uint64_t steps_collected;
 static KEPT uint8_t site_counts[SITE_SLOTS];
 static KEPT uint32_t seen[SEEN_SLOTS];
 
@@ -24,37 +25,51 @@ static uint8_t *count_of(uint32_t site) {
     return &site_counts[mix(0, site) % SITE_SLOTS];
 }
 
-static void add(uintptr_t pc, enum record_operands kind, const void *a, size_t a_len, const void *b,
-                size_t b_len) {
-    if (logged_count == MOST_PER_STEP || *count_of(pc) >= MOST_PER_SITE)
-        return;
-    struct record_comparison *entry = &logged[logged_count];
-    *entry = (struct record_comparison){
-        .site = pc,
-        .kind = kind,
-        .len = {min(a_len, RECORD_OPERAND_BYTES), min(b_len, RECORD_OPERAND_BYTES)}};
-    memcpy(entry->operand[0], a, entry->len[0]);
-    memcpy(entry->operand[1], b, entry->len[1]);
+static bool has_room(uintptr_t pc) {
+    return logged_count < MOST_PER_STEP && *count_of(pc) < MOST_PER_SITE;
+}
 
-    uint64_t words[sizeof *entry / sizeof(uint64_t)], hash = 0;
-    __builtin_memcpy(words, entry, sizeof words);
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        hash = mix(hash, words[i]);
-    uint32_t *slot = &seen[hash % SEEN_SLOTS];
-    if (*slot == (uint32_t)(hash >> 32))
-        return;
-    *slot = hash >> 32;
+/* Takes a hash of the operands. Each step has a salt of its own, so `seen` needs no clearing. */
+static bool is_new(uintptr_t pc, uint64_t hash) {
+    hash = mix(mix(steps_collected, pc), hash);
+    uint32_t *slot = &seen[hash % SEEN_SLOTS], mark = hash >> 32;
+    if (*slot == mark)
+        return false;
+    *slot = mark;
+    return true;
+}
+
+static struct record_comparison *add(uintptr_t pc, enum record_operands kind, size_t a_len,
+                                     size_t b_len) {
     ++*count_of(pc);
-    logged_count++;
+    logged[logged_count] =
+        (struct record_comparison){.site = pc, .kind = kind, .len = {a_len, b_len}};
+    return &logged[logged_count++];
 }
 
 void compare_integers(uintptr_t pc, unsigned width, bool constant, uint64_t a, uint64_t b) {
-    if (a != b && width <= sizeof a)
-        add(pc, constant ? RECORD_CONSTANT : RECORD_INTEGERS, &a, width, &b, width);
+    if (a == b || width > sizeof a || !has_room(pc) || !is_new(pc, mix(mix(0, a), b)))
+        return;
+    struct record_comparison *entry =
+        add(pc, constant ? RECORD_CONSTANT : RECORD_INTEGERS, width, width);
+    __builtin_memcpy(entry->operand[0], &a, sizeof a);
+    __builtin_memcpy(entry->operand[1], &b, sizeof b);
+}
+
+static uint64_t mix_bytes(uint64_t hash, const uint8_t *bytes, size_t len) {
+    for (size_t i = 0; i < len; i++)
+        hash = hash * 33 + bytes[i];
+    return mix(hash, len);
 }
 
 void compare_bytes(uintptr_t pc, const void *a, size_t a_len, const void *b, size_t b_len) {
-    add(pc, RECORD_BYTES, a, a_len, b, b_len);
+    a_len = min(a_len, RECORD_OPERAND_BYTES);
+    b_len = min(b_len, RECORD_OPERAND_BYTES);
+    if (!has_room(pc) || !is_new(pc, mix_bytes(mix_bytes(0, a, a_len), b, b_len)))
+        return;
+    struct record_comparison *entry = add(pc, RECORD_BYTES, a_len, b_len);
+    memcpy(entry->operand[0], a, a_len);
+    memcpy(entry->operand[1], b, b_len);
 }
 
 void compare_collect(void) {
@@ -65,9 +80,9 @@ void compare_collect(void) {
     size_t len = min(logged_count, room / 2 / sizeof *logged) * sizeof *logged;
     memcpy(place, logged, len);
     results_commit(RECORD_COMPARISONS, len);
-    logged_count = 0;
-    memset(site_counts, 0, sizeof site_counts);
-    memset(seen, 0, sizeof seen);
+    while (logged_count)
+        *count_of(logged[--logged_count].site) = 0;
+    steps_collected++;
 }
 
 /* A sanitizer has these functions too, and tells the stub of them. It should see its caller and not
@@ -80,12 +95,12 @@ static bool logs_calls(void) {
 }
 
 static void log_memory(uintptr_t pc, const void *a, const void *b, size_t len) {
-    if (!bytes_equal(a, b, len))
+    if (has_room(pc) && !bytes_equal(a, b, len))
         compare_bytes(pc, a, len, b, len);
 }
 
 static void log_strings(uintptr_t pc, const char *a, const char *b, size_t limit) {
-    limit = min(limit, RECORD_OPERAND_BYTES);
+    limit = has_room(pc) ? min(limit, RECORD_OPERAND_BYTES) : 0;
     size_t a_len = text_length(a, limit), b_len = text_length(b, limit);
     if (a_len != b_len || !bytes_equal(a, b, a_len))
         compare_bytes(pc, a, a_len, b, b_len);

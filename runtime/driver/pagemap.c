@@ -1,5 +1,6 @@
 #include "driver/pagemap.h"
 
+#include "base/heap.h"
 #include "base/role.h"
 #include "base/space.h"
 #include "driver/areas.h"
@@ -69,14 +70,10 @@ static bool read_shadow(struct range of, struct range within, struct walk walk) 
     return read_entries(range_common(shadow, within), walk);
 }
 
-/* Without the kernel's help, leave out what cannot be in use: the far end of the break's region,
- * and a sanitizer's shadow of addresses where there is nothing to access. */
+/* Without the kernel's help, leave out a sanitizer's shadow of where there is nothing to access. */
 static bool read_likely_entries(struct range range, struct walk walk) {
-    if (!channel->target.sanitized || range_len(range) < SHADOW_SIZED) {
-        struct range unused = memory_unused_break();
-        return read_entries(range_common(range, (struct range){0, unused.begin}), walk) &&
-               read_entries(range_common(range, (struct range){unused.end, UINTPTR_MAX}), walk);
-    }
+    if (!channel->target.sanitized || range_len(range) < SHADOW_SIZED)
+        return read_entries(range, walk);
     for (const struct area *area = areas; area < areas + area_count; area++)
         if (area->prot && range_len(area->range) < SHADOW_SIZED &&
             !read_shadow(area->range, range, walk))
@@ -95,9 +92,8 @@ static bool read_regions(const struct scan_region *regions, long count, struct w
     return true;
 }
 
-bool pagemap_each(struct range range, page_visitor visit, const void *context) {
+static bool scan(struct range range, struct walk walk) {
     static KEPT struct scan_region regions[REGIONS_PER_SCAN];
-    struct walk walk = {visit, context};
     while (range_len(range) > (size_t)PAGES_PER_READ * PAGE) {
         struct scan_request request = {.size = sizeof request,
                                        .begin = range.begin,
@@ -114,4 +110,18 @@ bool pagemap_each(struct range range, page_visitor visit, const void *context) {
         range.begin = request.walk_end;
     }
     return read_entries(range, walk);
+}
+
+/* Even holes take time to walk, so the two large ones that the runtime knows of are left out. */
+bool pagemap_each(struct range range, page_visitor visit, const void *context) {
+    struct walk walk = {visit, context};
+    struct range holes[] = {memory_unused_break(), heap_unused()};
+    bool swapped = holes[0].begin > holes[1].begin;
+    for (size_t i = 0; i < COUNT_OF(holes); i++) {
+        struct range hole = holes[i ^ swapped];
+        if (!scan(range_common(range, (struct range){0, hole.begin}), walk))
+            return false;
+        range.begin = max(range.begin, hole.end);
+    }
+    return scan(range, walk);
 }

@@ -14,7 +14,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-enum { MAX_HOT_PAGES = 8192 };
+enum { MAX_HOT_PAGES = 8192, CLOSE_BY = 48 * PAGE, WARM_CHANNEL_BYTES = 32 * PAGE };
 
 /* A page that one odd case wrote is copied for ever after. Now and then the needless copies are
  * counted, and once they have cost several times a fresh worker, it is time for one. */
@@ -51,6 +51,9 @@ void rewind_attach(void) {
     if (!pagemap_open())
         fail("cannot open /proc/self/pagemap; use --executor fork", 0);
     faults_seen = -1;
+    /* Each first touch of the channel would be a fault, and so a search for new pages. */
+    real(madvise, channel->cases, WARM_CHANNEL_BYTES, MADV_POPULATE_READ);
+    real(madvise, channel->results, WARM_CHANNEL_BYTES, MADV_POPULATE_READ);
     journal_begin();
 }
 
@@ -69,9 +72,12 @@ static size_t place_of(const char *page) {
 /* A fork starts without the pages of a shared area, so any that is present has been touched. */
 static bool note_page(uintptr_t address, enum page_state state, const void *context) {
     const struct area *area = context;
+    while (area->range.end <= address)
+        area++;
     char *page = (char *)address;
     size_t offset = address - area->range.begin;
-    if (area->shared ? offset >= area->saved_len : state != PAGE_WRITTEN)
+    if (address < area->range.begin || !(area->prot & PROT_WRITE) ||
+        (area->shared ? offset >= area->saved_len : state != PAGE_WRITTEN))
         return true;
     size_t place = place_of(page);
     if ((place < hot_count && hot[place].address == page) || coverage_clears(address))
@@ -95,12 +101,27 @@ static long count_faults(void) {
     return real(getrusage, RUSAGE_THREAD, &usage) < 0 ? -2 : usage.ru_minflt + usage.ru_majflt;
 }
 
+/* The last of the writable areas that follow `first` so closely that one look is cheaper. */
+static const struct area *end_of_run(const struct area *first) {
+    const struct area *last = first;
+    for (const struct area *next = first + 1;
+         next < areas + area_count && next->range.begin - last->range.end <= CLOSE_BY; next++)
+        if (next->prot & PROT_WRITE)
+            last = next;
+    return last;
+}
+
 static bool find_new_pages(void) {
     if (count_faults() == faults_seen)
         return true;
-    for (const struct area *area = areas; area < areas + area_count; area++)
-        if (area->prot & PROT_WRITE && !pagemap_each(area->range, note_page, area))
+    for (const struct area *area = areas; area < areas + area_count; area++) {
+        if (!(area->prot & PROT_WRITE))
+            continue;
+        const struct area *first = area;
+        area = end_of_run(first);
+        if (!pagemap_each((struct range){first->range.begin, area->range.end}, note_page, first))
             return false;
+    }
     faults_seen = count_faults();
     return true;
 }

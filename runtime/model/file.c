@@ -42,9 +42,9 @@ struct object *file_wrap(int fd, int flags, bool created) {
 
 struct object *file_inherit(int fd) {
     struct stat status = {0};
-    real(fstat, fd, &status);
-    if (fd == 2 && channel->target.loaded == 1)
+    if (!channel->target.console_inode && real(fstat, 2, &status) == 0) /* in the first process */
         channel->target.console_inode = status.st_ino;
+    real(fstat, fd, &status);
     return wrap(fd, (int)real(fcntl, fd, F_GETFL), &status);
 }
 
