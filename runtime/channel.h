@@ -201,6 +201,7 @@ struct channel_coverage {
 struct channel_stats {
     uint64_t cases;
     uint64_t forks;
+    int64_t worker_pid;
     uint64_t target_cycles; /* estimated from a sample of the cases */
     struct channel_reason {
         char name[32];

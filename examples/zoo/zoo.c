@@ -27,7 +27,6 @@ struct visit {
     int weighed;
     int gates_open;
     int takings;
-    int next_of[PENS]; /* the pen that each pen's path leads to; 0 for none */
 };
 
 int pen_sizes[PENS] = {4, 8, 15, 16, 23, 42, 5, 9};
@@ -138,21 +137,15 @@ static void on_gate(struct visit *visit, const char *argument) {
     reply_number(visit, visit->gates_open);
 }
 
-static void on_path(struct visit *visit, const char *argument) {
-    const char *to = strchr(argument, ' ');
-    visit->next_of[number_in(argument, PENS - 1)] = to ? number_in(to, PENS - 1) : 0;
-    reply(visit, "200 laid");
+/* stack-overflow: an odd number of legs. */
+static int count_pairs(int legs) {
+    volatile int pair = 1;
+    int others = legs ? count_pairs(legs - 2) : -1;
+    return others + pair;
 }
 
-/* stack-overflow: a path that leads in a circle. */
-static int walk_from(const struct visit *visit, int pen) {
-    volatile int steps = 1;
-    int further = visit->next_of[pen] ? walk_from(visit, visit->next_of[pen]) : 0;
-    return steps + further;
-}
-
-static void on_walk(struct visit *visit, const char *argument) {
-    reply_number(visit, walk_from(visit, number_in(argument, PENS - 1)));
+static void on_shoe(struct visit *visit, const char *argument) {
+    reply_number(visit, count_pairs(number_in(argument, 100)));
 }
 
 /* hang: a tour in strides of nothing. */
@@ -198,8 +191,8 @@ static const struct command {
     {"HELLO", on_hello}, {"NAME", on_name},     {"CALL", on_call},       {"PEN", on_pen},
     {"ADOPT", on_adopt}, {"FEED", on_feed},     {"RELEASE", on_release}, {"BUY", on_buy},
     {"WEIGH", on_weigh}, {"REFUND", on_refund}, {"MEAN", on_mean},       {"GIVE", on_give},
-    {"GATE", on_gate},   {"PATH", on_path},     {"WALK", on_walk},       {"TOUR", on_tour},
-    {"PACK", on_pack},   {"BYE", on_bye},       {"SHUT", on_shut},
+    {"GATE", on_gate},   {"SHOE", on_shoe},     {"TOUR", on_tour},       {"PACK", on_pack},
+    {"BYE", on_bye},     {"SHUT", on_shut},
 };
 
 /* Each read is one command. */

@@ -43,6 +43,12 @@ static void copy_stack(uintptr_t top) {
     }
 }
 
+/* `backtalk replay --gdb` has its breakpoint here, and loads the registers from the argument. */
+EXPORT void backtalk_at_fault(const uint64_t *by_dwarf_number);
+__attribute__((noinline)) void backtalk_at_fault(const uint64_t *by_dwarf_number) {
+    __asm__ volatile("" : : "r"(by_dwarf_number) : "memory");
+}
+
 static void note(enum channel_outcome bad, int signal, uintptr_t address,
                  const struct registers *registers) {
     if (has_evidence)
@@ -52,6 +58,7 @@ static void note(enum channel_outcome bad, int signal, uintptr_t address,
     crash = (struct record_crash){.signal = signal, .fault_address = address};
     registers_to_dwarf(registers, crash.registers);
     copy_stack(registers_sp(registers));
+    backtalk_at_fault(crash.registers);
 }
 
 void ending_note_crash(int signal, uintptr_t address, const struct registers *registers) {

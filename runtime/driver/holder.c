@@ -133,6 +133,7 @@ static void hold(void) {
         /* Without an exit signal, the target's own wait() never sees it. */
         long worker = must(real(clone, CLONE_FILES | CLONE_FS), "cannot fork the target");
         if (worker == 0) {
+            channel->stats.worker_pid = real(getpid);
             work();
             return;
         }

@@ -31,6 +31,7 @@ const struct option_row option_table[] = {
      .help = "findings that do not count as new; repeatable"},
     {"--render", NULL, OPTION_FLAG, AT(render), FOR_CHECK,
      .help = "print each message with its default values, field by field"},
+    {"--gdb", NULL, OPTION_FLAG, AT(gdb), FOR_REPLAY, .help = "stop at the fault, in gdb"},
     {"--json", NULL, OPTION_FLAG, AT(json), FOR_STATUS, .help = "print JSON"},
 
     {"--dict", "FILE", OPTION_LIST, AT(dictionaries), FOR_FUZZ, .letter = 'x',

@@ -183,8 +183,8 @@ struct options options_copy(const struct options *options) {
     strings_add_all(&copy.program, &options->program);
     VEC_EACH (given, &options->given) {
         const char *equals = strchr(*given, '=');
-        REQUIRE(option_set(option_find(*given), equals ? equals + 1 : NULL, &copy,
-                           &(struct error){0}));
+        REQUIRE(
+            option_set(option_find(*given), equals ? equals + 1 : NULL, &copy, &(struct error){0}));
     }
     return copy;
 }
@@ -205,6 +205,7 @@ struct executor_config options_target(const struct options *options) {
         .env = options->env.items,
         .cwd = options->cwd,
         .port = options->port,
+        .debugged = options->gdb,
         .no_sandbox = options->no_sandbox,
         .seed = options->random_seed,
         .clock_s = (int64_t)options->clock_s,

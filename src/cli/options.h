@@ -23,6 +23,7 @@ struct options {
     uint64_t random_seed; /* 0 is a seed too: ask options_given() */
     struct strings known;
     bool json;
+    bool gdb;
     bool render;
 
     bool no_guess;

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/stage.h"
 #include "triage/confirm.h"
+#include "triage/debugger.h"
 #include "triage/known.h"
 #include "triage/verdict.h"
 
@@ -24,7 +25,7 @@ static void add_divergence(const struct stage *stage, struct judgement judgement
 
 static void add_fault(const struct stage *stage, const struct play *play, bool expected, bool known,
                       struct buf *out) {
-    buf_add_byte(out, '\n');
+    buf_add_text(out, play->details.len ? "\n" : "");
     buf_add(out, buf_view(&play->details));
     buf_add_byte(out, '\n');
     fault_headline(&play->fault, out);
@@ -36,28 +37,49 @@ static void add_fault(const struct stage *stage, const struct play *play, bool e
     buf_printf(out, ".\n%s\n", expected ? "reproduced" : "different crash");
 }
 
+static void print(struct buf *out) {
+    fputs(buf_text(out), stdout);
+    fflush(stdout);
+    out->len = 0;
+}
+
+static void add_conversation(const struct play *play, struct buf *out) {
+    for (size_t i = 0; i < play->talk.steps.len; i++)
+        talk_format_step(&play->talk, i, out);
+    if (play->outcome == OUTCOME_EXITED)
+        buf_printf(out, "# the target exited with status %d\n", play->exit_status);
+}
+
+static void add_verdict(const struct stage *stage, const struct play *play,
+                        const struct strings *known, struct tally *tally, struct buf *out) {
+    struct judgement judgement = verdict_judge(stage->spec, &stage->recorded, &stage->notes, play);
+    bool is_known = play->faulted && known_has(known, &play->fault);
+    tally->verdicts[judgement.verdict]++;
+    tally->known += is_known;
+    if (play->faulted)
+        add_fault(stage, play, judgement.verdict == REPLAY_REPRODUCED, is_known, out);
+    else if (judgement.verdict == REPLAY_DIVERGED)
+        add_divergence(stage, judgement, out);
+    else
+        buf_add_text(out, "passed\n");
+}
+
 static bool replay_loaded(struct stage *stage, const struct strings *known, struct tally *tally,
                           struct buf *out, struct error *err) {
     struct talk talk = stage_talk(stage);
     struct play play = {0};
     bool ok = confirm_replay(stage->player, &talk, stage->notes.expect, &play, err);
     if (ok) {
-        for (size_t i = 0; i < play.talk.steps.len; i++)
-            talk_format_step(&play.talk, i, out);
-        if (play.outcome == OUTCOME_EXITED)
-            buf_printf(out, "# the target exited with status %d\n", play.exit_status);
-
-        struct judgement judgement =
-            verdict_judge(stage->spec, &stage->recorded, &stage->notes, &play);
-        bool is_known = play.faulted && known_has(known, &play.fault);
-        tally->verdicts[judgement.verdict]++;
-        tally->known += is_known;
-        if (play.faulted)
-            add_fault(stage, &play, judgement.verdict == REPLAY_REPRODUCED, is_known, out);
-        else if (judgement.verdict == REPLAY_DIVERGED)
-            add_divergence(stage, judgement, out);
-        else
-            buf_add_text(out, "passed\n");
+        add_conversation(&play, out);
+        print(out);
+    }
+    if (ok && play.faulted && stage->typed->gdb) {
+        ok = debugger_play(stage->player, &talk, &play, err);
+        play.details.len = 0;
+    }
+    if (ok) {
+        add_verdict(stage, &play, known, tally, out);
+        print(out);
     }
     play_free(&play);
     return ok;
@@ -69,16 +91,11 @@ static bool replay_all(const struct options *options, const struct strings *file
     struct buf out = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < files->len; i++) {
-        out.len = 0;
         buf_add_text(&out, i ? "\n# " : "# ");
         text_escape_line(&out, view_of_text(files->items[i]));
         buf_add_byte(&out, '\n');
         ok = stage_load(&stage, files->items[i], err) &&
              replay_loaded(&stage, known, tally, &out, err);
-        if (ok) {
-            fputs(buf_text(&out), stdout);
-            fflush(stdout);
-        }
     }
     buf_free(&out);
     stage_free(&stage);

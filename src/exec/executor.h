@@ -35,6 +35,7 @@ struct executor_config {
     enum breakpoint_use breakpoints;
     char *const *cover;    /* NULL, or NULL-terminated patterns: the only modules that get them */
     char *const *no_cover; /* likewise: modules that get none */
+    bool debugged;         /* a debugger may stop the target for any time */
 };
 
 enum coverage_source {
@@ -69,6 +70,7 @@ enum { EXECUTOR_MAX_SPEND_REASONS = 16 };
 
 struct executor_stats {
     uint64_t forks;
+    int worker_pid;       /* of the last fork, in the target's own namespace */
     uint64_t restarts;    /* of the whole target */
     double target_share;  /* of the time in executor_run(), what the target's own code took */
     uint64_t run_ns;      /* in executor_run() */

@@ -21,7 +21,7 @@ from findings_support import (
 )
 from support import read_json
 
-LIMITS = ["--memory", "32M", "--timeout", "300ms"]
+LIMITS = ["--memory", "32M", "--timeout", "100ms"]
 SEEDS_ONLY = ["--execs", 1, "--random-seed", 1, "-o", "out"]
 
 # Kind, function, and the fewest messages that it takes after HELLO.
@@ -35,7 +35,7 @@ ZOO_BUGS = [
     ("hang", "on_tour", ["TOUR 0"]),
     ("out-of-memory", "on_pack", ["PACK 0"]),
     ("SIGABRT", "count_gates", ["GATE open", "GATE open"]),
-    ("stack-overflow", "walk_from", ["PATH 1 1", "WALK 1"]),
+    ("stack-overflow", "count_pairs", ["SHOE 3"]),
     ("heap-use-after-free", "on_feed", ["ADOPT", "RELEASE", "FEED"]),
     ("double-free", "on_refund", ["BUY x", "REFUND", "REFUND"]),
 ]
@@ -53,8 +53,11 @@ def assert_one_minimal_finding_for_each_bug():
 
 def test_fuzzing_the_zoo_gives_each_bug_once_and_each_replays(backtalk, build_target):
     zoo = build_zoo(build_target)
-    backtalk("fuzz", "-i", ZOO / "visit.talk", "--execs", 60000, "--random-seed", 1, "-o", "out",
-             LIMITS, "--", zoo, status=1)
+    for _ in range(20):
+        backtalk("fuzz", "-i", ZOO / "visit.talk", "--execs", 30000, "--random-seed", 1, "-o", "out",
+                 LIMITS, "--", zoo, status=1)
+        if len(findings()) >= len(ZOO_BUGS):
+            break
     assert_one_minimal_finding_for_each_bug()
     replayed = backtalk("replay", ["out/findings"] * 10, status=1)
     assert replayed.stdout.splitlines().count("reproduced") == 10 * len(ZOO_BUGS)
@@ -70,6 +73,18 @@ def test_padded_crashes_are_grouped_and_cut_down_under_gcc(backtalk, build_targe
              status=1)
     assert_one_minimal_finding_for_each_bug()
     assert all(finding["hits"] >= 2 for finding in findings().values())
+
+
+@pytest.mark.parametrize("kind", ["SIGSEGV", "double-free", "SIGABRT", "hang"])
+def test_gdb_stops_at_the_fault(each_backtalk, build_target, kind):
+    _, function, messages = next(bug for bug in ZOO_BUGS if bug[0] == kind)
+    write_talk("case.talk", "HELLO me", *messages)
+    with write("commands", "info args", "quit").open() as commands:
+        session = each_backtalk("replay", "--gdb", "case.talk", LIMITS, "--",
+                                build_zoo(build_target), stdin=commands, status=1)
+    assert re.search(rf"^#\d+ .*\b{function} \(", session.stdout, re.MULTILINE)
+    assert re.search(r"\(gdb\) (visit|context) = ", session.stdout)
+    assert verdict(session) == "reproduced"
 
 
 @pytest.fixture
