@@ -20,6 +20,7 @@ enum {
     CHANNEL_MAX_MODULES = 255,
     CHANNEL_MAX_EDGES = 1 << 21,
     CHANNEL_MAX_REASONS = 32,
+    CHANNEL_MAX_MISHAPS = 8, /* after which a batch ends early */
     CHANNEL_EDGE_SLOTS = 1 << 20,
 
     CHANNEL_CASES_BYTES = 16 << 20,

@@ -20,8 +20,6 @@
 #include <sched.h>
 #include <sys/wait.h>
 
-enum { MISHAPS_PER_BATCH = 8 };
-
 static KEPT uint32_t depth;
 
 NORETURN static void leave(void) {
@@ -46,14 +44,14 @@ static void finish_request(void) {
 static bool has_case_to_run(void) {
     const struct channel_request *request = &channel->request;
     return request->cursor < request->cases_len && !request->tainted &&
-           request->mishaps < MISHAPS_PER_BATCH && results_have_room();
+           request->mishaps < CHANNEL_MAX_MISHAPS && results_have_room();
 }
 
 /* The process may have been harmed, so it is not used again. */
 static void note_mishap(enum channel_outcome outcome) {
     if (outcome != CHANNEL_CRASHED && outcome != CHANNEL_HUNG && outcome != CHANNEL_OUT_OF_MEMORY)
         return;
-    channel->request.mishaps += outcome == CHANNEL_CRASHED ? 1 : MISHAPS_PER_BATCH;
+    channel->request.mishaps += outcome == CHANNEL_CRASHED ? 1 : CHANNEL_MAX_MISHAPS;
     spend(outcome == CHANNEL_CRASHED ? "crash"
           : outcome == CHANNEL_HUNG  ? "hang"
                                      : "out of memory");

@@ -78,6 +78,8 @@ static bool run_tasks(void) {
         running = waited_for_offspring < FOR_OFFSPRING && process_offspring_running();
         uint64_t pause = running ? SHORTEST_PAUSE + waited_for_offspring / 8 : 0;
         waited_for_offspring += pause;
+        if (pause && waited_for_offspring >= FOR_OFFSPRING) /* a batch of these takes a minute */
+            channel->request.mishaps += CHANNEL_MAX_MISHAPS / 2;
         pause_really(pause);
         if (!tasks_run())
             return false;

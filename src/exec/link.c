@@ -199,7 +199,11 @@ bool link_request(struct link *link, size_t depth, size_t cases_len, bool resets
     for (uint64_t looks = 0, cases = channel->stats.cases; !await_served(request, number);) {
         looks = channel->stats.cases == cases ? looks + 1 : 0;
         cases = channel->stats.cases;
-        if (process_poll(link->process).all_ended || (looks > patience && !link->config.debugged)) {
+        bool scribbled = request->requested != number || request->depth != depth ||
+                         request->cases_len != cases_len ||
+                         channel->setup.timeout_ms != link->config.timeout_ms;
+        if (scribbled || process_poll(link->process).all_ended ||
+            (looks > patience && !link->config.debugged)) {
             link_stop(link);
             return false;
         }
