@@ -59,8 +59,11 @@ static bool act_on_sockets(const struct channel_step *step, const void *data) {
 }
 
 static bool needs_lost_listener(const struct channel_step *step, const void *data) {
-    return step->action == CHANNEL_OPEN && process_followed() &&
-           listener_existed(step->len ? data : NULL);
+    const struct channel_endpoint *to = step->len ? data : NULL;
+    if (step->action != CHANNEL_OPEN || !process_followed() || !listener_existed(to))
+        return false;
+    const struct socket *listener = listener_find(to);
+    return !listener || !(listener->watch & WATCH_NEW_LISTENER);
 }
 
 static bool settle(const struct channel_step *step, const void *data) {

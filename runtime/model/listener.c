@@ -82,8 +82,22 @@ static struct socket *find(const struct channel_endpoint *wanted, bool any_port)
     return best;
 }
 
+static struct socket *newest_of_kind(enum channel_transport transport) {
+    struct socket *newest = NULL;
+    for (struct socket *socket = sockets; socket; socket = socket->next)
+        if (socket->watch & WATCH_NEW_LISTENER &&
+            is_listener(socket, &(struct channel_endpoint){.transport = transport}))
+            newest = socket;
+    return newest;
+}
+
+/* A port that the target picks during a conversation differs from the one that was recorded, and
+ * changes with each mutation before it. */
 struct socket *listener_find(const struct channel_endpoint *wanted) {
-    return find(wanted ? wanted : &main_endpoint, false);
+    if (!wanted || wanted->transport == CHANNEL_UNIX)
+        return find(wanted ? wanted : &main_endpoint, false);
+    struct socket *exact = find(wanted, false), *newest = newest_of_kind(wanted->transport);
+    return newest && (!wanted->port || (!exact && !was_published(wanted))) ? newest : exact;
 }
 
 void listeners_freeze(void) {
