@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define CHANNEL_NAME "backtalk"
 #define CHANNEL_MAGIC 0x6b6c61746b636162 /* "backtalk" */
 
 enum {
@@ -19,12 +20,15 @@ enum {
     CHANNEL_MAX_LISTENERS = 16,
     CHANNEL_MAX_MODULES = 255,
     CHANNEL_MAX_EDGES = 1 << 21,
+    CHANNEL_BUCKETS = 8, /* features for each edge */
+    CHANNEL_MAX_COMPARISONS = 1 << 19,
     CHANNEL_MAX_REASONS = 32,
     CHANNEL_MAX_MISHAPS = 8, /* after which a batch ends early */
     CHANNEL_EDGE_SLOTS = 1 << 20,
 
     CHANNEL_CASES_BYTES = 16 << 20,
     CHANNEL_RESULTS_BYTES = 48 << 20,
+    CHANNEL_CODE_BYTES = 256 << 20,
     CHANNEL_OUTPUT_BYTES = 4096,
     CHANNEL_STACK_BYTES = 64 << 10,
     CHANNEL_REPORT_BYTES = 64 << 10,
@@ -146,6 +150,8 @@ static inline uint64_t channel_cycles(void) {
     return __builtin_ia32_rdtsc();
 }
 
+enum channel_breakpoints { CHANNEL_AUTO_BREAKPOINTS, CHANNEL_NO_BREAKPOINTS, CHANNEL_SURVEY };
+
 /* Written by the executor. */
 struct channel_setup {
     uint64_t seed;
@@ -153,6 +159,7 @@ struct channel_setup {
     uint64_t memory_bytes;
     uint32_t timeout_ms;
     bool rewinds;
+    uint8_t breakpoints;
     bool shares_files; /* with others, who must not see a case's changes after its result */
     struct channel_endpoint port;
     char preload[8192]; /* LD_PRELOAD=..., for programs that are run with a clean environment */
@@ -171,12 +178,15 @@ struct channel_target {
     struct channel_endpoint listeners[CHANNEL_MAX_LISTENERS];
 };
 
+enum channel_source { CHANNEL_BREAKPOINTS, CHANNEL_AFL_MAP, CHANNEL_COUNTERS, CHANNEL_TRACED };
+
 struct channel_module {
-    char path[256];
+    char path[1024];
+    uint32_t source;
     uint32_t first;    /* the edge of its first counter, or the number of its first byte */
-    uint32_t counters; /* 0 for a module whose blocks call a tracer */
-    uint32_t blocks;
-    uint32_t size; /* from its lowest address to the end of its code */
+    uint32_t counters; /* 0 for a module with a tracer or breakpoints */
+    uint32_t blocks;   /* with breakpoints, 0 until the driven process has the module */
+    uint32_t size;     /* from its lowest address to the end of its code */
 };
 
 struct channel_site {
@@ -197,6 +207,68 @@ struct channel_coverage {
         uint32_t to; /* 0 while the slot is free */
         uint32_t edge;
     } slots[CHANNEL_EDGE_SLOTS]; /* traced edges, hashed */
+};
+
+/* Coverage by breakpoints. A probe is a place that can have one, and is numbered as an edge. */
+
+enum { CHANNEL_BREAKPOINT = 0xcc };
+enum probe_event { PROBE_REACHED, PROBE_TAKEN, PROBE_NOT_TAKEN }; /* in the role of buckets */
+
+struct channel_probe {
+    uint32_t place;      /* in the channel's `code` */
+    uint32_t comparison; /* the one just before this conditional jump, or 0 */
+    uint8_t original;
+    bool is_feature : 1;
+    bool branches : 1;
+    uint8_t events; /* in the present step, a bit for each */
+    uint8_t hits;
+};
+
+enum channel_operand_kind { CHANNEL_CONSTANT, CHANNEL_REGISTER, CHANNEL_MEMORY };
+
+struct channel_comparison {
+    /* value + (base >> shift) + index * scale, by DWARF number; RECORD_REGISTERS means none */
+    struct channel_operand {
+        int64_t value;
+        uint8_t kind, base, shift, index, scale;
+    } operands[2];
+    uint8_t width;
+};
+
+/* A module's executable pages. Its probes are in ascending order. */
+struct channel_text {
+    uint64_t file_offset;
+    uint32_t len; /* 0 for a module that is to be left alone */
+    uint32_t place;
+    uint32_t module;
+    uint32_t blocks;
+    uint32_t first_probe;
+    uint32_t probe_count;
+};
+
+/* A process offers a mapping, wakes the executor through `served`, and waits while it is open. */
+struct channel_question {
+    _Atomic uint32_t taken;
+    _Atomic uint32_t open;
+    char path[4096];
+    uint8_t first_page[4096];
+    uint64_t file_offset;
+    uint64_t len;
+    bool instrumented; /* the process has coverage of its own */
+    struct channel_text answer;
+};
+
+/* Outlives a restart of the target. */
+struct channel_probes {
+    _Atomic uint32_t hit_count;
+    uint32_t known_count;
+    uint32_t unsolved_count;
+    struct channel_question question;
+    uint32_t hit[CHANNEL_MAX_EDGES];            /* the probes with events */
+    uint32_t known[CHANNEL_MAX_EDGES];          /* those to arm for CHANNEL_ALL_FEATURES */
+    uint32_t unsolved[CHANNEL_MAX_COMPARISONS]; /* and for CHANNEL_COMPARISONS */
+    struct channel_probe table[CHANNEL_MAX_EDGES];
+    struct channel_comparison comparisons[CHANNEL_MAX_COMPARISONS];
 };
 
 struct channel_stats {
@@ -250,6 +322,8 @@ struct channel {
     char output[CHANNEL_OUTPUT_BYTES]; /* a ring of what the present case printed */
     struct channel_legacy legacy;
     struct channel_coverage coverage;
+    struct channel_probes probes;
+    _Alignas(4096) uint8_t code[CHANNEL_CODE_BYTES];
     _Alignas(4096) uint8_t cases[CHANNEL_CASES_BYTES];
     uint8_t results[CHANNEL_RESULTS_BYTES];
 };

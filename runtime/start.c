@@ -73,6 +73,7 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
             arch_patch_vdso(auxv[1]);
     start_model();
     watchdog_init();
+    coverage_init();
     arch_handle_traps();
     arch_trap_syscalls();
 }

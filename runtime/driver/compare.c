@@ -99,7 +99,7 @@ static void log_memory(uintptr_t pc, const void *a, const void *b, size_t len) {
         compare_bytes(pc, a, len, b, len);
 }
 
-static void log_strings(uintptr_t pc, const char *a, const char *b, size_t limit) {
+void compare_strings(uintptr_t pc, const char *a, const char *b, size_t limit) {
     limit = has_room(pc) ? min(limit, RECORD_OPERAND_BYTES) : 0;
     size_t a_len = text_length(a, limit), b_len = text_length(b, limit);
     if (a_len != b_len || !bytes_equal(a, b, a_len))
@@ -109,12 +109,12 @@ static void log_strings(uintptr_t pc, const char *a, const char *b, size_t limit
 #define EACH_FUNCTION(X)                                                                           \
     X(int, memcmp, (const void *a, const void *b, size_t n), (a, b, n), log_memory, n)             \
     X(int, bcmp, (const void *a, const void *b, size_t n), (a, b, n), log_memory, n)               \
-    X(int, strcmp, (const char *a, const char *b), (a, b), log_strings, SIZE_MAX)                  \
-    X(int, strcasecmp, (const char *a, const char *b), (a, b), log_strings, SIZE_MAX)              \
-    X(int, strncmp, (const char *a, const char *b, size_t n), (a, b, n), log_strings, n)           \
-    X(int, strncasecmp, (const char *a, const char *b, size_t n), (a, b, n), log_strings, n)       \
-    X(char *, strstr, (const char *a, const char *b), (a, b), log_strings, SIZE_MAX)               \
-    X(char *, strcasestr, (const char *a, const char *b), (a, b), log_strings, SIZE_MAX)
+    X(int, strcmp, (const char *a, const char *b), (a, b), compare_strings, SIZE_MAX)              \
+    X(int, strcasecmp, (const char *a, const char *b), (a, b), compare_strings, SIZE_MAX)          \
+    X(int, strncmp, (const char *a, const char *b, size_t n), (a, b, n), compare_strings, n)       \
+    X(int, strncasecmp, (const char *a, const char *b, size_t n), (a, b, n), compare_strings, n)   \
+    X(char *, strstr, (const char *a, const char *b), (a, b), compare_strings, SIZE_MAX)           \
+    X(char *, strcasestr, (const char *a, const char *b), (a, b), compare_strings, SIZE_MAX)
 
 #define DEFINE(type, name, parameters, arguments, log, limit)                                      \
     EXPORT type name parameters;                                                                   \

@@ -9,6 +9,7 @@ extern bool comparing;
 void compare_init(void);
 
 void compare_integers(uintptr_t pc, unsigned width, bool constant, uint64_t a, uint64_t b);
+void compare_strings(uintptr_t pc, const char *a, const char *b, size_t limit);
 void compare_bytes(uintptr_t pc, const void *a, size_t a_len, const void *b, size_t b_len);
 
 /* Reports what one step logged, and starts afresh. */

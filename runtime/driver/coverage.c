@@ -3,10 +3,12 @@
 #include "base/heap.h"
 #include "base/role.h"
 #include "base/space.h"
+#include "driver/foreign.h"
+#include "driver/probes.h"
 #include "driver/results.h"
 #include "x86_64/arch.h"
 
-enum { BUCKETS = 8, NEAR_SLOTS = 4, MOST_PROBES = 64 };
+enum { NEAR_SLOTS = 4, MOST_PROBES = 64 };
 
 struct counters {
     struct counters *next;
@@ -21,18 +23,40 @@ static bool traces;
 static KEPT uint32_t previous_block;
 static KEPT uint8_t traced_counters[CHANNEL_MAX_EDGES];
 
+static bool takes_instrumentation(void) {
+    return channel && channel->setup.breakpoints != CHANNEL_SURVEY;
+}
+
+void coverage_init(void) {
+    if (takes_instrumentation())
+        foreign_take_hooks();
+    else
+        probes_start(false);
+}
+
+/* A survey leaves what ran at the start for the first step to report. */
+void coverage_freeze(void) {
+    if (takes_instrumentation()) {
+        foreign_take_map();
+        coverage_collect(COVERAGE_NOTHING);
+    }
+    probes_start(counter_sets || traces);
+}
+
 /* A module that an earlier process or an earlier start registered keeps its numbers. */
-static struct channel_module *find_module(const struct image *image, uint32_t counters,
-                                          bool *is_new) {
+static struct channel_module *find_module(const struct image *image, enum channel_source source,
+                                          uint32_t counters, bool *is_new) {
     struct channel_coverage *coverage = &channel->coverage;
-    struct channel_module wanted = {.counters = counters, .size = image->code.end - image->base};
+    struct channel_module wanted = {
+        .source = source, .counters = counters, .size = image->code.end - image->base};
     text_put(wanted.path, wanted.path + sizeof wanted.path, image->path);
     uint32_t count = min(coverage->module_count, CHANNEL_MAX_MODULES), traced_bytes = 1;
     *is_new = false;
     for (struct channel_module *old = coverage->modules; old < coverage->modules + count; old++) {
-        if (old->counters == counters && !text_compare(old->path, wanted.path))
+        if (old->source == source && old->counters == counters &&
+            !text_compare(old->path, wanted.path))
             return old;
-        traced_bytes += old->counters ? 0 : old->size;
+        traced_bytes += old->source == CHANNEL_TRACED ? old->size : 0;
     }
     if (count == CHANNEL_MAX_MODULES || counters > CHANNEL_MAX_EDGES - coverage->edge_count)
         fail("the target has too much instrumented code; build some of it without backtalk cc", 0);
@@ -47,7 +71,7 @@ void coverage_add_counters(uint8_t *begin, uint8_t *end) {
     for (const struct counters *set = counter_sets; set; set = set->next)
         if (set->range.begin == (uintptr_t)begin)
             return;
-    if (!channel || begin == end)
+    if (!takes_instrumentation() || begin == end)
         return;
     awaiting_pcs = NEW(struct counters);
     awaiting_pcs->range = (struct range){(uintptr_t)begin, (uintptr_t)end};
@@ -62,7 +86,8 @@ void coverage_add_pcs(const uintptr_t *begin, const uintptr_t *end) {
         !space_find_image(*begin, &image))
         return;
     bool is_new;
-    struct channel_module *module = find_module(&image, range_len(set->range), &is_new);
+    struct channel_module *module =
+        find_module(&image, CHANNEL_COUNTERS, range_len(set->range), &is_new);
     set->first_edge = module->first;
     module->blocks = module->counters;
     for (size_t i = 0; is_new && i < module->counters; i++)
@@ -71,7 +96,23 @@ void coverage_add_pcs(const uintptr_t *begin, const uintptr_t *end) {
     LIST_APPEND(&counter_sets, set);
 }
 
+void coverage_add_map(uintptr_t owner, uint8_t *map, size_t len) {
+    struct image image;
+    if (!space_find_image(owner, &image))
+        return;
+    bool is_new;
+    struct channel_module *module = find_module(&image, CHANNEL_AFL_MAP, len, &is_new);
+    for (size_t i = 0; is_new && i < len; i++)
+        channel->coverage.sites[module->first + i] =
+            (struct channel_site){.module = module - channel->coverage.modules, .to = i};
+    struct counters *set = NEW(struct counters);
+    set->range = (struct range){(uintptr_t)map, (uintptr_t)(map + len)};
+    set->first_edge = module->first;
+    LIST_APPEND(&counter_sets, set);
+}
+
 void coverage_forget(struct range range) {
+    probes_unmapped(range);
     for (struct counters *set = counter_sets; set; set = set->next)
         if (range_len(range_common(set->range, range)))
             LIST_DROP(&counter_sets, set);
@@ -80,13 +121,13 @@ void coverage_forget(struct range range) {
 /* A block's number is its offset in its module, plus the sizes of the traced modules before. */
 uintptr_t coverage_add_traced(void (*tracer)(void)) {
     struct image image;
-    if (!channel || !space_find_image((uintptr_t)tracer, &image))
+    if (!takes_instrumentation() || !space_find_image((uintptr_t)tracer, &image))
         return 0;
     size_t blocks = arch_count_calls(image.code, (uintptr_t)tracer);
     if (!blocks)
         return 0;
     bool is_new;
-    struct channel_module *module = find_module(&image, 0, &is_new);
+    struct channel_module *module = find_module(&image, CHANNEL_TRACED, 0, &is_new);
     module->blocks = blocks;
     traces = true;
     return module->first - image.base;
@@ -96,7 +137,7 @@ static uint32_t module_of(uint32_t *block) {
     const struct channel_coverage *coverage = &channel->coverage;
     for (uint32_t i = 0; i < min(coverage->module_count, CHANNEL_MAX_MODULES); i++) {
         const struct channel_module *module = &coverage->modules[i];
-        if (!module->counters && *block - module->first < module->size) {
+        if (module->source == CHANNEL_TRACED && *block - module->first < module->size) {
             *block -= module->first;
             return i;
         }
@@ -158,7 +199,7 @@ static inline void take(struct harvest *harvest, uint8_t *counter, uint32_t edge
     *counter = 0;
     if ((harvest->report == COVERAGE_ALL || !(channel->coverage.known[edge] >> bucket & 1)) &&
         harvest->count < harvest->room)
-        harvest->features[harvest->count++] = edge * BUCKETS + bucket;
+        harvest->features[harvest->count++] = edge * CHANNEL_BUCKETS + bucket;
 }
 
 static struct harvest gather(struct harvest harvest, uint8_t *begin, uint8_t *end,
@@ -186,6 +227,8 @@ uint32_t coverage_collect(enum coverage_report report) {
     if (traces)
         harvest = gather(harvest, traced_counters,
                          traced_counters + min(channel->coverage.edge_count, CHANNEL_MAX_EDGES), 0);
+    harvest.count +=
+        probes_end_step(harvest.features + harvest.count, harvest.room - harvest.count);
     previous_block = 0;
     results_commit(RECORD_FEATURES, harvest.count * sizeof *harvest.features);
     return harvest.sum;

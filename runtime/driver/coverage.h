@@ -1,10 +1,16 @@
-/* Edges, from the counters of clang's builds and the block-by-block calls of gcc's. */
+/* Edges, from the counters of clang's builds, the block-by-block calls of gcc's, or breakpoints. */
 #pragma once
 
 #include "base/base.h"
 
+/* As the runtime starts, and as the process becomes the bottom state. */
+void coverage_init(void);
+void coverage_freeze(void);
+
 void coverage_add_counters(uint8_t *begin, uint8_t *end);
 void coverage_add_pcs(const uintptr_t *begin, const uintptr_t *end);
+/* Counters without a table. `owner` is any address in their module. */
+void coverage_add_map(uintptr_t owner, uint8_t *map, size_t len);
 uintptr_t coverage_add_traced(void (*tracer)(void));
 void coverage_enter_block(uint32_t block);
 /* The range is being unmapped. */

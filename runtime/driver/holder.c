@@ -6,6 +6,7 @@
 #include "driver/ending.h"
 #include "driver/harness.h"
 #include "driver/play.h"
+#include "driver/probes.h"
 #include "driver/results.h"
 #include "driver/rewind.h"
 #include "driver/settle.h"
@@ -107,6 +108,7 @@ static void outlive(long worker) {
     undo_epoch_back();
     areas_restore_shared();
     if (channel->request.in_case) {
+        probes_end_step(NULL, 0);
         ending_finish_for_worker(status);
         channel->request.mishaps++;
         spent_count("sudden death");
@@ -149,7 +151,7 @@ void holder_main(void) {
     channel->target.harness = harness_waits();
     listeners_freeze();
     descriptors_each(freeze_object);
-    coverage_collect(COVERAGE_NOTHING);
+    coverage_freeze();
     undo_init();
     rewind_init();
     for (;; depth++)

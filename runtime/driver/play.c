@@ -5,6 +5,7 @@
 #include "driver/ending.h"
 #include "driver/harness.h"
 #include "driver/meter.h"
+#include "driver/probes.h"
 #include "driver/results.h"
 #include "driver/settle.h"
 #include "driver/watchdog.h"
@@ -85,6 +86,7 @@ static bool play_step(const struct channel_step *step, unsigned flags) {
         return false;
     }
     uint32_t syscalls_before = syscall_count;
+    probes_begin_step(flags);
     peers_begin_step();
     record->delivered = (channel->target.harness ? act_on_harness : act_on_sockets)(step, data);
     comparing = flags & CHANNEL_COMPARISONS;

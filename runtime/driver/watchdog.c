@@ -2,18 +2,20 @@
 
 #include "base/role.h"
 #include "driver/ending.h"
+#include "driver/probes.h"
 #include "model/clock.h"
 #include "model/signal.h"
 #include "model/syscall.h"
 
 enum { TICK_MS = 10, TICKS_PER_TURN = 2, TICKS_TO_REPORT = 500, PREEMPT_SIGNAL = 63 };
+enum { TRAPS_PER_TICK = 500 }; /* a breakpoint takes a fraction of this */
 enum { STEPS_TO_FOLLOW = 2000, TICKS_TO_FOLLOW = 10 };
 
 extern const char __ehdr_start[], __etext[];
 
 KEPT volatile bool watchdog_overdue;
 static KEPT volatile uint64_t case_ticks;
-static KEPT uint64_t turn_ticks, last_switches;
+static KEPT uint64_t turn_ticks, last_progress, traps_before_case;
 static KEPT const struct task *followed_task;
 static KEPT unsigned followed_steps;
 static KEPT char handler_stack[1 << 20]; /* a sanitizer reports on it */
@@ -42,6 +44,8 @@ static void on_fault(int signal, siginfo_t *info, void *ucontext) {
         on_single_step(ucontext);
         return;
     }
+    if (signal == SIGTRAP && info->si_code == SI_KERNEL && probes_trapped(ucontext))
+        return;
     if (in_runtime(registers))
         syscall_recover();
     if (!task_running())
@@ -82,6 +86,7 @@ static void on_tick(int signal, siginfo_t *info, void *ucontext) {
         channel->target.heartbeat++;
     if (driven() && task_running()) {
         uint64_t allowed = channel->setup.timeout_ms / TICK_MS + 1;
+        allowed += (probes_trap_count() - traps_before_case) / TRAPS_PER_TICK;
         allowed += followed_task ? TICKS_TO_FOLLOW : ending_has_crashed() ? TICKS_TO_REPORT : 0;
         watchdog_overdue = ++case_ticks > allowed;
     }
@@ -96,8 +101,10 @@ static void on_tick(int signal, siginfo_t *info, void *ucontext) {
         watchdog_overdue = false;
         registers_set_stepping(ucontext, true);
     }
-    turn_ticks = last_switches == tasks_switches() ? turn_ticks + 1 : 0;
-    last_switches = tasks_switches();
+    /* A thread that meets breakpoints is slow, but does not spin. */
+    uint64_t progress = tasks_switches() + probes_trap_count();
+    turn_ticks = last_progress == progress ? turn_ticks + 1 : 0;
+    last_progress = progress;
     if (tasks->next && turn_ticks >= TICKS_PER_TURN && !ending_has_crashed())
         real(tkill, real(gettid), PREEMPT_SIGNAL); /* held back until we return */
 }
@@ -128,6 +135,7 @@ void watchdog_stop(void) {
 
 void watchdog_begin_case(void) {
     case_ticks = 0;
+    traps_before_case = probes_trap_count();
     followed_task = NULL;
     watchdog_overdue = false;
 }

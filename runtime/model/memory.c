@@ -5,6 +5,7 @@
 #include "driver/coverage.h"
 #include "driver/ending.h"
 #include "driver/journal.h"
+#include "driver/probes.h"
 #include "model/file.h"
 #include "model/syscall.h"
 #include "model/task.h"
@@ -102,7 +103,10 @@ SYSCALL(mmap, uintptr_t address, size_t len, int prot, int flags, int fd, off_t 
             return (long)address;
         }
     }
-    return real(mmap, address, len, prot, flags, object ? object->real : -1, offset);
+    long result = real(mmap, address, len, prot, flags, object ? object->real : -1, offset);
+    if (object && prot & PROT_EXEC && result > 0)
+        probes_mapped(result);
+    return result;
 }
 
 SYSCALL(munmap, uintptr_t address, size_t len) {
@@ -114,6 +118,8 @@ SYSCALL(munmap, uintptr_t address, size_t len) {
 }
 
 SYSCALL(mprotect, uintptr_t address, size_t len, int prot) {
+    if (prot & PROT_WRITE && is_valid(address, len))
+        probes_surrender(pages_of(address, len));
     if (is_valid(address, len) && len && journal_protect(pages_of(address, len), prot))
         return 0;
     return real(mprotect, address, len, prot);

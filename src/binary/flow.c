@@ -65,7 +65,10 @@ static void add_exit(struct builder *builder, const struct exit *exit) {
                  : exit->kind == EXIT_JUMP ? EDGE_ALWAYS
                                            : EDGE_CASE);
     if (exit->kind == EXIT_BRANCH) {
-        block->branch = exit->offset;
+        if (!exit->prefixed) {
+            block->branch = exit->offset;
+            block->comparison = exit->comparison >= block->offset ? exit->comparison : 0;
+        }
         add_edge(flow, exit->end, EDGE_NOT_TAKEN);
     }
 }

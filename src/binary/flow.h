@@ -7,7 +7,8 @@
 struct block {
     uint32_t offset; /* always where an instruction starts */
     uint32_t end;
-    uint32_t branch; /* the offset of the conditional jump that ends it, or 0 */
+    uint32_t branch;     /* the offset of the conditional jump that ends it, if unprefixed, or 0 */
+    uint32_t comparison; /* that of a `cmp` right before the jump, or 0 */
 };
 
 enum edge_kind {

@@ -10,6 +10,7 @@ struct cursor {
     struct sweep *sweep;
     ZydisDecodedInstruction instruction;
     uint32_t offset, end;
+    uint32_t comparison; /* the instruction before, if it is one */
     uint32_t points_at[REGISTERS];
     uint32_t table_added_to[REGISTERS];
 };
@@ -79,7 +80,9 @@ static bool call_returns(const struct cursor *cursor) {
 }
 
 static bool leave(const struct cursor *cursor, enum exit_kind kind, uint32_t target) {
-    VEC_PUSH(&cursor->sweep->exits, (struct exit){cursor->offset, cursor->end, target, kind});
+    VEC_PUSH(&cursor->sweep->exits,
+             (struct exit){cursor->offset, cursor->end, target, kind, cursor->comparison,
+                           cursor->instruction.raw.prefix_count > 0});
     return true;
 }
 
@@ -157,6 +160,7 @@ bool sweep_function(struct sweep *sweep, const struct function *function) {
         cursor.end = cursor.offset + cursor.instruction.length;
         if ((leads = note(&cursor)))
             memset(cursor.table_added_to, 0, sizeof cursor.table_added_to);
+        cursor.comparison = mnemonic == ZYDIS_MNEMONIC_CMP ? cursor.offset : 0;
         reachable = !leads || is_branch(&cursor.instruction);
     }
     return true;

@@ -20,6 +20,8 @@ struct exit {
     uint32_t end;
     uint32_t target; /* of the jump, or where the table is */
     enum exit_kind kind;
+    uint32_t comparison; /* the offset of a `cmp` right before it, or 0 */
+    bool prefixed;
 };
 
 struct sweep {

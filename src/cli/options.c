@@ -211,5 +211,7 @@ struct executor_config options_target(const struct options *options) {
         .clock_s = (int64_t)options->clock_s,
         .timeout_ms = (uint32_t)options->timeout_ms,
         .memory_bytes = options->memory_bytes,
+        .cover = options->cover.items,
+        .no_cover = options->no_cover.items,
     };
 }

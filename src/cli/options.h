@@ -46,6 +46,8 @@ struct options {
     uint64_t timeout_ms;
     uint64_t memory_bytes;
     bool no_sandbox;
+    struct strings cover;
+    struct strings no_cover;
 
     struct strings given; /* each option as --name or --name=value, in order */
 };

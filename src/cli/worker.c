@@ -202,12 +202,17 @@ static void add_coverage(json_t *stats, const struct target_info *target,
     };
     bool measured = target->coverage != COVERAGE_NONE;
     json_object_set_new(stats, "coverage_source", json_string(sources[target->coverage]));
-    json_object_set_new(stats, "blocks", count_if(measured, counts->blocks));
+    json_object_set_new(stats, "blocks",
+                        count_if(measured && target->coverage != COVERAGE_AFL, counts->blocks));
     json_object_set_new(stats, "blocks_total",
                         count_if(target->blocks_total, target->blocks_total));
-    json_object_set_new(stats, "edges", count_if(measured, counts->edges));
-    json_object_set_new(stats, "edges_total",
-                        count_if(target->coverage == COVERAGE_COUNTERS, target->edge_count));
+    json_object_set_new(
+        stats, "edges",
+        count_if(measured && target->coverage != COVERAGE_BREAKPOINTS, counts->edges));
+    json_object_set_new(
+        stats, "edges_total",
+        count_if(target->coverage == COVERAGE_COUNTERS || target->coverage == COVERAGE_AFL,
+                 target->edge_count));
     json_object_set_new(stats, "stability", measured ? json_real(counts->stability) : json_null());
 }
 

@@ -99,8 +99,8 @@ void executor_free(struct executor *executor);
 const char *executor_kind_name(enum executor_kind kind);
 const struct target_info *executor_target(const struct executor *executor);
 struct edge_site executor_edge_site(const struct executor *executor, uint32_t edge);
-/* The file behind a module's number, or NULL beyond the last. Offsets count from its lowest
- * address in memory. */
+/* The file behind a module's number, "" if only a wrapper loaded it, or NULL beyond the last.
+ * Offsets count from its lowest address in memory. */
 const char *executor_module_path(const struct executor *executor, uint32_t module);
 void executor_stats(const struct executor *executor, struct executor_stats *stats);
 void executor_set_timeout(struct executor *executor, uint32_t timeout_ms);

@@ -28,6 +28,7 @@ struct frozen {
     uint16_t step_counts[EXECUTOR_MAX_BATCH];
     size_t case_count;
     struct records records;
+    struct buf crash_maps[EXECUTOR_MAX_BATCH];
 
     struct buf pushed[EXECUTOR_MAX_DEPTH];
     bool resets;    /* the next request ends a case that was left to continue */
@@ -46,16 +47,20 @@ static double ns_per_cycle(const struct frozen *frozen) {
 }
 
 static void read_coverage(struct frozen *frozen) {
+    static const enum coverage_source sources[] = {[CHANNEL_BREAKPOINTS] = COVERAGE_BREAKPOINTS,
+                                                   [CHANNEL_AFL_MAP] = COVERAGE_AFL,
+                                                   [CHANNEL_COUNTERS] = COVERAGE_COUNTERS,
+                                                   [CHANNEL_TRACED] = COVERAGE_TRACE_PC};
     const struct channel_coverage *coverage = &frozen->link.channel->coverage;
     struct target_info *target = &frozen->base.target;
     target->edge_count =
         MAX(target->edge_count, MIN(coverage->edge_count, (uint32_t)CHANNEL_MAX_EDGES));
     target->blocks_total = 0;
+    uint32_t finest = 0;
     for (size_t i = 0; i < MIN(coverage->module_count, (uint32_t)CHANNEL_MAX_MODULES); i++) {
         target->blocks_total += coverage->modules[i].blocks;
-        if (target->coverage != COVERAGE_TRACE_PC)
-            target->coverage =
-                coverage->modules[i].counters ? COVERAGE_COUNTERS : COVERAGE_TRACE_PC;
+        finest = MAX(finest, coverage->modules[i].source % (uint32_t)COUNT_OF(sources));
+        target->coverage = sources[finest];
     }
 }
 
@@ -107,7 +112,21 @@ static bool frozen_add(struct executor *executor, const struct step *steps, size
     struct channel_case header = {batch->len - begin, flags, count};
     memcpy(batch->data + begin, &header, sizeof header);
     frozen->step_counts[frozen->case_count++] = count;
+    if (flags & CASE_COMPARISONS)
+        probes_list_unsolved(frozen->link.probes);
     return true;
+}
+
+static void mend_crash_maps(struct frozen *frozen, size_t count) {
+    for (size_t i = 0, used = 0; i < count; i++) {
+        if (!frozen->records.results[i].crash)
+            continue;
+        struct crash *crash = &frozen->records.crashes[i];
+        struct buf *mended = &frozen->crash_maps[used++];
+        mended->len = 0;
+        probes_mend_maps(frozen->link.probes, crash->maps, mended);
+        crash->maps = buf_view(mended);
+    }
 }
 
 /* Gives how many cases have a result. If the runtime falls silent or writes nonsense, the case
@@ -125,6 +144,7 @@ static size_t exchange(struct frozen *frozen, size_t depth, struct view cases,
     limits.ns_per_cycle = ns_per_cycle(frozen);
     size_t len = MIN(channel->request.results_len, (uint32_t)CHANNEL_RESULTS_BYTES);
     size_t whole = records_read(&frozen->records, view_of(channel->results, len), &limits);
+    mend_crash_maps(frozen, whole);
     bool ended_early = channel->request.tainted || (whole && channel->request.cursor < cases.len);
     if (whole < limits.case_count && (!answered || !ended_early)) {
         link_stop(&frozen->link);
@@ -245,6 +265,9 @@ static const char *frozen_module_path(const struct executor *executor, uint32_t 
     const struct channel_coverage *coverage = &frozen->link.channel->coverage;
     if (module >= MIN(coverage->module_count, (uint32_t)CHANNEL_MAX_MODULES))
         return NULL;
+    if (coverage->modules[module].source == CHANNEL_BREAKPOINTS &&
+        !coverage->modules[module].blocks)
+        return "";
     return memcpy(frozen->module_path, coverage->modules[module].path,
                   sizeof frozen->module_path - 1);
 }
@@ -279,8 +302,11 @@ static void frozen_set_timeout(struct executor *executor, uint32_t timeout_ms) {
 }
 
 static void frozen_mark_known(struct executor *executor, uint32_t feature) {
-    ((struct frozen *)executor)->link.channel->coverage.known[feature_edge(feature)] |=
-        1U << feature % FEATURE_BUCKETS;
+    struct link *link = &((struct frozen *)executor)->link;
+    uint8_t *known = &link->channel->coverage.known[feature_edge(feature)];
+    if (!*known)
+        probes_mark_known(link->probes, feature_edge(feature));
+    *known |= 1U << feature % FEATURE_BUCKETS;
 }
 
 /* Without the sandbox, the files are put back before the target goes. */
@@ -292,6 +318,8 @@ static void frozen_free(struct executor *executor) {
     link_close(&frozen->link);
     for (size_t i = 0; i < EXECUTOR_MAX_DEPTH; i++)
         buf_free(&frozen->pushed[i]);
+    for (size_t i = 0; i < EXECUTOR_MAX_BATCH; i++)
+        buf_free(&frozen->crash_maps[i]);
     records_free(&frozen->records);
     buf_free(&frozen->batch);
     free(frozen);

@@ -42,13 +42,14 @@ bool link_open(struct link *link, const struct executor_config *config, struct e
         launch_set(&link->launch, "LD_BIND_NOW", "1");
 
     void *memory = MAP_FAILED;
-    link->channel_fd = memfd_create("backtalk", MFD_CLOEXEC);
+    link->channel_fd = memfd_create(CHANNEL_NAME, MFD_CLOEXEC);
     if (link->channel_fd >= 0 && ftruncate(link->channel_fd, sizeof *link->channel) == 0)
         memory = mmap(NULL, sizeof *link->channel, PROT_READ | PROT_WRITE, MAP_SHARED,
                       link->channel_fd, 0);
     if (memory == MAP_FAILED)
         return error_set(err, ERROR_MACHINE, "cannot make memory to share with the target: %m");
     link->channel = memory;
+    link->probes = probes_new(link->channel, &link->config);
     return true;
 }
 
@@ -60,6 +61,7 @@ void link_stop(struct link *link) {
 
 void link_close(struct link *link) {
     link_stop(link);
+    probes_free(link->probes);
     if (link->channel)
         munmap(link->channel, sizeof *link->channel);
     if (link->channel_fd >= 0)
@@ -67,10 +69,11 @@ void link_close(struct link *link) {
     launch_free(&link->launch);
 }
 
-static bool await_served(struct channel_request *request, uint32_t number) {
+static bool await_served(struct link *link, uint32_t number) {
+    struct channel_request *request = &link->channel->request;
     uint32_t served = request->served;
     struct timespec pause = {0, LOOK_EVERY_MS * 1000000L};
-    if (served != number)
+    if (served != number && !probes_serve(link->probes))
         syscall(SYS_futex, &request->served, FUTEX_WAIT, served, &pause);
     return request->served == number;
 }
@@ -88,6 +91,7 @@ static void reset_channel(struct link *link) {
                                             .timeout_ms = config->timeout_ms,
                                             .shares_files = config->no_sandbox,
                                             .rewinds = config->kind == EXECUTOR_REWIND,
+                                            .breakpoints = config->breakpoints,
                                             .port = link_endpoint_to(&config->port)};
     snprintf(channel->setup.preload, sizeof channel->setup.preload, "LD_PRELOAD=%s",
              launch_get(&link->launch, "LD_PRELOAD"));
@@ -147,7 +151,7 @@ static bool explain_silence(const struct link *link, bool busy, struct error *er
 static bool await_start(struct link *link, struct error *err) {
     struct channel *channel = link->channel;
     uint64_t began_ms = clock_now_ms(), stirred_ms = began_ms;
-    for (uint32_t signs = 0; !await_served(&channel->request, 1);) {
+    for (uint32_t signs = 0; !await_served(link, 1);) {
         struct process_status status = process_poll(link->process);
         uint64_t now_ms = clock_now_ms();
         uint32_t new_signs = channel->target.heartbeat + channel->target.loaded;
@@ -167,6 +171,7 @@ static bool await_start(struct link *link, struct error *err) {
 bool link_start(struct link *link, struct error *err) {
     link_stop(link);
     reset_channel(link);
+    probes_restart(link->probes);
     link->process = process_start(&(struct process_config){.program = link->launch.program,
                                                            .argv = link->config.argv,
                                                            .envp = link->launch.environment.items,
@@ -196,7 +201,7 @@ bool link_request(struct link *link, size_t depth, size_t cases_len, bool resets
     /* Counted in looks, so that time in which we were suspended does not count. */
     uint64_t patience =
         (BACKSTOP_MS + (uint64_t)link->config.timeout_ms * BACKSTOP_TIMEOUTS) / LOOK_EVERY_MS;
-    for (uint64_t looks = 0, cases = channel->stats.cases; !await_served(request, number);) {
+    for (uint64_t looks = 0, cases = channel->stats.cases; !await_served(link, number);) {
         looks = channel->stats.cases == cases ? looks + 1 : 0;
         cases = channel->stats.cases;
         bool scribbled = request->requested != number || request->depth != depth ||

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "exec/launch.h"
+#include "exec/probes.h"
 
 #include "../../runtime/channel.h"
 
@@ -10,6 +11,7 @@ struct link {
     int channel_fd;
     struct executor_config config;
     struct launch launch;
+    struct probes *probes;
     struct process *process; /* NULL while the target is not running */
 };
 
