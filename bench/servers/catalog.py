@@ -148,6 +148,28 @@ CATALOG = (
         " -f $dir/kamailio.cfg",
         env=(("LD_LIBRARY_PATH", "$unpacked/usr/lib/x86_64-linux-gnu/kamailio"),),
     ),
+    Server(
+        name="gstreamer",
+        port="tcp:8554",
+        packages=(
+            "libgstrtspserver-1.0-0",
+            "libgstreamer1.0-0",
+            "libgstreamer-plugins-base1.0-0",
+            "gstreamer1.0-plugins-base",
+            "gstreamer1.0-plugins-good",
+            "liborc-0.4-0",
+        ),
+        program="usr/lib/x86_64-linux-gnu/libgstrtspserver-1.0.so.0",
+        launcher="serve",
+        args="",
+        env=(
+            ("LD_LIBRARY_PATH", "$unpacked/usr/lib/x86_64-linux-gnu"),
+            ("GST_PLUGIN_SYSTEM_PATH", "$dir/plugins"),
+            ("GST_REGISTRY", "$dir/registry"),
+            ("GST_REGISTRY_FORK", "no"),
+        ),
+        setup="sh build $unpacked/usr/lib/x86_64-linux-gnu",
+    ),
 )
 
 SERVERS = {server.name: server for server in CATALOG}

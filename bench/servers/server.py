@@ -56,6 +56,7 @@ class Server:
     env: tuple[tuple[str, str], ...] = ()
     setup: str = ""  # shell commands that make keys and the like, run in $dir
     recipe: Recipe | None = None
+    launcher: str = ""  # if `program` is a library: the program in $dir that `setup` builds on it
 
     @property
     def seeds(self) -> Path:
@@ -96,6 +97,8 @@ class Server:
             if owner.pw_uid != os.geteuid():
                 os.chown(path, owner.pw_uid, owner.pw_gid)
 
+        if self.launcher:
+            program = folder / self.launcher
         command = [str(program), *map(fill, self.args.split())]
         env = {name: fill(value) for name, value in self.env}
         return Launch(command, env, self.port, folder / "seeds", folder)
