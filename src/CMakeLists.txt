@@ -41,7 +41,7 @@ add_module(mutate USES spec)
 
 add_module(store USES spec PACKAGES jansson libcrypto)
 
-add_module(exec USES talk binary)
+add_module(exec USES spec binary)
 
 add_module(triage USES exec mutate store)
 

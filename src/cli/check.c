@@ -134,7 +134,8 @@ static int run(struct options *options, struct error *err) {
     if (ok && seeds.list.len)
         show_seeds(spec, &seeds, &text);
     if (ok && options->program.len) {
-        ok = error_set(err, ERROR_MACHINE, "this build has no executor to run a program with");
+        struct executor_config target = options_target(options);
+        ok = dry_run_report(&target, spec, &seeds, err);
     }
     buf_free(&text);
     seeds_free(&seeds);

@@ -5,6 +5,7 @@
 #include "spec/replies.h"
 #include "triage/verdict.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -28,7 +29,8 @@ struct dry_run {
 struct obstacle {
     const char *what; /* NULL if there is none; else it follows a message's name */
     size_t step;
-    bool refused;
+    bool refused; /* by the step's replies */
+    bool excused; /* nothing is wrong with the description or the target */
 };
 
 static struct dry_run dry_run_start(const struct executor_config *target, const struct spec *spec) {
@@ -46,10 +48,11 @@ static void dry_run_end(struct dry_run *run) {
     free(run->fates);
 }
 
+/* The first connection is preferred, since the others tend to carry data without a class. */
 static const struct reply *last_data(const struct step *step) {
     const struct reply *last = NULL;
     VEC_EACH (reply, &step->replies)
-        last = reply->data.len ? reply : last;
+        last = reply->data.len && (!last || reply->connection <= last->connection) ? reply : last;
     return last;
 }
 
@@ -63,6 +66,15 @@ static bool play(struct dry_run *run, const struct talk *talk, struct error *err
     return true;
 }
 
+static size_t count_behind(const struct spec *spec, const struct message *gate) {
+    struct message_list all = spec_messages(spec);
+    size_t count = 0;
+    VEC_EACH (message, &all)
+        VEC_EACH (before, &(*message)->preamble)
+            count += *before == gate;
+    return count;
+}
+
 static struct obstacle judge_step(const struct dry_run *run, const struct context *context,
                                   size_t index, size_t planned) {
     const struct play *played = &run->play;
@@ -70,20 +82,27 @@ static struct obstacle judge_step(const struct dry_run *run, const struct contex
     const struct message *message = spec_find_message(run->spec, step->name);
     bool last = index + 1 == played->talk.steps.len;
     if (last && played->faulted)
-        return (struct obstacle){"crashed or hung the target", index, false};
+        return (struct obstacle){"crashed or hung the target", index, .refused = false};
+    if (last && played->outcome == OUTCOME_UNREACHABLE)
+        return (struct obstacle){"needs the listener again, which takes --executor socket", index,
+                                 .excused = true};
     if (message && !context_knows(context, message))
-        return (struct obstacle){"depends on a reply, and none so far has matched", index, false};
+        return (struct obstacle){"depends on a reply, and none so far has matched", index,
+                                 .refused = false};
     if (index && index == played->undelivered)
-        return (struct obstacle){"came after the target had hung up", index, false};
+        return (struct obstacle){"came after the target had hung up", index, .refused = false};
     enum verdict verdict = reply_verdict(run->spec, step);
+    if (verdict == VERDICT_REFUSED && reply_declines(run->spec, step) &&
+        count_behind(run->spec, message) * 2 < spec_messages(run->spec).len)
+        return (struct obstacle){"is not on offer", index, .refused = true, .excused = true};
     if (verdict == VERDICT_UNANSWERED)
-        return (struct obstacle){"got no answer", index, false};
+        return (struct obstacle){"got no answer", index, .refused = false};
     /* A guess that the last reply is an error does not keep the path from its end. */
     if (verdict == VERDICT_REFUSED &&
         (index + 1 < planned || !last_data(step) || reply_is_described(run->spec, step)))
-        return (struct obstacle){"was refused", index, true};
+        return (struct obstacle){"was refused", index, .refused = true};
     if (last && index + 1 < planned)
-        return (struct obstacle){"ended the target", index, false};
+        return (struct obstacle){"ended the target", index, .refused = false};
     return (struct obstacle){0};
 }
 
@@ -103,6 +122,14 @@ static bool play_path(struct dry_run *run, struct message_list path, uint64_t se
     return ok;
 }
 
+/* Appends a reply to run->text. Its class stands for one that is not text, or if that is enough. */
+static void add_reply(struct dry_run *run, const struct reply *reply, bool class_is_enough) {
+    struct view data = buf_view(&reply->data);
+    if (!run->spec || !(class_is_enough || !isprint(data.data[0])) ||
+        !reply_class(run->spec, reply->connection, data, &run->text))
+        text_quote(&run->text, view_slice(data, 0, SHOWN_BYTES));
+}
+
 /* "PASS was refused: "530 Login incorrect"". Lasts until the next use of run->text. */
 static const char *describe(struct dry_run *run, struct obstacle obstacle) {
     const struct step *step = &run->play.talk.steps.items[obstacle.step];
@@ -118,7 +145,7 @@ static const char *describe(struct dry_run *run, struct obstacle obstacle) {
     if (obstacle.refused) {
         buf_add_text(&run->text, reply ? ": " : ": the target hung up");
         if (reply)
-            text_quote(&run->text, view_slice(buf_view(&reply->data), 0, SHOWN_BYTES));
+            add_reply(run, reply, false);
     }
     return buf_text(&run->text);
 }
@@ -153,7 +180,7 @@ static struct obstacle find_refusal(const struct dry_run *run, const struct talk
         if (reply && recorded->steps.items[i].replies.len == 0 &&
             (run->spec ? reply_verdict(run->spec, step) == VERDICT_REFUSED
                        : reply_looks_like_error(buf_view(&reply->data))))
-            return (struct obstacle){"was refused", i, true};
+            return (struct obstacle){"was refused", i, .refused = true};
     }
     return (struct obstacle){0};
 }
@@ -165,7 +192,8 @@ static bool try_seed(struct dry_run *run, const struct seed *seed, struct error 
         verdict_judge(run->spec, &seed->talk, &(struct talk_notes){0}, &run->play);
     struct obstacle refusal = find_refusal(run, &seed->talk);
     if (judged.verdict == REPLAY_DIVERGED && judged.step < run->play.talk.steps.len) {
-        struct obstacle differs = {"got other replies than were recorded", judged.step, true};
+        struct obstacle differs = {"got other replies than were recorded", judged.step,
+                                   .refused = true};
         differs.refused = last_data(&run->play.talk.steps.items[judged.step]) != NULL;
         if (seed->talk.steps.items[judged.step].replies.len == 0)
             differs.what = judged.why;
@@ -183,15 +211,6 @@ static void warn_of_silence(struct dry_run *run) {
                   "and --port right?");
 }
 
-static size_t count_behind(const struct spec *spec, const struct message *gate) {
-    struct message_list all = spec_messages(spec);
-    size_t count = 0;
-    VEC_EACH (message, &all)
-        VEC_EACH (before, &(*message)->preamble)
-            count += *before == gate;
-    return count;
-}
-
 /* Only a message that stands before many others is worth a warning. */
 static bool warn_of_path(struct dry_run *run, struct message_list path, struct error *err) {
     struct obstacle obstacle;
@@ -199,7 +218,7 @@ static bool warn_of_path(struct dry_run *run, struct message_list path, struct e
         return false;
     const struct message *gate =
         obstacle.what && obstacle.step ? path.items[obstacle.step - 1] : NULL;
-    if (!gate || run->fates[gate->index] == FATE_FAILED)
+    if (!gate || obstacle.excused || run->fates[gate->index] == FATE_FAILED)
         return true;
     run->fates[gate->index] = FATE_FAILED;
     size_t behind = count_behind(run->spec, gate), total = spec_messages(run->spec).len;
@@ -240,14 +259,14 @@ static void print_passed(struct dry_run *run, const struct message *message,
     buf_printf(line, " %*s", 24 - (int)MIN(line->len, (size_t)24), "");
     if (!reply)
         buf_add_text(line, step->replies.len ? "(closed)" : "(no reply)");
-    else if (!reply_class(run->spec, reply->connection, buf_view(&reply->data), line))
-        text_quote(line, view_slice(buf_view(&reply->data), 0, SHOWN_BYTES / 2));
+    else
+        add_reply(run, reply, true);
     printf("ok      %s\n", buf_text(line));
 }
 
 static void print_failed(struct dry_run *run, struct obstacle obstacle) {
-    printf("FAILED  %s\n", describe(run, obstacle));
-    if (run->warnings++ >= MAX_SHOWN)
+    printf("%s %s\n", obstacle.excused ? "skipped" : "FAILED ", describe(run, obstacle));
+    if (obstacle.excused || run->warnings++ >= MAX_SHOWN)
         return;
     struct buf *text = &run->text;
     text->len = 0;
@@ -287,6 +306,7 @@ bool dry_run_report(const struct executor_config *target, const struct spec *spe
     struct dry_run run = dry_run_start(target, spec);
     size_t paths = spec_path_count(spec), total = spec_messages(spec).len, completed = 0,
            passed = 0;
+    size_t failed = 0;
     bool ok = true, *reported = xcalloc(total + 1, sizeof *reported);
     for (size_t i = 0; ok && i < paths; i++) {
         struct obstacle obstacle;
@@ -294,6 +314,7 @@ bool dry_run_report(const struct executor_config *target, const struct spec *spe
         if (ok)
             report_path(&run, spec_path(spec, i), obstacle, reported);
         completed += !obstacle.what;
+        failed += obstacle.what && !obstacle.excused;
     }
     for (size_t i = 0; i < total; i++)
         passed += run.fates[i] == FATE_PASSED;
@@ -307,11 +328,11 @@ bool dry_run_report(const struct executor_config *target, const struct spec *spe
         ok = ok && try_seed(&run, seed, err);
     if (ok)
         warn_of_silence(&run);
-    if (ok && completed < paths) {
+    if (ok && failed) {
         run.text.len = 0;
         add_variables_hint(spec, &run.text);
-        ok = error_set(err, ERROR_MACHINE, "%zu of %zu paths cannot be completed\n%s",
-                       paths - completed, paths, buf_text(&run.text));
+        ok = error_set(err, ERROR_MACHINE, "%zu of %zu paths cannot be completed\n%s", failed,
+                       paths, buf_text(&run.text));
     }
     free(reported);
     dry_run_end(&run);

@@ -1,5 +1,7 @@
+#include "cli/dry_run.h"
 #include "cli/jobs.h"
 #include "cli/remember.h"
+#include "exec/layered.h"
 
 #include <stdio.h>
 
@@ -83,7 +85,10 @@ static bool start(struct campaign *campaign, struct worker *worker, struct fuzz_
     if (!worker->executor)
         return false;
     introduce(options, executor_target(worker->executor));
-    return fuzz_inputs_guess(inputs, options, worker->executor, err) &&
+    if (!fuzz_inputs_guess(inputs, options, worker->executor, err))
+        return false;
+    worker->executor = executor_with_layer(worker->executor, inputs->spec);
+    return dry_run_warn(worker->executor, inputs->spec, &inputs->seeds, err) &&
            remember_save(campaign->run, options, err) &&
            campaign_begin(campaign, inputs->spec, err);
 }

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "cli/campaign.h"
 #include "cli/job_wire.h"
+#include "exec/layered.h"
 
 #include <unistd.h>
 
@@ -115,7 +116,7 @@ static bool take_turn(struct shift *shift, struct error *err) {
 static bool work(struct shift *shift, struct error *err) {
     const struct job *job = shift->job;
     struct executor_config target = options_target(job->options);
-    shift->worker.executor = executor_start(&target, err);
+    shift->worker.executor = executor_with_layer(executor_start(&target, err), job->inputs->spec);
     if (!shift->worker.executor)
         return false;
     shift->worker.lane = job->index;

@@ -67,6 +67,8 @@ static void choose_variables(const struct stage *stage, struct strings *variable
 }
 
 static void drop_spec(struct stage *stage) {
+    if (stage->player && stage->spec && spec_has_layer(stage->spec))
+        player_stop(stage->player);
     if (stage->spec)
         spec_free(stage->spec);
     stage->spec = NULL;
@@ -108,9 +110,9 @@ struct talk stage_talk(const struct stage *stage) {
 }
 
 void stage_free(struct stage *stage) {
+    drop_spec(stage);
     player_free(stage->player);
     tracer_free(stage->tracer);
-    drop_spec(stage);
     options_free(&stage->options);
     talk_notes_free(&stage->notes);
     talk_free(&stage->recorded);

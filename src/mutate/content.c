@@ -19,13 +19,13 @@ static unsigned weight_of(const struct node *node) {
     return node->kind == NODE_STRING ? 24 : 12;
 }
 
-/* SIZE_MAX if there is none. */
-static size_t draw_part(const struct instance *instance, struct rng *rng) {
+/* One at or inside `root`; SIZE_MAX if there is none. */
+static size_t draw_part(const struct instance *instance, size_t root, struct rng *rng) {
     uint64_t total = 0;
-    for (size_t i = 0; i < instance->parts.len; i++)
+    for (size_t i = root; i < instance->parts.items[root].end; i++)
         total += weight_of(instance_node(instance, i));
     uint64_t draw = rng_below(rng, total);
-    for (size_t i = 0; total; i++) {
+    for (size_t i = root; total; i++) {
         unsigned weight = weight_of(instance_node(instance, i));
         if (draw < weight)
             return i;
@@ -107,11 +107,12 @@ void mutate_variant(struct instance *instance, struct rng *rng) {
     instance_settle(instance);
 }
 
-/* Now and then it breaks the limits: a part that is there twice, very often or not at all. */
-static void mutate_choice(struct instance *instance, size_t choice, size_t max_len,
-                          struct rng *rng) {
-    size_t count = count_children(instance, choice);
-    size_t child = nth_child(instance, choice, rng_below(rng, count));
+/* Now and then it breaks the limits: a part that is there twice, very often or not at all. Returns
+ * a part that should be mutated next, or 0. */
+static size_t mutate_choice(struct instance *instance, size_t choice, size_t max_len,
+                            struct rng *rng) {
+    size_t count = count_children(instance, choice), chosen = rng_below(rng, count);
+    size_t child = nth_child(instance, choice, chosen);
     uint64_t way = count ? rng_below(rng, 32) : UINT64_MAX;
     if (way == 0) {
         instance_remove(instance, child);
@@ -119,11 +120,20 @@ static void mutate_choice(struct instance *instance, size_t choice, size_t max_l
         size_t copies = rng_one_in(rng, 8) ? rng_between(rng, 2, MAX_COPIES) : 1;
         while (copies-- && instance->bytes.len <= max_len && instance_duplicate(instance, child))
             continue;
+    } else if (way < 11 && count > 1) {
+        /* A target skips a bad entry of a list as long as there is a good one beside it. */
+        bool leaves_one = way > 6;
+        for (size_t i = 0; i < count; i++)
+            if (i != chosen || !leaves_one)
+                instance_remove(instance, nth_child(instance, choice, leaves_one && i > chosen));
+        return leaves_one ? choice + 1 : 0;
     } else {
         size_t added = edit_choice(instance, choice, rng);
         if (added && rng_one_in(rng, 2))
             vary(instance, added, rng);
+        return rng_one_in(rng, 4) ? added : 0;
     }
+    return 0;
 }
 
 static uint64_t mutated_number(const struct node *node, uint64_t number, struct rng *rng) {
@@ -180,8 +190,8 @@ static void mutate_string(struct field_mutator *mutator, struct instance *instan
     instance_set_bytes(instance, part, buf_view(value));
 }
 
-static void mutate_part(struct field_mutator *mutator, struct instance *instance, size_t part,
-                        const struct byte_sources *sources, struct rng *rng) {
+static void mutate_field(struct field_mutator *mutator, struct instance *instance, size_t part,
+                         const struct byte_sources *sources, struct rng *rng) {
     const struct node *node = instance_node(instance, part);
     struct part *at = &instance->parts.items[part];
     if (node->rule) { /* one that is broken already gets a chance to be mended */
@@ -189,12 +199,10 @@ static void mutate_part(struct field_mutator *mutator, struct instance *instance
         if (!at->kept)
             return;
     }
-    if (node->kind == NODE_CHOICE)
-        mutate_choice(instance, part, sources->max_len, rng);
-    else if ((node->values.len || node->has_range) &&
-             rng_below(rng, 8) < (node->closed                 ? 6
-                                  : node->kind == NODE_INTEGER ? 4
-                                                               : 2))
+    if ((node->values.len || node->has_range) &&
+        rng_below(rng, 8) < (node->closed                 ? 6
+                             : node->kind == NODE_INTEGER ? 4
+                                                          : 2))
         take_listed(instance, part, rng);
     else if (node->kind == NODE_INTEGER && (node->format == FORMAT_BINARY || !rng_one_in(rng, 6)))
         instance_set_number(instance, part,
@@ -205,13 +213,17 @@ static void mutate_part(struct field_mutator *mutator, struct instance *instance
 
 bool mutate_content(struct field_mutator *mutator, struct instance *instance,
                     const struct byte_sources *sources, struct rng *rng) {
-    size_t edits = 0;
+    size_t edits = 0, focus = 0;
     do {
-        size_t part = draw_part(instance, rng);
+        size_t part = draw_part(instance, focus, rng);
         if (part == SIZE_MAX)
             break;
-        mutate_part(mutator, instance, part, sources, rng);
-    } while (++edits < MAX_STACKED && rng_one_in(rng, 3));
+        focus = 0;
+        if (instance_node(instance, part)->kind == NODE_CHOICE)
+            focus = mutate_choice(instance, part, sources->max_len, rng);
+        else
+            mutate_field(mutator, instance, part, sources, rng);
+    } while (++edits < MAX_STACKED && (focus || rng_one_in(rng, 3)));
     if (edits)
         instance_settle(instance);
     return edits > 0;

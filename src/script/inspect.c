@@ -21,19 +21,42 @@ bool syntax_declares(struct script *script, const struct syntax *statements) {
 
 static bool inspect_function(struct script *script, struct function *function);
 
+static bool is_target(const struct syntax *target, const struct symbol *symbol) {
+    bool found = target->kind == SYNTAX_NAME && target->symbol == symbol;
+    for (const struct syntax *item = target->a; target->kind == SYNTAX_LIST && item;
+         item = item->next)
+        found |= is_target(item, symbol);
+    return found;
+}
+
+/* Whether the code has a variable of that name, or a function in it has such a parameter. */
+static bool binds(struct script *script, const struct syntax *node, const struct symbol *symbol) {
+    for (; node && script_spend(script, node->place, 1); node = node->next) {
+        bool assigns =
+            node->kind == SYNTAX_ASSIGN || node->kind == SYNTAX_FOR || node->kind == SYNTAX_IMPORT;
+        for (const struct syntax *at = node->a; at && (assigns || node->kind == SYNTAX_FUNCTION);
+             at = at->next)
+            if (assigns ? is_target(at, symbol) : at->symbol == symbol)
+                return true;
+        if (binds(script, node->a, symbol) || binds(script, node->b, symbol) ||
+            binds(script, node->c, symbol))
+            return true;
+    }
+    return false;
+}
+
 static bool inspect_name(struct script *script, const struct function *function,
                          const struct syntax *name) {
-    for (const struct syntax *parameter = function->syntax->a; parameter;
-         parameter = parameter->next)
-        if (parameter->symbol == name->symbol)
-            return false; /* it hides a global of the same name */
+    struct syntax alone = *function->syntax;
+    alone.next = NULL;
+    if (name->symbol->local && binds(script, &alone, name->symbol))
+        return false;
     struct value value = name_find(script, function->outer, name->symbol);
-    bool certain = !name->symbol->local; /* else it may be one of the function's own */
-    if (value.kind == VALUE_UNSET && certain)
+    if (value.kind == VALUE_UNSET)
         name_fail_unknown(script, function->outer, name);
-    if (value.kind == VALUE_FOREIGN && certain && strcmp(value.origin, "print") != 0)
+    if (value.kind == VALUE_FOREIGN && strcmp(value.origin, "print") != 0)
         script_fail_value(script, name->place, value, "an expression");
-    if (value.kind == VALUE_BUILTIN && certain && value.builtin->declares)
+    if (value.kind == VALUE_BUILTIN && value.builtin->declares)
         script_fail(script, name->place, "%s() cannot be called during a conversation",
                     value.builtin->name);
     if (value.kind == VALUE_FUNCTION)
@@ -76,16 +99,22 @@ static bool inspect_function(struct script *script, struct function *function) {
     return function->uses_state;
 }
 
-bool script_inspect(struct script *script, struct place place, struct value function,
-                    size_t count) {
+bool script_inspect(struct script *script, struct value function) {
+    return function.kind == VALUE_FUNCTION && inspect_function(script, function.function);
+}
+
+void script_check_call(struct script *script, struct place place, struct value function,
+                       size_t count) {
     if (function.kind == VALUE_BUILTIN && !function.builtin->declares) {
         if (function.builtin->required > count)
             script_fail(script, place, "%s() needs more arguments; call it in a lambda",
                         function.builtin->name);
-        return false;
+        return;
     }
-    if (function.kind != VALUE_FUNCTION)
-        return script_fail_value(script, place, function, "a function that computes");
+    if (function.kind != VALUE_FUNCTION) {
+        script_fail_value(script, place, function, "a function that computes");
+        return;
+    }
 
     size_t least = 0, most = 0;
     for (const struct syntax *at = function.function->syntax->a; at; at = at->next) {
@@ -95,5 +124,4 @@ bool script_inspect(struct script *script, struct place place, struct value func
     if (count < least || count > most)
         script_fail(script, place, "this function is called with %zu argument%s, but takes %zu",
                     count, count == 1 ? "" : "s", count < least ? least : most);
-    return inspect_function(script, function.function);
 }

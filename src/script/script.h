@@ -101,9 +101,13 @@ void script_begin(struct script *script, struct cell *cells, bool writable);
 MUST_USE bool script_call(struct script *script, struct place place, struct value function,
                           const struct value *args, size_t count, struct value *result);
 
-/* Reports now what would keep the function from being called with `count` arguments, such as an
- * unknown name. Returns whether it uses a state. */
-bool script_inspect(struct script *script, struct place place, struct value function, size_t count);
+/* Reports it if the value cannot be called with `count` arguments once the script is sealed. */
+void script_check_call(struct script *script, struct place place, struct value function,
+                       size_t count);
+
+/* For when the files have been read: reports what a call would trip over, such as an unknown name.
+ * Returns whether the function uses a state. */
+bool script_inspect(struct script *script, struct value function);
 
 /* A builtin that computes, such as crc32; else NULL, and the closest name in `best`. */
 const struct builtin *script_find_function(const char *name, const char **best);

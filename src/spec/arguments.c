@@ -100,7 +100,8 @@ struct hook argument_hook(struct call *call, const char *name, size_t count) {
     struct hook hook = {argument(call, name), argument_place(call, name)};
     if (!value_is_given(hook.function))
         return (struct hook){0};
-    script_inspect(call->script, hook.place, hook.function, count);
+    script_check_call(call->script, hook.place, hook.function, count);
+    VEC_PUSH(&builder_of(call)->hooks, hook.function);
     return hook;
 }
 
@@ -141,7 +142,7 @@ void argument_stages(struct call *call, const char *name, size_t source_count, s
         *stage =
             word.text ? stage_named(call->script, word) : (struct stage){STAGE_CALL, list.items[i]};
         if (stage->kind == STAGE_CALL)
-            rule->uses_state |= script_inspect(call->script, rule->place, stage->function, inputs);
+            script_check_call(call->script, rule->place, stage->function, inputs);
         else if (inputs == 0)
             script_fail(call->script, rule->place, "say with of= what this is computed from");
     }

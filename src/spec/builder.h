@@ -87,6 +87,7 @@ struct builder {
     struct map by_name;
     VEC(struct dependency) dependencies;
     VEC(struct edge) edges;
+    VEC(struct value) hooks;   /* the functions that belong to no rule */
     VEC(struct name) headings; /* the bare names of SPFuzz's Figure 4 */
     struct draft *open;        /* the block that fields go into, or NULL */
     struct names ready;        /* the carrier's messages after which it carries */

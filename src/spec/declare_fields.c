@@ -124,11 +124,13 @@ static bool declare_float(struct call *call) {
                   : value_is_int(given)     ? (double)given.number
                                             : 0;
     struct view format = argument_bytes(call, "s_format", ".1f");
-    integer digits = -1;
-    if (!view_starts_with(format, view_of_text(".")) ||
-        !view_ends_with(format, view_of_text("f")) ||
-        !integer_parse(view_slice(format, 1, format.len - 2), 10, &digits) || digits >> 6)
-        return call_expects(call, call_index(call, "s_format"), "a format such as \".2f\"");
+    size_t point = view_find(format, view_of_text("."));
+    integer width = 0, digits = -1;
+    if (point == SIZE_MAX || !view_ends_with(format, view_of_text("f")) ||
+        (point && !integer_parse(view_slice(format, 0, point), 10, &width)) ||
+        !integer_parse(view_slice(format, point + 1, format.len - point - 2), 10, &digits) ||
+        (width | digits) >> 6)
+        return call_expects(call, call_index(call, "s_format"), "a format such as \"07.2f\"");
 
     struct draft *draft = draft_new(call, NODE_STRING);
     struct buf bytes = {0};
@@ -140,7 +142,8 @@ static bool declare_float(struct call *call) {
         integer_store_bytes(buf_extend(&bytes, sizeof bits), sizeof bits,
                             argument_word(call, "endian", "little big", 1), bits);
     } else {
-        buf_printf(&bytes, "%.*f", (int)digits, real);
+        buf_printf(&bytes, format.data[0] == '0' ? "%0*.*f" : "%*.*f", (int)width, (int)digits,
+                   real);
     }
     draft->node.initial.bytes = script_keep(call->script, buf_view(&bytes));
     buf_free(&bytes);

@@ -98,6 +98,7 @@ static bool declare_message(struct call *call) {
     message->weight = argument_real(call, "weight", 1e6, 1);
     message->connection = (uint8_t)argument_int(call, "connection", 1, TALK_MAX_CONNECTIONS, 1);
     draft->form.expect = argument_pattern(call, "expect", MATCH_WHOLE);
+    draft->form.declines = argument_pattern(call, "declines", MATCH_WHOLE);
     draft->has_expect = argument(call, "expect").kind || message->kind != STEP_SEND;
     draft->upgrades = argument_flag(call, "upgrades", false);
     draft->form.wait_ms = (uint32_t)(argument_real(call, "seconds", 4e6, 0) * 1000);
@@ -329,13 +330,14 @@ static bool run_click_command(struct call *call) {
            script_call(call->script, call->place, call->args[0], &context, 1, &result);
 }
 
-#define STEP "name connection weight expect"
+#define STEP "name connection weight expect declines"
 #define ROW(name, parameters, required, function, variant)                                         \
     { name, parameters, required, function, true, variant }
 
 const struct builtin protocol_builtins[] = {
-    ROW("s_initialize", "name weight connection expect upgrades", 1, declare_message, STEP_SEND),
-    ROW("Request", "name children weight connection expect upgrades", 1, declare_message,
+    ROW("s_initialize", "name weight connection expect declines upgrades", 1, declare_message,
+        STEP_SEND),
+    ROW("Request", "name children weight connection expect declines upgrades", 1, declare_message,
         STEP_SEND | STYLE_OBJECT),
     ROW("s_reply", "name", 1, declare_message, DESCRIBED_REPLY),
     ROW("s_open", STEP " port replies", 1, declare_message, STEP_OPEN),
@@ -343,7 +345,7 @@ const struct builtin protocol_builtins[] = {
     ROW("s_close", STEP, 1, declare_message, STEP_CLOSE),
     ROW("s_shutdown", STEP, 1, declare_message, STEP_SHUTDOWN),
     ROW("s_reset", STEP, 1, declare_message, STEP_RESET),
-    ROW("s_wait", "name seconds weight expect", 2, declare_message, STEP_WAIT),
+    ROW("s_wait", "name seconds weight expect declines", 2, declare_message, STEP_WAIT),
     ROW("s_get", "name", 0, get_message, 0),
     ROW("s_switch", "name", 1, switch_message, 0),
     ROW("inDep", "type msg field1 field2", 4, declare_dependency, FROM_FIELDS),

@@ -201,8 +201,11 @@ static bool enter(struct matcher *m, size_t index, size_t parent, size_t ordinal
     if (declared == LENGTH_KNOWN)
         note = (struct dissect_note){(uint32_t)(offset + len), note.ordinal, true};
 
-    /* A string of any length is not tried twice in one place, which keeps the work polynomial. */
+    /* A string of any length, or one more of a list, is not tried twice in one place. That keeps
+     * the work polynomial. */
     bool open_ended = node->kind == NODE_STRING && !node->closed && !node->size;
+    open_ended |=
+        m->form->nodes[node->parent].max > 1 && ordinal >= m->form->nodes[node->parent].min;
     uint64_t key = (((m->scratch->dissect_round << 12 | index) << 21 ^ offset) << 21 ^ note.bound) *
                    0x9e3779b97f4a7c15;
     uint64_t *failed = &m->scratch->dissect_failed[(key >> 32) % DISSECT_MEMO];

@@ -120,9 +120,10 @@ struct form {
     bool has_conditions;
     const struct instance *prototype; /* the default values */
     const struct tap *taps;
-    bool of_carrier;              /* belongs to a layer that carries other descriptions */
-    const struct pattern *expect; /* the classes of reply that accept it, or NULL */
-    struct endpoint to;           /* STEP_OPEN, whose only field is the port */
+    bool of_carrier;                /* belongs to a layer that carries other descriptions */
+    const struct pattern *expect;   /* the classes of reply that accept it, or NULL */
+    const struct pattern *declines; /* those by which a target says that it has no such feature */
+    struct endpoint to;             /* STEP_OPEN, whose only field is the port */
     uint32_t wait_ms;
 };
 

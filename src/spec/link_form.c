@@ -59,6 +59,8 @@ void link_rule(struct builder *builder, const struct form *form, struct node *no
     size_t self = (size_t)(node - form->nodes);
     struct rule *rule = SCRIPT_NEW(script, struct rule, 1);
     *rule = draft->rule;
+    for (size_t i = 0; i < rule->stage_count; i++)
+        rule->uses_state |= script_inspect(script, rule->stages[i].function);
     bool ok = true;
     if (node->rule)
         ok =

@@ -200,6 +200,8 @@ static void collect_words(struct spec *spec) {
 }
 
 static void link_all(struct builder *builder, size_t file_count) {
+    VEC_EACH (hook, &builder->hooks)
+        script_inspect(builder->script, *hook);
     link_implied_messages(builder);
     merge_dialects(builder, file_count);
     list_messages(builder);
@@ -282,6 +284,7 @@ struct spec *spec_parse(const struct spec_source *sources, size_t count,
     VEC_FREE(&builder.messages);
     VEC_FREE(&builder.dependencies);
     VEC_FREE(&builder.edges);
+    VEC_FREE(&builder.hooks);
     VEC_FREE(&builder.headings);
     map_free(&builder.by_name);
     if (ok)

@@ -110,7 +110,7 @@ static struct view first_word(struct view reply) {
 
 struct tally {
     const struct pattern *expect;
-    bool answered, expected, failed;
+    bool answered, closed, expected, failed;
 };
 
 static void count_replies(const struct spec *spec, struct view data, struct tally *tally) {
@@ -128,23 +128,33 @@ static void count_replies(const struct spec *spec, struct view data, struct tall
     }
 }
 
-enum verdict reply_verdict(const struct spec *spec, const struct step *step) {
-    const struct message *message = spec_find_message(spec, step->name);
-    struct tally tally = {.expect = message ? message->form->expect : NULL};
-    bool closed = false;
+static struct tally count_step(const struct spec *spec, const struct step *step,
+                               const struct pattern *expect) {
+    struct tally tally = {.expect = expect};
     VEC_EACH (reply, &step->replies) {
         bool secondary = spec->secondary >> reply->connection & 1;
         if (reply->kind == REPLY_CLOSED)
-            closed |=
+            tally.closed |=
                 reply->connection == step->connection && (!secondary || step->kind == STEP_OPEN);
         else if (!secondary)
             count_replies(spec, buf_view(&reply->data), &tally);
     }
-    if (closed && tally.expect && pattern_match(tally.expect, view_of_text("closed"), NULL, NULL))
-        return VERDICT_ACCEPTED;
-    if (tally.answered)
+    tally.expected |=
+        tally.closed && expect && pattern_match(expect, view_of_text("closed"), NULL, NULL);
+    return tally;
+}
+
+bool reply_declines(const struct spec *spec, const struct step *step) {
+    const struct message *message = spec_find_message(spec, step->name);
+    return message && count_step(spec, step, message->form->declines).expected;
+}
+
+enum verdict reply_verdict(const struct spec *spec, const struct step *step) {
+    const struct message *message = spec_find_message(spec, step->name);
+    struct tally tally = count_step(spec, step, message ? message->form->expect : NULL);
+    if (tally.answered || tally.expected)
         return (tally.expect ? tally.expected : !tally.failed) ? VERDICT_ACCEPTED : VERDICT_REFUSED;
-    if (closed && (step->kind == STEP_SEND || step->kind == STEP_OPEN))
+    if (tally.closed && (step->kind == STEP_SEND || step->kind == STEP_OPEN))
         return VERDICT_REFUSED;
     return tally.expect && !pattern_match(tally.expect, view_of_text("silence"), NULL, NULL)
                ? VERDICT_UNANSWERED

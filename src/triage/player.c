@@ -1,5 +1,6 @@
 #include "triage/player.h"
 
+#include "exec/layered.h"
 #include "exec/live.h"
 #include "exec/record.h"
 #include "spec/context.h"
@@ -57,6 +58,8 @@ const struct spec *player_spec(const struct player *player) {
 }
 
 void player_set_spec(struct player *player, const struct spec *spec) {
+    if (spec && spec_has_layer(spec))
+        player_stop(player);
     player->spec = spec;
 }
 
@@ -80,7 +83,7 @@ static bool start_for(struct player *player, const struct talk *talk, struct err
     player->config.seed = talk->seed;
     player->config.clock_s = talk->clock_s;
     if (!player->executor)
-        player->executor = executor_start(&player->config, err);
+        player->executor = executor_with_layer(executor_start(&player->config, err), player->spec);
     if (!player->executor)
         return false;
     player->target = *executor_target(player->executor);

@@ -1,0 +1,317 @@
+/* How a step is encoded depends on the replies before it. So cases of one step go to the inner
+ * executor in batches, and longer ones a step at a time. */
+#include "exec/layered.h"
+
+#include "base/arena.h"
+#include "exec/backend.h"
+#include "spec/context.h"
+
+struct waiting_case {
+    struct step *steps; /* in the arena of the cases, and without replies */
+    size_t count;
+    unsigned flags;
+    struct context *context; /* as the case has left it so far */
+};
+
+struct layered {
+    struct executor base;
+    struct executor *inner;
+    const struct spec *spec;
+    struct context *frozen[EXECUTOR_MAX_DEPTH + 1];
+    struct context *carried_on; /* by a case with CASE_CONTINUES */
+    bool continues;
+
+    struct waiting_case cases[EXECUTOR_MAX_BATCH];
+    size_t case_count, case_bytes;
+    struct result results[EXECUTOR_MAX_BATCH];
+    struct arena case_memory, result_memory;
+    struct buf bytes;
+};
+
+static struct layered *layered_of(const struct executor *executor) {
+    return (struct layered *)executor;
+}
+
+static void *keep(struct arena *arena, const void *data, size_t size) {
+    return size ? memcpy(arena_alloc(arena, size), data, size) : NULL;
+}
+
+static struct view keep_view(struct arena *arena, struct view view) {
+    return view_of(keep(arena, view.data, view.len), view.len);
+}
+
+static struct context *copy_context(const struct layered *self, struct context **into,
+                                    const struct context *from) {
+    if (!*into)
+        *into = context_new(self->spec);
+    context_copy(*into, from);
+    return *into;
+}
+
+static bool layered_add(struct executor *executor, const struct step *steps, size_t count,
+                        unsigned flags) {
+    struct layered *self = layered_of(executor);
+    size_t bytes = self->case_bytes;
+    for (size_t i = 0; i < count; i++)
+        bytes += steps[i].data.len;
+    if (self->case_count == EXECUTOR_MAX_BATCH || bytes > EXECUTOR_MAX_CASE_BYTES)
+        return false;
+    self->case_bytes = bytes;
+
+    struct arena *memory = &self->case_memory;
+    struct waiting_case *waiting = &self->cases[self->case_count++];
+    *waiting = (struct waiting_case){ARENA_NEW(memory, struct step, count), count, flags,
+                                     waiting->context};
+    for (size_t i = 0; i < count; i++) {
+        const struct step *step = &steps[i];
+        waiting->steps[i] = (struct step){
+            .kind = step->kind,
+            .connection = step->connection,
+            .wait_ms = step->wait_ms,
+            .to = keep(memory, step->to, step->to ? sizeof *step->to : 0),
+            .data = {keep(memory, step->data.data, step->data.len), step->data.len, 0},
+            .name = keep(memory, step->name, step->name ? strlen(step->name) + 1 : 0),
+        };
+    }
+    return true;
+}
+
+static void encode(struct layered *self, struct context *context, struct step *step) {
+    context_encode(context, step, &self->bytes);
+    step->data = (struct buf){keep(&self->case_memory, self->bytes.data, self->bytes.len),
+                              self->bytes.len, 0};
+}
+
+static struct step_result decode(struct layered *self, struct context *context,
+                                 struct step_result step) {
+    struct arena *memory = &self->result_memory;
+    struct reply_view *replies = ARENA_NEW(memory, struct reply_view, step.reply_count);
+    size_t count = 0;
+    for (size_t i = 0; i < step.reply_count; i++) {
+        struct reply_view reply = step.replies[i];
+        self->bytes.len = 0;
+        if (reply.kind == REPLY_DATA)
+            context_decode(context, reply.connection, reply.data, &self->bytes);
+        reply.data =
+            keep_view(memory, reply.kind == REPLY_DATA ? buf_view(&self->bytes) : reply.data);
+        if (reply.data.len || !step.replies[i].data.len)
+            replies[count++] = reply;
+    }
+    step.replies = replies;
+    step.reply_count = count;
+    step.features = keep(memory, step.features, step.feature_count * sizeof *step.features);
+    step.comparisons =
+        keep(memory, step.comparisons, step.comparison_count * sizeof *step.comparisons);
+    return step;
+}
+
+static void take_outcome(struct layered *self, struct result *into, const struct result *from) {
+    struct arena *memory = &self->result_memory;
+    struct crash *crash = keep(memory, from->crash, from->crash ? sizeof *crash : 0);
+    if (crash) {
+        crash->stack = keep_view(memory, crash->stack);
+        crash->maps = keep_view(memory, crash->maps);
+        crash->report = keep_view(memory, crash->report);
+        crash->output = keep_view(memory, crash->output);
+    }
+    into->outcome = from->outcome;
+    into->exit_status = from->exit_status;
+    into->crash = crash;
+    into->elapsed_ns += from->elapsed_ns;
+}
+
+/* Adds what came of one step to its case's result. */
+static void absorb(struct layered *self, size_t index, const struct result *part) {
+    struct result *result = &self->results[index];
+    take_outcome(self, result, part);
+    if (part->step_count)
+        ((struct step_result *)result->steps)[result->step_count++] =
+            decode(self, self->cases[index].context, part->steps[0]);
+}
+
+static struct waiting_case *begin_case(struct layered *self, size_t index) {
+    struct waiting_case *waiting = &self->cases[index];
+    copy_context(self, &waiting->context,
+                 self->continues ? self->carried_on : self->frozen[self->base.depth]);
+    self->continues = false;
+    self->results[index] = (struct result){
+        .steps = ARENA_NEW(&self->result_memory, struct step_result, waiting->count)};
+    return waiting;
+}
+
+static bool run_stepwise(struct layered *self, size_t index, struct error *err) {
+    struct waiting_case *waiting = begin_case(self, index);
+    const struct result *result = &self->results[index];
+    size_t done = 0;
+    do {
+        size_t count = done < waiting->count;
+        if (count)
+            encode(self, waiting->context, &waiting->steps[done]);
+        unsigned flags = waiting->flags | (done + 1 < waiting->count ? CASE_CONTINUES : 0);
+        const struct result *part =
+            executor_run_one(self->inner, &waiting->steps[done], count, flags, err);
+        if (!part)
+            return false;
+        absorb(self, index, part);
+    } while (++done < waiting->count && result->outcome == OUTCOME_IDLE);
+    self->continues =
+        waiting->count && waiting->flags & CASE_CONTINUES && result->outcome == OUTCOME_IDLE;
+    if (self->continues)
+        copy_context(self, &self->carried_on, waiting->context);
+    return true;
+}
+
+static bool is_single(const struct layered *self, size_t index) {
+    return index < self->case_count && self->cases[index].count == 1 &&
+           !(self->cases[index].flags & CASE_CONTINUES);
+}
+
+/* Runs as many cases from `*next` on as go into one batch. */
+static bool run_singles(struct layered *self, size_t *next, struct error *err) {
+    size_t first = *next;
+    for (; is_single(self, *next); ++*next) {
+        struct waiting_case *waiting = begin_case(self, *next);
+        struct step step = waiting->steps[0];
+        encode(self, waiting->context, &step);
+        if (!executor_add(self->inner, &step, 1, waiting->flags))
+            break;
+    }
+    REQUIRE(*next > first);
+    const struct result *parts = executor_run(self->inner, err);
+    for (size_t i = first; parts && i < *next; i++)
+        absorb(self, i, &parts[i - first]);
+    return parts != NULL;
+}
+
+static const struct result *end_batch(struct layered *self, bool ok) {
+    self->case_count = self->case_bytes = 0;
+    arena_reset(&self->case_memory);
+    self->base.target = *executor_target(self->inner);
+    self->base.depth = executor_depth(self->inner);
+    return ok ? self->results : NULL;
+}
+
+static const struct result *layered_run(struct executor *executor, struct error *err) {
+    struct layered *self = layered_of(executor);
+    arena_reset(&self->result_memory);
+    bool ok = true, cut_short = false;
+    for (size_t next = 0; ok && next < self->case_count;) {
+        if (cut_short)
+            self->results[next++] = (struct result){.outcome = OUTCOME_SKIPPED};
+        else
+            ok = is_single(self, next) ? run_singles(self, &next, err)
+                                       : run_stepwise(self, next++, err);
+        enum outcome last = self->results[next - 1].outcome;
+        cut_short = last == OUTCOME_HUNG || last == OUTCOME_SKIPPED;
+    }
+    return end_batch(self, ok);
+}
+
+/* A rehearsal yields the encoded steps. The target's randomness is seeded, so they fit again. */
+static bool push_rehearsed(struct layered *self, struct error *err) {
+    const struct waiting_case *waiting = &self->cases[0];
+    struct result *result = &self->results[0];
+    if (!run_stepwise(self, 0, err))
+        return false;
+    if (result->outcome != OUTCOME_IDLE)
+        return true;
+    const struct result *pushed =
+        executor_push(self->inner, waiting->steps, waiting->count, 0, err);
+    if (pushed) {
+        take_outcome(self, result, pushed);
+        result->step_count = MIN(result->step_count, pushed->step_count);
+    }
+    return pushed != NULL;
+}
+
+static bool push_single(struct layered *self, struct error *err) {
+    struct waiting_case *waiting = begin_case(self, 0);
+    encode(self, waiting->context, waiting->steps);
+    const struct result *pushed =
+        executor_push(self->inner, waiting->steps, 1, waiting->flags, err);
+    if (pushed)
+        absorb(self, 0, pushed);
+    return pushed != NULL;
+}
+
+static const struct result *layered_push(struct executor *executor, const struct step *steps,
+                                         size_t count, unsigned flags, struct error *err) {
+    struct layered *self = layered_of(executor);
+    REQUIRE(self->case_count == 0);
+    if (self->continues && !executor_run_one(executor, NULL, 0, 0, err))
+        return NULL;
+    if (!layered_add(executor, steps, count, flags & ~(unsigned)CASE_CONTINUES))
+        return executor_push(self->inner, steps, count, flags,
+                             err); /* which says that it is too large */
+    arena_reset(&self->result_memory);
+    bool ok = count == 1 ? push_single(self, err) : push_rehearsed(self, err);
+    if (ok && self->results[0].outcome == OUTCOME_IDLE)
+        copy_context(self, &self->frozen[executor->depth + 1], self->cases[0].context);
+    return end_batch(self, ok);
+}
+
+static bool layered_pop_to(struct executor *executor, size_t depth, struct error *err) {
+    struct layered *self = layered_of(executor);
+    bool ok = executor_pop_to(self->inner, depth, err);
+    self->continues = false;
+    executor->depth = executor_depth(self->inner);
+    return ok;
+}
+
+static void layered_free(struct executor *executor) {
+    struct layered *self = layered_of(executor);
+    executor_free(self->inner);
+    for (size_t i = 0; i < COUNT_OF(self->frozen); i++)
+        context_free(self->frozen[i]);
+    for (size_t i = 0; i < COUNT_OF(self->cases); i++)
+        context_free(self->cases[i].context);
+    context_free(self->carried_on);
+    arena_free(&self->case_memory);
+    arena_free(&self->result_memory);
+    buf_free(&self->bytes);
+    free(self);
+}
+
+static struct edge_site layered_edge_site(const struct executor *executor, uint32_t edge) {
+    return executor_edge_site(layered_of(executor)->inner, edge);
+}
+
+static const char *layered_module_path(const struct executor *executor, uint32_t module) {
+    return executor_module_path(layered_of(executor)->inner, module);
+}
+
+static void layered_stats(const struct executor *executor, struct executor_stats *stats) {
+    executor_stats(layered_of(executor)->inner, stats);
+}
+
+static void layered_set_timeout(struct executor *executor, uint32_t timeout_ms) {
+    executor_set_timeout(layered_of(executor)->inner, timeout_ms);
+}
+
+static void layered_mark_known(struct executor *executor, uint32_t feature) {
+    executor_mark_known(layered_of(executor)->inner, feature);
+}
+
+struct executor *executor_with_layer(struct executor *inner, const struct spec *spec) {
+    static const struct backend backend = {
+        .free = layered_free,
+        .edge_site = layered_edge_site,
+        .module_path = layered_module_path,
+        .stats = layered_stats,
+        .set_timeout = layered_set_timeout,
+        .mark_known = layered_mark_known,
+        .add = layered_add,
+        .run = layered_run,
+        .push = layered_push,
+        .pop_to = layered_pop_to,
+    };
+    if (!inner || !spec || !spec_has_layer(spec) || executor_target(inner)->harness)
+        return inner;
+    REQUIRE(executor_depth(inner) == 0);
+    struct layered *self = NEW(struct layered);
+    self->base = (struct executor){.backend = &backend, .target = *executor_target(inner)};
+    self->inner = inner;
+    self->spec = spec;
+    self->frozen[0] = context_new(spec);
+    return &self->base;
+}
