@@ -20,7 +20,7 @@ endfunction()
 
 add_module(base PACKAGES libxxhash)
 
-add_module(talk USES base)
+add_module(talk USES base PACKAGES libpcap zlib)
 
 add_module(script USES base PACKAGES libcrypto zlib)
 

@@ -114,3 +114,15 @@ struct view text_tail(struct view text, size_t count) {
     }
     return view_slice(text, start, SIZE_MAX);
 }
+
+bool text_is_plain(struct view bytes) {
+    for (size_t i = 0; i < bytes.len; i++) {
+        uint8_t byte = bytes.data[i];
+        bool continued = i + 1 < bytes.len && (bytes.data[i + 1] & 0xc0) == 0x80;
+        if (byte >= 0xc0   ? !continued
+            : byte >= 0x80 ? i == 0 || bytes.data[i - 1] < 0x80
+                           : (byte < ' ' || byte == 0x7f) && !memchr("\t\r\n", byte, 3))
+            return false;
+    }
+    return true;
+}

@@ -30,3 +30,7 @@ MUST_USE bool text_next_line(struct view *rest, struct view *line);
 
 /* The last `count` lines. */
 struct view text_tail(struct view text, size_t count);
+
+/* Whether the bytes hold no control character but tab, CR and LF, and are UTF-8 as far as a glance
+ * tells. */
+bool text_is_plain(struct view bytes);

@@ -103,13 +103,13 @@ static void show_seeds(const struct spec *spec, const struct seeds *seeds, struc
 
 static bool load_seeds(const struct options *options, const struct spec *spec, struct seeds *seeds,
                        struct error *err) {
-    VEC_EACH (path, &options->seeds)
-        if (!seeds_load(seeds, *path, err))
-            return false;
+    seeds->port = options->port;
+    if (!seeds_load_all(seeds, &options->seeds, err))
+        return false;
     VEC_EACH (reason, &seeds->skipped)
         fprintf(stderr, "warning: %s\n", *reason);
     VEC_EACH (seed, &seeds->list)
-        dissect_talk(spec, &seed->talk, seed->raw);
+        dissect_talk(spec, &seed->talk, seed_may_need_cutting(seed));
     return true;
 }
 

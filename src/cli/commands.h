@@ -13,6 +13,9 @@ enum command_bit {
     FOR_CHECK = 1 << 3,
     FOR_STATUS = 1 << 4,
     FOR_PROTOCOLS = 1 << 5,
+    FOR_IMPORT = 1 << 6,
+    FOR_EXPORT = 1 << 7,
+    FOR_RECORD = 1 << 8,
 };
 
 struct options;
@@ -38,7 +41,10 @@ extern const struct command command_cc;
 extern const struct command command_check;
 extern const struct command command_cxx;
 extern const struct command command_protocols;
+extern const struct command command_export;
 extern const struct command command_fuzz;
+extern const struct command command_import;
+extern const struct command command_record;
 extern const struct command command_minimize;
 extern const struct command command_replay;
 extern const struct command command_status;

@@ -80,6 +80,8 @@ static bool start(struct campaign *campaign, struct worker *worker, struct fuzz_
                   struct options *options, struct error *err) {
     if (!fuzz_inputs_load(inputs, options, err))
         return false;
+    if (!run_earlier_entries(campaign->run))
+        fuzz_inputs_adopt_world(inputs, options);
     campaign->target = options_target(options);
     worker->executor = executor_start(&campaign->target, err);
     if (!worker->executor)

@@ -5,15 +5,15 @@
 #define AT(member) offsetof(struct options, member)
 
 /* The commands that start a target. */
-enum { FOR_TARGET = FOR_FUZZ | FOR_REPLAY | FOR_MINIMIZE | FOR_CHECK };
+enum { FOR_TARGET = FOR_FUZZ | FOR_REPLAY | FOR_MINIMIZE | FOR_CHECK | FOR_RECORD };
 
 const struct option_row option_table[] = {
-    {"--protocol", "NAME|FILE", OPTION_LIST, AT(protocols), FOR_TARGET, .letter = 'p',
+    {"--protocol", "NAME|FILE", OPTION_LIST, AT(protocols), FOR_TARGET | FOR_IMPORT, .letter = 'p',
      .remembered = true, .help = "a bundled description or your own; repeatable"},
-    {"--set", "NAME=VALUE", OPTION_PAIRS, AT(variables), FOR_TARGET, .remembered = true,
-     .help = "a variable of the description; repeatable"},
+    {"--set", "NAME=VALUE", OPTION_PAIRS, AT(variables), FOR_TARGET | FOR_IMPORT,
+     .remembered = true, .help = "a variable of the description; repeatable"},
     {"--seeds", "PATH", OPTION_LIST, AT(seeds), FOR_FUZZ | FOR_CHECK, .letter = 'i',
-     .help = "a file or folder of conversations or raw messages; repeatable"},
+     .help = "a file or folder of conversations, captures or raw seeds; repeatable"},
     {"--out", "DIR", OPTION_TEXT, AT(out), FOR_FUZZ, .letter = 'o',
      .help = "the run folder, resumed if it exists (default: backtalk-out)"},
     {"--out", "PATH", OPTION_TEXT, AT(out), FOR_MINIMIZE, .letter = 'o',
@@ -27,6 +27,8 @@ const struct option_row option_table[] = {
      .help = "stop at the first new, confirmed finding"},
     {"--random-seed", "N", OPTION_NUMBER, AT(random_seed), FOR_TARGET,
      .help = "fix all randomness, for a repeatable run"},
+    {"--target-seed", "N", OPTION_NUMBER, AT(target_seed), FOR_FUZZ, .remembered = true,
+     .help = "the target's own randomness (default: as recorded in the seeds)"},
     {"--known", "DIR", OPTION_LIST, AT(known), FOR_FUZZ | FOR_REPLAY,
      .help = "findings that do not count as new; repeatable"},
     {"--render", NULL, OPTION_FLAG, AT(render), FOR_CHECK,
@@ -57,6 +59,17 @@ const struct option_row option_table[] = {
     {"--max-entries", "N", OPTION_COUNT, AT(max_entries), FOR_FUZZ,
      .help = "profile: leave a state after this many entries (default: 256)"},
 
+    {"--out", "DIR", OPTION_TEXT, AT(out), FOR_IMPORT | FOR_EXPORT | FOR_RECORD, .letter = 'o',
+     .help = "the folder to write to; nothing in it is replaced"},
+    {"--client", "COMMAND", OPTION_TEXT, AT(client), FOR_RECORD,
+     .help = "a shell command that talks to the server at localhost"},
+    {"--time", "DURATION", OPTION_DURATION, AT(time_ms), FOR_RECORD,
+     .help = "stop the client after this long (default: 60s)"},
+    {"--format", "auto|raw|aflnet", OPTION_CHOICE, AT(seed_format), FOR_IMPORT,
+     .help = "take every file as raw bytes, or as a replay file of AFLNet"},
+    {"--format", "raw|aflnet|pcap|python", OPTION_CHOICE, AT(export_format), FOR_EXPORT,
+     .help = "what to write"},
+
     {"--executor", "auto|rewind|fork", OPTION_CHOICE, AT(executor), FOR_TARGET,
      .help = "how the target is reset between cases"},
     {"--env", "NAME=VALUE", OPTION_PAIRS, AT(env), FOR_TARGET, .remembered = true,
@@ -65,6 +78,10 @@ const struct option_row option_table[] = {
      .help = "the target's working folder"},
     {"--port", "[tcp:|udp:]N|unix:PATH", OPTION_ENDPOINT, AT(port), FOR_TARGET, .remembered = true,
      .help = "choose among the target's listeners"},
+    {"--port", "[tcp:|udp:]N", OPTION_ENDPOINT, AT(port), FOR_IMPORT,
+     .help = "take only the conversations with this service from captures"},
+    {"--port", "[tcp:|udp:]N|unix:PATH", OPTION_ENDPOINT, AT(port), FOR_EXPORT,
+     .help = "where the server listens, for pcap and python"},
     {"--clock", "DATE", OPTION_DATE, AT(clock_s), FOR_TARGET, .remembered = true,
      .help = "the target's date at start: 2030-01-31, 2030-01-31T12:00:00 or now"},
     {"--timeout", "DURATION", OPTION_DURATION, AT(timeout_ms), FOR_TARGET, .remembered = true,

@@ -207,7 +207,8 @@ struct executor_config options_target(const struct options *options) {
         .port = options->port,
         .debugged = options->gdb,
         .no_sandbox = options->no_sandbox,
-        .seed = options->random_seed,
+        .seed =
+            options_given(options, "--target-seed") ? options->target_seed : options->random_seed,
         .clock_s = (int64_t)options->clock_s,
         .timeout_ms = (uint32_t)options->timeout_ms,
         .memory_bytes = options->memory_bytes,

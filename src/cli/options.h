@@ -21,10 +21,15 @@ struct options {
     uint64_t execs;
     bool stop_on_finding;
     uint64_t random_seed; /* 0 is a seed too: ask options_given() */
+    uint64_t target_seed;
     struct strings known;
     bool json;
     bool gdb;
     bool render;
+
+    unsigned seed_format; /* an enum seed_format */
+    unsigned export_format;
+    char *client;
 
     bool no_guess;
     struct strings dictionaries;
@@ -61,5 +66,6 @@ MUST_USE struct options options_copy(const struct options *options);
 /* Takes a long name, such as "--random-seed". */
 bool options_given(const struct options *options, const char *name);
 
-/* The target as the options describe it. It borrows from them. The seed is --random-seed. */
+/* The target as the options describe it. It borrows from them. The seed is --target-seed,
+ * or else --random-seed. */
 struct executor_config options_target(const struct options *options);

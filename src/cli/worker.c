@@ -3,11 +3,14 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/folder.h"
+#include "base/quantity.h"
 #include "binary/rodata.h"
+#include "cli/option_table.h"
 #include "engine/schedule.h"
 #include "spec/bundled.h"
 #include "spec/dissect.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -89,7 +92,7 @@ static bool load_description(struct fuzz_inputs *inputs, const struct options *o
         return false;
     fputs(spec_warnings(inputs->spec), stderr);
     VEC_EACH (seed, &inputs->seeds.list)
-        dissect_talk(inputs->spec, &seed->talk, seed->raw);
+        dissect_talk(inputs->spec, &seed->talk, seed_may_need_cutting(seed));
     return true;
 }
 
@@ -97,9 +100,9 @@ bool fuzz_inputs_load(struct fuzz_inputs *inputs, const struct options *options,
                       struct error *err) {
     if (!read_schedule(&inputs->schedule, options, err))
         return false;
-    VEC_EACH (path, &options->seeds)
-        if (!seeds_load(&inputs->seeds, *path, err))
-            return false;
+    inputs->seeds.port = options->port;
+    if (!seeds_load_all(&inputs->seeds, &options->seeds, err))
+        return false;
     VEC_EACH (reason, &inputs->seeds.skipped)
         fprintf(stderr, "warning: %s\n", *reason);
     VEC_EACH (path, &options->dictionaries)
@@ -107,6 +110,26 @@ bool fuzz_inputs_load(struct fuzz_inputs *inputs, const struct options *options,
             return false;
     load_strings(&inputs->strings, options);
     return options->protocols.len == 0 || load_description(inputs, options, err);
+}
+
+static void set_unless_given(struct options *options, const char *name, struct buf *value) {
+    if (value->len && !options_given(options, name))
+        REQUIRE(option_set(option_find(name), buf_text(value), options, &(struct error){0}));
+    buf_free(value);
+}
+
+void fuzz_inputs_adopt_world(const struct fuzz_inputs *inputs, struct options *options) {
+    struct buf seed = {0}, date = {0};
+    VEC_EACH (recorded, &inputs->seeds.list) {
+        if (!recorded->talk.seed || recorded->notes.found.execs)
+            continue;
+        buf_printf(&seed, "%" PRIu64, recorded->talk.seed);
+        if (recorded->talk.clock_s > 0)
+            quantity_format_date(&date, (uint64_t)recorded->talk.clock_s);
+        break;
+    }
+    set_unless_given(options, "--target-seed", &seed);
+    set_unless_given(options, "--clock", &date);
 }
 
 void fuzz_inputs_free(struct fuzz_inputs *inputs) {
@@ -133,6 +156,9 @@ bool fuzz_inputs_guess(struct fuzz_inputs *inputs, struct options *options,
                               &target->listeners[0]);
     }
     if (!guess.name) {
+        VEC_EACH (seed, &inputs->seeds.list)
+            if (!target->harness && target->listeners[0].transport != TRANSPORT_UDP)
+                seed_split_text(seed);
         return options->variables.len == 0 ||
                error_set(err, ERROR_INPUT, "--set needs a description; name one with -p");
     }

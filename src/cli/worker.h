@@ -17,6 +17,9 @@ struct fuzz_inputs {
 
 MUST_USE bool fuzz_inputs_load(struct fuzz_inputs *inputs, const struct options *options,
                                struct error *err);
+/* Gives the target the random seed and the date under which the seeds were recorded, unless options
+ * name them, so that a recorded answer to a challenge is still right. */
+void fuzz_inputs_adopt_world(const struct fuzz_inputs *inputs, struct options *options);
 void fuzz_inputs_free(struct fuzz_inputs *inputs);
 
 /* Without a description, takes the bundled one that fits the target, if any, and says so. */

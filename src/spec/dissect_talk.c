@@ -46,11 +46,22 @@ static size_t take_message(struct dissector *d, struct view bytes, bool split, b
     return len;
 }
 
+/* An action on a further connection takes the name of the one that may follow the last message. */
+static void name_action(const struct message *before, struct step *step) {
+    for (size_t i = 0; before && !step->name && i < before->next.len; i++) {
+        const struct message *next = before->next.items[i];
+        if (next->kind == step->kind && next->connection == step->connection &&
+            step->connection > 1)
+            step->name = xstrdup(next->name);
+    }
+}
+
 void dissect_talk(const struct spec *spec, struct talk *talk, bool split) {
     struct dissector d = {.spec = spec};
     for (size_t i = 0; i < talk->steps.len; i++) {
         struct step *step = &talk->steps.items[i];
         if (step->kind != STEP_SEND || step->name) {
+            name_action(d.search.before, step);
             d.search.before = spec_find_message(spec, step->name);
             continue;
         }

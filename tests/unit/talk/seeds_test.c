@@ -32,7 +32,7 @@ static void a_path_without_a_usable_seed_is_an_error(void **state) {
         {"in", "in/broken.talk:1:3:"},
         {"bare", "holds no files"},
         {"missing", "No such file"},
-        {"capture", "packet capture"},
+        {"capture", "damaged packet capture"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct seeds seeds = {0};

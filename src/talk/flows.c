@@ -1,0 +1,327 @@
+#include "talk/flows.h"
+
+#include "talk/mention.h"
+#include "talk/stream.h"
+#include "talk/transcript.h"
+
+#include <sys/queue.h>
+
+enum {
+    BUCKETS = 1 << 17,
+    MAX_ENDED = 1 << 15, /* connections remembered, so that their stragglers start nothing */
+    NEIGHBOURS = 64,     /* the latest flows, among which a new one looks for its conversation */
+    FULL_SEGMENT = 1200, /* from this size on, a segment may have been cut from a longer write */
+    SYSTEM_PORTS = 1024,
+};
+
+struct conversation {
+    struct transcript transcript;
+    struct endpoint service;
+    uint64_t number;
+    struct mentions mentioned[2]; /* lately, by each side */
+    size_t flows;
+    size_t charged;
+    bool lossy;
+};
+
+struct flow {
+    LIST_ENTRY(flow) in_bucket;
+    TAILQ_ENTRY(flow) by_age;
+    enum transport transport;
+    struct address ends[2];            /* by enum side */
+    struct conversation *conversation; /* NULL once the flow has ended */
+    uint8_t connection;
+    bool answered;
+    bool crowded_out; /* and not yet counted as cut */
+    bool done[2];
+    uint64_t last_s;
+    size_t largest; /* of the client's segments */
+    size_t charged;
+    struct stream stream;
+};
+
+TAILQ_HEAD(flow_queue, flow);
+
+struct flows {
+    const struct capture_sink *sink;
+    struct capture_tally *tally;
+    struct flow_queue live, ended; /* the latest first */
+    size_t ended_count;
+    size_t memory;
+    uint64_t begun;
+    LIST_HEAD(bucket, flow) buckets[BUCKETS];
+};
+
+struct flows *flows_new(const struct capture_sink *sink, struct capture_tally *tally) {
+    struct flows *flows = NEW(struct flows);
+    flows->sink = sink;
+    flows->tally = tally;
+    TAILQ_INIT(&flows->live);
+    TAILQ_INIT(&flows->ended);
+    return flows;
+}
+
+static bool same_host(const struct address *a, const struct address *b) {
+    return memcmp(a->host, b->host, sizeof a->host) == 0;
+}
+
+static bool same_address(const struct address *a, const struct address *b) {
+    return a->port == b->port && same_host(a, b);
+}
+
+/* The same for both directions. */
+static struct bucket *bucket_of(struct flows *flows, const struct packet *packet) {
+    uint64_t hash = view_hash(view_of(&packet->from, sizeof packet->from), 0) +
+                    view_hash(view_of(&packet->to, sizeof packet->to), 0);
+    return &flows->buckets[hash % BUCKETS];
+}
+
+static enum side side_of(const struct flow *flow, const struct packet *packet) {
+    return same_address(&flow->ends[SIDE_CLIENT], &packet->from) ? SIDE_CLIENT : SIDE_SERVER;
+}
+
+static struct flow *find_flow(struct flows *flows, const struct packet *packet) {
+    struct flow *flow;
+    LIST_FOREACH(flow, bucket_of(flows, packet), in_bucket) {
+        enum side side = side_of(flow, packet);
+        if (flow->transport == packet->transport &&
+            same_address(&flow->ends[side], &packet->from) &&
+            same_address(&flow->ends[!side], &packet->to))
+            break;
+    }
+    return flow;
+}
+
+static void charge(struct flows *flows, size_t *charged, size_t now) {
+    flows->memory += now - *charged;
+    *charged = now;
+}
+
+static void end_conversation(struct flows *flows, struct conversation *conversation) {
+    struct transcript *transcript = &conversation->transcript;
+    if (transcript->messages) {
+        flows->tally->conversations++;
+        flows->tally->lossy += conversation->lossy;
+        flows->tally->cut += transcript->full;
+        flows->sink->take(flows->sink->context, &transcript->talk, &conversation->service,
+                          conversation->number);
+    }
+    charge(flows, &conversation->charged, 0);
+    talk_free(&transcript->talk);
+    free(conversation);
+}
+
+static void forget(struct flows *flows, struct flow *flow) {
+    TAILQ_REMOVE(&flows->ended, flow, by_age);
+    flows->ended_count--;
+    LIST_REMOVE(flow, in_bucket);
+    free(flow);
+}
+
+static void end_flow(struct flows *flows, struct flow *flow) {
+    struct conversation *conversation = flow->conversation;
+    stream_flush(&flow->stream);
+    conversation->lossy |= flow->stream.lossy;
+    transcript_release(&conversation->transcript, flow->connection);
+    if (--conversation->flows == 0)
+        end_conversation(flows, conversation);
+    flow->conversation = NULL;
+    charge(flows, &flow->charged, 0);
+    TAILQ_REMOVE(&flows->live, flow, by_age);
+    TAILQ_INSERT_HEAD(&flows->ended, flow, by_age);
+    if (++flows->ended_count > MAX_ENDED)
+        forget(flows, TAILQ_LAST(&flows->ended, flow_queue));
+}
+
+static void take_data(struct flow *flow, enum side side, struct view data, enum boundary boundary) {
+    struct conversation *conversation = flow->conversation;
+    if (side == SIDE_CLIENT)
+        transcript_send(&conversation->transcript, flow->connection, data, boundary);
+    else
+        transcript_reply(&conversation->transcript, flow->connection, data, boundary);
+    flow->answered |= side == SIDE_SERVER;
+    struct mentions mentions = mentions_in(flow->connection == 1 ? data : view_of(NULL, 0));
+    if (mentions.count)
+        conversation->mentioned[side] = mentions;
+}
+
+static void take_segment(void *context, enum side side, struct view data, uint8_t flags) {
+    struct flow *flow = context;
+    struct transcript *transcript = &flow->conversation->transcript;
+    if (side == SIDE_CLIENT)
+        flow->largest = MAX(flow->largest, data.len);
+    bool goes_on = !(flags & TCP_PSH) || (data.len >= FULL_SEGMENT && data.len == flow->largest);
+    if (data.len && !flow->done[side] && !(flags & TCP_RST))
+        take_data(flow, side, data, goes_on ? BOUNDARY_NONE : BOUNDARY_WRITE);
+    if (!(flags & (TCP_FIN | TCP_RST)))
+        return;
+    if (side == SIDE_CLIENT)
+        transcript_client_ends(transcript, flow->connection,
+                               flags & TCP_RST ? STEP_RESET : STEP_CLOSE);
+    else
+        transcript_server_ends(transcript, flow->connection);
+    flow->done[side] = true;
+    flow->done[!side] |= (flags & TCP_RST) != 0;
+}
+
+static bool is_wanted(const struct flows *flows, enum transport transport, uint16_t port) {
+    const struct endpoint *wanted = &flows->sink->port;
+    return wanted->port && endpoint_matches(wanted, &(struct endpoint){transport, port, ""});
+}
+
+/* Whether the first packet that is seen of a flow comes from the end that began it. */
+static bool comes_from_caller(const struct flows *flows, const struct packet *packet) {
+    if (packet->flags & TCP_SYN)
+        return !(packet->flags & TCP_ACK);
+    if (is_wanted(flows, packet->transport, packet->to.port))
+        return true;
+    if (is_wanted(flows, packet->transport, packet->from.port))
+        return false;
+    if (packet->transport == TRANSPORT_TCP)
+        return packet->from.port >= packet->to.port;
+    return packet->from.port >= SYSTEM_PORTS || packet->to.port < SYSTEM_PORTS;
+}
+
+static void reverse(struct flow *flow) {
+    struct address caller = flow->ends[SIDE_CLIENT];
+    flow->ends[SIDE_CLIENT] = flow->ends[SIDE_SERVER];
+    flow->ends[SIDE_SERVER] = caller;
+}
+
+static bool is_group(const struct address *address) {
+    static const uint8_t ipv4[12];
+    if (memcmp(address->host, ipv4, sizeof ipv4) != 0)
+        return address->host[0] == 0xff;
+    return address->host[12] >= 224 || address->host[15] == 255;
+}
+
+/* A server may answer a datagram from a new port, or a broadcast from its own address. */
+static bool answers(const struct packet *packet, const struct flow *request) {
+    const struct address *client = &request->ends[SIDE_CLIENT], *server = client + 1;
+    if (packet->transport != TRANSPORT_UDP || request->transport != TRANSPORT_UDP ||
+        request->answered || packet->to.port != client->port)
+        return false;
+    return is_group(server) ? packet->from.port == server->port
+                            : same_host(&packet->from, server) && same_host(&packet->to, client);
+}
+
+/* Whether the flow goes to a port that this side of an earlier one has named. */
+static bool was_invited(const struct flow *flow, const struct flow *main, enum side by) {
+    const struct address *called = &flow->ends[SIDE_SERVER];
+    return called->port != main->ends[by].port && same_host(called, &main->ends[by]) &&
+           same_host(&flow->ends[SIDE_CLIENT], &main->ends[!by]) &&
+           mentions_have(&main->conversation->mentioned[by], called->port);
+}
+
+/* Makes the flow a part of an earlier one's conversation, if it is one. */
+static bool join(struct flow *flow, const struct packet *packet, struct flow *main) {
+    struct transcript *transcript = &main->conversation->transcript;
+    if (answers(packet, main)) {
+        flow->ends[SIDE_CLIENT] = packet->to;
+        flow->ends[SIDE_SERVER] = packet->from;
+        flow->connection = main->connection;
+        main->answered = true;
+    } else if (was_invited(flow, main, SIDE_SERVER)) {
+        struct endpoint to = {flow->transport, flow->ends[SIDE_SERVER].port, ""};
+        flow->connection = transcript_connect(transcript, STEP_OPEN, &to);
+    } else if (was_invited(flow, main, SIDE_CLIENT)) {
+        flow->connection = transcript_connect(transcript, STEP_ACCEPT, NULL);
+        if (flow->connection)
+            reverse(flow);
+    }
+    return flow->connection != 0;
+}
+
+static struct conversation *find_conversation(struct flows *flows, struct flow *flow,
+                                              const struct packet *packet) {
+    struct flow *main = TAILQ_FIRST(&flows->live);
+    for (size_t i = 0; main && i < NEIGHBOURS; i++, main = TAILQ_NEXT(main, by_age))
+        if (main->connection == 1 && join(flow, packet, main))
+            return main->conversation;
+    struct conversation *conversation = NEW(struct conversation);
+    conversation->service = (struct endpoint){flow->transport, flow->ends[SIDE_SERVER].port, ""};
+    conversation->number = ++flows->begun;
+    flow->connection = transcript_connect(&conversation->transcript, STEP_OPEN, NULL);
+    return conversation;
+}
+
+static struct flow *begin_flow(struct flows *flows, const struct packet *packet) {
+    struct flow *flow = NEW(struct flow);
+    flow->transport = packet->transport;
+    flow->ends[SIDE_CLIENT] = packet->from;
+    flow->ends[SIDE_SERVER] = packet->to;
+    flow->stream = (struct stream){.deliver = take_segment, .context = flow};
+    if (!comes_from_caller(flows, packet))
+        reverse(flow);
+    flow->conversation = find_conversation(flows, flow, packet);
+    flow->conversation->flows++;
+    LIST_INSERT_HEAD(bucket_of(flows, packet), flow, in_bucket);
+    TAILQ_INSERT_HEAD(&flows->live, flow, by_age);
+    return flow;
+}
+
+/* Whether the packet starts something new between the same two addresses. */
+static bool supersedes(const struct packet *packet, uint64_t time_s, const struct flow *flow) {
+    enum side side = side_of(flow, packet);
+    if (packet->transport == TRANSPORT_UDP)
+        return !flow->conversation ||
+               (side == SIDE_CLIENT &&
+                (time_s > flow->last_s + FLOWS_QUIET_S || flow->conversation->transcript.full));
+    const struct half *half = &flow->stream.halves[side];
+    return (packet->flags & (TCP_SYN | TCP_ACK)) == TCP_SYN &&
+           (!flow->conversation || (half->started && half->first != packet->seq + 1));
+}
+
+static void keep_within_memory(struct flows *flows, struct flow *flow) {
+    struct conversation *conversation = flow->conversation;
+    charge(flows, &flow->charged, sizeof *flow + stream_memory(&flow->stream));
+    charge(flows, &conversation->charged, sizeof *conversation + conversation->transcript.memory);
+    if (flow->done[SIDE_CLIENT] && flow->done[SIDE_SERVER])
+        end_flow(flows, flow);
+    while (flows->memory > FLOWS_MAX_MEMORY) {
+        struct flow *quietest = TAILQ_LAST(&flows->live, flow_queue);
+        quietest->crowded_out = true;
+        end_flow(flows, quietest);
+    }
+}
+
+void flows_add(struct flows *flows, const struct packet *packet, uint64_t time_s) {
+    struct flow *flow = find_flow(flows, packet);
+    if (flow && supersedes(packet, time_s, flow)) {
+        if (flow->conversation)
+            end_flow(flows, flow);
+        forget(flows, flow);
+        flow = NULL;
+    }
+    bool says_something =
+        packet->transport == TRANSPORT_UDP || packet->flags & TCP_SYN || packet->payload.len;
+    if (!flow && says_something)
+        flow = begin_flow(flows, packet);
+    if (flow && flow->crowded_out && says_something) {
+        flow->crowded_out = false;
+        flows->tally->cut++;
+    }
+    if (!flow || !flow->conversation)
+        return;
+
+    TAILQ_REMOVE(&flows->live, flow, by_age);
+    TAILQ_INSERT_HEAD(&flows->live, flow, by_age);
+    flow->last_s = time_s;
+    if (packet->transport == TRANSPORT_TCP) {
+        stream_add(&flow->stream, side_of(flow, packet), packet);
+    } else {
+        flow->conversation->lossy |= packet->missing > 0;
+        take_data(flow, side_of(flow, packet), packet->payload, BOUNDARY_DATAGRAM);
+    }
+    keep_within_memory(flows, flow);
+}
+
+void flows_end(struct flows *flows) {
+    while (!TAILQ_EMPTY(&flows->live))
+        end_flow(flows, TAILQ_LAST(&flows->live, flow_queue));
+    for (struct flow *flow = TAILQ_FIRST(&flows->ended), *next; flow; flow = next) {
+        next = TAILQ_NEXT(flow, by_age);
+        free(flow);
+    }
+    free(flows);
+}
