@@ -69,8 +69,11 @@ static void inspect(struct batch *batch, size_t index, const struct step *steps,
     struct venture venture = venture_of(batch, trial, steps, result->step_count);
     wary_learn(&batch->wary, &venture, result->crash,
                MAX(result_cost_ns(result), batch->repeatable ? 0 : result->elapsed_ns));
-    for (size_t i = 0; i < result->step_count; i++)
+    for (size_t i = 0; i < result->step_count; i++) {
         batch->runner->messages += result->steps[i].delivered && step_is_message(&steps[i]);
+        if (steps[i].kind == STEP_WAIT)
+            batch->maker->waited_ns += step_cost_ns(&result->steps[i]);
+    }
     if (result->outcome == OUTCOME_UNREACHABLE)
         batch->maker->reconnects = false;
 
@@ -83,7 +86,8 @@ static void inspect(struct batch *batch, size_t index, const struct step *steps,
     prospect->first_feature = batch->promised.len;
     for (size_t i = 0; i < novel; i++)
         for (size_t k = 0; k < result->steps[i].feature_count; k++)
-            VEC_PUSH(&batch->promised, result->steps[i].features[k]);
+            if (corpus_values(batch->corpus, &steps[i], &result->steps[i].features[k], 1))
+                VEC_PUSH(&batch->promised, result->steps[i].features[k]);
     prospect->feature_count = batch->promised.len - prospect->first_feature;
 }
 
@@ -148,7 +152,7 @@ static bool run_all(struct batch *batch, struct error *err) {
 
 static double gain_of(const struct admission *admission) {
     if (admission->merit <= MERIT_HITS)
-        return 0.2;
+        return 0.05;
     return admission->edges ? 0.8 + 0.2 * log2(1.0 + (double)admission->edges) : 0.5;
 }
 

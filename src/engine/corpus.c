@@ -22,8 +22,16 @@ void corpus_free(struct corpus *corpus) {
     VEC_FREE(&corpus->seed_messages);
 }
 
-static enum merit merit_of(const struct corpus *corpus, const struct step_result *step) {
-    return coverage_merit(&corpus->coverage, step->features, step->feature_count);
+/* How often a timer ticks during a wait says nothing. */
+enum merit corpus_values(const struct corpus *corpus, const struct step *step,
+                         const uint32_t *features, size_t count) {
+    enum merit merit = coverage_merit(&corpus->coverage, features, count);
+    return merit == MERIT_HITS && step->kind == STEP_WAIT ? MERIT_NONE : merit;
+}
+
+static enum merit merit_of(const struct corpus *corpus, const struct step *step,
+                           const struct step_result *result) {
+    return corpus_values(corpus, step, result->features, result->feature_count);
 }
 
 size_t corpus_novel_steps(struct corpus *corpus, const struct node *prefix,
@@ -31,7 +39,7 @@ size_t corpus_novel_steps(struct corpus *corpus, const struct node *prefix,
     struct result sound = *result;
     sound.step_count = MIN(result_sound_steps(result), (size_t)TALK_MAX_STEPS + 1 - prefix->depth);
     size_t count = sound.step_count;
-    while (count && merit_of(corpus, &result->steps[count - 1]) == MERIT_NONE)
+    while (count && merit_of(corpus, &steps[count - 1], &result->steps[count - 1]) == MERIT_NONE)
         count--;
     size_t index = 0;
     if (by_state && states_find_new(&corpus->states, prefix->after, steps, &sound, &index))
@@ -68,8 +76,7 @@ static void enqueue(struct corpus *corpus, struct node *node, const struct step_
     struct state *state = node->parent->after.state;
     bool message = step_is_message(&node->step);
     if (node->queue || !state || !state->door || !result->delivered ||
-        node->depth > MAX_QUEUED_DEPTH ||
-        (!message && (merit == MERIT_NONE || !node_is_live(node))))
+        node->depth > MAX_QUEUED_DEPTH || (!message && (merit < MERIT_EDGE || !node_is_live(node))))
         return;
     queue_add(&state->queue, node, merit);
     if (message)
@@ -107,7 +114,7 @@ struct admission corpus_admit(struct corpus *corpus, struct node *prefix, const 
     struct node *node = prefix;
     for (size_t i = 0; i < count; i++) {
         const struct step_result *step = &result->steps[i];
-        enum merit merit = merit_of(corpus, step);
+        enum merit merit = merit_of(corpus, &steps[i], step);
         struct node *parent = node;
         node = tree_find(&corpus->tree, parent, &steps[i]);
         if (!node)

@@ -34,6 +34,10 @@ struct admission {
 void corpus_init(struct corpus *corpus, const struct engine_config *config);
 void corpus_free(struct corpus *corpus);
 
+/* The best that some features of a step would add. */
+enum merit corpus_values(const struct corpus *corpus, const struct step *step,
+                         const uint32_t *features, size_t count);
+
 /* How many steps of a result, run after `prefix`, it takes to show all that is new in it. */
 size_t corpus_novel_steps(struct corpus *corpus, const struct node *prefix,
                           const struct step *steps, const struct result *result, bool by_state);

@@ -11,7 +11,7 @@ bool entry_is_pending(const struct node *node) {
 }
 
 static bool is_favoured(const struct node *node) {
-    return node->owned_edges > 0 || node->merit == MERIT_STATE || node->seed || node->heirs > 0;
+    return node->owned_edges > 0 || node->merit == MERIT_STATE || node->seed;
 }
 
 void queue_add(struct queue *queue, struct node *node, enum merit merit) {
@@ -20,6 +20,7 @@ void queue_add(struct queue *queue, struct node *node, enum merit merit) {
     node->cycle = queue->cycles;
     node->case_ns = node->cost_ns;
     queue->pending += entry_is_pending(node);
+    queue->weight += entry_weight(node);
     VEC_PUSH(&queue->entries, node);
 }
 
@@ -28,10 +29,10 @@ size_t queue_turn_cases(uint64_t case_ns) {
 }
 
 double entry_weight(const struct node *node) {
-    static const double first_turn[] = {[MERIT_HITS] = 4, [MERIT_EDGE] = 48, [MERIT_STATE] = 96};
+    static const double first_turn[] = {[MERIT_HITS] = 3, [MERIT_EDGE] = 48, [MERIT_STATE] = 96};
     if (!node->queue || node->parent->after.ended)
         return 0;
-    double weight = is_favoured(node) ? 4 : 0.5;
+    double weight = is_favoured(node) ? 4 : node->heirs ? 1.5 : node->merit ? 0.5 : 0.1;
     if (entry_is_pending(node))
         weight = first_turn[node->merit];
     else if (node->cycle <= node->queue->cycles)
@@ -74,12 +75,11 @@ void entry_count_turn(struct node *node, bool found) {
 
 void queue_review(struct queue *queue) {
     bool due = false;
-    queue->favoured = 0;
+    queue->weight = 0;
     VEC_EACH (entry, &queue->entries) {
-        if (!is_favoured(*entry) || (*entry)->parent->after.ended)
-            continue;
-        queue->favoured++;
-        due |= (*entry)->cycle <= queue->cycles;
+        double weight = entry_weight(*entry);
+        queue->weight += weight;
+        due |= weight > 0 && is_favoured(*entry) && (*entry)->cycle <= queue->cycles;
     }
     queue->cycles += !due;
 }

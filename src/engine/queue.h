@@ -12,8 +12,8 @@ struct queue {
     struct node_list entries;
     uint64_t cycles; /* one ends when every favoured entry has had a turn */
     uint64_t turns;
-    size_t pending;  /* entries that were kept for a reason and have had no turn */
-    size_t favoured; /* as of the last queue_review() */
+    size_t pending; /* entries that were kept for a reason and have had no turn */
+    double weight;  /* of all entries, as of the last queue_review() */
 };
 
 void queue_free(struct queue *queue);
@@ -28,7 +28,7 @@ struct node *entry_draw(const struct node_list *nodes, struct rng *rng);
 
 void entry_count_turn(struct node *node, bool found);
 
-/* Counts the favoured entries, and ends the cycle if none of them is due. */
+/* Weighs the entries, and ends the cycle if no favoured one is due. */
 void queue_review(struct queue *queue);
 
 /* How many cases make a turn, when each costs this much. */

@@ -45,11 +45,10 @@ void schedule_credit(struct state *state, double gain, uint64_t cost_ns, uint64_
     state->cost_ns += cost_ns;
 }
 
-/* The gain per nanosecond that a visit can expect. Entries that have had no turn count as gain to
- * come. Once nothing is found any more, what is left favours the states with the most code. */
+/* The gain per nanosecond that a visit can expect: what the state has lately found, and what its
+ * entries promise. */
 static double expected_yield(const struct state *state, double usual_ns) {
-    const struct queue *queue = &state->queue;
-    double promise = 0.5 * sqrt((double)queue->pending) + 0.01 * (double)queue->favoured + 0.005;
+    double promise = 0.02 * state->queue.weight + 0.001;
     if (state->visits == 0)
         promise += 0.25;
     return (state->recent_gain + promise) / (state->recent_ns + usual_ns);

@@ -1,5 +1,6 @@
 #include "engine/solver.h"
 
+#include "mutate/bytes.h"
 #include "mutate/lengths.h"
 
 #include <ctype.h>
@@ -10,6 +11,7 @@ enum {
     MAX_SEARCHED = 4096, /* bytes of a message */
     MAX_PLACES = 6,      /* tried for one operand */
     MAX_MATCHES = 48,    /* looked at for one operand */
+    HEADER_BYTES = 16,
     MAX_OFFERS = 4096,
     FREE_TRIES = 3,
     FREE_WATCHES = 6,
@@ -24,6 +26,7 @@ struct plan {
     struct rng *rng;
     struct view message;
     uint64_t state;
+    bool text;
     uint32_t step;
     const struct comparison *comparison;
     uint64_t want;
@@ -154,6 +157,25 @@ static void plan_decimal(struct plan *plan, uint64_t seen, uint64_t wanted) {
     }
 }
 
+/* Flags and types often share a byte, near the start of a message. */
+static void plan_bits(struct plan *plan, uint8_t seen, uint8_t wanted) {
+    static const struct {
+        uint8_t mask, shift;
+    } fields[] = {{0x0f, 0}, {0xf0, 0}, {0xf0, 4}, {0x7f, 0}, {0xc0, 0}, {0xc0, 6}, {0x03, 0}};
+    size_t count = 0;
+    for (size_t at = 0; at < MIN(plan->message.len, (size_t)HEADER_BYTES); at++) {
+        uint8_t byte = plan->message.data[at];
+        for (size_t i = 0; i < COUNT_OF(fields) && byte != seen && count < MAX_PLACES / 2; i++) {
+            unsigned mask = fields[i].mask;
+            unsigned placed = (unsigned)wanted << fields[i].shift;
+            if ((byte & mask) >> fields[i].shift != seen || placed & ~mask)
+                continue;
+            plan->places = 2 * ++count;
+            offer(plan, at, 1, view_of(&(uint8_t){(uint8_t)((byte & ~mask) | placed)}, 1));
+        }
+    }
+}
+
 static void plan_integer(struct plan *plan, struct view seen_bytes, struct view wanted_bytes) {
     size_t size = seen_bytes.len;
     if (size == 0 || size > 8 || wanted_bytes.len != size)
@@ -171,6 +193,9 @@ static void plan_integer(struct plan *plan, struct view seen_bytes, struct view 
             found |= plan_binary(plan, seen, wanted, width, false);
     }
     plan_decimal(plan, seen, wanted);
+    if (plan->comparison->kind == COMPARISON_CONSTANT && seen && (seen | wanted) <= UINT8_MAX &&
+        !plan->text)
+        plan_bits(plan, (uint8_t)seen, (uint8_t)wanted);
 }
 
 /* Servers fold commands to one case before they compare them. */
@@ -260,6 +285,7 @@ static bool stays_watched(struct solver *solver, const struct edit *edit, struct
 void solver_plan(struct solver *solver, struct view message, const struct result *result,
                  uint64_t state, size_t limit, struct rng *rng) {
     struct plan plan = {solver, rng, view_slice(message, 0, MAX_SEARCHED), .state = state};
+    plan.text = looks_like_text(message);
     solver->edits.len = 0;
     map_clear(&solver->planned);
     for (; plan.step < result->step_count; plan.step++)

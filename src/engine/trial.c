@@ -5,6 +5,7 @@
 
 enum {
     MAX_TAIL = 8,
+    WAIT_PART = 50, /* waits take no more than one part in this many of the time */
     MAX_SHUFFLED_TAIL = 3,
     MAX_FLIGHTS = 64,
     EXTRA_FLIGHTS = 4, /* let through beyond the longest seed's */
@@ -97,6 +98,10 @@ void trial_settle(struct trial *trial) {
     trial->described = false;
 }
 
+static bool may_wait(const struct trial_maker *maker) {
+    return maker->waited_ns * WAIT_PART <= maker->runner->work_ns;
+}
+
 /* What has followed before, and where that runs out, whatever the state takes. */
 static const struct node *draw_next(const struct trial_maker *maker, const struct node *after) {
     const struct node *next = after ? corpus_draw_sequel(after, maker->rng) : NULL;
@@ -110,7 +115,8 @@ static const struct node *draw_next(const struct trial_maker *maker, const struc
 static void add_sequels(const struct trial_maker *maker, struct draft *draft,
                         const struct node *after, size_t count) {
     while (count-- && (after = draw_next(maker, after)))
-        draft_add(draft, &after->step);
+        if (after->step.kind != STEP_WAIT || may_wait(maker))
+            draft_add(draft, &after->step);
 }
 
 void trial_go_on(struct trial_maker *maker, struct trial *trial, size_t count) {
@@ -139,7 +145,8 @@ static void borrow(void *owner, struct draft *draft, bool several) {
     if (!node)
         return;
     /* A message often works only after the one before it. */
-    if (several && node->parent->queue && rng_one_in(maker->rng, 2))
+    if (several && node->parent->queue && step_is_message(&node->parent->step) &&
+        rng_one_in(maker->rng, 2))
         draft_add(draft, &node->parent->step);
     struct material material = material_of(node);
     draft_add(draft, &material.step);
@@ -154,6 +161,7 @@ static void shuffle(struct trial_maker *maker, struct trial *trial) {
         .history = maker->runner->history.items,
         .history_len = maker->runner->history.len,
         .stream = is_stream(maker),
+        .waits = may_wait(maker),
         .reconnects = maker->reconnects,
     };
     trial_go_on(maker, trial, rng_below(maker->rng, MAX_SHUFFLED_TAIL + 1));

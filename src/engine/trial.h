@@ -39,7 +39,8 @@ struct trial_maker {
     struct byte_sources sources;
     struct field_mutator field_mutator;
     struct instance flight;
-    bool reconnects; /* until the target shows otherwise */
+    uint64_t waited_ns; /* what waits have cost, from counted work */
+    bool reconnects;    /* until the target shows otherwise */
 };
 
 void trial_free(struct trial *trial);

@@ -29,7 +29,7 @@ static void set_goal(struct trimmer *t, size_t count) {
     for (size_t i = 0; i < count; i++) {
         const struct step_result *step = &t->best->result.steps[i];
         for (size_t k = 0; k < step->feature_count; k++)
-            if (coverage_merit(&t->corpus->coverage, &step->features[k], 1))
+            if (corpus_values(t->corpus, &t->best->talk.steps.items[i], &step->features[k], 1))
                 map_add(&t->goal, step->features[k], 0);
     }
     t->new_state = shows_new_state(t, t->best);

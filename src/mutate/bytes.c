@@ -73,15 +73,28 @@ uint64_t mutate_interesting(size_t width, struct rng *rng) {
     }
 }
 
+/* A binary message's first bytes decide the most. */
+static size_t some_offset(const struct havoc *h, size_t limit) {
+    return below(h,
+                 !h->text && rng_one_in(h->rng, 4) ? MIN(limit, (size_t)4 << below(h, 3)) : limit);
+}
+
+static bool set_nibble(const struct havoc *h) {
+    if (h->data->len)
+        h->data->data[some_offset(h, h->data->len)] ^=
+            (uint8_t)((1 + below(h, 15)) << 4 * below(h, 2));
+    return h->data->len;
+}
+
 static bool flip_bit(const struct havoc *h) {
     if (h->data->len)
-        h->data->data[below(h, h->data->len)] ^= (uint8_t)(1 << below(h, 8));
+        h->data->data[some_offset(h, h->data->len)] ^= (uint8_t)(1 << below(h, 8));
     return h->data->len;
 }
 
 static bool set_byte(const struct havoc *h) {
     if (h->data->len)
-        h->data->data[below(h, h->data->len)] = random_byte(h);
+        h->data->data[some_offset(h, h->data->len)] = random_byte(h);
     return h->data->len;
 }
 
@@ -90,7 +103,7 @@ static bool change_integer(const struct havoc *h) {
     size_t width = widths[below(h, COUNT_OF(widths))];
     if (h->data->len < width)
         return false;
-    size_t offset = below(h, h->data->len - width + 1);
+    size_t offset = some_offset(h, h->data->len - width + 1);
     bool big_endian = !rng_one_in(h->rng, 3);
     uint64_t value = integer_load(h->data->data + offset, width, big_endian);
     uint64_t delta = 1 + below(h, below(h, 2) ? 2 : MAX_DELTA);
@@ -248,6 +261,7 @@ static mutation *const binary_mutations[] = {
     change_integer, change_integer, delete_block,   delete_block,     clone_block,
     clone_block,    put_word,       put_word,       put_random_bytes, put_random_bytes,
     splice,         splice,         change_token,   insert_run,       change_ascii_number,
+    set_nibble,     set_nibble,
 };
 
 static mutation *const text_mutations[] = {
@@ -273,7 +287,7 @@ static mutation *const text_mutations[] = {
     change_ascii_number,
 };
 
-static bool looks_like_text(struct view data) {
+bool looks_like_text(struct view data) {
     size_t len = MIN(data.len, (size_t)16);
     size_t odd = 0;
     for (size_t i = 0; i < len; i++)

@@ -21,6 +21,9 @@ void mutate_bytes(struct buf *data, const struct byte_sources *sources, struct r
  * what look like length fields when the size changes. */
 void mutate_message(struct buf *data, const struct byte_sources *sources, struct rng *rng);
 
+/* Judges by the first bytes. */
+bool looks_like_text(struct view data);
+
 /* A word from one of the dictionaries; empty if there is none. */
 struct view mutate_pick_word(const struct byte_sources *sources, struct rng *rng);
 

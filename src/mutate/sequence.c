@@ -118,10 +118,10 @@ static bool join(const struct shuffle *s) {
     return true;
 }
 
-/* Just past the usual time-outs. A target with a fast tick makes the long ones slow. */
+/* Just past the usual time-outs. */
 static bool wait(const struct shuffle *s) {
     static const uint32_t seconds[] = {1, 1, 2, 2, 6, 6, 11, 11, 31, 31, 61, 121, 301, 901, 3601};
-    if (!rng_one_in(s->rng, 3))
+    if (!s->sources->waits || !rng_one_in(s->rng, 3))
         return false;
     uint32_t wait_ms = 1000 * seconds[rng_below(s->rng, COUNT_OF(seconds))];
     insert(s, rng_below(s->rng, length(s) + 1),

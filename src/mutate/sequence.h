@@ -25,6 +25,7 @@ struct sequence_sources {
     const struct step *const *history; /* the steps before the draft, the opening one first */
     size_t history_len;
     bool stream;     /* messages can be split and joined, and connections hung up */
+    bool waits;      /* there is time for waits, which a target with a fast tick makes slow */
     bool reconnects; /* the target takes further connections */
 };
 
