@@ -62,9 +62,8 @@ static void inspect(struct batch *batch, size_t index, const struct step *steps,
                     const struct result *result) {
     const struct trial *trial = &batch->trials[index];
     struct prospect *prospect = &batch->prospects[index];
-    struct tally *tally = tally_of(batch, trial);
-    tally->execs++;
-    tally->cost_ns += result_cost_ns(result);
+    strategies_count(batch->maker->strategies, trial->message, trial->strategy,
+                     result_cost_ns(result));
     batch->harvest.execs++;
     struct venture venture = venture_of(batch, trial, steps, result->step_count);
     wary_learn(&batch->wary, &venture, result->crash,
@@ -173,6 +172,7 @@ static bool keep(struct batch *batch, struct trial *trial, const struct prospect
     if (!admission.last)
         return true;
     tally_of(batch, trial)->finds++;
+    tally_of(batch, trial)->recent_gain += gain_of(&admission);
     batch->harvest.finds++;
     batch->harvest.gain += gain_of(&admission);
     return batch_announce(batch, admission.last, err);

@@ -20,6 +20,7 @@ void corpus_free(struct corpus *corpus) {
     coverage_free(&corpus->coverage);
     VEC_FREE(&corpus->messages);
     VEC_FREE(&corpus->seed_messages);
+    VEC_FREE(&corpus->notable);
 }
 
 /* How often a timer ticks during a wait says nothing. */
@@ -81,6 +82,8 @@ static void enqueue(struct corpus *corpus, struct node *node, const struct step_
     queue_add(&state->queue, node, merit);
     if (message)
         VEC_PUSH(&corpus->messages, node);
+    if (message && merit >= MERIT_EDGE)
+        VEC_PUSH(&corpus->notable, node);
     if (message && node->seed)
         VEC_PUSH(&corpus->seed_messages, node);
 }
@@ -157,7 +160,7 @@ static double appeal(const struct node *node) {
 const struct node *corpus_draw_message(const struct corpus *corpus, const struct state *state,
                                        struct rng *rng) {
     const struct node_list *lists[] = {&state->queue.entries, &corpus->seed_messages,
-                                       &corpus->messages, &corpus->messages};
+                                       &corpus->notable, &corpus->messages};
     const struct node_list *list = lists[rng_below(rng, COUNT_OF(lists))];
     const struct node *first = any_of(list, rng);
     const struct node *second = any_of(list, rng);
@@ -179,4 +182,17 @@ const struct node *corpus_draw_sequel(const struct node *node, struct rng *rng) 
             best = rival;
     }
     return best;
+}
+
+const struct node *corpus_draw_notable(const struct corpus *corpus, struct rng *rng) {
+    bool from_seed = corpus->notable.len == 0 || rng_one_in(rng, 2);
+    return any_of(from_seed ? &corpus->seed_messages : &corpus->notable, rng);
+}
+
+/* Seeds are added before anything is found, so theirs are the first children. */
+const struct node *corpus_draw_seed_sequel(const struct node *node, struct rng *rng) {
+    size_t count = 0;
+    while (count < node->children.len && node->children.items[count]->seed)
+        count++;
+    return count ? node->children.items[rng_below(rng, count)] : corpus_draw_sequel(node, rng);
 }

@@ -11,6 +11,7 @@ struct corpus {
     struct coverage coverage;
     struct node_list messages;      /* the queued nodes that are messages */
     struct node_list seed_messages; /* and those of them that are on a seed's path */
+    struct node_list notable;       /* and those that brought an edge or a state */
     uint16_t seed_flights;          /* the most messages in any seed */
 };
 
@@ -53,3 +54,9 @@ const struct node *corpus_draw_message(const struct corpus *corpus, const struct
 
 /* A step that has followed the node, or one like it; NULL if there is none. */
 const struct node *corpus_draw_sequel(const struct node *node, struct rng *rng);
+
+/* A message that is likely to be valid; NULL while there is none. */
+const struct node *corpus_draw_notable(const struct corpus *corpus, struct rng *rng);
+
+/* What follows the node in a seed, or else as corpus_draw_sequel(). */
+const struct node *corpus_draw_seed_sequel(const struct node *node, struct rng *rng);

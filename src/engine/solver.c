@@ -12,6 +12,8 @@ enum {
     MAX_PLACES = 6,      /* tried for one operand */
     MAX_MATCHES = 48,    /* looked at for one operand */
     HEADER_BYTES = 16,
+    NEARBY = 16,
+    NEARBY_SEARCHED = 128,
     MAX_OFFERS = 4096,
     FREE_TRIES = 3,
     FREE_WATCHES = 6,
@@ -157,6 +159,26 @@ static void plan_decimal(struct plan *plan, uint64_t seen, uint64_t wanted) {
     }
 }
 
+/* The target may have added a header's size to a number, or cleared a bit, before comparing it. */
+static void plan_nearby(struct plan *plan, uint64_t seen, uint64_t wanted) {
+    size_t width = seen > UINT16_MAX ? 4 : 2;
+    size_t end = MIN(plan->message.len, (size_t)NEARBY_SEARCHED);
+    size_t count = 0;
+    for (size_t at = 0; at + width <= end && count < MAX_PLACES / 2; at++) {
+        for (int big_endian = 0; big_endian < 2; big_endian++) {
+            uint64_t offset = integer_load(plan->message.data + at, width, big_endian) - seen;
+            if (offset + NEARBY > 2 * (uint64_t)NEARBY)
+                continue;
+            uint8_t bytes[4];
+            plan->places = ++count;
+            integer_store(bytes, width, big_endian, wanted + offset);
+            offer(plan, at, width, view_of(bytes, width));
+            integer_store(bytes, width, big_endian, wanted);
+            offer(plan, at, width, view_of(bytes, width));
+        }
+    }
+}
+
 /* Flags and types often share a byte, near the start of a message. */
 static void plan_bits(struct plan *plan, uint8_t seen, uint8_t wanted) {
     static const struct {
@@ -193,6 +215,8 @@ static void plan_integer(struct plan *plan, struct view seen_bytes, struct view 
             found |= plan_binary(plan, seen, wanted, width, false);
     }
     plan_decimal(plan, seen, wanted);
+    if (!found && !plan->text && seen > UINT8_MAX + NEARBY && (seen | wanted) <= UINT32_MAX)
+        plan_nearby(plan, seen, wanted);
     if (plan->comparison->kind == COMPARISON_CONSTANT && seen && (seen | wanted) <= UINT8_MAX &&
         !plan->text)
         plan_bits(plan, (uint8_t)seen, (uint8_t)wanted);

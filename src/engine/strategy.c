@@ -1,5 +1,8 @@
 #include "engine/strategy.h"
 
+/* Once this much has been spent on a message, its record counts for half. */
+static const double MEMORY_NS = 1e9;
+
 void strategies_init(struct strategies *strategies, unsigned allowed, const struct spec *spec) {
     strategies->allowed = allowed;
     strategies->rows = (spec ? spec_messages(spec).len : 0) + 1;
@@ -15,6 +18,20 @@ const char *strategy_name(enum strategy strategy) {
     return names[strategy];
 }
 
+void strategies_count(struct strategies *strategies, const struct message *message,
+                      enum strategy strategy, uint64_t cost_ns) {
+    struct tally *row = strategies_row(strategies, message);
+    row[strategy].execs++;
+    row[strategy].recent_execs++;
+    row[strategy].recent_ns += (double)cost_ns;
+    bool fades = row[strategy].recent_ns > MEMORY_NS;
+    for (size_t i = 0; fades && i < STRATEGY_COUNT; i++) {
+        row[i].recent_execs /= 2;
+        row[i].recent_ns /= 2;
+        row[i].recent_gain /= 2;
+    }
+}
+
 static double starting_share(enum strategy strategy, const struct message *message) {
     switch (strategy) {
     case STRATEGY_HEAD:
@@ -22,20 +39,20 @@ static double starting_share(enum strategy strategy, const struct message *messa
     case STRATEGY_CONTENT:
         return !message || message->content_fields ? 6 : 0;
     default:
-        return 1.5;
+        return 2.5;
     }
 }
 
 enum strategy strategies_draw(const struct strategies *strategies, const struct message *message,
                               struct rng *rng) {
     const struct tally *row = strategies_row(strategies, message);
-    double finds = 0;
+    double gain = 0;
     double cost_ns = 1;
     double execs = 1;
     for (size_t i = 0; i < STRATEGY_COUNT; i++) {
-        finds += (double)row[i].finds;
-        cost_ns += (double)row[i].cost_ns;
-        execs += (double)row[i].execs;
+        gain += row[i].recent_gain;
+        cost_ns += row[i].recent_ns;
+        execs += row[i].recent_execs;
     }
 
     enum strategy drawn = STRATEGY_COUNT;
@@ -44,11 +61,10 @@ enum strategy strategies_draw(const struct strategies *strategies, const struct 
         double share = strategies_allow(strategies, each) ? starting_share(each, message) : 0;
         if (share == 0)
             continue;
-        double due = finds * (double)row[each].cost_ns / cost_ns;
-        share *= MIN(MAX(((double)row[each].finds + 3) / (due + 3), 0.25), 4.0);
+        double due = gain * row[each].recent_ns / cost_ns;
+        share *= MIN(MAX((row[each].recent_gain + 2) / (due + 2), 0.25), 4.0);
         /* A share of the time is fewer cases where cases are dear. */
-        double case_ns =
-            ((double)row[each].cost_ns + 8 * cost_ns / execs) / ((double)row[each].execs + 8);
+        double case_ns = (row[each].recent_ns + 8 * cost_ns / execs) / (row[each].recent_execs + 8);
         total += share / case_ns;
         if (rng_unit(rng) * total <= share / case_ns)
             drawn = each;

@@ -9,7 +9,9 @@
 struct tally {
     uint64_t execs;
     uint64_t finds;
-    uint64_t cost_ns;
+    double recent_execs; /* these three fade together */
+    double recent_ns;
+    double recent_gain;
 };
 
 struct strategies {
@@ -31,6 +33,10 @@ static inline struct tally *strategies_row(const struct strategies *strategies,
                                            const struct message *message) {
     return strategies->tallies[message ? message->index : strategies->rows - 1];
 }
+
+/* Books one case. */
+void strategies_count(struct strategies *strategies, const struct message *message,
+                      enum strategy strategy, uint64_t cost_ns);
 
 /* STRATEGY_COUNT if none that is allowed applies to the message. */
 enum strategy strategies_draw(const struct strategies *strategies, const struct message *message,

@@ -47,7 +47,7 @@ static void add_tally(json_t *table, const char *name, struct tally tally) {
 }
 
 static struct tally sum(struct tally a, struct tally b) {
-    return (struct tally){a.execs + b.execs, a.finds + b.finds, a.cost_ns + b.cost_ns};
+    return (struct tally){.execs = a.execs + b.execs, .finds = a.finds + b.finds};
 }
 
 json_t *table_of_strategies(const struct strategies *strategies) {

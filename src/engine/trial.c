@@ -5,6 +5,7 @@
 
 enum {
     MAX_TAIL = 8,
+    MAX_STRAND = 6,
     WAIT_PART = 50, /* waits take no more than one part in this many of the time */
     MAX_SHUFFLED_TAIL = 3,
     MAX_FLIGHTS = 64,
@@ -154,6 +155,33 @@ static void borrow(void *owner, struct draft *draft, bool several) {
         add_sequels(maker, draft, node, rng_below(maker->rng, MAX_SHUFFLED_TAIL + 1));
 }
 
+/* Some of the last messages that led to a notable one, or just notable ones. */
+static void add_strand(const struct trial_maker *maker, struct draft *draft) {
+    size_t first = draft->steps.len;
+    bool related = rng_one_in(maker->rng, 2);
+    const struct node *node = NULL;
+    for (size_t count = 2 + rng_below(maker->rng, MAX_STRAND - 1); count > 0; count--) {
+        node = node && related ? node->parent : corpus_draw_notable(maker->corpus, maker->rng);
+        if (!node || !node->parent)
+            return;
+        if (node->step.kind == STEP_SEND && !(related && rng_one_in(maker->rng, 4)))
+            *VEC_INSERT(&draft->steps, first) = node->step;
+    }
+}
+
+/* Bugs of order need several valid messages in the right places at once, and none of them shows
+ * anything new alone. So a whole strand of such is woven into the rest of a conversation. */
+static void weave(struct trial_maker *maker, struct trial *trial) {
+    const struct node *node = trial->origin;
+    for (size_t i = 0; node && i < MAX_TAIL; i++)
+        if ((node = corpus_draw_seed_sequel(node, maker->rng)) && node->step.kind != STEP_WAIT)
+            draft_add(&trial->draft, &node->step);
+    size_t first_other = trial->draft.steps.len;
+    add_strand(maker, &trial->draft);
+    mutate_interleave(&trial->draft, first_other, maker->rng);
+    trial->origin = NULL;
+}
+
 static void shuffle(struct trial_maker *maker, struct trial *trial) {
     const struct sequence_sources sources = {
         .borrow = borrow,
@@ -224,7 +252,10 @@ bool trial_mutate(struct trial_maker *maker, struct trial *trial, const struct m
     if (trial->strategy == STRATEGY_COUNT)
         return false;
     if (trial->strategy == STRATEGY_SEQUENCE) {
-        shuffle(maker, trial);
+        if (!is_harness(maker) && rng_one_in(maker->rng, 3))
+            weave(maker, trial);
+        else
+            shuffle(maker, trial);
     } else {
         choose_sources(maker, material->step.data.len);
         if (plainly)

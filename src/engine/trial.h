@@ -34,7 +34,7 @@ struct trial {
 struct trial_maker {
     const struct corpus *corpus;
     const struct runner *runner; /* for its prefix */
-    const struct strategies *strategies;
+    struct strategies *strategies;
     struct rng *rng;
     struct byte_sources sources;
     struct field_mutator field_mutator;

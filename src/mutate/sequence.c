@@ -188,3 +188,14 @@ void mutate_sequence(struct draft *draft, const struct sequence_sources *sources
             misses++;
     }
 }
+
+void mutate_interleave(struct draft *draft, size_t first_other, struct rng *rng) {
+    struct step *steps = draft->steps.items;
+    for (size_t at = 0, other = first_other; at < other && other < draft->steps.len; at++) {
+        if (rng_below(rng, draft->steps.len - at) < other - at)
+            continue;
+        struct step moved = steps[other];
+        memmove(&steps[at + 1], &steps[at], (other++ - at) * sizeof *steps);
+        steps[at] = moved;
+    }
+}

@@ -32,3 +32,6 @@ struct sequence_sources {
 /* Inserts, deletes, repeats, swaps, splices, splits or joins messages, lets time pass, hangs up,
  * or brings in a second client. The draft is not empty, before or after. */
 void mutate_sequence(struct draft *draft, const struct sequence_sources *sources, struct rng *rng);
+
+/* Spreads the steps from `first_other` on among those before them, and keeps the order of each. */
+void mutate_interleave(struct draft *draft, size_t first_other, struct rng *rng);
