@@ -1,0 +1,80 @@
+"""The bundled descriptions against Debian's servers."""
+
+import re
+
+import pytest
+
+from support import ROOT
+
+LOGIN = dict(user="fuzzing", password="fuzzing")
+
+# The description, the server, its variables, and replies that only right dependencies can get.
+CASES = [
+    ("dns", "dnsmasq", dict(zone="example.test"),
+     dict(A="answer", EDNS="answer", TCP_QUERY="answer")),
+    ("mqtt", "mosquitto", {}, dict(PUBREC_V5="PUBREL", LOSE_SECOND="PUBLISH1", RESUME="PUBLISH1")),
+    ("smtp", "exim", dict(LOGIN, domain="example.test"),
+     dict(CRAM_RESPONSE="235", LOGIN_PASSWORD="235", BDAT_LAST="250", PIPELINE="354")),
+    ("http", "nginx", {},
+     dict(GET_IF_NONE_MATCH="304", GET_IF_RANGE="206", PUT_CHUNKED="201", DELETE_IF_MATCH="204")),
+    ("http", "lighttpd", {}, dict(POST_PARTS="200", UPGRADE_TO_HTTP2="101")),
+    ("redis", "redis", {}, dict(RESTORE="+OK", EVALSHA="*", EXEC="*")),
+    ("memcached", "memcached", {}, dict(cas="STORED", binary_cas="0000")),
+    ("coap", "coap", dict(tcp=1), dict(PUT_LAST_BLOCK="2.01", DELETE="2.02", TCP_PING="7.03")),
+    ("sip", "kamailio", LOGIN, dict(CHALLENGE="401", REGISTER="200", INVITE="302")),
+    ("rtsp", "gstreamer", dict(record_url="rtsp://127.0.0.1/record"),
+     dict(PLAY="200", RECORD="200")),
+]
+each_case = pytest.mark.parametrize(
+    "protocol, name, variables, replies", CASES, ids=[f"{case[0]}-{case[1]}" for case in CASES]
+)
+
+
+def settings(variables):
+    return [f"--set={name}={value}" for name, value in variables.items()]
+
+
+def check(backtalk, protocol, variables, server, *args):
+    """The class of the reply to each message. All of them have to be understood."""
+    out = backtalk("check", "-p", protocol, settings(variables), server.options, "--", server, args)
+    assert re.search(r"^(\d+) of \1 messages understood", out.stdout, re.M)
+    return dict(re.findall(r"^ok +(\S+) +(.*)", out.stdout, re.M))
+
+
+@each_case
+def test_every_message_is_understood(backtalk, real_server, protocol, name, variables, replies):
+    classes = check(backtalk, protocol, variables, real_server(name, stock=True))
+    assert {message: classes[message] for message in replies} == replies
+
+
+@each_case
+def test_the_description_is_guessed(backtalk, real_server, protocol, name, variables, replies):
+    server = real_server(name, stock=True)
+    run = backtalk("fuzz", settings(variables), server.options, "--execs", 1, "--", server)
+    reason = "greeting" if protocol == "smtp" else "port"
+    assert f"description {protocol}, guessed from the {reason}" in run.stderr
+
+
+def test_an_upstream_answer_reaches_the_client_and_the_cache(backtalk, real_server):
+    server = real_server("dnsmasq", stock=True)
+    variables = dict(zone="example.test", upstream=1)
+    classes = check(backtalk, "dns", variables, server, "--server=127.0.0.1#5354")
+    assert (classes["ANSWER"], classes["ASK_AGAIN"]) == ("answer", "answer")
+    assert classes["ANSWER_NXDOMAIN"] == "NXDOMAIN"
+
+
+def test_a_wrong_password_fails_the_digest_login(backtalk, real_server):
+    server = real_server("kamailio", stock=True)
+    wrong = settings(dict(LOGIN, password="wrong"))
+    run = backtalk("check", "-p", "sip", wrong, server.options, "--", server, status=3)
+    assert "FAILED  REGISTER was refused" in run.stdout
+
+
+def test_the_manual_lists_every_description_and_variable(backtalk):
+    manual = (ROOT / "docs/protocols.md").read_text()
+    for protocol in re.findall(r"^\S+", backtalk("protocols").stdout, re.M):
+        row = re.search(rf"^\| `{protocol}` .*", manual, re.M)
+        assert row, protocol
+        summary = backtalk("check", "-p", protocol).stdout
+        for variable in re.findall(r"^# --set (\w+)=", summary, re.M):
+            assert f"`{variable}" in row[0] or "tls.md" in row[0], (protocol, variable)
