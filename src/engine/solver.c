@@ -238,6 +238,18 @@ static size_t line_end(struct view message) {
     return end;
 }
 
+/* An empty string is a missing argument, or starts where NULs do. */
+static void plan_empty(struct plan *plan, struct view wanted) {
+    struct view message = plan->message;
+    offer(plan, line_end(message), 0, wanted);
+    for (size_t at = 0; at < message.len && plan->places < MAX_PLACES; at++) {
+        if (message.data[at] || (at && !message.data[at - 1]))
+            continue;
+        offer(plan, at, MIN(wanted.len, message.len - at), wanted);
+        plan->places++;
+    }
+}
+
 static void plan_bytes(struct plan *plan, struct view seen, struct view wanted) {
     struct view message = plan->message;
     size_t end = line_end(message);
@@ -245,7 +257,7 @@ static void plan_bytes(struct plan *plan, struct view seen, struct view wanted) 
     if (wanted.len == 0)
         return;
     if (seen.len == 0) {
-        offer(plan, end, 0, wanted);
+        plan_empty(plan, wanted);
         return;
     }
     /* An operand may run past the end of the message or its line, into whatever lay there. */

@@ -13,6 +13,7 @@ enum {
     MAX_MESSAGES = 16, /* deeper conversations with a server share a state */
     MAX_FLIGHTS = 64,
     MAX_TRANSITIONS = 4096,
+    MAX_REFUSALS = 1 << 16,
 };
 
 /* What a step shows of the state after it. A reply's class is in states->label. */
@@ -32,6 +33,7 @@ void states_free(struct states *states) {
     VEC_FREE(&states->list);
     map_free(&states->by_key);
     map_free(&states->classes);
+    map_free(&states->refusals);
     map_free(&states->transitions);
     buf_free(&states->label);
 }
@@ -86,6 +88,29 @@ static uint64_t message_key(const char *name) {
     return name ? view_hash(view_of_text(name), 0) : 0;
 }
 
+static bool is_refusal(const struct states *states, const struct step *step,
+                       const struct step_result *result) {
+    struct step answered = {.kind = step->kind, .connection = step->connection, .name = step->name};
+    for (size_t i = 0; i < result->reply_count; i++)
+        step_add_reply(&answered, result->replies[i].kind, result->replies[i].connection,
+                       result->replies[i].data);
+    bool refused = reply_verdict(states->spec, &answered) == VERDICT_REFUSED;
+    answered.name = NULL;
+    step_free(&answered);
+    return refused;
+}
+
+/* A message that was refused leaves the state as it was, unless replies are all there is. */
+static bool changes_nothing(struct states *states, uint64_t key, const struct step *step,
+                            const struct step_result *result) {
+    if (!states->spec || states->blind || step->kind != STEP_SEND || map_find(&states->by_key, key))
+        return false;
+    if (states->refusals.len < MAX_REFUSALS && !map_find(&states->refusals, key))
+        map_add(&states->refusals, key, is_refusal(states, step, result));
+    const uint32_t *refused = map_find(&states->refusals, key);
+    return !refused || *refused;
+}
+
 static struct sighting sight_reply(struct states *states, const struct step *step,
                                    const struct step_result *result) {
     const char *name = step->name ? step->name : step->kind == STEP_OPEN ? "open" : NULL;
@@ -94,6 +119,8 @@ static struct sighting sight_reply(struct states *states, const struct step *ste
     classify(states, result);
     uint64_t message = message_key(name);
     uint64_t key = view_hash(buf_view(&states->label), message);
+    if (changes_nothing(states, key, step, result))
+        return (struct sighting){.kind = SEEN_NOTHING};
     const uint32_t *count =
         map_find(&states->by_key, key) ? NULL : map_find(&states->classes, message);
     if (count && *count >= (name ? MAX_CLASSES : MAX_UNNAMED_CLASSES)) {

@@ -35,7 +35,8 @@ struct states {
 
     VEC(struct state *) list;
     struct map by_key;
-    struct map classes; /* how many reply classes each message has */
+    struct map classes;  /* how many reply classes each message has */
+    struct map refusals; /* by key: whether the description calls it one */
     struct map transitions;
     struct buf label;
 };
