@@ -16,6 +16,7 @@ enum command_bit {
     FOR_IMPORT = 1 << 6,
     FOR_EXPORT = 1 << 7,
     FOR_RECORD = 1 << 8,
+    FOR_REPORT = 1 << 9,
 };
 
 struct options;
@@ -47,4 +48,5 @@ extern const struct command command_import;
 extern const struct command command_record;
 extern const struct command command_minimize;
 extern const struct command command_replay;
+extern const struct command command_report;
 extern const struct command command_status;

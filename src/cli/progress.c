@@ -68,10 +68,10 @@ static const char *variable(const char *name) {
 
 static bool locale_is_utf8(void) {
     static const char *const names[] = {"LC_ALL", "LC_CTYPE", "LANG"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (variable(names[i]))
-            return strcasestr(getenv(names[i]), "UTF-8") || strcasestr(getenv(names[i]), "UTF8");
-    return false;
+    const char *locale = NULL;
+    for (size_t i = 0; i < COUNT_OF(names) && !locale; i++)
+        locale = variable(names[i]);
+    return locale && (strcasestr(locale, "UTF-8") || strcasestr(locale, "UTF8"));
 }
 
 /* False unless standard error is a capable terminal, with no other job in its foreground. */

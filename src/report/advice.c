@@ -16,7 +16,9 @@ static void advise_on_forks(const json_t *status, struct strings *advice) {
         if (!commonest || figure(spent, reason) > figure(spent, commonest))
             commonest = reason;
     }
-    double share = commonest ? figure_share(figure(spent, commonest), figure(status, "execs")) : 0;
+    if (!commonest)
+        return;
+    double share = figure_share(figure(spent, commonest), figure(status, "execs"));
     if (!is(status, "executor", "rewind") || share * CASES_PER_FORK < 1)
         return;
     struct buf text = {0};

@@ -1,0 +1,9 @@
+/* All that a report says about one run or shared folder, as JSON that may hold any text. */
+#pragma once
+
+#include "store/document.h"
+
+/* The members of overview_load(), with the folder's `name`, its `history`, reach.h's table, and
+ * the run's `started_in`. Each finding also has its `stack`, `conversation` and `report`, as far
+ * as they can be read. */
+MUST_USE json_t *dossier_load(const char *dir, struct error *err);
