@@ -1,24 +1,10 @@
+#include "cli/choice.h"
 #include "cli/dry_run.h"
 #include "cli/jobs.h"
 #include "cli/remember.h"
 #include "exec/layered.h"
 
 #include <stdio.h>
-
-static void introduce(const struct options *options, const struct target_info *target) {
-    struct buf where = {0};
-    if (target->harness)
-        buf_add_text(&where, "a harness");
-    else
-        endpoint_format(&target->listeners[0], &where);
-    fprintf(stderr, "Fuzzing %s (%s) with the %s executor.\n", options->program.items[0],
-            buf_text(&where), executor_kind_name(target->kind));
-    if (target->coverage == COVERAGE_NONE)
-        fputs("warning: the target gives no coverage, so only its replies guide the run. Build it "
-              "with `backtalk cc`.\n",
-              stderr);
-    buf_free(&where);
-}
 
 static bool load_saved(struct campaign *campaign, struct worker *worker, struct error *err) {
     struct run_entry entry = {0};
@@ -86,8 +72,8 @@ static bool start(struct campaign *campaign, struct worker *worker, struct fuzz_
     worker->executor = executor_start(&campaign->target, err);
     if (!worker->executor)
         return false;
-    introduce(options, executor_target(worker->executor));
-    if (!fuzz_inputs_guess(inputs, options, worker->executor, err))
+    if (!fuzz_inputs_guess(inputs, options, worker->executor, err) ||
+        !choice_settle(worker, options, inputs, err))
         return false;
     worker->executor = executor_with_layer(worker->executor, inputs->spec);
     return dry_run_warn(worker->executor, inputs->spec, &inputs->seeds, err) &&

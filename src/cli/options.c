@@ -206,6 +206,8 @@ struct executor_config options_target(const struct options *options) {
         .cwd = options->cwd,
         .port = options->port,
         .debugged = options->gdb,
+        .client = options->play_server,
+        .helpers = options->helpers.items,
         .no_sandbox = options->no_sandbox,
         .seed =
             options_given(options, "--target-seed") ? options->target_seed : options->random_seed,

@@ -47,6 +47,8 @@ struct options {
     unsigned executor; /* an enum executor_kind */
     struct strings env;
     char *cwd;
+    struct strings helpers;
+    bool play_server;
     struct endpoint port;
     uint64_t clock_s;
     uint64_t timeout_ms;

@@ -226,9 +226,12 @@ bool runner_play(struct runner *runner, const struct step *steps, size_t total, 
         for (end = start + 1; end < total && !runner_needs_play(runner, &own[end], 1);)
             end++;
         size_t replayed = start ? 0 : runner->replayed;
-        const struct result *result = executor_run_one(
-            runner->executor, start ? &own[start] : after_replay(runner, own, end),
-            replayed + end - start, flags | (end < total ? CASE_CONTINUES : 0), err);
+        unsigned sequel = end < total ? CASE_CONTINUES : 0;
+        if (steps_accept(&own[end], total - end))
+            sequel |= CASE_ACCEPTS_LATER;
+        const struct result *result =
+            executor_run_one(runner->executor, start ? &own[start] : after_replay(runner, own, end),
+                             replayed + end - start, flags | sequel, err);
         if (!result)
             return false;
         count(runner, result);

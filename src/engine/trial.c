@@ -189,7 +189,7 @@ static void shuffle(struct trial_maker *maker, struct trial *trial) {
         .history = maker->runner->history.items,
         .history_len = maker->runner->history.len,
         .stream = is_stream(maker),
-        .waits = may_wait(maker),
+        .waits = !executor_target(maker->runner->executor)->replays_states && may_wait(maker),
         .reconnects = maker->reconnects,
     };
     trial_go_on(maker, trial, rng_below(maker->rng, MAX_SHUFFLED_TAIL + 1));

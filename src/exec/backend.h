@@ -27,3 +27,5 @@ struct executor {
 /* The `rewind` and `fork` executors, which differ only in what the runtime does after a case. */
 MUST_USE struct executor *frozen_executor_start(const struct executor_config *config,
                                                 struct error *err);
+MUST_USE struct executor *socket_executor_start(const struct executor_config *config,
+                                                struct error *err);

@@ -1,18 +1,64 @@
+#include "binary/image.h"
 #include "exec/backend.h"
+#include "exec/launch.h"
+
+#include <stdio.h>
 
 /* 2030-01-01, which is after the start of any certificate that was made for a test. */
 #define DEFAULT_CLOCK_S 1893456000
 
-struct executor *executor_start(const struct executor_config *config, struct error *err) {
+struct executor_config executor_config_complete(const struct executor_config *config) {
     struct executor_config whole = *config;
-    if (whole.kind == EXECUTOR_AUTO)
-        whole.kind = EXECUTOR_REWIND;
     if (!whole.clock_s)
         whole.clock_s = DEFAULT_CLOCK_S;
     if (!whole.timeout_ms)
         whole.timeout_ms = 1000;
     if (!whole.memory_bytes)
         whole.memory_bytes = 2ULL << 30;
+    return whole;
+}
+
+/* NULL if the runtime is worth a try. */
+static const char *obstacle_in_program(const struct executor_config *config) {
+    struct launch launch;
+    struct image image;
+    struct error ignored;
+    const char *obstacle = NULL;
+    if (launch_prepare(&launch, config, &ignored) && image_open(&image, launch.program, &ignored)) {
+        if (image_section(&image, ".go.buildinfo").bytes.len)
+            obstacle = "the program is written in Go, which schedules its own threads";
+        else if (!image_segment(&image, PT_INTERP).bytes.len)
+            obstacle = "the program is linked statically, so the runtime cannot be loaded";
+        image_close(&image);
+    }
+    launch_free(&launch);
+    return obstacle;
+}
+
+/* A target that starts in neither way is explained by the first. */
+static struct executor *start_fastest(struct executor_config *config, struct error *err) {
+    const char *obstacle = obstacle_in_program(config);
+    struct error first = {0};
+    config->kind = EXECUTOR_REWIND;
+    struct executor *executor = obstacle ? NULL : frozen_executor_start(config, &first);
+    if (executor)
+        return executor;
+    config->kind = EXECUTOR_SOCKET;
+    if (first.kind != ERROR_INPUT && (executor = socket_executor_start(config, err)))
+        snprintf(executor->target.fallback, sizeof executor->target.fallback, "%s%.*s",
+                 obstacle ? obstacle : "under the runtime, ", (int)strcspn(first.text, "\n"),
+                 first.text);
+    else if (!obstacle)
+        *err = first;
+    return executor;
+}
+
+struct executor *executor_start(const struct executor_config *config, struct error *err) {
+    struct executor_config whole = executor_config_complete(config);
+    if (whole.kind == EXECUTOR_AUTO)
+        return start_fastest(&whole, err);
+    if (whole.kind == EXECUTOR_SOCKET)
+        return socket_executor_start(&whole, err);
     return frozen_executor_start(&whole, err);
 }
 
@@ -22,8 +68,10 @@ void executor_free(struct executor *executor) {
 }
 
 const char *executor_kind_name(enum executor_kind kind) {
-    static const char *const names[] = {
-        [EXECUTOR_AUTO] = "auto", [EXECUTOR_REWIND] = "rewind", [EXECUTOR_FORK] = "fork"};
+    static const char *const names[] = {[EXECUTOR_AUTO] = "auto",
+                                        [EXECUTOR_REWIND] = "rewind",
+                                        [EXECUTOR_FORK] = "fork",
+                                        [EXECUTOR_SOCKET] = "socket"};
     REQUIRE(kind < COUNT_OF(names));
     return names[kind];
 }

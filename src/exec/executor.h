@@ -8,7 +8,7 @@
 
 struct executor;
 
-enum executor_kind { EXECUTOR_AUTO, EXECUTOR_REWIND, EXECUTOR_FORK };
+enum executor_kind { EXECUTOR_AUTO, EXECUTOR_REWIND, EXECUTOR_FORK, EXECUTOR_SOCKET };
 
 enum breakpoint_use {
     BREAKPOINTS_AUTO, /* in a target that was built without instrumentation */
@@ -27,6 +27,8 @@ struct executor_config {
     char *const *env;     /* NULL, or NULL-terminated K=V on top of our own environment */
     const char *cwd;      /* NULL to inherit */
     struct endpoint port; /* zeroed to take the target's first listener */
+    bool client;          /* the target connects to `port`; if not set, that is found out */
+    char *const *helpers; /* NULL, or NULL-terminated shell commands for services that it needs */
     bool no_sandbox;
     uint64_t seed;         /* of the target's randomness */
     int64_t clock_s;       /* the target's date at start, in Unix time; 0 for a fixed default */
@@ -50,9 +52,14 @@ enum { TARGET_MAX_LISTENERS = 16 };
 
 struct target_info {
     enum executor_kind kind; /* never EXECUTOR_AUTO */
+    char fallback[256];      /* why EXECUTOR_AUTO did not start it under the runtime, or empty */
     enum coverage_source coverage;
-    bool harness;   /* waits in backtalk_flight(), not on a socket */
-    bool sanitized; /* built with AddressSanitizer */
+    bool harness; /* waits in backtalk_flight(), not on a socket */
+    bool client;  /* connects to listeners[0], and an opening step accepts that */
+    /* A state is not frozen, but reached anew for each case. Time is real, and what the target
+     * picks at random may differ each time. */
+    bool replays_states;
+    bool sanitized;                                  /* built with AddressSanitizer */
     struct endpoint listeners[TARGET_MAX_LISTENERS]; /* the main one first */
     size_t listener_count;
     uint32_t edge_count;   /* edges are numbered below this, which can grow during a run */
@@ -87,12 +94,17 @@ enum case_flags {
     /* Leave the target where the case ends, if it is idle. The next case, in this batch or the
      * next, carries on from there; one without steps just resets. Push and pop reset too. */
     CASE_CONTINUES = 1 << 2,
+    CASE_ACCEPTS_LATER = 1 << 8, /* a case that carries on from this one has a STEP_ACCEPT */
 };
 
 enum { EXECUTOR_MAX_BATCH = 256, EXECUTOR_MAX_DEPTH = 64 };
 
+/* With the defaults in place of its zeros. */
+struct executor_config executor_config_complete(const struct executor_config *config);
+
 /* Starts the target and waits until it listens. The error for a target that is missing, exits,
- * never listens or never reads gives the cause and the tail of its output. */
+ * never listens or never reads gives the cause and the tail of its output. EXECUTOR_AUTO takes the
+ * fastest kind under which it starts; vet.h goes on from there. */
 MUST_USE struct executor *executor_start(const struct executor_config *config, struct error *err);
 void executor_free(struct executor *executor);
 

@@ -8,8 +8,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { OUTPUT_LINES = 12, OUTPUT_BYTES = 1500 };
-
 static char **find_variable(const struct launch *launch, struct view name) {
     for (char **item = launch->environment.items; item && *item; item++)
         if (strncmp(*item, (const char *)name.data, name.len) == 0 && (*item)[name.len] == '=')
@@ -92,6 +90,7 @@ bool launch_prepare(struct launch *launch, const struct executor_config *config,
     *launch = (struct launch){0};
     for (char **variable = environ; *variable; variable++)
         put_variable(launch, xstrdup(*variable));
+    strings_add_all(&launch->helper_environment, &launch->environment);
     for (char *const *variable = config->env; variable && *variable; variable++)
         put_variable(launch, xstrdup(*variable));
     return find_program(launch, config, err);
@@ -100,6 +99,19 @@ bool launch_prepare(struct launch *launch, const struct executor_config *config,
 void launch_free(struct launch *launch) {
     free(launch->program);
     strings_free(&launch->environment);
+    strings_free(&launch->helper_environment);
+}
+
+struct process_config launch_process(const struct launch *launch,
+                                     const struct executor_config *config) {
+    return (struct process_config){.program = launch->program,
+                                   .argv = config->argv,
+                                   .envp = launch->environment.items,
+                                   .cwd = config->cwd,
+                                   .sandbox = !config->no_sandbox,
+                                   .pass_fd = -1,
+                                   .helpers = config->helpers,
+                                   .helper_envp = launch->helper_environment.items};
 }
 
 /* Of two settings of an option, the later holds. */
@@ -147,17 +159,34 @@ bool launch_explain_exit(const struct launch *launch, int wait_status, struct er
     return error_add(err, "Check that the same command starts the server outside Backtalk.");
 }
 
-bool launch_add_output(const struct process *process, struct error *err) {
-    struct view tail = text_tail(process_output(process), OUTPUT_LINES);
-    tail = view_slice(tail, tail.len - MIN(tail.len, (size_t)OUTPUT_BYTES), SIZE_MAX);
-    if (!tail.len)
-        return error_add(err, "It printed nothing.");
-    error_add(err, "Its last output:");
-    struct buf text = {0};
-    for (struct view line; text_next_line(&tail, &line); text.len = 0) {
-        text_escape(&text, line);
-        error_add(err, "  %s", buf_text(&text));
+bool launch_explain_silence(const struct launch *launch, const struct executor_config *config,
+                            const struct endpoint *listeners, size_t count, struct error *err) {
+    const char *program = launch->program;
+    struct buf list = {0}, wanted = {0};
+    bool suitable = false;
+    for (size_t i = 0; i < count; i++) {
+        suitable |= endpoint_matches(&config->port, &listeners[i]);
+        buf_add_text(&list, i ? ", " : "");
+        endpoint_format(&listeners[i], &list);
     }
-    buf_free(&text);
+    endpoint_format(&config->port, &wanted);
+    if (config->client) {
+        error_set(err, ERROR_MACHINE, "%s never connected to a server", program);
+        error_add(err, "Check its options, and that --port, if given, is where it connects.");
+    } else if (!count) {
+        error_set(err, ERROR_MACHINE, "%s never listened on a socket", program);
+        error_add(err, "Check that its options and configuration make it serve.");
+    } else if (!suitable) {
+        error_set(err, ERROR_MACHINE, "%s never listened on %s, only on %s", program,
+                  buf_text(&wanted), buf_text(&list));
+        error_add(err, "Give one of those to --port, or leave --port out.");
+    } else {
+        error_set(err, ERROR_MACHINE, "%s listens on %s, but never accepts or reads there", program,
+                  buf_text(&list));
+        error_add(err, "Check what else it waits for, such as a terminal, or a service that "
+                       "--helper could start.");
+    }
+    buf_free(&wanted);
+    buf_free(&list);
     return false;
 }

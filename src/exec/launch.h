@@ -8,12 +8,17 @@
 struct launch {
     char *program; /* an absolute path */
     struct strings environment;
+    struct strings helper_environment; /* the user's, with nothing added */
 };
 
 /* Finds the program, and makes the user's environment with `config->env` on top. */
 MUST_USE bool launch_prepare(struct launch *launch, const struct executor_config *config,
                              struct error *err);
 void launch_free(struct launch *launch);
+
+/* What to start, with no descriptor passed. It borrows from both. */
+struct process_config launch_process(const struct launch *launch,
+                                     const struct executor_config *config);
 
 /* NULL if it is not set. */
 const char *launch_get(const struct launch *launch, const char *name);
@@ -25,5 +30,6 @@ MUST_USE bool launch_preload(struct launch *launch, const char *library, struct 
 
 /* For a target whose processes have all ended before it was ready. Returns false. */
 bool launch_explain_exit(const struct launch *launch, int wait_status, struct error *err);
-/* Ends an error with the last lines that the target printed. Returns false. */
-bool launch_add_output(const struct process *process, struct error *err);
+/* For one that runs, with these listeners, and never got ready. Returns false. */
+bool launch_explain_silence(const struct launch *launch, const struct executor_config *config,
+                            const struct endpoint *listeners, size_t count, struct error *err);

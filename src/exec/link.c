@@ -108,44 +108,19 @@ static bool explain_failure(const struct link *link, struct error *err) {
     return false;
 }
 
-/* Lists where the target listens, and tells whether the run could use any of those. */
-static bool list_listeners(const struct link *link, struct buf *list) {
-    const struct channel_target *target = &link->channel->target;
-    bool suitable = false;
-    for (size_t i = 0; i < MIN(target->listener_count, (uint32_t)CHANNEL_MAX_LISTENERS); i++) {
-        struct endpoint endpoint = link_endpoint_from(&target->listeners[i]);
-        suitable |= endpoint_matches(&link->config.port, &endpoint);
-        buf_add_text(list, i ? ", " : "");
-        endpoint_format(&endpoint, list);
-    }
-    return suitable;
-}
-
 static bool explain_silence(const struct link *link, bool busy, struct error *err) {
-    const char *program = link->launch.program;
-    struct buf list = {0}, wanted = {0};
-    bool suitable = list_listeners(link, &list);
-    endpoint_format(&link->config.port, &wanted);
-    if (!link->channel->target.loaded) {
-        error_set(err, ERROR_MACHINE, "%s did not load Backtalk's runtime", program);
-        error_add(err, "It must be a dynamically linked x86-64 program, and not set-user-ID.");
-    } else if (!list.len) {
-        error_set(err, ERROR_MACHINE, "%s never listened on a socket", program);
-        if (busy)
-            error_add(err, "It was still computing after %d seconds.", BUSY_START_MS / 1000);
-        error_add(err, "Check that its options and configuration make it serve.");
-    } else if (!suitable) {
-        error_set(err, ERROR_MACHINE, "%s never listened on %s, only on %s", program,
-                  buf_text(&wanted), buf_text(&list));
-        error_add(err, "Give one of those to --port, or leave --port out.");
-    } else {
-        error_set(err, ERROR_MACHINE, "%s listens on %s, but never accepts or reads there", program,
-                  buf_text(&list));
-        error_add(err, "Check what else it waits for, such as a terminal or another service.");
+    const struct channel_target *target = &link->channel->target;
+    if (!target->loaded) {
+        error_set(err, ERROR_MACHINE, "%s did not load Backtalk's runtime", link->launch.program);
+        return error_add(err, "That takes a dynamically linked x86-64 program which is not "
+                              "set-user-ID. Others run with --executor socket.");
     }
-    buf_free(&wanted);
-    buf_free(&list);
-    return false;
+    struct endpoint listeners[CHANNEL_MAX_LISTENERS];
+    size_t count = MIN(target->listener_count, (uint32_t)CHANNEL_MAX_LISTENERS);
+    for (size_t i = 0; i < count; i++)
+        listeners[i] = link_endpoint_from(&target->listeners[i]);
+    launch_explain_silence(&link->launch, &link->config, listeners, count, err);
+    return busy && error_add(err, "It was still computing after %d seconds.", BUSY_START_MS / 1000);
 }
 
 static bool await_start(struct link *link, struct error *err) {
@@ -172,17 +147,13 @@ bool link_start(struct link *link, struct error *err) {
     link_stop(link);
     reset_channel(link);
     probes_restart(link->probes);
-    link->process = process_start(&(struct process_config){.program = link->launch.program,
-                                                           .argv = link->config.argv,
-                                                           .envp = link->launch.environment.items,
-                                                           .cwd = link->config.cwd,
-                                                           .sandbox = !link->config.no_sandbox,
-                                                           .pass_fd = link->channel_fd,
-                                                           .pass_fd_as = CHANNEL_FD},
-                                  err);
+    struct process_config process = launch_process(&link->launch, &link->config);
+    process.pass_fd = link->channel_fd;
+    process.pass_fd_as = CHANNEL_FD;
+    link->process = process_start(&process, err);
     if (!link->process || await_start(link, err))
         return link->process;
-    launch_add_output(link->process, err);
+    process_add_output(link->process, err);
     link_stop(link);
     return false;
 }

@@ -3,19 +3,28 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "exec/launch.h"
-#include "exec/live_agent.h"
+#include "exec/transcript.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { SILENCE_S = 60 };
 
+/* What the target writes as it starts piles up, as in a log. */
+enum { STARTS_PER_SANDBOX = 2000 };
+
 struct live {
-    struct executor_config config;
-    struct process *process;
+    struct agent_setup setup;
+    struct launch launch;
+    struct process *process; /* NULL while there is no agent */
     int agent;
+    uint64_t sandboxes;
+    unsigned starts;    /* in this one */
+    bool restarts_fail; /* what the target leaves behind keeps it from starting again */
+    struct agent_greeting greeting;
 
     struct agent_report report;
     struct buf tail;
@@ -32,64 +41,119 @@ static bool receive(const struct live *live, void *into, size_t len) {
     return true;
 }
 
-static bool fail(struct live *live, const char *why, struct error *err) {
+static bool send_all(const struct live *live, struct view bytes) {
+    for (ssize_t sent = 0; bytes.len; bytes = view_slice(bytes, (size_t)sent, SIZE_MAX))
+        if ((sent = TEMP_FAILURE_RETRY(send(live->agent, bytes.data, bytes.len, MSG_NOSIGNAL))) < 0)
+            return false;
+    return true;
+}
+
+static void stop_agent(struct live *live) {
+    if (live->process) {
+        process_free(live->process);
+        close(live->agent);
+    }
+    live->process = NULL;
+}
+
+static bool add_output(struct live *live, struct error *err) {
     process_poll(live->process);
-    error_set(err, ERROR_MACHINE, "cannot run %s over real sockets: %.255s", live->config.argv[0],
-              why);
-    return launch_add_output(live->process, err);
+    return process_add_output(live->process, err);
+}
+
+static bool explain_lost_agent(struct live *live, struct error *err) {
+    error_set(err, ERROR_MACHINE, "the process that watches %s has died", live->launch.program);
+    return add_output(live, err);
 }
 
 /* The agent shares a sandbox with the target, so its word is checked too. */
-static bool take_report(struct live *live, struct error *err) {
-    const struct agent_report *report = &live->report;
-    live->tail.len = 0;
-    if (!receive(live, &live->report, sizeof live->report) ||
-        report->reply_count > AGENT_MAX_REPLIES || report->reply_bytes > AGENT_MAX_REPLY_BYTES ||
-        report->stack_len > AGENT_MAX_STACK || report->maps_len > AGENT_MAX_MAPS ||
-        report->outcome > OUTCOME_OUT_OF_MEMORY)
-        return fail(live, "the process that watches it has died", err);
-    size_t len = (size_t)report->reply_bytes + report->stack_len + report->maps_len;
-    if (!receive(live, buf_extend(&live->tail, len), len))
-        return fail(live, "the process that watches it has died", err);
-    return !report->failure[0] || fail(live, report->failure, err);
-}
-
-static bool start_agent(struct live *live, int far_end, struct error *err) {
-    const struct executor_config *config = &live->config;
-    struct launch launch;
-    if (launch_prepare(&launch, config, err)) {
-        launch_tune_sanitizers(&launch, "stderr:halt_on_error=1"); /* only a signal shows */
-        live->process = process_start(&(struct process_config){.program = launch.program,
-                                                               .argv = config->argv,
-                                                               .envp = launch.environment.items,
-                                                               .cwd = config->cwd,
-                                                               .sandbox = !config->no_sandbox,
-                                                               .pass_fd = far_end,
-                                                               .pass_fd_as = AGENT_FD,
-                                                               .launcher = agent_run,
-                                                               .launcher_context = config},
-                                      err);
+static bool take_greeting(struct live *live) {
+    struct agent_greeting *greeting = &live->greeting;
+    if (!receive(live, greeting, sizeof *greeting) ||
+        greeting->listener_count > TARGET_MAX_LISTENERS)
+        return false;
+    for (size_t i = 0; i <= TARGET_MAX_LISTENERS; i++) {
+        struct endpoint *endpoint = i ? &greeting->listeners[i - 1] : &greeting->dialled;
+        endpoint->transport %= TRANSPORT_UNIX + 1;
+        endpoint->path[ENDPOINT_MAX_PATH] = '\0';
     }
-    launch_free(&launch);
-    return live->process;
+    return true;
 }
 
-struct live *live_start(const struct executor_config *config, struct error *err) {
+static bool explain_start(struct live *live, struct error *err) {
+    const struct agent_greeting *greeting = &live->greeting;
+    if (greeting->start == AGENT_CANNOT_TRACE) {
+        error_set(err, ERROR_MACHINE, "cannot trace %s: %s", live->launch.program,
+                  strerror(greeting->detail));
+        return error_add(err, "Real sockets need ptrace. Check kernel.yama.ptrace_scope, and do "
+                              "not run Backtalk under a debugger that follows children.");
+    }
+    if (greeting->start == AGENT_SILENT)
+        launch_explain_silence(&live->launch, &live->setup.config, greeting->listeners,
+                               greeting->listener_count, err);
+    else
+        launch_explain_exit(&live->launch,
+                            greeting->start == AGENT_CRASHED ? W_EXITCODE(0, greeting->detail)
+                                                             : greeting->detail,
+                            err);
+    return add_output(live, err);
+}
+
+static bool start_agent(struct live *live, struct error *err) {
+    const struct executor_config *config = &live->setup.config;
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
-        error_set(err, ERROR_MACHINE, "cannot make a socket pair: %m");
-        return NULL;
+    stop_agent(live);
+    live->greeting = (struct agent_greeting){0};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return error_set(err, ERROR_MACHINE, "cannot make a socket pair: %m");
+    struct process_config process = launch_process(&live->launch, config);
+    process.pass_fd = ends[1];
+    process.pass_fd_as = AGENT_FD;
+    process.launcher = agent_run;
+    process.launcher_context = &live->setup;
+    live->process = process_start(&process, err);
+    close(ends[1]);
+    if (!live->process) {
+        close(ends[0]);
+        return false;
     }
-    struct live *live = NEW(struct live);
-    live->config = *config;
     live->agent = ends[0];
+    live->sandboxes++;
+    live->starts = 1;
     struct timeval silence = {.tv_sec = SILENCE_S + config->timeout_ms / 250};
     setsockopt(live->agent, SOL_SOCKET, SO_RCVTIMEO, &silence, sizeof silence);
     setsockopt(live->agent, SOL_SOCKET, SO_SNDTIMEO, &silence, sizeof silence);
-    bool launched = start_agent(live, ends[1], err);
-    close(ends[1]);
-    if (launched && take_report(live, err))
-        return live;
+    if (!take_greeting(live))
+        return explain_lost_agent(live, err);
+    return live->greeting.start == AGENT_READY || explain_start(live, err);
+}
+
+static bool start_in_either_role(struct live *live, struct error *err) {
+    struct executor_config *config = &live->setup.config;
+    struct error first;
+    if (start_agent(live, &first))
+        return true;
+    if (!config->client && live->greeting.dialled.transport && !live->greeting.listener_count) {
+        config->client = true;
+        config->port = live->greeting.dialled;
+        if (start_agent(live, &(struct error){0}))
+            return true;
+    }
+    *err = first;
+    return false;
+}
+
+struct live *live_start(const struct executor_config *config, struct live_map *map,
+                        struct error *err) {
+    struct live *live = NEW(struct live);
+    live->setup = (struct agent_setup){executor_config_complete(config), map};
+    if (launch_prepare(&live->launch, config, err)) {
+        launch_tune_sanitizers(&live->launch, "stderr:halt_on_error=1"); /* only a signal shows */
+        if (!launch_get(&live->launch, "GOTRACEBACK")) /* or a panic is a plain exit */
+            launch_set(&live->launch, "GOTRACEBACK", "crash");
+        if (start_in_either_role(live, err))
+            return live;
+    }
     live_free(live);
     return NULL;
 }
@@ -97,14 +161,43 @@ struct live *live_start(const struct executor_config *config, struct error *err)
 void live_free(struct live *live) {
     if (!live)
         return;
-    process_free(live->process);
-    close(live->agent);
+    stop_agent(live);
+    launch_free(&live->launch);
     buf_free(&live->tail);
     free(live);
 }
 
+bool live_restart(struct live *live, struct error *err) {
+    const struct executor_config *config = &live->setup.config;
+    bool worn = live->starts++ >= STARTS_PER_SANDBOX && !(config->helpers && *config->helpers);
+    if (live->process && !worn && !live->restarts_fail &&
+        send_all(live,
+                 view_of(&(struct agent_order){.restarts = true}, sizeof(struct agent_order))) &&
+        take_greeting(live)) {
+        process_forget_output(live->process);
+        if (live->greeting.start == AGENT_READY)
+            return true;
+        live->restarts_fail = live->greeting.start != AGENT_FILES_CHANGED && live->starts == 2;
+    }
+    return start_agent(live, err) || error_prefix(err, "the target did not start again");
+}
+
+void live_describe(const struct live *live, struct target_info *target) {
+    target->client = live->setup.config.client;
+    target->listener_count = live->greeting.listener_count;
+    memcpy(target->listeners, live->greeting.listeners, sizeof target->listeners);
+}
+
+uint64_t live_sandboxes(const struct live *live) {
+    return live->sandboxes;
+}
+
+void live_set_timeout(struct live *live, uint32_t timeout_ms) {
+    live->setup.config.timeout_ms = timeout_ms;
+}
+
 bool live_can_run(const struct step *step) {
-    return step->kind != STEP_ACCEPT && step->kind != STEP_PASS &&
+    return step->kind != STEP_PASS &&
            (step->kind != STEP_WAIT || step->wait_ms <= SILENCE_S * 1000 / 2);
 }
 
@@ -119,16 +212,16 @@ static struct view find_report(struct view output) {
     return report;
 }
 
-static void fill_crash(struct live *live) {
+static void fill_crash(struct live *live, struct view evidence) {
     const struct agent_report *report = &live->report;
-    struct view rest = view_slice(buf_view(&live->tail), report->reply_bytes, SIZE_MAX);
+    process_poll(live->process);
     struct view output = process_output(live->process);
     struct view written = report->signal == SIGABRT ? find_report(output) : (struct view){0};
     live->crash = (struct crash){
         .signal = report->signal,
         .fault_address = report->fault_address,
-        .stack = view_slice(rest, 0, report->stack_len),
-        .maps = view_slice(rest, report->stack_len, SIZE_MAX),
+        .stack = view_slice(evidence, 0, report->stack_len),
+        .maps = view_slice(evidence, report->stack_len, SIZE_MAX),
         .report = written,
         .output = view_slice(output, 0, output.len - written.len),
     };
@@ -138,20 +231,15 @@ static void fill_crash(struct live *live) {
 
 static void fill_result(struct live *live, uint64_t elapsed_ns) {
     const struct agent_report *report = &live->report;
-    struct view rest = view_slice(buf_view(&live->tail), 0, report->reply_bytes);
-    for (size_t i = 0; i < report->reply_count; i++) {
-        const struct agent_reply *reply = &report->replies[i];
-        live->replies[i] = (struct reply_view){
-            .kind = reply->closed ? REPLY_CLOSED : REPLY_DATA,
-            .connection = (uint8_t)((reply->connection - 1U) % TALK_MAX_CONNECTIONS + 1),
-            .data = view_slice(rest, 0, reply->len),
-        };
-        rest = view_slice(rest, reply->len, SIZE_MAX);
-    }
+    struct view rest =
+        view_slice(buf_view(&live->tail), report->feature_count * sizeof(uint32_t), SIZE_MAX);
+    transcript_view_replies(report, view_slice(rest, 0, report->reply_bytes), live->replies);
     live->step = (struct step_result){
         .delivered = report->delivered,
         .replies = live->replies,
         .reply_count = report->reply_count,
+        .features = (const uint32_t *)live->tail.data,
+        .feature_count = report->feature_count,
     };
     live->result = (struct result){
         .outcome = report->outcome,
@@ -160,36 +248,48 @@ static void fill_result(struct live *live, uint64_t elapsed_ns) {
         .step_count = 1,
         .elapsed_ns = elapsed_ns,
     };
-    process_poll(live->process);
     if (report->outcome >= OUTCOME_CRASHED)
-        fill_crash(live);
+        fill_crash(live, view_slice(rest, report->reply_bytes, SIZE_MAX));
 }
 
-static bool send_all(const struct live *live, struct view bytes) {
-    for (ssize_t sent = 0; bytes.len; bytes = view_slice(bytes, (size_t)sent, SIZE_MAX))
-        if ((sent = TEMP_FAILURE_RETRY(send(live->agent, bytes.data, bytes.len, MSG_NOSIGNAL))) < 0)
+static bool take_report(struct live *live) {
+    const struct agent_report *report = &live->report;
+    if (!receive(live, &live->report, sizeof live->report) ||
+        report->feature_count > FEATURE_MAX_EDGES || report->reply_count > AGENT_MAX_REPLIES ||
+        report->reply_bytes > AGENT_MAX_REPLY_BYTES || report->stack_len > AGENT_MAX_STACK ||
+        report->maps_len > AGENT_MAX_MAPS || report->outcome > OUTCOME_OUT_OF_MEMORY)
+        return false;
+    size_t len = report->feature_count * sizeof(uint32_t) + report->reply_bytes +
+                 report->stack_len + report->maps_len;
+    live->tail.len = 0;
+    if (!receive(live, buf_extend(&live->tail, len), len))
+        return false;
+    const uint32_t *features = (const uint32_t *)live->tail.data;
+    for (size_t i = 0; i < report->feature_count; i++)
+        if (feature_edge(features[i]) >= FEATURE_MAX_EDGES)
             return false;
     return true;
 }
 
 const struct result *live_step(struct live *live, const struct step *step,
-                               enum live_patience patience, struct error *err) {
-    REQUIRE(live_can_run(step) && step->connection <= TALK_MAX_CONNECTIONS);
+                               struct live_manner manner, struct error *err) {
+    REQUIRE(live->process && live_can_run(step) && step->connection <= TALK_MAX_CONNECTIONS);
     struct agent_order order = {
         .kind = step->kind,
-        .patience = patience,
-        .connection = step->connection,
+        .manner = manner,
+        .connection = MAX(step->connection, (uint8_t)1),
         .wait_ms = step->kind == STEP_WAIT ? step->wait_ms : 0,
+        .timeout_ms = live->setup.config.timeout_ms,
         .to = step->to ? *step->to : (struct endpoint){0},
         .len = (uint32_t)step->data.len,
     };
     uint64_t start_ns = clock_now_ns();
-    if (!send_all(live, view_of(&order, sizeof order)) || !send_all(live, buf_view(&step->data))) {
-        fail(live, "the process that watches it has died", err);
+    if (!send_all(live, view_of(&order, sizeof order)) || !send_all(live, buf_view(&step->data)) ||
+        !take_report(live)) {
+        explain_lost_agent(live, err);
+        stop_agent(live);
         return NULL;
     }
-    if (!take_report(live, err))
-        return NULL;
     fill_result(live, clock_now_ns() - start_ns);
     return &live->result;
 }

@@ -2,223 +2,319 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "exec/live_ports.h"
+#include "exec/helpers.h"
+#include "exec/live_files.h"
+#include "exec/live_offers.h"
+#include "exec/live_tasks.h"
+#include "exec/wire.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <poll.h>
 #include <signal.h>
-#include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 enum {
     START_MS = 20000,
+    QUIET_START_MS = 3000,
     PATIENCE_MS = 3000, /* for a reply or a fault, once the target sleeps */
     AFTERMATH_MS = 300, /* for a fault after the reply */
     STEP_EXTRA_MS = 10000,
-    FIRST_PAUSE_US = 50,
-    LONGEST_PAUSE_US = 5000,
-    CHUNK = 64 << 10,
-    DEFAULT_TIMEOUT_MS = 1000,
-};
-
-#define DEFAULT_MEMORY_BYTES (UINT64_C(2) << 30)
-
-struct link {
-    int fd; /* -1 while closed */
-    bool stream;
-    bool at_end;
+    SHORTEST_PAUSE_NS = 20000,
+    LONGEST_PAUSE_NS = 5000000,
+    PAUSE_PART = 16,         /* of the time waited so far, which bounds what a pause can waste */
+    LOOK_EVERY_NS = 2000000, /* at least, while tasks keep stopping for us */
+    WEIGH_EVERY_MS = 2,
 };
 
 struct agent {
-    const struct executor_config *config;
+    const struct process_config *process;
+    struct executor_config config;
+    struct gauge gauge;
     struct tasks tasks;
+    struct helpers_watch helpers;
     int stops; /* readable when a task has stopped or ended */
-    struct endpoint listener;
-    struct link links[TALK_MAX_CONNECTIONS + 1];
 
-    /* The step under way. */
-    struct view unsent;
-    uint8_t sending_on;
+    int changes;          /* see live_files.h */
+    uint64_t fingerprint; /* of the files when the target was ready */
+    struct ports first_ports;
+    struct agent_greeting greeting;
+    struct wires wires;
+    struct offers offers;
+    bool answers;
+
     struct agent_report report;
-    struct buf tail;
+    struct buf features, replies, evidence;
 };
 
-static void add_reply(struct agent *agent, uint8_t connection, bool closed, struct view data) {
-    struct agent_report *report = &agent->report;
-    struct agent_reply *last =
-        report->reply_count ? &report->replies[report->reply_count - 1] : NULL;
-    bool joins =
-        last && !closed && last->connection == connection && agent->links[connection].stream;
-    if (!joins && report->reply_count == AGENT_MAX_REPLIES)
-        return;
-    if (!joins)
-        *(last = &report->replies[report->reply_count++]) =
-            (struct agent_reply){.closed = closed, .connection = connection};
-    data = view_slice(data, 0, AGENT_MAX_REPLY_BYTES - report->reply_bytes);
-    buf_add(&agent->tail, data);
-    last->len += (uint32_t)data.len;
-    report->reply_bytes += (uint32_t)data.len;
+static bool is_for_fuzzing(const struct agent *agent) {
+    return agent->gauge.map;
 }
 
-/* Returns whether anything came. */
-static bool receive(struct agent *agent, uint8_t connection) {
-    static uint8_t chunk[CHUNK];
-    struct link *link = &agent->links[connection];
-    if (link->fd < 0 || link->at_end)
-        return false;
-    ssize_t got = recv(link->fd, chunk, sizeof chunk, 0);
-    if (got < 0 && errno == EAGAIN)
-        return false;
-    /* A delayed acknowledgement would hold back the server's next small write. */
-    setsockopt(link->fd, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
-    link->at_end = got < 0 || (got == 0 && link->stream);
-    add_reply(agent, connection, link->at_end, view_of(chunk, got > 0 ? (size_t)got : 0));
-    return true;
+static void drain_stops(const struct agent *agent) {
+    struct signalfd_siginfo info; /* there is never more than one */
+    (void)!read(agent->stops, &info, sizeof info);
 }
 
-/* Returns whether anything went. */
-static bool transmit(struct agent *agent) {
-    const struct link *link = &agent->links[agent->sending_on];
-    if (!agent->sending_on || link->fd < 0)
-        return false;
-    ssize_t sent = send(link->fd, agent->unsent.data, agent->unsent.len, MSG_NOSIGNAL);
-    if (sent < 0 && errno == EAGAIN)
-        return false;
-    agent->report.delivered |= sent >= 0;
-    agent->unsent = view_slice(agent->unsent, (size_t)sent, SIZE_MAX);
-    if (agent->unsent.len == 0)
-        agent->sending_on = 0;
-    return true;
-}
-
-/* Ends early when a task stops, or the fuzzer goes away. */
-static void pause_us(const struct agent *agent, long us) {
-    struct pollfd events[] = {{agent->stops, POLLIN, 0}, {AGENT_FD, POLLRDHUP, 0}};
-    ppoll(events, COUNT_OF(events), &(struct timespec){.tv_nsec = us * 1000}, NULL);
+/* Ends early when a task stops, bytes come, or the fuzzer goes away. */
+static void pause_after(const struct agent *agent, uint64_t waited_ns) {
+    struct pollfd events[2 + TALK_MAX_CONNECTIONS] = {{agent->stops, POLLIN, 0},
+                                                      {AGENT_FD, POLLRDHUP, 0}};
+    uint64_t ns = MIN(SHORTEST_PAUSE_NS + waited_ns / PAUSE_PART, (uint64_t)LONGEST_PAUSE_NS);
+    ppoll(events, 2 + wires_watch(&agent->wires, events + 2),
+          &(struct timespec){.tv_nsec = (long)ns}, NULL);
     if (events[1].revents)
         _exit(0);
-    for (struct signalfd_siginfo info; read(agent->stops, &info, sizeof info) > 0;)
-        continue;
+    if (events[0].revents)
+        drain_stops(agent);
 }
 
-static void end_with(struct agent *agent, enum outcome outcome, pid_t culprit) {
-    agent->report.outcome = outcome;
-    agent->report.exit_status = agent->tasks.exit_status;
-    if (culprit)
-        tasks_examine(&agent->tasks, culprit, &agent->report, &agent->tail);
+/* A look costs as much as several breakpoints, so while those keep coming there is none. */
+static struct activity tend_and_look(struct agent *agent) {
+    for (uint64_t end_ns = clock_now_ns() + LOOK_EVERY_NS;
+         tasks_tend(&agent->tasks) && clock_now_ns() < end_ns;)
+        pause_after(agent, 0);
+    struct activity activity = tasks_look(&agent->tasks);
+    activity.busy |= helpers_busy(agent->process->keeper, &agent->helpers);
+    return activity;
 }
 
-/* Returns whether the target has met its end. */
-static bool judge(struct agent *agent, struct activity activity, uint64_t bytes_before) {
-    const struct executor_config *config = agent->config;
-    uint64_t timeout_ms = config->timeout_ms ? config->timeout_ms : DEFAULT_TIMEOUT_MS;
-    uint64_t memory = config->memory_bytes ? config->memory_bytes : DEFAULT_MEMORY_BYTES;
-    if (agent->tasks.stricken)
-        end_with(agent, OUTCOME_CRASHED, agent->tasks.stricken);
-    else if (agent->tasks.list.len == 0)
-        end_with(agent, OUTCOME_EXITED, 0);
-    else if (activity.bytes > bytes_before + memory)
-        end_with(agent, OUTCOME_OUT_OF_MEMORY, activity.busiest);
-    else if (activity.most_ns / 1000000 >= timeout_ms)
-        end_with(agent, OUTCOME_HUNG, activity.busiest);
-    return agent->report.outcome != OUTCOME_IDLE;
+static void on_call(void *owner, const struct port *destination) {
+    struct agent *agent = owner;
+    const struct endpoint *to = &destination->endpoint;
+    struct endpoint *dialled = &agent->greeting.dialled;
+    /* Every program tries the local sockets of services such as the log. */
+    bool is_peer =
+        agent->config.port.transport == TRANSPORT_UNIX || to->transport != TRANSPORT_UNIX;
+    bool is_main = is_peer && endpoint_matches(&agent->config.port, to);
+    if ((agent->config.client && is_main) || (agent->answers && to->transport != TRANSPORT_UNIX))
+        offers_expect(&agent->offers, destination);
+    /* A name is looked up by datagram first. */
+    if (agent->tasks.starting && is_main && dialled->transport != TRANSPORT_TCP)
+        *dialled = *to;
 }
 
-static uint64_t patience_ms(const struct agent *agent, const struct agent_order *order) {
-    if (order->patience != LIVE_UNTIL_IDLE && agent->report.reply_count == 0)
-        return PATIENCE_MS;
-    return order->patience == LIVE_UNTIL_FAULT ? AFTERMATH_MS : 0;
+typedef VEC(pid_t) pids;
+
+/* `holders`, unless NULL, gets the processes that have a socket, unlike a wrapper script. */
+static void list_ports(const struct agent *agent, struct ports *ports, pids *holders) {
+    ports->list.len = 0;
+    VEC_EACH (task, &agent->tasks.list)
+        if (task->id == task->process && ports_add(ports, task->id) && holders)
+            VEC_PUSH(holders, task->id);
 }
 
-/* Loopback delivers within the call that sends, so by then a task that waited for it is awake. */
-static void settle(struct agent *agent, const struct agent_order *order, uint64_t bytes_before) {
-    uint64_t start_ms = clock_now_ms();
-    uint64_t longest_ms = order->wait_ms + 4 * (uint64_t)agent->config->timeout_ms + STEP_EXTRA_MS;
-    for (long us = FIRST_PAUSE_US;; us = MIN(us + us / 4, (long)LONGEST_PAUSE_US)) {
-        bool moved = transmit(agent);
-        tasks_tend(&agent->tasks);
-        struct activity activity = tasks_look(&agent->tasks);
-        for (uint8_t connection = 1; connection <= TALK_MAX_CONNECTIONS; connection++)
-            moved |= receive(agent, connection);
-        if (judge(agent, activity, bytes_before))
+static void publish(struct agent_greeting *greeting, const struct endpoint *endpoint) {
+    for (size_t i = 0; i < greeting->listener_count; i++)
+        if (endpoint_matches(&greeting->listeners[i], endpoint))
             return;
+    if (greeting->listener_count < TARGET_MAX_LISTENERS)
+        greeting->listeners[greeting->listener_count++] = *endpoint;
+}
 
-        uint64_t waited_ms = clock_now_ms() - start_ms;
-        if ((!moved && !activity.busy && waited_ms >= order->wait_ms + patience_ms(agent, order)) ||
-            waited_ms >= longest_ms)
-            return;
-        if (!moved)
-            pause_us(agent, us);
+/* Returns whether the target is ready for a conversation. */
+static bool take_stock(struct agent *agent) {
+    struct agent_greeting *greeting = &agent->greeting;
+    pids holders = {0};
+    list_ports(agent, &agent->first_ports, &holders);
+    const struct port *main = ports_choose(&agent->first_ports, &agent->config.port);
+    bool ready = agent->config.client ? offers_pending(&agent->offers) : main != NULL;
+    greeting->listener_count = 0;
+    if (ready)
+        publish(greeting, agent->config.client ? &greeting->dialled : &main->endpoint);
+    VEC_EACH (port, &agent->first_ports.list)
+        publish(greeting, &port->endpoint);
+    if (ready) {
+        gauge_choose_source(&agent->gauge, holders.items, holders.len, agent->tasks.managed);
+        VEC_EACH (holder, &holders)
+            gauge_survey(&agent->gauge, *holder);
+    }
+    VEC_FREE(&holders);
+    return ready;
+}
+
+static enum agent_start await_ready(struct agent *agent) {
+    struct tasks *tasks = &agent->tasks;
+    uint64_t began_ns = clock_now_ns(), stirred_ns = began_ns;
+    for (bool stirred = true;;) {
+        bool busy = tend_and_look(agent).busy;
+        uint64_t now_ns = clock_now_ns(), waited_ms = (now_ns - began_ns) / 1000000;
+        agent->greeting.detail = tasks->stricken ? tasks->fatal_signal : tasks->wait_status;
+        if (tasks->stricken)
+            return AGENT_CRASHED;
+        if (tasks->list.len == 0)
+            return AGENT_EXITED;
+        if (busy || (stirred && is_for_fuzzing(agent) && tasks_hurry(tasks, false))) {
+            stirred = true;
+            stirred_ns = now_ns;
+        } else if (stirred && take_stock(agent)) {
+            return AGENT_READY;
+        } else {
+            stirred = false;
+        }
+        bool knocks = agent->greeting.dialled.transport && !agent->config.client;
+        if (waited_ms > (knocks ? QUIET_START_MS : START_MS) ||
+            (now_ns - stirred_ns) / 1000000 > QUIET_START_MS)
+            return AGENT_SILENT;
+        pause_after(agent, now_ns - began_ns);
     }
 }
 
-static void hang_up(struct link *link) {
-    if (link->fd >= 0)
-        close(link->fd);
-    *link = (struct link){.fd = -1};
+static enum agent_start start(struct agent *agent) {
+    agent->greeting = (struct agent_greeting){0};
+    agent->gauge.wanted = LIVE_NO_FEATURES;
+    agent->answers = false;
+    agent->tasks.watches_calls = true;
+    if (!tasks_start(&agent->tasks, agent->process, agent->config.seed)) {
+        agent->greeting.detail = errno;
+        return AGENT_CANNOT_TRACE;
+    }
+    enum agent_start outcome = await_ready(agent);
+    agent->tasks.starting = false;
+    agent->fingerprint = files_fingerprint(agent->changes);
+    return outcome;
 }
 
-static bool dial(const struct agent *agent, const struct endpoint *to, struct link *link) {
-    struct port port;
+static enum agent_start restart(struct agent *agent) {
+    wires_cut(&agent->wires);
+    tasks_kill(&agent->tasks);
+    bool changed = files_fingerprint(agent->changes) != agent->fingerprint;
+    offers_withdraw(&agent->offers);
+    return changed ? AGENT_FILES_CHANGED : start(agent);
+}
+
+static bool was_there_at_first(const struct agent *agent, const struct port *port) {
+    VEC_EACH (first, &agent->first_ports.list)
+        if (first->inode == port->inode)
+            return true;
+    return false;
+}
+
+/* A port that the target picks is another in each run, so the newest stands in for a missing one.
+ */
+static const struct port *find_port(const struct agent *agent, const struct ports *ports,
+                                    const struct endpoint *to) {
     bool named = to->port || to->transport;
-    if (!ports_find(&agent->tasks, named ? to : &agent->listener, &port))
-        return false;
-    int fd = socket(port.address.ss_family, port.type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    *link = (struct link){.fd = fd, .stream = port.type == SOCK_STREAM};
-    if (port.address.ss_family == AF_UNIX) /* gives it a name, to which datagrams can be answered */
-        (void)!bind(fd, (struct sockaddr *)&port.address, sizeof(sa_family_t));
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    return connect(fd, (struct sockaddr *)&port.address, port.address_len) == 0 ||
-           errno == EINPROGRESS;
+    const struct port *found = ports_choose(ports, named ? to : agent->greeting.listeners);
+    for (size_t i = ports->list.len; to->port && !found && i-- > 0;) {
+        const struct port *port = &ports->list.items[i];
+        if (port->endpoint.transport == TRANSPORT_TCP && to->transport != TRANSPORT_UDP &&
+            !was_there_at_first(agent, port))
+            found = port;
+    }
+    return found;
+}
+
+static void dial(struct agent *agent, const struct agent_order *order) {
+    struct ports ports = {0};
+    list_ports(agent, &ports, NULL);
+    const struct port *port = find_port(agent, &ports, &order->to);
+    if (port)
+        wires_dial(&agent->wires, order->connection, port, agent->process->sandbox);
+    else
+        wires_refuse(&agent->wires, order->connection);
+    VEC_FREE(&ports.list);
 }
 
 static void act(struct agent *agent, const struct agent_order *order, struct view data) {
-    struct link *link = &agent->links[order->connection];
-    agent->report.delivered = order->kind != STEP_SEND;
-    agent->unsent = data;
-    agent->sending_on = order->kind == STEP_SEND ? order->connection : 0;
-    if (order->kind == STEP_RESET)
-        setsockopt(link->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
-                   sizeof(struct linger));
-    if (order->kind == STEP_SHUTDOWN)
-        shutdown(link->fd, SHUT_WR);
-    if (order->kind == STEP_RESET || order->kind == STEP_CLOSE || order->kind == STEP_OPEN)
-        hang_up(link);
-    if (order->kind == STEP_OPEN && !dial(agent, &order->to, link)) {
-        hang_up(link);
-        add_reply(agent, order->connection, true, view_of(NULL, 0));
-    }
+    bool opens = order->kind == STEP_OPEN;
+    bool accepts = order->kind == STEP_ACCEPT ||
+                   (opens && agent->config.client && !order->to.port && !order->to.transport);
+    wires_begin_step(&agent->wires, order->kind, order->connection, data);
+    int fd = accepts ? offers_take(&agent->offers) : -1;
+    if (fd >= 0)
+        wires_adopt(&agent->wires, order->connection, fd);
+    else if (opens && accepts)
+        wires_refuse(&agent->wires, order->connection);
+    else if (opens)
+        dial(agent, order);
 }
 
-/* Returns why the target did not get there, or NULL. */
-static const char *await_listener(struct agent *agent) {
-    for (uint64_t end_ms = clock_now_ms() + START_MS; clock_now_ms() < end_ms;) {
-        tasks_tend(&agent->tasks);
-        if (agent->tasks.stricken)
-            return "it crashed as it started";
-        if (agent->tasks.list.len == 0)
-            return "it exited before it listened";
-        struct port port;
-        if (!tasks_look(&agent->tasks).busy &&
-            ports_find(&agent->tasks, &agent->config->port, &port)) {
-            agent->listener = port.endpoint;
-            return NULL;
+/* Returns whether the target has met its end. */
+static bool judge(struct agent *agent, struct activity activity, bool too_large) {
+    struct agent_report *report = &agent->report;
+    struct tasks *tasks = &agent->tasks;
+    report->outcome = tasks->stricken        ? OUTCOME_CRASHED
+                      : tasks->list.len == 0 ? OUTCOME_EXITED
+                      : too_large            ? OUTCOME_OUT_OF_MEMORY
+                      : activity.most_ns / 1000000 >= agent->config.timeout_ms ? OUTCOME_HUNG
+                                                                               : OUTCOME_IDLE;
+    int status = tasks->wait_status;
+    report->exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    if (report->outcome >= OUTCOME_CRASHED)
+        tasks_examine(tasks, tasks->stricken ? tasks->stricken : activity.busiest, report,
+                      &agent->evidence);
+    return report->outcome != OUTCOME_IDLE;
+}
+
+static uint64_t patience_ms(const struct agent *agent, const struct agent_order *order) {
+    if (order->manner.patience != LIVE_UNTIL_IDLE && agent->report.reply_count == 0)
+        return PATIENCE_MS;
+    return order->manner.patience == LIVE_UNTIL_FAULT ? AFTERMATH_MS : 0;
+}
+
+/* Loopback delivers within the call that sends, so by then a task that waited for it is awake. */
+static void settle(struct agent *agent, const struct agent_order *order, uint64_t most_bytes) {
+    uint64_t began_ns = clock_now_ns(), weighed_ms = 0;
+    uint64_t longest_ms = order->wait_ms + 4 * (uint64_t)agent->config.timeout_ms + STEP_EXTRA_MS;
+    for (;;) {
+        bool moved = wires_pump(&agent->wires);
+        struct activity activity = tend_and_look(agent);
+        moved |= wires_pump(&agent->wires);
+        uint64_t waited_ns = clock_now_ns() - began_ns, waited_ms = waited_ns / 1000000;
+        bool idle =
+            !moved && !activity.busy &&
+            !(is_for_fuzzing(agent) && tasks_hurry(&agent->tasks, agent->report.reply_count == 0));
+        bool weighs = idle || waited_ms >= weighed_ms + WEIGH_EVERY_MS;
+        weighed_ms = weighs ? waited_ms : weighed_ms;
+        if (judge(agent, activity, weighs && tasks_memory(&agent->tasks) > most_bytes)) {
+            wires_pump(&agent->wires);
+            return;
         }
-        pause_us(agent, LONGEST_PAUSE_US / 5);
+        if ((idle && waited_ms >= order->wait_ms + patience_ms(agent, order)) ||
+            waited_ms >= longest_ms)
+            return;
+        if (!moved)
+            pause_after(agent, waited_ns);
     }
-    return "it did not listen within 20 seconds";
 }
 
-static void send_report(struct agent *agent) {
-    if (!file_write_all(AGENT_FD, view_of(&agent->report, sizeof agent->report)) ||
-        !file_write_all(AGENT_FD, buf_view(&agent->tail)))
+/* What was loaded or executed during a step is measured from the next one on. */
+static void survey_those_that_ran(struct agent *agent) {
+    struct ports ports = {0};
+    VEC_EACH (task, &agent->tasks.list)
+        if (task->id == task->process && tasks_ran(&agent->tasks, task->id) &&
+            ports_add(&ports, task->id))
+            gauge_survey(&agent->gauge, task->id);
+    VEC_FREE(&ports.list);
+}
+
+static void tell(struct view bytes) {
+    if (!file_write_all(AGENT_FD, bytes))
         _exit(0);
-    memset(&agent->report, 0, sizeof agent->report);
-    agent->tail.len = 0;
+}
+
+static void run_step(struct agent *agent, const struct agent_order *order, struct view data) {
+    agent->report = (struct agent_report){0};
+    agent->features.len = agent->replies.len = agent->evidence.len = 0;
+    agent->config.timeout_ms = order->timeout_ms;
+    agent->answers = order->manner.answers;
+    agent->tasks.watches_calls = agent->answers || agent->config.client;
+    uint64_t most_bytes = tasks_memory(&agent->tasks) + agent->config.memory_bytes;
+
+    gauge_begin_step(&agent->gauge, order->manner.features);
+    tasks_mark(&agent->tasks);
+    act(agent, order, data);
+    settle(agent, order, most_bytes);
+    agent->report.feature_count = (uint32_t)gauge_end_step(&agent->gauge, &agent->features);
+    if (is_for_fuzzing(agent) && agent->report.outcome == OUTCOME_IDLE)
+        survey_those_that_ran(agent);
+
+    tell(view_of(&agent->report, sizeof agent->report));
+    tell(buf_view(&agent->features));
+    tell(buf_view(&agent->replies));
+    tell(buf_view(&agent->evidence));
 }
 
 /* Tasks must be tended between steps too, or one that got a signal would stay stopped. */
@@ -227,7 +323,7 @@ static void take(struct agent *agent, void *into, size_t len) {
         struct pollfd events[] = {{AGENT_FD, POLLIN, 0}, {agent->stops, POLLIN, 0}};
         poll(events, COUNT_OF(events), -1);
         if (events[1].revents) {
-            pause_us(agent, 0);
+            drain_stops(agent);
             tasks_tend(&agent->tasks);
         }
         ssize_t got = events[0].revents ? read(AGENT_FD, into, len) : 0;
@@ -238,34 +334,48 @@ static void take(struct agent *agent, void *into, size_t len) {
     }
 }
 
-void agent_run(const struct process_config *process, const void *config) {
-    struct agent *agent = NEW(struct agent);
-    agent->config = config;
-    for (size_t i = 0; i < COUNT_OF(agent->links); i++)
-        agent->links[i].fd = -1;
+static void greet(struct agent *agent, enum agent_start start) {
+    agent->greeting.start = start;
+    tell(view_of(&agent->greeting, sizeof agent->greeting));
+}
+
+static void set_up(struct agent *agent, const struct process_config *process,
+                   const struct agent_setup *setup) {
+    *agent = (struct agent){
+        .process = process,
+        .config = setup->config,
+        .gauge = {setup->map, &agent->config},
+        .tasks = {&agent->gauge, setup->map != NULL, on_call, agent},
+        .wires = {.report = &agent->report, .bytes = &agent->replies},
+        .offers.anywhere = process->sandbox,
+        /* A helper's files change at its own pace, and it may take seconds to start. */
+        .changes = process->sandbox && !process->keeper ? files_open_changes() : -1,
+    };
+    if (process->sandbox)
+        offers_claim_all_addresses();
     sigset_t blocked;
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGCHLD);
     agent->stops = signalfd(-1, &blocked, SFD_NONBLOCK | SFD_CLOEXEC);
-    sigfillset(&blocked); /* a server may signal its whole process group */
+    sigfillset(&blocked); /* a server may signal everyone that it can */
     sigprocmask(SIG_SETMASK, &blocked, NULL);
     fcntl(AGENT_FD, F_SETFD, FD_CLOEXEC);
+    prctl(PR_SET_NAME, "bt-agent");
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    prctl(PR_SET_TIMERSLACK, SHORTEST_PAUSE_NS / 4);
+}
 
-    char *failure = agent->report.failure;
-    if (!tasks_start(&agent->tasks, process)) {
-        snprintf(failure, sizeof agent->report.failure, "cannot trace it: %m");
-    } else {
-        const char *why = await_listener(agent);
-        snprintf(failure, sizeof agent->report.failure, "%s", why ? why : "");
-    }
+void agent_run(const struct process_config *process, const void *setup) {
+    struct agent *agent = NEW(struct agent);
+    set_up(agent, process, setup);
+    greet(agent, start(agent));
     for (struct buf data = {0};; data.len = 0) {
         struct agent_order order;
-        send_report(agent);
         take(agent, &order, sizeof order);
         take(agent, buf_extend(&data, order.len), order.len);
-        uint64_t bytes_before = tasks_look(&agent->tasks).bytes;
-        tasks_mark(&agent->tasks);
-        act(agent, &order, buf_view(&data));
-        settle(agent, &order, bytes_before);
+        if (order.restarts)
+            greet(agent, restart(agent));
+        else
+            run_step(agent, &order, buf_view(&data));
     }
 }

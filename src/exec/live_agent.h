@@ -14,21 +14,41 @@ enum {
 
 /* Followed by the step's data. */
 struct agent_order {
+    bool restarts; /* and takes no step */
     enum step_kind kind;
-    enum live_patience patience;
+    struct live_manner manner;
     uint8_t connection;
     uint32_t wait_ms;
+    uint32_t timeout_ms;
     struct endpoint to; /* zeroed for the main listener */
     uint32_t len;
 };
 
-/* Comes once the target has started, and then for each order. Followed by the bytes of the replies,
- * the stack and the maps. */
+enum agent_start {
+    AGENT_READY,
+    AGENT_FILES_CHANGED, /* no restart here would be a clean one */
+    AGENT_CANNOT_TRACE,
+    AGENT_CRASHED,
+    AGENT_EXITED,
+    AGENT_SILENT,
+};
+
+/* The answer to the start, and to a restart. */
+struct agent_greeting {
+    enum agent_start start;
+    int detail;              /* errno, the signal or the wait status */
+    struct endpoint dialled; /* where the target tried to connect, or zeroed */
+    uint32_t listener_count;
+    struct endpoint listeners[TARGET_MAX_LISTENERS];
+};
+
+/* The answer to a step. Followed by the features, the bytes of the replies, the stack and the
+ * maps. */
 struct agent_report {
-    char failure[256]; /* empty if there is none */
     enum outcome outcome;
     int exit_status;
     bool delivered;
+    uint32_t feature_count;
     struct agent_reply {
         bool closed;
         uint8_t connection;
@@ -44,7 +64,12 @@ struct agent_report {
     uint32_t maps_len;
 };
 
+struct agent_setup {
+    struct executor_config config;
+    struct live_map *map; /* may be NULL */
+};
+
 struct process_config;
 
-/* Serves orders on AGENT_FD until that closes. `config` is the struct executor_config. */
-NORETURN void agent_run(const struct process_config *process, const void *config);
+/* Serves orders on AGENT_FD until that closes. `setup` is a struct agent_setup. */
+NORETURN void agent_run(const struct process_config *process, const void *setup);

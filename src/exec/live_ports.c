@@ -1,133 +1,118 @@
 #include "exec/live_ports.h"
 
-#include "base/file.h"
-#include "base/folder.h"
-#include "base/map.h"
-#include "base/text.h"
+#include "exec/proc.h"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <stdio.h>
 #include <sys/stat.h>
-#include <sys/un.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-enum { MAX_TABLE_BYTES = 64 << 20, COLUMNS = 10, UNIX_ACCEPTS = 1 << 16 };
+enum { MAX_DESCRIPTORS = 4096, FIRST_EPHEMERAL_PORT = 32768, LAST_EPHEMERAL_PORT = 60999 };
 
-static const struct table {
-    const char *path;
-    enum transport transport;
-    int family;
-} tables[] = {
-    {"/proc/net/tcp", TRANSPORT_TCP, AF_INET},   {"/proc/net/tcp6", TRANSPORT_TCP, AF_INET6},
-    {"/proc/net/udp", TRANSPORT_UDP, AF_INET},   {"/proc/net/udp6", TRANSPORT_UDP, AF_INET6},
-    {"/proc/net/unix", TRANSPORT_UNIX, AF_UNIX},
-};
+static bool name_local(struct port *port) {
+    const struct address *address = &port->address;
+    size_t len = MIN(address->len, sizeof address->local) - offsetof(struct sockaddr_un, sun_path);
+    port->endpoint.transport = TRANSPORT_UNIX;
+    memcpy(port->endpoint.path, address->local.sun_path, len);
+    if (len && !port->endpoint.path[0])
+        port->endpoint.path[0] = '@';
+    return len;
+}
 
-static void collect_sockets(pid_t process, struct map *inodes, struct error *ignored) {
-    char *folder = xprintf("/proc/%d/fd", process);
-    struct strings names = {0};
-    (void)!folder_list(folder, &names, ignored);
-    VEC_EACH (name, &names) {
-        char *path = path_join(folder, *name);
+bool port_complete(struct port *port) {
+    struct address *address = &port->address;
+    port->endpoint = (struct endpoint){0};
+    if (address->len < sizeof address->any.sa_family)
+        return false;
+    if (address->any.sa_family == AF_UNIX)
+        return name_local(port);
+    if (address->any.sa_family == AF_INET) {
+        in_addr_t host = ntohl(address->v4.sin_addr.s_addr);
+        if (IN_MULTICAST(host) || host == INADDR_BROADCAST)
+            return false;
+        address->v4.sin_addr.s_addr = htonl(host == INADDR_ANY ? INADDR_LOOPBACK : host);
+    } else if (address->any.sa_family != AF_INET6 ||
+               IN6_IS_ADDR_MULTICAST(&address->v6.sin6_addr)) {
+        return false;
+    } else if (IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr)) {
+        address->v6.sin6_addr = in6addr_loopback;
+    }
+    port->endpoint.transport = port->type == SOCK_STREAM ? TRANSPORT_TCP : TRANSPORT_UDP;
+    port->endpoint.port = ntohs(address->v4.sin_port); /* both families have it there */
+    return port->endpoint.port && (port->type == SOCK_STREAM || port->type == SOCK_DGRAM);
+}
+
+static int option_of(int fd, int name) {
+    int value = -1;
+    getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof value});
+    return value;
+}
+
+static bool awaits_clients(int fd, int type) {
+    struct address peer;
+    return type == SOCK_DGRAM ? getpeername(fd, &peer.any, &(socklen_t){sizeof peer.local}) != 0
+                              : option_of(fd, SO_ACCEPTCONN) > 0;
+}
+
+static void add_socket(struct ports *ports, int fd, uint64_t inode) {
+    VEC_EACH (old, &ports->list)
+        if (old->inode == inode)
+            return;
+    struct port port = {.type = option_of(fd, SO_TYPE), .inode = inode};
+    port.address.len = sizeof port.address.local;
+    if (awaits_clients(fd, port.type) &&
+        getsockname(fd, &port.address.any, &port.address.len) == 0 && port_complete(&port))
+        VEC_PUSH(&ports->list, port);
+}
+
+/* Borrowing each descriptor is far quicker than /proc/net, which walks the machine's tables. */
+bool ports_add(struct ports *ports, pid_t process) {
+    struct buf text = {0};
+    uint64_t count = proc_number(proc_read(&text, process, "status"), "\nFDSize:");
+    buf_free(&text);
+    int handle = (int)syscall(SYS_pidfd_open, process, 0);
+    bool any = false;
+    for (uint64_t theirs = 0; handle >= 0 && theirs < MIN(count, (uint64_t)MAX_DESCRIPTORS);) {
+        int fd = (int)syscall(SYS_pidfd_getfd, handle, theirs++, 0);
         struct stat status;
-        if (stat(path, &status) == 0 && S_ISSOCK(status.st_mode))
-            map_add(inodes, status.st_ino, 0);
-        free(path);
+        if (fd < 0)
+            continue;
+        if (fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode)) {
+            add_socket(ports, fd, status.st_ino);
+            any = true;
+        }
+        close(fd);
     }
-    strings_free(&names);
-    free(folder);
-}
-
-static uint64_t hex(const char *digits) {
-    return strtoull(digits, NULL, 16);
-}
-
-/* The kernel prints an address as 32-bit words in its own byte order. Returns whether it is set. */
-static bool read_words(const char *digits, void *into, size_t count) {
-    uint64_t any = 0, word = 0;
-    for (size_t i = 0; i < count && text_parse_hex(view_of(digits + 8 * i, 8), &word); i++) {
-        memcpy((char *)into + 4 * i, &(uint32_t){(uint32_t)word}, 4);
-        any |= word;
-    }
+    if (handle >= 0)
+        close(handle);
     return any;
 }
 
-/* sl local_address rem_address st tx:rx tr:when retransmits uid timeout inode */
-static uint64_t read_inet(const struct table *table, char *const *columns, struct port *port) {
-    bool stream = table->transport == TRANSPORT_TCP;
-    const char *number = strchr(columns[1], ':');
-    if (!number || hex(columns[3]) != (stream ? TCP_LISTEN : TCP_CLOSE))
+static int rank(const struct port *port, const struct endpoint *wanted) {
+    const struct endpoint *actual = &port->endpoint;
+    bool ephemeral = actual->transport == TRANSPORT_UDP && actual->port >= FIRST_EPHEMERAL_PORT &&
+                     actual->port <= LAST_EPHEMERAL_PORT;
+    if (!endpoint_matches(wanted, actual) || (ephemeral && !wanted->port))
         return 0;
-    port->endpoint.port = (uint16_t)hex(number + 1);
-    port->type = stream ? SOCK_STREAM : SOCK_DGRAM;
-    if (table->family == AF_INET) {
-        struct sockaddr_in address = {AF_INET, .sin_port = htons(port->endpoint.port)};
-        if (!read_words(columns[1], &address.sin_addr, 1))
-            address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-        else if (IN_MULTICAST(ntohl(address.sin_addr.s_addr)) || !~address.sin_addr.s_addr)
-            return 0;
-        memcpy(&port->address, &address, port->address_len = sizeof address);
-    } else {
-        struct sockaddr_in6 address = {AF_INET6, .sin6_port = htons(port->endpoint.port)};
-        if (!read_words(columns[1], &address.sin6_addr, 4))
-            address.sin6_addr = in6addr_loopback;
-        else if (IN6_IS_ADDR_MULTICAST(&address.sin6_addr))
-            return 0;
-        memcpy(&port->address, &address, port->address_len = sizeof address);
-    }
-    return strtoull(columns[9], NULL, 10);
+    int family = port->address.any.sa_family;
+    return family == AF_UNIX ? 1 : family == AF_INET6 && wanted->port ? 2 : 3;
 }
 
-/* Num RefCount Protocol Flags Type St Inode Path */
-static uint64_t read_unix(char *const *columns, struct port *port) {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    size_t len = strlen(columns[7]);
-    port->type = (int)hex(columns[4]);
-    if (len == 0 || len >= sizeof address.sun_path ||
-        (port->type != SOCK_DGRAM && !(hex(columns[3]) & UNIX_ACCEPTS)))
-        return 0;
-    memcpy(port->endpoint.path, columns[7], len);
-    memcpy(address.sun_path, columns[7], len);
-    if (address.sun_path[0] == '@')
-        address.sun_path[0] = '\0';
-    port->address_len = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + len);
-    memcpy(&port->address, &address, sizeof address);
-    return strtoull(columns[6], NULL, 10);
+const struct port *ports_choose(const struct ports *ports, const struct endpoint *wanted) {
+    const struct port *best = NULL;
+    VEC_EACH (port, &ports->list)
+        if (rank(port, wanted) > (best ? rank(best, wanted) : 0))
+            best = port;
+    return best;
 }
 
-static bool search(const struct table *table, char *text, const struct map *inodes,
-                   const struct endpoint *wanted, struct port *port) {
-    for (char *line; (line = strsep(&text, "\n"));) {
-        char *columns[COLUMNS], *rest = NULL;
-        for (size_t i = 0; i < COLUMNS; i++) {
-            char *column = strtok_r(i ? NULL : line, " ", &rest);
-            columns[i] = column ? column : "";
-        }
-        *port = (struct port){.endpoint.transport = table->transport};
-        uint64_t inode =
-            table->family == AF_UNIX ? read_unix(columns, port) : read_inet(table, columns, port);
-        if (map_find(inodes, inode) && endpoint_matches(wanted, &port->endpoint))
-            return true;
-    }
-    return false;
-}
-
-bool ports_find(const struct tasks *tasks, const struct endpoint *wanted, struct port *port) {
-    struct map inodes = {0};
-    struct buf text = {0};
-    struct error ignored;
-    VEC_EACH (task, &tasks->list)
-        if (task->id == task->process)
-            collect_sockets(task->id, &inodes, &ignored);
-    bool found = false;
-    for (size_t i = 0; !found && inodes.len && i < COUNT_OF(tables); i++) {
-        bool may_match = !wanted->transport || wanted->transport == tables[i].transport;
-        if (may_match && file_read(tables[i].path, MAX_TABLE_BYTES, &text, &ignored)) {
-            buf_add_byte(&text, '\0');
-            found = search(&tables[i], (char *)text.data, &inodes, wanted, port);
-        }
-    }
-    buf_free(&text);
-    map_free(&inodes);
-    return found;
+int ports_type_of(pid_t process, int theirs) {
+    int handle = (int)syscall(SYS_pidfd_open, process, 0);
+    if (handle < 0)
+        return -1;
+    int fd = (int)syscall(SYS_pidfd_getfd, handle, theirs, 0);
+    int type = option_of(fd, SO_TYPE);
+    if (fd >= 0)
+        close(fd);
+    close(handle);
+    return type;
 }

@@ -1,19 +1,46 @@
-/* Where a live target listens, from /proc. Without the sandbox other programs listen too, and no
- * message may go to one of those. */
+/* The sockets that a live target's processes hold. Without the sandbox other programs listen too,
+ * and no message may go to one of those. */
 #pragma once
 
-#include "exec/live_tasks.h"
+#include "base/vec.h"
+#include "talk/endpoint.h"
 
-#include <sys/socket.h>
+#include <netinet/in.h>
+#include <sys/un.h>
+
+struct address {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+        struct sockaddr_un local;
+    };
+    socklen_t len;
+};
 
 struct port {
     struct endpoint endpoint;
     int type; /* SOCK_STREAM and so on */
-    struct sockaddr_storage address;
-    socklen_t address_len;
+    struct address address;
+    uint64_t inode;
 };
 
-/* Finds a socket that the tasks hold and `wanted` matches. Its address is loopback unless it is
- * bound to one other address of this machine. */
-MUST_USE bool ports_find(const struct tasks *tasks, const struct endpoint *wanted,
-                         struct port *port);
+/* Starts zeroed. */
+struct ports {
+    VEC(struct port) list;
+};
+
+/* Fills in the endpoint from the rest, and makes a wildcard address loopback. Fails for a family
+ * that no conversation can name, and for a socket without a name. */
+MUST_USE bool port_complete(struct port *port);
+
+/* Adds the sockets at which a process awaits clients, unless they are listed. Returns whether it
+ * holds any socket at all. */
+bool ports_add(struct ports *ports, pid_t process);
+
+/* Clients mostly come over the network, and over IPv4. Among equals, the first one wins. A datagram
+ * socket whose port the kernel chose is taken only if it is named. */
+const struct port *ports_choose(const struct ports *ports, const struct endpoint *wanted);
+
+/* The type of a process's socket, or -1. */
+int ports_type_of(pid_t process, int fd);

@@ -1,10 +1,12 @@
 #include "exec/live_tasks.h"
 
-#include "base/file.h"
+#include "exec/live_calls.h"
+#include "exec/proc.h"
 #include "exec/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -15,153 +17,255 @@
 
 enum { MAX_TASKS = 4096, PAGE = 4096, EVENTS_AT_A_TIME = 256 };
 
+/* Enough for a delay after a failed login, and few for a loop that sleeps for ever. */
+enum { HURRIES_PER_STEP = 8, HURRIES_PER_THREAD_AT_START = 1 };
+
+/* What a stop costs the task, at most. It is not held against the time-out. */
+enum { STOP_NS = 50000 };
+
 static long trace(enum __ptrace_request request, pid_t id, uintptr_t data) {
     return ptrace(request, id, NULL, data);
 }
 
-static const char *read_proc(struct tasks *tasks, pid_t id, const char *name) {
-    static struct error ignored;
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", id, id, name);
-    if (!file_read(path, AGENT_MAX_MAPS, &tasks->text, &ignored))
-        tasks->text.len = 0;
-    return buf_text(&tasks->text);
+static struct task *find(const struct tasks *tasks, pid_t id) {
+    VEC_EACH (task, &tasks->list)
+        if (task->id == id)
+            return task;
+    return NULL;
 }
 
-static uint64_t number_after(const char *text, const char *label) {
-    const char *at = strstr(text, label);
-    return at ? strtoull(at + strlen(label), NULL, 10) : 0;
-}
-
-static size_t index_of(const struct tasks *tasks, pid_t id) {
-    size_t index = 0;
-    while (index < tasks->list.len && tasks->list.items[index].id != id)
-        index++;
-    return index;
-}
-
-static void enrol(struct tasks *tasks, pid_t id) {
-    if (index_of(tasks, id) < tasks->list.len)
-        return;
-    pid_t process = (pid_t)number_after(read_proc(tasks, id, "status"), "\nTgid:");
-    if (tasks->list.len < MAX_TASKS)
-        VEC_PUSH(&tasks->list, (struct task){.id = id, .process = process});
-    else
+/* The pointer lasts until the next change to the list. */
+static struct task *enrol(struct tasks *tasks, pid_t id) {
+    struct task *task = find(tasks, id);
+    if (task)
+        return task;
+    pid_t process = (pid_t)proc_number(proc_read(&tasks->text, id, "status"), "\nTgid:");
+    if (tasks->list.len >= MAX_TASKS)
         kill(id, SIGKILL);
+    task = VEC_ADD(&tasks->list);
+    *task = (struct task){.id = id, .process = process};
+    task->hurries =
+        tasks->starting && id != process ? HURRIES_PER_THREAD_AT_START : HURRIES_PER_STEP;
+    return task;
 }
 
 static void dismiss(struct tasks *tasks, pid_t id) {
-    size_t index = index_of(tasks, id);
-    if (index < tasks->list.len)
-        VEC_REMOVE(&tasks->list, index);
+    const struct task *task = find(tasks, id);
+    if (task)
+        VEC_REMOVE(&tasks->list, (size_t)(task - tasks->list.items));
+    gauge_forget(tasks->gauge, id);
 }
 
-/* Only a dumpable child can be traced, and exec makes it so anyway. We hold the fuzzer's memory,
- * and close ourselves off again before any of the target's code runs. */
-static pid_t fork_traceable(void) {
-    prctl(PR_SET_DUMPABLE, 1);
-    pid_t pid = fork();
-    if (pid != 0)
-        prctl(PR_SET_DUMPABLE, 0);
-    return pid;
-}
+struct birth {
+    const struct process_config *config;
+    bool seeded;
+    int gate; /* a byte comes once it is traced, and this closes at its exec */
+};
 
-bool tasks_start(struct tasks *tasks, const struct process_config *config) {
-    int gate[2];
-    if (pipe2(gate, O_CLOEXEC) != 0 || (tasks->first = fork_traceable()) < 0)
-        return false;
-    if (tasks->first == 0) {
-        sigset_t none;
-        sigemptyset(&none);
-        sigprocmask(SIG_SETMASK, &none, NULL);
-        close(gate[1]);
-        if (read(gate[0], &(char){0}, 1) == 1)
-            execve(config->program, config->argv, config->envp);
-        fprintf(stderr, "cannot run %s: %m\n", config->program);
+/* Shares our memory, since a copy of the fuzzer's would cost more than the target's start. */
+static int become_target(void *context) {
+    const struct birth *birth = context;
+    sigset_t none;
+    sigemptyset(&none);
+    if (read(birth->gate, &(char){0}, 1) != 1)
         _exit(127);
-    }
-    if (trace(PTRACE_SEIZE, tasks->first,
-              PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC |
-                  PTRACE_O_EXITKILL) != 0)
-        return false;
-    enrol(tasks, tasks->first);
-    bool opened = write(gate[1], "", 1) == 1;
-    close(gate[0]);
-    close(gate[1]);
-    return opened;
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    setpgid(0, 0);
+    calls_watch(birth->seeded);
+    execve(birth->config->program, birth->config->argv, birth->config->envp);
+    dprintf(STDERR_FILENO, "cannot run %s: %m\n", birth->config->program);
+    _exit(127);
 }
 
-static bool is_fatal(int signal) {
-    return signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL ||
-           signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
+bool tasks_start(struct tasks *tasks, const struct process_config *config, uint64_t seed) {
+    static _Alignas(16) char stack[64 << 10];
+    int gate[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) != 0)
+        return false;
+    tasks->starting = true;
+    tasks->rng = (struct rng){seed};
+    struct birth birth = {config, tasks->seeded, gate[1]};
+    /* Only for this moment, in which there is no target that could read our memory. */
+    prctl(PR_SET_DUMPABLE, 1);
+    tasks->first = clone(become_target, stack + sizeof stack, CLONE_VM | SIGCHLD, &birth);
+    bool traced =
+        tasks->first > 0 &&
+        trace(PTRACE_SEIZE, tasks->first,
+              PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC |
+                  PTRACE_O_TRACEEXIT | PTRACE_O_TRACESECCOMP | PTRACE_O_EXITKILL) == 0;
+    int cause = errno;
+    prctl(PR_SET_DUMPABLE, 0);
+    close(gate[1]);
+    if (traced) {
+        enrol(tasks, tasks->first);
+        send(gate[0], "", 1, MSG_NOSIGNAL);
+    }
+    shutdown(gate[0], SHUT_WR);
+    /* Until its exec, or its exit, either of which stops it. */
+    waitid(P_PID, (id_t)tasks->first, &(siginfo_t){0}, WEXITED | WSTOPPED | WNOWAIT);
+    close(gate[0]);
+    errno = cause;
+    return traced;
+}
+
+/* One that is being born stops for us before it runs, and is killed then. */
+void tasks_kill(struct tasks *tasks) {
+    VEC_EACH (task, &tasks->list) {
+        kill(task->id, SIGKILL);
+        trace(PTRACE_CONT, task->id, 0);
+    }
+    int status;
+    for (pid_t id; (id = waitpid(-1, &status, __WALL)) > 0;) {
+        if (WIFSTOPPED(status) && kill(id, SIGKILL) == 0)
+            trace(PTRACE_CONT, id, 0);
+    }
+    while (tasks->list.len)
+        dismiss(tasks, tasks->list.items[0].id);
+    tasks->stricken = 0;
+}
+
+static bool handles(struct tasks *tasks, pid_t id, int signal) {
+    const char *caught = strstr(proc_read(&tasks->text, id, "status"), "\nSigCgt:");
+    return caught && strtoull(caught + strlen("\nSigCgt:"), NULL, 16) >> (signal - 1) & 1;
+}
+
+static bool is_fatal(struct tasks *tasks, pid_t id, int signal) {
+    if (signal != SIGSEGV && signal != SIGBUS && signal != SIGFPE && signal != SIGILL &&
+        signal != SIGTRAP && signal != SIGSYS)
+        return signal == SIGABRT;
+    if (!(tasks->starting || tasks->managed) || !handles(tasks, id, signal))
+        return true;
+    tasks->managed |= signal == SIGSEGV;
+    return false;
+}
+
+static void handle_event(struct tasks *tasks, struct task task, int event) {
+    unsigned long message = 0;
+    struct port destination;
+    trace(PTRACE_GETEVENTMSG, task.id, (uintptr_t)&message);
+    pid_t other = (pid_t)message;
+    switch (event) {
+    case PTRACE_EVENT_FORK:
+    case PTRACE_EVENT_VFORK:
+    case PTRACE_EVENT_CLONE:
+        /* It may have come and gone already. */
+        if (waitid(P_PID, (id_t)other, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT | __WALL) ==
+                0 &&
+            enrol(tasks, other)->process == other)
+            gauge_forked(tasks->gauge, task.process, other);
+        break;
+    case PTRACE_EVENT_EXEC:
+        if (other != task.id)
+            dismiss(tasks, other); /* the thread has taken its leader's id */
+        gauge_executed(tasks->gauge, task.id);
+        break;
+    case PTRACE_EVENT_EXIT:
+        gauge_exiting(tasks->gauge, task.id, task.process);
+        break;
+    case PTRACE_EVENT_SECCOMP:
+        if (calls_examine(task.id, task.process, &tasks->rng,
+                          tasks->watches_calls ? &destination : NULL))
+            tasks->on_call(tasks->owner, &destination);
+        break;
+    default:
+        if (task.hurried)
+            calls_end_doze(task.id);
+    }
 }
 
 static void handle_stop(struct tasks *tasks, pid_t id, int status) {
     int event = status >> 16, signal = WSTOPSIG(status);
-    unsigned long other = 0;
-    enrol(tasks, id);
-    if (event && event != PTRACE_EVENT_STOP)
-        trace(PTRACE_GETEVENTMSG, id, (uintptr_t)&other);
-    if (event == PTRACE_EVENT_EXEC && (pid_t)other != id)
-        dismiss(tasks, (pid_t)other); /* the thread has taken its leader's id */
-    else if (other)
-        enrol(tasks, (pid_t)other);
-
-    if (event || !is_fatal(signal))
-        trace(PTRACE_CONT, id, event ? 0 : (uintptr_t)signal);
-    else if (!tasks->stricken)
+    struct task *listed = enrol(tasks, id), task = *listed;
+    listed->stops++;
+    listed->hurried = false;
+    if (event)
+        handle_event(tasks, task, event);
+    if (event || (signal == SIGTRAP && gauge_take_trap(tasks->gauge, id, task.process))) {
+        trace(PTRACE_CONT, id, 0);
+    } else if (!is_fatal(tasks, id, signal)) {
+        trace(PTRACE_CONT, id, (uintptr_t)signal);
+    } else if (!tasks->stricken) {
         tasks->stricken = id;
+        tasks->fatal_signal = signal;
+    }
 }
 
-void tasks_tend(struct tasks *tasks) {
-    int status;
-    pid_t id;
-    for (int i = 0; i < EVENTS_AT_A_TIME && (id = waitpid(-1, &status, WNOHANG | __WALL)); i++) {
+bool tasks_tend(struct tasks *tasks) {
+    int status, events = 0;
+    for (pid_t id; events < EVENTS_AT_A_TIME && (id = waitpid(-1, &status, WNOHANG | __WALL));
+         events++) {
         if (id < 0) {
             tasks->list.len = 0;
-            return;
+            break;
         }
         if (WIFSTOPPED(status))
             handle_stop(tasks, id, status);
         else
             dismiss(tasks, id);
         if (id == tasks->first && !WIFSTOPPED(status))
-            tasks->exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+            tasks->wait_status = status;
     }
+    return events;
 }
 
 void tasks_mark(struct tasks *tasks) {
+    VEC_EACH (task, &tasks->list) {
+        task->step_ns = task->stops = 0;
+        task->hurries = task->dozed ? 0 : HURRIES_PER_STEP;
+    }
+}
+
+bool tasks_ran(const struct tasks *tasks, pid_t process) {
     VEC_EACH (task, &tasks->list)
-        task->step_ns = 0;
+        if (task->process == process && task->step_ns)
+            return true;
+    return false;
 }
 
 /* A sanitizer's shadow is mapped from the start and stays mostly untouched, so it is left out. */
 static uint64_t memory_of(const char *status) {
     enum { SHADOW_KB = 1 << 30 };
-    uint64_t mapped_kb = number_after(status, "\nVmData:");
-    return (mapped_kb < SHADOW_KB ? mapped_kb : number_after(status, "\nRssAnon:")) << 10;
+    uint64_t mapped_kb = proc_number(status, "\nVmData:");
+    return (mapped_kb < SHADOW_KB ? mapped_kb : proc_number(status, "\nRssAnon:")) << 10;
+}
+
+uint64_t tasks_memory(struct tasks *tasks) {
+    uint64_t bytes = 0;
+    VEC_EACH (task, &tasks->list)
+        if (task->id == task->process)
+            bytes += memory_of(proc_read(&tasks->text, task->id, "status"));
+    return bytes;
 }
 
 struct activity tasks_look(struct tasks *tasks) {
     struct activity activity = {0};
     VEC_EACH (task, &tasks->list) {
-        const char *status = read_proc(tasks, task->id, "status");
-        const char *state = strstr(status, "\nState:\t");
-        activity.busy |= state && !strchr("SZ", state[strlen("\nState:\t")]);
-        if (task->id == task->process)
-            activity.bytes += memory_of(status);
-
-        uint64_t spent_ns =
-            MAX(number_after(read_proc(tasks, task->id, "schedstat"), ""), task->spent_ns);
+        activity.busy = activity.busy || proc_is_awake(&tasks->text, task->id);
+        uint64_t spent_ns = MAX(proc_spent_ns(&tasks->text, task->id), task->spent_ns);
         activity.busy |= spent_ns != task->spent_ns;
         task->step_ns += spent_ns - task->spent_ns;
         task->spent_ns = spent_ns;
-        if (task->step_ns >= activity.most_ns) {
-            activity.most_ns = task->step_ns;
+        uint64_t own_ns = task->step_ns - MIN(task->step_ns, (uint64_t)task->stops * STOP_NS);
+        if (own_ns >= activity.most_ns) {
+            activity.most_ns = own_ns;
             activity.busiest = task->id;
         }
     }
     return activity;
+}
+
+bool tasks_hurry(struct tasks *tasks, bool pollers) {
+    bool any = false;
+    VEC_EACH (task, &tasks->list) {
+        if (task->step_ns)
+            task->dozed = calls_dozes(&tasks->text, task->id);
+        if (!task->dozed || !(task->hurries || (pollers && !task->stops)))
+            continue;
+        task->hurries -= task->hurries > 0;
+        task->hurried = trace(PTRACE_INTERRUPT, task->id, 0) == 0;
+        any |= task->hurried;
+    }
+    return any;
 }
 
 /* A page that cannot be read, as in the guard below a stack that has run out, comes as zeros. */
@@ -197,7 +301,7 @@ void tasks_examine(struct tasks *tasks, pid_t id, struct agent_report *report, s
     memcpy(report->registers, by_dwarf_number, sizeof report->registers);
     copy_stack(id, r.rsp, buf_extend(out, AGENT_MAX_STACK));
     report->stack_len = AGENT_MAX_STACK;
-    read_proc(tasks, id, "maps");
+    proc_read(&tasks->text, id, "maps");
     buf_add(out, buf_view(&tasks->text));
     report->maps_len = (uint32_t)tasks->text.len;
 }

@@ -1,40 +1,73 @@
 /* The threads and processes of a live target, all traced by the calling process. */
 #pragma once
 
+#include "base/rng.h"
 #include "exec/live_agent.h"
+#include "exec/live_coverage.h"
+#include "exec/live_ports.h"
 
 #include <sys/types.h>
 
-/* Starts zeroed. */
+struct task {
+    pid_t id;
+    pid_t process;
+    uint64_t spent_ns; /* processor time, as last seen */
+    uint64_t step_ns;  /* of that, since tasks_mark() */
+    uint32_t stops;    /* for us, since then */
+    bool dozed;        /* it was last seen waiting for nothing but time */
+    uint8_t hurries;   /* how many of its sleeps may still be cut short in this step */
+    bool hurried;      /* its next stop is for that */
+};
+
+/* Starts zeroed but for the members up to `owner`. */
 struct tasks {
-    VEC(struct task {
-        pid_t id;
-        pid_t process;
-        uint64_t spent_ns; /* processor time, as last seen */
-        uint64_t step_ns;  /* of that, since tasks_mark() */
-    })
-    list;
+    struct gauge *gauge;
+    bool seeded;
+    /* Called before a task connects or sends to an address, while `watches_calls` is set. */
+    void (*on_call)(void *owner, const struct port *destination);
+    void *owner;
+
+    bool watches_calls;
+    bool starting; /* a fault that the target handles now is one that it means to have */
+    bool managed;  /* there was such a fault, as in a virtual machine; only unhandled ones count */
+    VEC(struct task) list;
     pid_t first;
-    int exit_status; /* of the first */
+    int wait_status; /* of the first */
     pid_t stricken;  /* stopped at a fatal signal, or 0 */
+    int fatal_signal;
+    struct rng rng;
     struct buf text;
 };
 
 /* Fails with errno set. */
-MUST_USE bool tasks_start(struct tasks *tasks, const struct process_config *config);
+MUST_USE bool tasks_start(struct tasks *tasks, const struct process_config *config, uint64_t seed);
 
-/* Lets every task that has stopped go on, but for one with a fatal signal. Never blocks. */
-void tasks_tend(struct tasks *tasks);
+/* Kills them all, and waits until each is gone. */
+void tasks_kill(struct tasks *tasks);
+
+/* Lets every task that has stopped go on, but for one with a fatal signal. Never blocks. Returns
+ * whether any had stopped or ended. */
+bool tasks_tend(struct tasks *tasks);
 
 struct activity {
     bool busy;        /* some task is not asleep, or has run since the last look */
     pid_t busiest;    /* since tasks_mark() */
     uint64_t most_ns; /* and its time */
-    uint64_t bytes;   /* of memory, in all processes */
 };
 
 void tasks_mark(struct tasks *tasks);
 struct activity tasks_look(struct tasks *tasks);
+
+/* Whether any task of the process has run since tasks_mark(). */
+bool tasks_ran(const struct tasks *tasks, pid_t process);
+
+/* Bytes, in all processes. */
+uint64_t tasks_memory(struct tasks *tasks);
+
+/* For when all sleep. Wakes those that wait for nothing but time, and returns whether there were
+ * any. One that was already doing so at the mark is taken to do chores, or to poll: it is woken
+ * once, and only if `pollers` is set. */
+bool tasks_hurry(struct tasks *tasks, bool pollers);
 
 /* Stops a task if need be, and fills in where it stands. Appends its stack and its maps. */
 void tasks_examine(struct tasks *tasks, pid_t id, struct agent_report *report, struct buf *out);

@@ -1,5 +1,6 @@
 #include "exec/process.h"
 
+#include "base/text.h"
 #include "exec/sandbox.h"
 #include "exec/supervisor.h"
 
@@ -12,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { OUTPUT_PIPE_BYTES = 1 << 20 };
+enum { OUTPUT_PIPE_BYTES = 1 << 20, OUTPUT_LINES = 12, OUTPUT_BYTES = 1500 };
 
 struct process {
     pid_t supervisor;
@@ -95,6 +96,21 @@ static bool launch(struct process *process, const struct process_config *config,
            await_exec(process, err);
 }
 
+/* Takes no more than a pipeful, so that a target that floods us cannot keep us here. */
+static void receive_output(struct process *process) {
+    struct buf *kept = &process->kept_output;
+    for (size_t total = 0; total <= OUTPUT_PIPE_BYTES;) {
+        buf_reserve(kept, OUTPUT_KEPT_BYTES);
+        ssize_t got = read(process->output, kept->data + kept->len, OUTPUT_KEPT_BYTES);
+        if (got <= 0)
+            return;
+        total += (size_t)got;
+        kept->len += (size_t)got;
+        if (kept->len > (size_t)2 * OUTPUT_KEPT_BYTES)
+            buf_splice(kept, 0, kept->len - OUTPUT_KEPT_BYTES, 0);
+    }
+}
+
 struct process *process_start(const struct process_config *config, struct error *err) {
     char *cwd = realpath(config->cwd ? config->cwd : ".", NULL);
     if (!cwd) {
@@ -109,6 +125,11 @@ struct process *process_start(const struct process_config *config, struct error 
     struct process *process = NEW(struct process);
     process->control = process->startup = process->output = -1;
     if (!launch(process, &resolved, err)) {
+        if (config->helpers && *config->helpers && process->output >= 0) {
+            receive_output(process);
+            if (process->kept_output.len)
+                process_add_output(process, err);
+        }
         process_free(process);
         process = NULL;
     }
@@ -131,21 +152,6 @@ static void receive_status(struct process *process) {
     }
 }
 
-/* Takes no more than a pipeful, so that a target that floods us cannot keep us here. */
-static void receive_output(struct process *process) {
-    struct buf *kept = &process->kept_output;
-    for (size_t total = 0; total <= OUTPUT_PIPE_BYTES;) {
-        buf_reserve(kept, OUTPUT_KEPT_BYTES);
-        ssize_t got = read(process->output, kept->data + kept->len, OUTPUT_KEPT_BYTES);
-        if (got <= 0)
-            return;
-        total += (size_t)got;
-        kept->len += (size_t)got;
-        if (kept->len > (size_t)2 * OUTPUT_KEPT_BYTES)
-            buf_splice(kept, 0, kept->len - OUTPUT_KEPT_BYTES, 0);
-    }
-}
-
 struct process_status process_poll(struct process *process) {
     receive_status(process); /* first, so that the output of a process that has ended is whole */
     receive_output(process);
@@ -155,6 +161,11 @@ struct process_status process_poll(struct process *process) {
 struct view process_output(const struct process *process) {
     struct view kept = buf_view(&process->kept_output);
     return view_slice(kept, kept.len - MIN(kept.len, (size_t)OUTPUT_KEPT_BYTES), SIZE_MAX);
+}
+
+void process_forget_output(struct process *process) {
+    receive_output(process);
+    process->kept_output.len = 0;
 }
 
 void process_free(struct process *process) {
@@ -169,4 +180,19 @@ void process_free(struct process *process) {
     close_if_open(&process->output);
     buf_free(&process->kept_output);
     free(process);
+}
+
+bool process_add_output(const struct process *process, struct error *err) {
+    struct view tail = text_tail(process_output(process), OUTPUT_LINES);
+    tail = view_slice(tail, tail.len - MIN(tail.len, (size_t)OUTPUT_BYTES), SIZE_MAX);
+    if (!tail.len)
+        return error_add(err, "It printed nothing.");
+    error_add(err, "Its last output:");
+    struct buf text = {0};
+    for (struct view line; text_next_line(&tail, &line); text.len = 0) {
+        text_escape(&text, line);
+        error_add(err, "  %s", buf_text(&text));
+    }
+    buf_free(&text);
+    return false;
 }

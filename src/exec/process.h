@@ -5,6 +5,8 @@
 #include "base/buf.h"
 #include "base/error.h"
 
+#include <sys/types.h>
+
 struct process;
 
 struct process_config {
@@ -15,6 +17,10 @@ struct process_config {
     bool sandbox;
     int pass_fd;    /* the only descriptor inherited beside 0, 1 and 2; -1 for none */
     int pass_fd_as; /* its number in the target */
+
+    char *const *helpers; /* NULL, or NULL-terminated commands that are started first */
+    char *const *helper_envp;
+    pid_t keeper; /* of those, or 0; set by the supervisor, for the launcher */
 
     /* Optional. Called where the program would be executed, to start it itself. Must not return. */
     void (*launcher)(const struct process_config *config, const void *context);
@@ -36,6 +42,9 @@ struct process_status process_poll(struct process *process);
 
 /* Standard output and error together, as of the last poll. */
 struct view process_output(const struct process *process);
+/* Ends an error with the last lines of that. Returns false. */
+bool process_add_output(const struct process *process, struct error *err);
+void process_forget_output(struct process *process);
 
 /* Kills whatever is left, and waits until it is gone. */
 void process_free(struct process *process);

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/folder.h"
 #include "base/vec.h"
+#include "exec/helpers.h"
 #include "exec/sandbox.h"
 
 #include <errno.h>
@@ -120,12 +121,12 @@ static void trim_output(int tap) {
         got = read(tap, dropped, MIN(sizeof dropped, (size_t)(held - kept)));
 }
 
-/* Returns whether the status has changed. */
+/* Returns whether the status has changed. The helpers' keeper does not show here. */
 static bool reap(pid_t first, struct process_status *status) {
     bool changed = false;
     int wait_status;
     pid_t pid;
-    while ((pid = waitpid(-1, &wait_status, WNOHANG | __WALL)) > 0) {
+    while ((pid = waitpid(-1, &wait_status, WNOHANG)) > 0) {
         if (pid == first && !status->first_ended && !WIFSTOPPED(wait_status)) {
             status->first_ended = changed = true;
             status->wait_status = wait_status;
@@ -195,9 +196,16 @@ void supervisor_run(const struct process_config *config, const struct supervisor
     if (config->sandbox && !sandbox_enter(config, &err))
         fail(fds->startup, &err);
 
+    struct process_config helped = *config;
+    if (config->helpers && *config->helpers &&
+        (helped.keeper = helpers_start(config, fds->output, &err)) < 0) {
+        if (!config->sandbox)
+            kill_descendants();
+        fail(fds->startup, &err);
+    }
     pid_t first = fork();
     if (first == 0)
-        become_target(config, fds);
+        become_target(&helped, fds);
     if (first < 0) {
         error_set(&err, ERROR_MACHINE, "cannot start a process: %m");
         fail(fds->startup, &err);

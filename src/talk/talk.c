@@ -55,6 +55,13 @@ bool step_same_action(const struct step *a, const struct step *b) {
            same_endpoint(a->to, b->to) && view_equals(buf_view(&a->data), buf_view(&b->data));
 }
 
+bool steps_accept(const struct step *steps, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (steps[i].kind == STEP_ACCEPT)
+            return true;
+    return false;
+}
+
 uint64_t step_hash(const struct step *step, uint64_t before) {
     const struct endpoint *to = step->to;
     const uint64_t action[] = {

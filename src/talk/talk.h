@@ -65,6 +65,8 @@ void step_forget_name(struct step *step);
 /* Whether two steps do the same to the target. Names and replies do not count. */
 bool step_same_action(const struct step *a, const struct step *b);
 
+bool steps_accept(const struct step *steps, size_t count); /* whether any is a STEP_ACCEPT */
+
 /* Hashes of the actions alone. A conversation's is that of its steps, chained from 0. */
 uint64_t step_hash(const struct step *step, uint64_t before);
 uint64_t talk_hash(const struct talk *talk);

@@ -93,12 +93,12 @@ static bool start_for(struct player *player, const struct talk *talk, struct err
 }
 
 static const struct result *run_watched(struct player *player, const struct step *step,
-                                        size_t index, struct error *err) {
+                                        size_t index, unsigned flags, struct error *err) {
     const struct step_watcher *watcher = &player->watcher;
     if (watcher->before)
         watcher->before(watcher->context, player->executor, index);
     const struct result *result =
-        executor_run_one(player->executor, step, 1, watcher->flags | CASE_CONTINUES, err);
+        executor_run_one(player->executor, step, 1, flags | watcher->flags | CASE_CONTINUES, err);
     if (result && result->step_count && watcher->after)
         watcher->after(watcher->context, player->executor, &result->steps[0]);
     return result;
@@ -142,8 +142,10 @@ static bool play_steps(struct player *player, struct live *live, const struct ta
         enum live_patience patience = i + 1 == talk->steps.len ? LIVE_UNTIL_FAULT
                                       : answers                ? LIVE_UNTIL_REPLY
                                                                : LIVE_UNTIL_IDLE;
+        bool accepts = steps_accept(talk->steps.items + i + 1, talk->steps.len - i - 1);
         const struct result *result =
-            live ? live_step(live, step, patience, err) : run_watched(player, step, i, err);
+            live ? live_step(live, step, (struct live_manner){patience, .answers = accepts}, err)
+                 : run_watched(player, step, i, accepts ? CASE_ACCEPTS_LATER : 0, err);
         ok = result != NULL;
         if (!ok)
             break;
@@ -172,7 +174,8 @@ bool player_play_live(struct player *player, const struct talk *talk, struct pla
     struct executor_config config = player->config;
     if (player->target.listener_count)
         config.port = player->target.listeners[0];
-    struct live *live = live_start(&config, err);
+    config.client |= player->target.client;
+    struct live *live = live_start(&config, NULL, err);
     bool ok = live && play_steps(player, live, talk, play, err);
     live_free(live);
     return ok;

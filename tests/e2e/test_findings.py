@@ -120,7 +120,8 @@ def test_without_a_description_a_token_needs_the_recorded_seed(backtalk, build_t
 
 def test_what_real_sockets_do_not_show_is_unconfirmed(backtalk, build_target):
     write_talk("seed.talk", "SHY !")
-    backtalk("fuzz", "-i", "seed.talk", SEEDS_ONLY, "--", build_target("vault", "-DSHY"))
+    vault = build_target("vault", "-DSHY")
+    backtalk("fuzz", "--executor", "rewind", "-i", "seed.talk", SEEDS_ONLY, "--", vault)
     assert [finding["status"] for finding in findings().values()] == ["unconfirmed"]
     assert read_json("out/stats.json")["findings"] == 0
 

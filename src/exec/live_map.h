@@ -1,0 +1,26 @@
+/* The code of a live target that is measured. The fuzzer shares this with each of its agents, which
+ * fill it in, so a module is analysed once and its edges keep their numbers. The target itself
+ * never has it mapped. */
+#pragma once
+
+#include "exec/executor.h"
+
+enum { LIVE_MAX_MODULES = 1024, LIVE_MAX_PATH = 256 };
+
+struct live_module {
+    char path[LIVE_MAX_PATH];
+    uint32_t first;    /* edge */
+    uint32_t count;    /* 0 for a module that is not measured */
+    uint64_t counters; /* their offset in the module, with COVERAGE_COUNTERS */
+};
+
+struct live_map {
+    bool source_chosen;
+    enum coverage_source source;
+    uint32_t module_count;
+    uint32_t edge_count;
+    struct live_module modules[LIVE_MAX_MODULES];
+    uint32_t offsets[FEATURE_MAX_EDGES]; /* of each edge's block; ascending for breakpoints */
+    uint8_t covered[FEATURE_MAX_EDGES];  /* the byte that its breakpoint replaces */
+    uint8_t known[FEATURE_MAX_EDGES];    /* by the fuzzer: a bit for each bucket */
+};

@@ -1,0 +1,135 @@
+#include "exec/replayer.h"
+
+#include "base/clock.h"
+
+/* A batch that takes longer ends early, so that a run still reports and stops on time. */
+enum { LONGEST_BATCH_MS = 1000 };
+
+static void add_copies(struct talk *talk, const struct step *steps, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        struct step bare = steps[i];
+        bare.replies.len = 0;
+        VEC_PUSH(&talk->steps, step_copy(&bare));
+    }
+}
+
+static void shorten(struct talk *talk, size_t len) {
+    while (talk->steps.len > len)
+        step_free(&talk->steps.items[--talk->steps.len]);
+}
+
+void replayer_release(struct replayer *replayer) {
+    talk_free(&replayer->prefix);
+    talk_free(&replayer->steps);
+    transcript_free(&replayer->transcript);
+}
+
+bool replayer_add(struct executor *executor, const struct step *steps, size_t count,
+                  unsigned flags) {
+    struct replayer *replayer = (struct replayer *)executor;
+    size_t bytes = replayer->batch_bytes;
+    for (size_t i = 0; i < count; i++)
+        bytes += steps[i].data.len;
+    if (replayer->case_count == EXECUTOR_MAX_BATCH || bytes > EXECUTOR_MAX_CASE_BYTES)
+        return false;
+    add_copies(&replayer->steps, steps, count);
+    replayer->cases[replayer->case_count++] = (struct replayer_case){count, flags};
+    replayer->batch_bytes = bytes;
+    return true;
+}
+
+/* Where nobody will accept it, a connection that the target opens is refused at once. Otherwise
+ * the target would wait for an answer, in real time. */
+static bool answers(const struct step *steps, size_t count, size_t index, bool accepts_later) {
+    return accepts_later || steps_accept(steps + index + 1, count - index - 1);
+}
+
+/* Gives the result of the last step that ran, or NULL. */
+static const struct result *reach_state(struct replayer *replayer, bool accepts_later,
+                                        struct error *err) {
+    static const struct result idle = {.outcome = OUTCOME_IDLE};
+    if (replayer->used && !replayer->ops->reset(replayer, err))
+        return NULL;
+    replayer->used = true;
+    const struct step *steps = replayer->prefix.steps.items;
+    size_t count = replayer->prefix.steps.len;
+    const struct result *result = &idle;
+    for (size_t i = 0; i < count && result && result->outcome == OUTCOME_IDLE; i++) {
+        struct live_manner manner = {.answers = answers(steps, count, i, accepts_later)};
+        result = replayer->ops->step(replayer, &steps[i], manner, false, err);
+    }
+    return result;
+}
+
+static bool run_case(struct replayer *replayer, const struct step *steps,
+                     struct replayer_case given, struct error *err) {
+    struct result *whole = transcript_begin(&replayer->transcript);
+    bool accepts_later = given.flags & CASE_ACCEPTS_LATER;
+    bool continued = replayer->continues;
+    replayer->continues = false;
+    if (!given.count && !(given.flags & CASE_CONTINUES))
+        return true;
+    if (!continued) {
+        const struct result *last =
+            reach_state(replayer, accepts_later || steps_accept(steps, given.count), err);
+        if (!last)
+            return false;
+        struct result ending = *last; /* a target that is not quite itself may end on the way */
+        ending.step_count = 0;
+        transcript_add(&replayer->transcript, &ending);
+    }
+    for (size_t i = 0; i < given.count && whole->outcome == OUTCOME_IDLE; i++) {
+        struct live_manner manner = {
+            .features = given.flags & CASE_ALL_FEATURES ? LIVE_ALL_FEATURES : LIVE_UNKNOWN_FEATURES,
+            .answers = answers(steps, given.count, i, accepts_later),
+        };
+        bool last = i + 1 == given.count && !(given.flags & CASE_CONTINUES);
+        const struct result *part = replayer->ops->step(replayer, &steps[i], manner, last, err);
+        if (!part)
+            return false;
+        transcript_add(&replayer->transcript, part);
+    }
+    replayer->continues = whole->outcome == OUTCOME_IDLE && given.flags & CASE_CONTINUES;
+    return true;
+}
+
+const struct result *replayer_run(struct executor *executor, struct error *err) {
+    struct replayer *replayer = (struct replayer *)executor;
+    uint64_t began_ns = clock_now_ns(), spent_ns = 0;
+    const struct step *steps = VEC_RESERVE(&replayer->steps.steps, 1);
+    size_t count = replayer->case_count;
+    bool ok = true;
+    transcript_clear(&replayer->transcript);
+    for (size_t i = 0; ok && i < count && spent_ns / 1000000 < LONGEST_BATCH_MS; i++) {
+        ok = run_case(replayer, steps, replayer->cases[i], err);
+        steps += replayer->cases[i].count;
+        spent_ns = clock_now_ns() - began_ns;
+    }
+    replayer->run_ns += spent_ns;
+    shorten(&replayer->steps, 0);
+    replayer->case_count = replayer->batch_bytes = 0;
+    return ok ? transcript_finish(&replayer->transcript, count) : NULL;
+}
+
+const struct result *replayer_push(struct executor *executor, const struct step *steps,
+                                   size_t count, unsigned flags, struct error *err) {
+    struct replayer *replayer = (struct replayer *)executor;
+    REQUIRE(!replayer->case_count);
+    replayer->continues = false;
+    const struct result *result =
+        executor_run_one(executor, steps, count, flags & ~CASE_CONTINUES, err);
+    if (result && result->outcome == OUTCOME_IDLE) {
+        add_copies(&replayer->prefix, steps, count);
+        replayer->prefix_len[++executor->depth] = replayer->prefix.steps.len;
+    }
+    return result;
+}
+
+bool replayer_pop_to(struct executor *executor, size_t depth, struct error *err) {
+    struct replayer *replayer = (struct replayer *)executor;
+    (void)err;
+    shorten(&replayer->prefix, replayer->prefix_len[depth]);
+    replayer->continues = false;
+    executor->depth = depth;
+    return true;
+}
