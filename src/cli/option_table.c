@@ -42,6 +42,8 @@ const struct option_row option_table[] = {
 
     {"--dict", "FILE", OPTION_LIST, AT(dictionaries), FOR_FUZZ, .letter = 'x',
      .help = "a dictionary in AFL's format; repeatable"},
+    {"--mutator", "FILE", OPTION_TEXT, AT(mutator), FOR_FUZZ,
+     .help = "an AFL++ custom mutator, as a shared library"},
     {"--jobs", "N", OPTION_COUNT, AT(jobs), FOR_FUZZ, .letter = 'j', .max = JOBS_MAX,
      .help = "workers on this machine, each with a target of its own"},
     {"--sync", "DIR", OPTION_TEXT, AT(sync), FOR_FUZZ,

@@ -34,6 +34,7 @@ struct options {
 
     bool no_guess;
     struct strings dictionaries;
+    char *mutator;
     uint64_t jobs;
     char *sync;
     unsigned strategies;   /* a bit for each enum strategy */

@@ -108,6 +108,8 @@ bool fuzz_inputs_load(struct fuzz_inputs *inputs, const struct options *options,
     VEC_EACH (path, &options->dictionaries)
         if (!load_dictionary(&inputs->words, *path, err))
             return false;
+    if (options->mutator && !(inputs->mutator = afl_mutator_load(options->mutator, err)))
+        return false;
     load_strings(&inputs->strings, options);
     return options->protocols.len == 0 || load_description(inputs, options, err);
 }
@@ -135,6 +137,7 @@ void fuzz_inputs_adopt_world(const struct fuzz_inputs *inputs, struct options *o
 void fuzz_inputs_free(struct fuzz_inputs *inputs) {
     if (inputs->spec)
         spec_free(inputs->spec);
+    afl_mutator_free(inputs->mutator);
     seeds_free(&inputs->seeds);
     dictionary_free(&inputs->words);
     dictionary_free(&inputs->strings);
@@ -180,6 +183,7 @@ void worker_begin(struct worker *worker, const struct options *options,
                   const struct fuzz_inputs *inputs, struct engine_hooks hooks, uint64_t salt) {
     bool seeded = options_given(options, "--random-seed");
     uint64_t seed = seeded ? options->random_seed : clock_now_ns() ^ (uint64_t)getpid() << 40;
+    seed = view_hash(view_of(&seed, sizeof seed), salt);
     struct schedule_config schedule = inputs->schedule;
     schedule.lane = worker->lane;
     schedule.lanes = (uint32_t)options->jobs;
@@ -193,7 +197,8 @@ void worker_begin(struct worker *worker, const struct options *options,
         .strategies = options->strategies,
         .signal = (enum state_signal)options->state_signal,
         .schedule = schedule,
-        .seed = view_hash(view_of(&seed, sizeof seed), salt),
+        .custom = afl_mutator_begin(inputs->mutator, (unsigned)seed),
+        .seed = seed,
         .now_ns = clock_now_ns,
         .repeatable = seeded && options->execs && options->jobs <= 1,
         .hooks = hooks,

@@ -1,6 +1,7 @@
 /* One job of a run: a target of its own, and an engine that fuzzes it. */
 #pragma once
 
+#include "cli/afl_mutator.h"
 #include "cli/options.h"
 #include "engine/engine.h"
 #include "report/reach.h"
@@ -11,7 +12,8 @@ struct fuzz_inputs {
     struct spec *spec;
     struct seeds seeds;
     struct dictionary words;
-    struct dictionary strings; /* from the program's file */
+    struct dictionary strings;   /* from the program's file */
+    struct afl_mutator *mutator; /* NULL without one */
     struct schedule_config schedule;
 };
 

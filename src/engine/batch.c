@@ -56,8 +56,7 @@ static struct venture venture_of(const struct batch *batch, const struct trial *
         trial->changed};
 }
 
-/* Books a trial's result, and notes what it promises. A mutated command is some other message, so
- * its reply tells nothing about the named one. */
+/* Books a trial's result, and notes what it promises. */
 static void inspect(struct batch *batch, size_t index, const struct step *steps,
                     const struct result *result) {
     const struct trial *trial = &batch->trials[index];
@@ -80,7 +79,7 @@ static void inspect(struct batch *batch, size_t index, const struct step *steps,
     if (trial->edit && solver_advanced(batch->solver, trial->edit, steps, result, &step))
         prospect->least_steps = step + 1;
     size_t novel = corpus_novel_steps(batch->corpus, batch->runner->prefix, steps, result,
-                                      trial->strategy != STRATEGY_HEAD);
+                                      trial->changed != SIZE_MAX);
     prospect->promising = novel || prospect->least_steps;
     prospect->first_feature = batch->promised.len;
     for (size_t i = 0; i < novel; i++)

@@ -43,6 +43,13 @@ struct engine_hooks {
     void *owner;
 };
 
+/* Mutation of plain bytes by code from outside. Either function may be NULL. */
+struct custom_mutator {
+    void (*mutate)(void *owner, struct buf *message, struct view donor, size_t max_len);
+    void (*finish)(void *owner, struct buf *message); /* after any mutation of plain bytes */
+    void *owner;
+};
+
 /* What it points to is borrowed for the engine's whole life. */
 struct engine_config {
     struct executor *executor;
@@ -50,6 +57,7 @@ struct engine_config {
     const struct dictionary *words;   /* the user's; may be NULL */
     const struct dictionary *strings; /* the target's; may be NULL */
     unsigned strategies;              /* a bit for each; 0 for all */
+    struct custom_mutator custom;
     enum state_signal signal;
     struct schedule_config schedule;
     uint64_t seed;

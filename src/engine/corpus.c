@@ -36,14 +36,14 @@ static enum merit merit_of(const struct corpus *corpus, const struct step *step,
 }
 
 size_t corpus_novel_steps(struct corpus *corpus, const struct node *prefix,
-                          const struct step *steps, const struct result *result, bool by_state) {
+                          const struct step *steps, const struct result *result, bool mutated) {
     struct result sound = *result;
     sound.step_count = MIN(result_sound_steps(result), (size_t)TALK_MAX_STEPS + 1 - prefix->depth);
     size_t count = sound.step_count;
     while (count && merit_of(corpus, &steps[count - 1], &result->steps[count - 1]) == MERIT_NONE)
         count--;
     size_t index = 0;
-    if (by_state && states_find_new(&corpus->states, prefix->after, steps, &sound, &index))
+    if (states_find_new(&corpus->states, prefix->after, steps, &sound, mutated, &index))
         count = MAX(count, index + 1);
     return count;
 }
@@ -58,7 +58,7 @@ static void find_fields(const struct spec *spec, struct node *node) {
 }
 
 static struct node *add_node(struct corpus *corpus, struct node *parent, const struct take *take,
-                             size_t index, enum merit *merit) {
+                             size_t index, bool mutated, enum merit *merit) {
     const struct step_result *result = &take->result.steps[index];
     struct node *node = tree_add(&corpus->tree, parent, &take->talk.steps.items[index]);
     node->cost_ns = step_cost_ns(result);
@@ -66,7 +66,7 @@ static struct node *add_node(struct corpus *corpus, struct node *parent, const s
         take->result.outcome == OUTCOME_EXITED && index + 1 == take->result.step_count;
     if (corpus->states.spec && step_is_message(&node->step))
         find_fields(corpus->states.spec, node);
-    if (states_enter(&corpus->states, node, result))
+    if (states_enter(&corpus->states, node, result, mutated && *merit < MERIT_EDGE))
         *merit = MERIT_STATE;
     return node;
 }
@@ -109,7 +109,8 @@ struct admission corpus_admit(struct corpus *corpus, struct node *prefix, const 
                               const struct claim *claim) {
     const struct result *result = &take->result;
     const struct step *steps = take->talk.steps.items;
-    size_t count = corpus_novel_steps(corpus, prefix, steps, result, true);
+    bool mutated = claim->changed != SIZE_MAX;
+    size_t count = corpus_novel_steps(corpus, prefix, steps, result, mutated);
     size_t room = (size_t)TALK_MAX_STEPS + 1 - prefix->depth;
     count = MAX(count, MIN(MIN(claim->least_steps, room), result_sound_steps(result)));
 
@@ -121,7 +122,7 @@ struct admission corpus_admit(struct corpus *corpus, struct node *prefix, const 
         struct node *parent = node;
         node = tree_find(&corpus->tree, parent, &steps[i]);
         if (!node)
-            admission.last = node = add_node(corpus, parent, take, i, &merit);
+            admission.last = node = add_node(corpus, parent, take, i, mutated, &merit);
         if (i + 1 == claim->least_steps || claim->seed)
             merit = MAX(merit, claim->merit);
         admission.merit = MAX(admission.merit, merit);

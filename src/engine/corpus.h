@@ -39,9 +39,10 @@ void corpus_free(struct corpus *corpus);
 enum merit corpus_values(const struct corpus *corpus, const struct step *step,
                          const uint32_t *features, size_t count);
 
-/* How many steps of a result, run after `prefix`, it takes to show all that is new in it. */
+/* How many steps of a result, run after `prefix`, it takes to show all that is new in it.
+ * `mutated` is as for states_find_new(). */
 size_t corpus_novel_steps(struct corpus *corpus, const struct node *prefix,
-                          const struct step *steps, const struct result *result, bool by_state);
+                          const struct step *steps, const struct result *result, bool mutated);
 
 /* Adds the steps of a take, played after `prefix` with CASE_ALL_FEATURES, up to the last that is
  * new or claimed. */

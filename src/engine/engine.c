@@ -60,6 +60,7 @@ struct engine *engine_new(const struct engine_config *config) {
         .rng = &engine->rng,
         .sources = {.dictionaries = {config->words, config->strings, &engine->described_words,
                                      &engine->solver.words}},
+        .custom = config->custom,
         .reconnects = !engine->corpus.states.harness,
     };
     engine->batch.hooks = &engine->config.hooks;

@@ -102,9 +102,11 @@ static bool is_refusal(const struct states *states, const struct step *step,
 
 /* A message that was refused leaves the state as it was, unless replies are all there is. */
 static bool changes_nothing(struct states *states, uint64_t key, const struct step *step,
-                            const struct step_result *result) {
+                            const struct step_result *result, bool mutated) {
     if (!states->spec || states->blind || step->kind != STEP_SEND || map_find(&states->by_key, key))
         return false;
+    if (mutated)
+        return true;
     if (states->refusals.len < MAX_REFUSALS && !map_find(&states->refusals, key))
         map_add(&states->refusals, key, is_refusal(states, step, result));
     const uint32_t *refused = map_find(&states->refusals, key);
@@ -112,14 +114,14 @@ static bool changes_nothing(struct states *states, uint64_t key, const struct st
 }
 
 static struct sighting sight_reply(struct states *states, const struct step *step,
-                                   const struct step_result *result) {
+                                   const struct step_result *result, bool mutated) {
     const char *name = step->name ? step->name : step->kind == STEP_OPEN ? "open" : NULL;
     if (!name && (!result->reply_count || (states->spec && !states->blind)))
         return (struct sighting){.kind = SEEN_NOTHING};
     classify(states, result);
     uint64_t message = message_key(name);
     uint64_t key = view_hash(buf_view(&states->label), message);
-    if (changes_nothing(states, key, step, result))
+    if (changes_nothing(states, key, step, result, mutated))
         return (struct sighting){.kind = SEEN_NOTHING};
     const uint32_t *count =
         map_find(&states->by_key, key) ? NULL : map_find(&states->classes, message);
@@ -139,13 +141,13 @@ static enum state_signal default_signal(const struct states *states) {
 }
 
 static struct sighting sight(struct states *states, struct place after, const struct step *step,
-                             const struct step_result *result) {
+                             const struct step_result *result, bool mutated) {
     struct sighting seen = {.kind = SEEN_NOTHING};
     enum state_signal signal = states->signal ? states->signal : default_signal(states);
     if (states->signal == SIGNAL_AUTO && result->has_state) {
         seen = (struct sighting){.kind = SEEN_DECLARED, .value = result->state};
     } else if (signal == SIGNAL_REPLY) {
-        return sight_reply(states, step, result);
+        return sight_reply(states, step, result, mutated);
     } else if (signal == SIGNAL_SIZE) {
         size_t size = 0;
         for (size_t i = 0; i < result->reply_count; i++)
@@ -185,12 +187,12 @@ static bool is_news(const struct states *states, struct sighting seen, const str
 }
 
 bool states_find_new(struct states *states, struct place from, const struct step *steps,
-                     const struct result *result, size_t *index) {
+                     const struct result *result, bool mutated, size_t *index) {
     for (size_t i = 0; i < result->step_count; i++) {
         from = advance(from, &steps[i], &result->steps[i]);
         if (!result->steps[i].delivered)
             continue;
-        struct sighting seen = sight(states, from, &steps[i], &result->steps[i]);
+        struct sighting seen = sight(states, from, &steps[i], &result->steps[i], mutated);
         struct state *to = seen.kind == SEEN_NOTHING ? from.state : find(states, seen.key);
         if (is_news(states, seen, from.state, to)) {
             *index = i;
@@ -241,12 +243,13 @@ static struct state *add(struct states *states, struct sighting seen, struct sta
     return state;
 }
 
-bool states_enter(struct states *states, struct node *node, const struct step_result *result) {
+bool states_enter(struct states *states, struct node *node, const struct step_result *result,
+                  bool mutated) {
     struct state *from = node->parent->after.state;
     bool ended = node->after.ended;
     node->after = advance(node->parent->after, &node->step, result);
     node->after.ended = ended;
-    struct sighting seen = sight(states, node->after, &node->step, result);
+    struct sighting seen = sight(states, node->after, &node->step, result, mutated);
     if (from && (seen.kind == SEEN_NOTHING || !result->delivered))
         return false;
 

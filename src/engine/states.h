@@ -44,9 +44,11 @@ struct states {
 void states_free(struct states *states);
 
 /* Whether the steps of a result, run from `from`, enter a state that is not known yet. If so,
- * gives the first that does. Adds nothing. */
+ * gives the first that does. Adds nothing. With `mutated`, a described message may no longer be
+ * what its name says, and so the class of its reply makes no new state. */
 bool states_find_new(struct states *states, struct place from, const struct step *steps,
-                     const struct result *result, size_t *index);
+                     const struct result *result, bool mutated, size_t *index);
 
 /* Sets the place after a new node, adding its state if need be. Returns whether that was news. */
-bool states_enter(struct states *states, struct node *node, const struct step_result *result);
+bool states_enter(struct states *states, struct node *node, const struct step_result *result,
+                  bool mutated);

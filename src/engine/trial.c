@@ -74,7 +74,9 @@ void trial_plain(struct trial *trial, const struct material *material) {
     trial->edit = NULL;
 }
 
-static void use_bytes(struct trial *trial) {
+static void use_bytes(const struct trial_maker *maker, struct trial *trial) {
+    if (maker->custom.finish)
+        maker->custom.finish(maker->custom.owner, &trial->bytes);
     struct step *step = &trial->draft.steps.items[0];
     *step = send_of(step->connection, buf_view(&trial->bytes));
     trial->changed = 0;
@@ -227,8 +229,12 @@ static bool mutate_fields(struct trial_maker *maker, struct trial *trial,
 static void mutate_plainly(struct trial_maker *maker, struct trial *trial,
                            const struct material *material) {
     buf_set(&trial->bytes, buf_view(&material->step.data));
-    mutate_message(&trial->bytes, &maker->sources, maker->rng);
-    use_bytes(trial);
+    if (maker->custom.mutate && rng_one_in(maker->rng, 2))
+        maker->custom.mutate(maker->custom.owner, &trial->bytes, maker->sources.donor,
+                             maker->sources.max_len);
+    else
+        mutate_message(&trial->bytes, &maker->sources, maker->rng);
+    use_bytes(maker, trial);
 }
 
 /* Finished cases get about a quarter of the time. A message that has grown long is the likeliest
@@ -244,8 +250,9 @@ static bool should_finish(const struct trial_maker *maker, const struct trial *t
 
 bool trial_mutate(struct trial_maker *maker, struct trial *trial, const struct material *material) {
     trial_plain(trial, material);
-    bool plainly = !material->fields || (allows_all_bytes(maker) && !is_harness(maker) &&
-                                         rng_one_in(maker->rng, PLAIN_ONE_IN));
+    bool plainly =
+        !material->fields || (allows_all_bytes(maker) && !is_harness(maker) &&
+                              rng_one_in(maker->rng, maker->custom.mutate ? 2 : PLAIN_ONE_IN));
     if (plainly)
         trial->message = NULL;
     trial->strategy = strategies_draw(maker->strategies, trial->message, maker->rng);
@@ -283,7 +290,7 @@ bool trial_edit(struct trial_maker *maker, struct trial *trial, const struct mat
         use_fields(maker, trial);
     } else {
         lengths_mend(&trial->bytes, edit->offset, edit->removed, edit->len, false);
-        use_bytes(trial);
+        use_bytes(maker, trial);
     }
     for (size_t i = 1; i <= edit->step; i++)
         draft_add(&trial->draft, &probe->steps.items[i]);

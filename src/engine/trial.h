@@ -37,6 +37,7 @@ struct trial_maker {
     struct strategies *strategies;
     struct rng *rng;
     struct byte_sources sources;
+    struct custom_mutator custom;
     struct field_mutator field_mutator;
     struct instance flight;
     uint64_t waited_ns; /* what waits have cost, from counted work */

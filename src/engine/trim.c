@@ -13,6 +13,7 @@ struct trimmer {
     struct error *err;
     struct map goal; /* the new features, each with the try in which it was last seen */
     bool new_state;
+    bool mutated;
     uint32_t tries;
     uint32_t max_tries;
     bool failed;
@@ -22,7 +23,7 @@ struct trimmer {
 static bool shows_new_state(const struct trimmer *t, const struct take *take) {
     size_t index = 0;
     return states_find_new(&t->corpus->states, t->runner->prefix->after, take->talk.steps.items,
-                           &take->result, &index);
+                           &take->result, t->mutated, &index);
 }
 
 static void set_goal(struct trimmer *t, size_t count) {
@@ -135,11 +136,17 @@ static void cut_bytes(struct trimmer *t, size_t count, size_t index, size_t enou
 
 bool trim_take(struct corpus *corpus, struct runner *runner, struct take *take,
                struct take *scratch, struct claim *claim, struct error *err) {
-    struct trimmer t = {corpus, runner, take, scratch, err, .max_tries = MAX_TRIES};
+    struct trimmer t = {corpus,
+                        runner,
+                        take,
+                        scratch,
+                        err,
+                        .mutated = claim->changed != SIZE_MAX,
+                        .max_tries = MAX_TRIES};
     if (result_cost_ns(&take->result) > SLOW_CASE_NS)
         t.max_tries /= 4;
-    size_t count =
-        corpus_novel_steps(corpus, runner->prefix, take->talk.steps.items, &take->result, true);
+    size_t count = corpus_novel_steps(corpus, runner->prefix, take->talk.steps.items, &take->result,
+                                      t.mutated);
     set_goal(&t, count);
     if (count > 1 && !corpus->states.harness && runner->prefix->parent)
         count = drop_steps(&t, count, claim);

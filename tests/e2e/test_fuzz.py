@@ -116,3 +116,16 @@ def test_a_worker_that_dies_is_replaced(backtalk, dnsmasq):
     process.terminate()
     assert process.communicate(timeout=60)[1].count("replacing worker") == 2
     assert process.returncode == 0
+
+
+def test_an_afl_custom_mutator_is_used(backtalk, build_target):
+    mutator = build_target("sealed", "-DMUTATOR", "-shared", "-fPIC", plain=True)
+    options = ["--execs", 3000, "--random-seed", 1, "--stop-on-finding"]
+    backtalk("fuzz", options, "--", build_target("sealed"))
+    backtalk("fuzz", options, "--mutator", mutator, status=1)
+
+
+def test_a_file_that_is_no_mutator_is_refused(backtalk, build_target):
+    library = build_target("sealed", "-shared", "-fPIC", plain=True)
+    assert "afl_custom_init" in backtalk("fuzz", "--mutator", library, "--", "x", status=2).stderr
+    assert "cannot load" in backtalk("fuzz", "--mutator", "none.so", "--", "x", status=2).stderr
