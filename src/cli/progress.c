@@ -38,7 +38,7 @@ struct progress *progress_new(const char *dir, const struct strings *command) {
 
 static void hide_panel(struct progress *progress) {
     if (progress->panel_shown)
-        fputs("\r\033[J", stderr);
+        fputs("\r\n\033[J\033[A", stderr);
     progress->panel_shown = false;
 }
 
@@ -91,11 +91,12 @@ static bool ask_terminal(struct screen_style *style) {
 }
 
 /* Between updates the cursor rests on an empty line above the panel. It stays there however the
- * terminal rewraps the lines, and a stray warning or ^C is not overwritten. */
+ * terminal rewraps the lines, and a stray warning or ^C is not overwritten. Erasing starts below
+ * that line, since tmux keeps a screen that is erased from its top in the scrollback. */
 static void show_panel(struct progress *progress, const json_t *status, struct screen_style style,
                        bool last) {
     struct buf text = {0};
-    buf_add_text(&text, "\r\033[J\n");
+    buf_add_text(&text, "\r\n\033[J");
     unsigned rows = screen_render(&text, status, progress->history, style);
     if (last)
         buf_add_byte(&text, '\n');

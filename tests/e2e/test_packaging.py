@@ -89,8 +89,8 @@ def test_bash_completes(prefix, line, expected):
     assert all(word.startswith(line.split()[-1]) for word in offered)
 
 
-def run_the_demo_without_the_checkout(prefix):
-    """As an ordinary user, in a mount namespace where an empty folder covers the checkout."""
+def without_the_checkout(program):
+    """Runs as an ordinary user, in a mount namespace where empty folders cover the checkout."""
     uid = os.geteuid() or NOBODY
     os.chown(".", uid, -1)
     cover = f'mount -t tmpfs none "{BUILD}"; mount -t tmpfs none "{ROOT}"; exec "$@"'
@@ -98,21 +98,29 @@ def run_the_demo_without_the_checkout(prefix):
         enter, leave = [], ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
     else:
         enter, leave = ["-r"], ["unshare", f"--map-user={uid}", f"--map-group={os.getegid()}"]
-    demo = Backtalk(prefix / "share/doc/backtalk/examples/demo/run")
-    hidden = demo.under("unshare", "-m", enter, "sh", "-ec", cover, "sh", leave)
-    done = hidden(prefix / "bin/backtalk", "demo", "--random-seed", 1)
+    return Backtalk(program).under("unshare", "-m", enter, "sh", "-ec", cover, "sh", leave)
+
+
+def test_the_demo_runs_from_an_installed_prefix(prefix):
+    demo = without_the_checkout(prefix / "share/doc/backtalk/examples/demo/run")
+    done = demo(prefix / "bin/backtalk", "demo", "--random-seed", 1, timeout=300)
     assert "heap-use-after-free" in done.stdout
     assert "reproduced" in done.stdout
 
 
-def test_the_demo_runs_from_an_installed_prefix(prefix):
-    run_the_demo_without_the_checkout(prefix)
-
-
-def test_the_deb_names_its_libraries_and_runs_the_demo(deb, tmp_path):
+def test_the_deb_names_its_libraries_and_leads_from_a_capture_to_a_report(
+    deb, backtalk, real_server
+):
     output("dpkg-deb", "-x", deb, "root")
     depends = [item.split()[0] for item in output("dpkg-deb", "-f", deb, "Depends").split(",")]
     provided = {Path(path).name for path in output("dpkg", "-L", *depends).split()}
     needed = re.findall(r"NEEDED +(\S+)", output("objdump", "-p", "root/usr/bin/backtalk"))
     assert needed and set(needed) <= provided
-    run_the_demo_without_the_checkout(tmp_path / "root/usr")
+
+    server = real_server("proftpd", uid=os.geteuid() or NOBODY)
+    backtalk("export", "--format", "pcap", server.seeds / "browse.talk", "-o", "captures")
+    installed = without_the_checkout("root/usr/bin/backtalk")
+    installed("import", "captures/browse.pcap", "-o", "seeds")
+    installed("fuzz", "-i", "seeds", "--execs", 200, "--random-seed", 1, "--", server, status=None)
+    installed("report")
+    assert "PASS → 230" in Path("backtalk-out/report.html").read_text()

@@ -131,7 +131,7 @@ class Terminal:
 
     def next_panel(self):
         """Its lines. The cursor must go back up by as many."""
-        while not (found := re.search(rb"\033\[J\r\n(.*?)\033\[(\d+)A", self.unread, re.S)):
+        while not (found := re.search(rb"\n\033\[J(.*?)\033\[(\d+)A", self.unread, re.S)):
             self.unread += os.read(self.screen, 65536)
         self.unread = self.unread[found.end() :]
         lines = found[1].decode().splitlines()
