@@ -4,16 +4,28 @@ import argparse
 import platform
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 
-from . import harness, speed
+from . import endurance, harness, speed
+from .depth import ablation, paper, peers
+from .depth.targets import TARGETS
 from .measure import BenchError
 from .servers import SERVERS
 from .servers.build import BuildError, Variant
 from .settings import Settings
 
 # A part is a module with run(settings), and a docstring that says what it compares.
-PARTS = {"speed": speed, "harness": harness}
+PARTS = {
+    "speed": speed,
+    "depth": peers,
+    "paper": paper,
+    "ablation": ablation,
+    "harness": harness,
+    "endurance": endurance,
+}
+QUICK_PARTS = ["speed", "depth"]
+QUICK_SECONDS, FULL_SECONDS = 10, 600
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -23,11 +35,14 @@ def parse_arguments() -> argparse.Namespace:
         epilog="parts:\n" + "\n".join(f"  {name:12}{part.__doc__}" for name, part in PARTS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
+    parser.add_argument("parts", nargs="*", metavar="PART", help="default: speed and depth")
+    parser.add_argument(
+        "--full", action="store_true", help="by default all parts, six servers and 600 s a run"
+    )
     parser.add_argument(
         "--server", action="append", choices=SERVERS, metavar="NAME", help="repeatable"
     )
-    parser.add_argument("--seconds", type=float, default=10, help="of one run (default: 10)")
+    parser.add_argument("--seconds", type=float, help="of one run (default: 10)")
     parser.add_argument("--runs", type=int, default=3, help="of each kind (default: 3)")
     parser.add_argument("--compiler", choices=["clang", "gcc"], default="clang")
     parser.add_argument("--asan", action="store_true", help="build the servers with ASan")
@@ -35,7 +50,14 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--tls", action="append", choices=["1.2", "1.3"], help="for the harness (default: 1.2)"
     )
+    parser.add_argument("--aflnet", type=Path, metavar="DIR", help="a built copy of AFLNet")
+    parser.add_argument("--boofuzz", type=Path, metavar="PYTHON", help="one that has boofuzz")
     args = parser.parse_args()
+    if args.seconds is None:
+        args.seconds = FULL_SECONDS if args.full else QUICK_SECONDS
+    for needed in (args.aflnet and args.aflnet / "afl-clang-fast", args.boofuzz):
+        if needed and not needed.is_file():
+            parser.error(f"there is no {needed}")
     for name in set(args.parts) - set(PARTS):
         parser.error(f"there is no part '{name}'; choose from {', '.join(PARTS)}")
     if args.seconds <= 0 or args.runs <= 0:
@@ -56,11 +78,18 @@ def main() -> None:
     variant = None if args.stock else Variant(args.compiler, args.asan)
     servers = [SERVERS[name] for name in names]
     settings = Settings(servers, variant, args.seconds, args.runs, tuple(args.tls or ["1.2"]))
+    settings = replace(
+        settings,
+        names=tuple(TARGETS if args.full and not args.server else names),
+        aflnet=args.aflnet and args.aflnet.absolute(),
+        boofuzz=args.boofuzz and args.boofuzz.absolute(),
+    )
     try:
         for server in settings.servers:
-            settings.program(server)
+            if server.recipe or not variant:
+                settings.program(server)
         print_conditions(settings)
-        for name in args.parts or PARTS:
+        for name in args.parts or (PARTS if args.full else QUICK_PARTS):
             PARTS[name].run(settings)
     except (BenchError, BuildError) as error:
         sys.exit(str(error))

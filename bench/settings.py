@@ -17,13 +17,16 @@ class Settings:
     seconds: float  # of one run
     runs: int
     tls_versions: tuple[str, ...] = ("1.2",)
+    names: tuple[str, ...] = ()  # of the targets on which depth is measured
+    aflnet: Path | None = None  # the folder of a built copy
+    boofuzz: Path | None = None  # a Python that can import it
 
     def program(self, server: Server) -> Path:
         return build(server, self.variant) if self.variant and server.recipe else unpack(server)
 
     @contextmanager
-    def launch(self, server: Server) -> Iterator[Launch]:
+    def launch(self, server: Server, program: Path | None = None) -> Iterator[Launch]:
         """The server with a fresh configuration, whose folder is also for scratch files."""
         with tempfile.TemporaryDirectory(prefix="backtalk-bench-") as folder:
             Path(folder).chmod(0o755)
-            yield server.configure(self.program(server), Path(folder))
+            yield server.configure(program or self.program(server), Path(folder))

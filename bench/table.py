@@ -23,3 +23,8 @@ def print_table(title: str, columns: dict[str, dict[str, str]]) -> None:
     print(f"\n{title}\n")
     for row in rows:
         print("|", " | ".join(map(str.ljust, row, widths)), "|", flush=True)
+
+
+def print_rows(title: str, rows: dict[str, dict[str, str]]) -> None:
+    names = dict.fromkeys(name for row in rows.values() for name in row)
+    print_table(title, {n: {key: row.get(n, "") for key, row in rows.items()} for n in names})

@@ -15,7 +15,7 @@ from ..measure import BenchError, run_pinned
 from ..servers import ROOT
 from ..servers.build import BACKTALK, DEFAULT_FOLDER
 from ..settings import Settings
-from ..table import print_table, spread
+from ..table import print_rows, spread
 
 EXAMPLE = ROOT / "examples/openssl-harness"
 HERE = Path(__file__).parent
@@ -176,11 +176,6 @@ def combined(parts: tuple[Outcome, ...]) -> Outcome:
         whole.seconds |= part.seconds
         whole.edges |= part.edges
     return whole
-
-
-def print_rows(title: str, rows: dict[str, dict[str, str]]) -> None:
-    names = dict.fromkeys(name for row in rows.values() for name in row)
-    print_table(title, {n: {key: row.get(n, "") for key, row in rows.items()} for n in names})
 
 
 def compare(version: str, settings: Settings) -> None:

@@ -52,6 +52,8 @@ const struct option_row option_table[] = {
      .help = "without -p, use no description rather than guess one"},
     {"--strategies", "head,content,sequence", OPTION_CHOICES, AT(strategies), FOR_FUZZ,
      .help = "the kinds of mutation (default: all)"},
+    {"--no-comparisons", NULL, OPTION_FLAG, AT(no_comparisons), FOR_FUZZ,
+     .help = "do not learn from the values that the target compares"},
     {"--state-signal", "auto|reply|flights|size|cost", OPTION_CHOICE, AT(state_signal), FOR_FUZZ,
      .remembered = true, .help = "what tells one state from another"},
     {"--schedule", "yield|profile|uniform|only:N", OPTION_TEXT, AT(schedule), FOR_FUZZ,

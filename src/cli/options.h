@@ -33,6 +33,7 @@ struct options {
     char *client;
 
     bool no_guess;
+    bool no_comparisons;
     struct strings dictionaries;
     char *mutator;
     uint64_t jobs;

@@ -58,6 +58,7 @@ struct engine_config {
     const struct dictionary *strings; /* the target's; may be NULL */
     unsigned strategies;              /* a bit for each; 0 for all */
     struct custom_mutator custom;
+    bool no_comparisons;
     enum state_signal signal;
     struct schedule_config schedule;
     uint64_t seed;

@@ -50,7 +50,8 @@ static bool has_room(const struct turn *turn) {
 static bool solve(struct turn *turn, const struct material *material, size_t cases,
                   struct error *err) {
     struct batch *batch = turn->batch;
-    if (!strategies_allow(batch->maker->strategies, STRATEGY_CONTENT))
+    if (turn->config->no_comparisons ||
+        !strategies_allow(batch->maker->strategies, STRATEGY_CONTENT))
         return true;
     struct trial *probe = &batch->probe;
     trial_plain(probe, material);

@@ -199,6 +199,14 @@ def test_minimize_keeps_the_least_of_a_corpus(backtalk, build_target):
     assert "in the way" in backtalk(command, status=2).stderr
 
 
+def test_a_shallow_bug_does_not_take_over_the_run(backtalk, build_target):
+    write_talk("seed.talk", "NAME Gerald", "SIZE 12")
+    backtalk("fuzz", "-i", "seed.talk", "--execs", 100000, "--random-seed", 1, "-o", "out", "--",
+             build_target("shallow"), status=1)
+    (finding,) = findings().values()
+    assert 10 < finding["hits"] < 500  # unchecked, several in a hundred cases hit it
+
+
 def test_status_shows_the_findings(backtalk, crash):
     assert "SIGSEGV in open_box" in backtalk("status", "out").stdout
     status = json.loads(backtalk("status", "--json", "out").stdout)

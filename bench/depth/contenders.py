@@ -1,0 +1,133 @@
+"""Each fuzzer gets one core, the same time, seeds and configuration, and leaves conversations."""
+
+import ast
+import json
+import os
+import re
+import shlex
+import struct
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..measure import fuzz, run_pinned
+from ..servers import Launch
+from ..servers.build import build
+from .targets import HERE, ForAflnet, Target
+
+JAIL = str(HERE / "jail")
+MAX_MESSAGE = 1 << 20  # as in a .talk file
+
+
+@dataclass(frozen=True)
+class Harvest:
+    talks: list[tuple[float, Path]]  # each with the second at which it was found
+    execs: int = 0
+    messages: int | None = None  # where the fuzzer counts them
+    findings: int | None = None
+
+
+@dataclass(frozen=True)
+class Contender:
+    program: Path
+    run: Callable[[Launch, float, int], Harvest]  # takes the seconds, and the run's number
+
+
+def write_talk(path: Path, messages: Iterable[bytes]) -> Path:
+    path.parent.mkdir(exist_ok=True)
+    escaped = ("\\x" + each[:MAX_MESSAGE].hex(" ").replace(" ", "\\x") for each in messages if each)
+    path.write_text("".join(f'> "{text}"\n' for text in escaped))
+    return path
+
+
+def found_second(path: Path) -> float:
+    note = re.search(r"^found (\d+)(ms|s) ", path.read_text(), re.MULTILINE)
+    return int(note[1]) / (1000 if note[2] == "ms" else 1) if note else 0
+
+
+def restore_command(launch: Launch) -> str:
+    """Puts back the files that a server serves, for those who cannot undo them."""
+    home, kept = (shlex.quote(str(launch.folder / name)) for name in ("home", "home.kept"))
+    if not (launch.folder / "home").exists():
+        return "true"
+    return f"[ -e {kept} ] || cp -a {home} {kept}; chmod -R u+rwx {home}; rm -rf {home}; " + (
+        f"cp -a {kept} {home}"
+    )
+
+
+def seeds_alone(program: Path) -> Contender:
+    return Contender(
+        program, lambda launch, *_: Harvest([(0, seed) for seed in sorted(launch.seeds.iterdir())])
+    )
+
+
+def backtalk(program: Path, *options: str, seeded: bool = True) -> Contender:
+    def run(launch: Launch, seconds: float, number: int) -> Harvest:
+        if not seeded:
+            launch = replace(launch, seeds=launch.folder / "greeting.talk")
+            launch.seeds.write_text("# backtalk conversation 1\n")
+        done = fuzz(launch, seconds, "--random-seed", str(number), *options)
+        talks = [(found_second(path), path) for path in sorted(done.folder.glob("corpus/*.talk"))]
+        return Harvest(talks, done.stats["execs"], done.stats["messages"], done.stats["findings"])
+
+    return Contender(program, run)
+
+
+def aflnet_messages(data: bytes) -> Iterator[bytes]:
+    while len(data) >= 4:
+        (length,) = struct.unpack_from("<I", data)
+        yield data[4 : 4 + length]
+        data = data[4 + length :]
+
+
+def aflnet(target: Target, home: Path) -> Contender:
+    """`home` holds a built AFLNet."""
+
+    def run(launch: Launch, seconds: float, _: int) -> Harvest:
+        folder = launch.folder
+        (folder / "in").mkdir()
+        for seed in launch.seeds.iterdir():
+            lines = (line for line in seed.read_text().splitlines() if line.startswith("> "))
+            raw = b"".join(ast.literal_eval("b" + line[2:]) for line in lines)
+            (folder / "in" / seed.stem).write_bytes(raw)
+        clean = folder / "clean"
+        clean.write_text(f"#!/bin/sh\n{restore_command(launch)}\n")
+        clean.chmod(0o755)
+
+        command = ["timeout", "-k", "10", "-s", "INT", str(seconds), str(home / "afl-fuzz")]
+        command += ["-d", "-i", "in", "-o", "out", "-m", "none", "-t", "5000+", "-c", str(clean)]
+        command += ["-N", launch.port.replace(":", "://127.0.0.1/"), *target.aflnet.split()]
+        command += ["-D", "10000", "-q", "3", "-s", "3", "-E", "-K", "--", *launch]
+        command += ["-X"] if target.name == "proftpd" else []
+        quiet = ["NO_UI", "NO_AFFINITY", "SKIP_CPUFREQ", "I_DONT_CARE_ABOUT_MISSING_CRASHES"]
+        env = os.environ | launch.env | {f"AFL_{name}": "1" for name in quiet}
+        run_pinned([JAIL, str(folder), *command], folder, {124, 137}, env=env)
+
+        start = clean.stat().st_mtime
+        talks = []
+        for number, path in enumerate(sorted(folder.glob("out/replayable-queue/id*"))):
+            talk = write_talk(folder / f"talks/{number}.talk", aflnet_messages(path.read_bytes()))
+            talks.append((path.stat().st_mtime - start, talk))
+        stats = dict(re.findall(r"(\w+) *: (.*)", (folder / "out/fuzzer_stats").read_text()))
+        return Harvest(talks, int(stats["execs_done"]), None, int(stats["unique_crashes"]))
+
+    return Contender(build(target.server, ForAflnet(str(home / "afl-clang-fast"))), run)
+
+
+def boofuzz(target: Target, program: Path, python: Path) -> Contender:
+    """`python` can import boofuzz."""
+
+    def run(launch: Launch, seconds: float, _: int) -> Harvest:
+        folder = launch.folder
+        command = [str(python), str(HERE / "run_boofuzz.py"), str(target.paper)]
+        command += ["greets" if target.protocol == "ftp" else ""]
+        command += [launch.port.split(":")[1], str(seconds), "traffic", *launch]
+        run_pinned([JAIL, str(folder), *command], folder, {0}, env=os.environ | launch.env)
+        cases = [json.loads(line) for line in (folder / "traffic").read_text().splitlines()]
+        talks = [
+            (second, write_talk(folder / f"talks/{number}.talk", map(bytes.fromhex, sent)))
+            for number, (second, sent) in enumerate(cases)
+        ]
+        return Harvest(talks, len(cases), sum(len(sent) for _, sent in cases))
+
+    return Contender(program, run)

@@ -1,0 +1,95 @@
+"""Runs contenders by turns, has them judged, and plots their coverage over time."""
+
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from ..servers.build import BUILD, BuildError, Variant, build
+from ..settings import Settings
+from ..table import spread
+from .contenders import Contender, Harvest
+from .judge import Coverage, judge
+from .targets import TARGETS, ForJudge, Target
+
+PLOTS = BUILD / "bench-plots"
+SHARES_OF_THE_TIME = (0, 1 / 30, 1 / 10, 1 / 3, 2 / 3, 1)
+
+
+@dataclass(frozen=True)
+class Score:
+    harvest: Harvest
+    coverage: list[Coverage]  # at each share of the time
+
+    @property
+    def branches(self) -> int:
+        return self.coverage[-1].branches[0]
+
+
+Scores = dict[str, list[Score]]
+
+
+def chosen_targets(settings: Settings, paper: bool = False) -> Iterator[Target]:
+    """One that cannot be built is left out, so that hours of other results are not lost."""
+    for target in (TARGETS[name] for name in settings.names if name in TARGETS):
+        if paper and not target.paper:
+            continue
+        try:
+            program_of(target, settings)
+            build(target.server, ForJudge())
+        except BuildError as error:
+            print(f"\n{target.name} is left out: {error}")
+        else:
+            yield target
+
+
+def program_of(target: Target, settings: Settings) -> Path:
+    return build(target.server, settings.variant or Variant())
+
+
+def race(target: Target, contenders: dict[str, Contender], settings: Settings) -> Scores:
+    judged = build(target.server, ForJudge())
+    moments = [share * settings.seconds for share in SHARES_OF_THE_TIME]
+    scores: Scores = {name: [] for name in contenders}
+    for number in range(1, settings.runs + 1):
+        for name, contender in contenders.items():
+            print(f"{target.name}: {name}, run {number}", file=sys.stderr)
+            with settings.launch(target.server, contender.program) as launch:
+                harvest = contender.run(launch, settings.seconds, number)
+                with settings.launch(target.server, judged) as court:
+                    scores[name].append(Score(harvest, judge(court, harvest.talks, moments)))
+    return scores
+
+
+def median_branches(scores: Iterable[Score]) -> float:
+    return median(score.branches for score in scores)
+
+
+def per_second(counts: Iterable[int | None], settings: Settings) -> str:
+    rates = [count / settings.seconds for count in counts if count]
+    return spread(rates) if rates else ""
+
+
+def plot(part: str, target: Target, scores: Scores, settings: Settings) -> None:
+    """Medians, with a band from the worst run to the best."""
+    PLOTS.mkdir(exist_ok=True)
+    path = PLOTS / f"{part}-{target.name}.svg"
+    script = [
+        "set terminal svg size 640,400 background 'white' noenhanced",
+        f"set output '{path}'; set title '{target.name}'; set key bottom right",
+        "set xlabel 'seconds'; set ylabel 'branches'; set style fill transparent solid 0.15",
+    ]
+    curves = []
+    for index, (name, runs) in enumerate(scores.items(), 1):
+        script.append(f"$d{index} << END")
+        for at, share in enumerate(SHARES_OF_THE_TIME):
+            hit = [score.coverage[at].branches[0] for score in runs]
+            script.append(f"{share * settings.seconds} {median(hit)} {min(hit)} {max(hit)}")
+        script.append("END")
+        curves.append(f"$d{index} using 1:3:4 with filledcurves lc {index} notitle")
+        curves.append(f"$d{index} using 1:2 with linespoints lc {index} title '{name}'")
+    script.append("plot " + ", ".join(curves))
+    subprocess.run(["gnuplot"], input="\n".join(script), text=True, check=True)
+    print(f"Coverage over time: {path}", file=sys.stderr)

@@ -1,0 +1,83 @@
+"""Usage: run_boofuzz.py DESCRIPTION GREETS PORT SECONDS OUTPUT SERVER...
+
+Runs under the Python that has boofuzz, inside the jail. boofuzz keeps no corpus, so each
+connection is written to OUTPUT as a line of JSON: the time, and the messages in hex. GREETS is
+empty unless the server speaks first.
+"""
+
+import importlib
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+boofuzz: Any = importlib.import_module("boofuzz")
+
+
+def without_type(primitive: Callable[..., Any]) -> Callable[..., Any]:
+    """`type` is SPFuzz's addition to the language."""
+    return lambda *args, type=None, **options: primitive(*args, **options)
+
+
+def keep_running(command: list[str], port: int, server: Any) -> Any:
+    if server is None or server.poll() is not None:
+        server = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        while server.poll() is None:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.01)
+    return server
+
+
+def main() -> None:
+    description, greets, port, seconds, output, *command = sys.argv[1:]
+    connection = boofuzz.TCPSocketConnection("127.0.0.1", int(port), recv_timeout=0.05)
+    really_open, really_send = connection.open, connection.send
+    log = open(output, "w", buffering=1)
+    server = keep_running(command, int(port), None)
+    sent: list[str] = []
+    start = time.monotonic()
+
+    def open_anew() -> None:
+        nonlocal server
+        if sent:
+            print(json.dumps([time.monotonic() - start, sent]), file=log)
+            sent.clear()
+        server = keep_running(command, int(port), server)
+        really_open()
+        if greets:  # or each reply would be taken for that to the next message
+            connection.recv(4096)
+
+    def send(data: bytes) -> Any:
+        sent.append(data.hex())
+        return really_send(data)
+
+    connection.open, connection.send = open_anew, send
+    # At its best: no pauses, no web interface and no log on the terminal.
+    session = boofuzz.Session(
+        target=boofuzz.Target(connection=connection),
+        sleep_time=0,
+        restart_sleep_time=0,
+        web_port=None,
+        keep_web_open=False,
+        fuzz_loggers=[],
+        fuzz_db_keep_only_n_pass_cases=1,
+    )
+    names = {name: getattr(boofuzz, name) for name in dir(boofuzz) if name.startswith("s_")}
+    names |= {name: without_type(names[name]) for name in ("s_string", "s_byte", "s_word")}
+    exec(Path(description).read_text(), names | {"session": session})
+
+    signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
+    signal.setitimer(signal.ITIMER_REAL, float(seconds))
+    session.fuzz()
+
+
+if __name__ == "__main__":
+    main()

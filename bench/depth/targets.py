@@ -1,0 +1,109 @@
+"""The servers on which depth is measured, and the builds that the judge and AFLNet need."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..servers import ROOT, SERVERS, Server
+from ..servers.build import Variant
+from ..servers.server import Recipe
+
+HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Target:
+    server: Server  # with a recipe
+    protocol: str  # the bundled description
+    aflnet: str  # the options that AFLNet's tutorials and ProFuzzBench give it
+    variables: tuple[str, ...] = ()
+    paper: Path | None = None  # the SPFuzz paper's messages, which boofuzz can read too
+
+    @property
+    def name(self) -> str:
+        return self.server.name
+
+    @property
+    def described(self) -> list[str]:
+        if not (ROOT / "protocols" / self.protocol).exists():
+            return ["--no-guess"]
+        return ["-p", self.protocol, *(f"--set={variable}" for variable in self.variables)]
+
+
+LOGIN = ("user=fuzzing", "password=fuzzing")
+
+PURE_FTPD = replace(
+    SERVERS["pure-ftpd"],
+    setup="$unpacked.tree/src/pure-pw mkdb users.pdb -f users",
+    recipe=Recipe(
+        package="pure-ftpd",
+        configure="./configure --with-puredb --without-privsep --without-capabilities",
+        make="make",
+        product="src/pure-ftpd",
+    ),
+)
+
+EXIM_SETTINGS = (
+    "BIN_DIRECTORY=/usr/sbin CONFIGURE_FILE=/etc/exim.conf EXIM_USER=ref:Debian-exim"
+    " SPOOL_DIRECTORY=/var/spool/exim ROUTER_ACCEPT=yes TRANSPORT_APPENDFILE=yes TRANSPORT_SMTP=yes"
+    " LOOKUP_LSEARCH=yes AUTH_PLAINTEXT=yes DISABLE_TLS=yes DISABLE_DKIM=yes PCRE2_CONFIG=yes"
+    ' FIXED_NEVER_USERS=root "CC=$CC" "CFLAGS=$CFLAGS -D_GNU_SOURCE" "LFLAGS=$CFLAGS"'
+)
+EXIM = replace(
+    SERVERS["exim"],
+    recipe=Recipe(
+        package="exim4",
+        configure=f"mkdir -p Local; printf '%s\\n' {EXIM_SETTINGS} >Local/Makefile",
+        make="make build=here",
+        product="build-here/exim",
+    ),
+)
+
+OPENSSL = replace(
+    SERVERS["openssl"],
+    recipe=Recipe(
+        package="openssl",
+        configure="./Configure no-shared no-module no-dso no-engine no-threads no-tests no-legacy"
+        " no-autoload-config",
+        make="make build_generated && make apps/openssl",
+        product="apps/openssl",
+    ),
+)
+
+TARGETS = {
+    target.name: target
+    for target in (
+        Target(SERVERS["dnsmasq"], "dns", "-P DNS"),
+        Target(SERVERS["mosquitto"], "mqtt", "-P MQTT -R"),
+        Target(SERVERS["proftpd"], "ftp", "-P FTP", LOGIN, HERE / "paper-ftp"),
+        Target(PURE_FTPD, "ftp", "-P FTP", LOGIN, HERE / "paper-ftp"),
+        Target(EXIM, "smtp", "-P SMTP -W 100"),
+        Target(OPENSSL, "tls", "-P TLS -R -W 100", paper=HERE / "paper-tls"),
+    )
+}
+
+
+@dataclass(frozen=True)
+class ForJudge(Variant):
+    """Counts into a mapped file, which holds for a server that forks, chroots or is killed."""
+
+    @property
+    def name(self) -> str:
+        return "llvm-cov"
+
+    def environment(self) -> dict[str, str]:
+        flags = "-fprofile-instr-generate -fcoverage-mapping -mllvm -runtime-counter-relocation"
+        own = {"CC": "clang", "CFLAGS": f"-O1 -w {flags}", "LLVM_PROFILE_FILE": "/dev/null"}
+        return super().environment() | own
+
+
+@dataclass(frozen=True)
+class ForAflnet(Variant):
+    """`compiler` is the path of AFLNet's afl-clang-fast."""
+
+    @property
+    def name(self) -> str:
+        return "aflnet"
+
+    def environment(self) -> dict[str, str]:
+        own = {"CC": self.compiler, "AFL_PATH": str(Path(self.compiler).parent), "AFL_QUIET": "1"}
+        return super().environment() | own

@@ -1,0 +1,122 @@
+"""the cost of a known crash, resuming a large corpus, and a long run's use of resources"""
+
+import json
+import os
+import re
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from .measure import BenchError, pin_to_one_core, run_pinned
+from .servers import ROOT
+from .servers.build import BACKTALK
+from .settings import Settings
+from .table import print_rows
+
+ZOO = ROOT / "examples/zoo"
+CORPUS_SIZES = (1_000, 10_000, 100_000)
+SAMPLES = 6
+
+
+def compile_target(folder: Path, name: str, source: Path, *flags: str) -> str:
+    command = [str(BACKTALK), "cc", "-O1", "-g", "-D_GNU_SOURCE", *flags, str(source), "-o", name]
+    subprocess.run(command, cwd=folder, check=True)
+    return str(folder / name)
+
+
+def totals(folder: Path) -> tuple[int, int]:
+    hits = (json.loads(f.read_text())["hits"] for f in folder.glob("findings/*/finding.json"))
+    return json.loads((folder / "stats.json").read_text())["execs"], sum(hits)
+
+
+def known_crashes(folder: Path, seconds: float) -> None:
+    """The time that crashes take is the speed that is lost against the mended server."""
+    (folder / "seed.talk").write_text('> "NAME Gerald\\r\\n"\n> "SIZE 12\\r\\n"\n')
+    rows = {}
+    for label, flags in {"plain": [], "ASan": ["-fsanitize=address"]}.items():
+        rates = []
+        for mend in ("-UFIXED", "-DFIXED"):
+            name = f"shallow-{label}{mend}"
+            program = compile_target(folder, name, ROOT / "tests/targets/shallow.c", *flags, mend)
+            out = folder / f"{name}.out"
+            command = [str(BACKTALK), "fuzz", "-i", "seed.talk", "-o", str(out), "--time"]
+            run_pinned([*command, "2s", "--", program], folder, {0, 1})
+            before = totals(out)
+            run_pinned([*command, f"{seconds}s", "--", program], folder, {0, 1})
+            rates.append([(now - then) / seconds for now, then in zip(totals(out), before)])
+        (execs, crashes), (mended, _) = rates
+        rows[label] = {
+            "crashes/s": f"{crashes:,.0f}",
+            "execs/s": f"{execs:,.0f}",
+            "execs/s without the bug": f"{mended:,.0f}",
+            "time lost": f"{1 - execs / mended:.0%}",
+        }
+    print_rows("A shallow bug that is known", rows)
+
+
+def resuming(folder: Path) -> None:
+    program = compile_target(folder, "mended", ROOT / "tests/targets/shallow.c", "-DFIXED")
+    command = [str(BACKTALK), "fuzz", "-o", "large", "--execs", "1", "--", program]
+    run_pinned(command, folder, {0})
+    rows = {}
+    for size in CORPUS_SIZES:
+        for number in range(len(os.listdir(folder / "large/corpus")), size):
+            text = f'found 1s exec 1\n> "NAME {number}"\n> "SIZE {number}"\n'
+            (folder / f"large/corpus/{number:06}.talk").write_text(text)
+        start = time.monotonic()
+        run_pinned(command, folder, {0})
+        took = time.monotonic() - start
+        rows[f"{size:,}"] = {"seconds": f"{took:.2f}", "µs each": f"{took / size * 1e6:.0f}"}
+    print_rows("Resuming, by the number of conversations", rows)
+
+
+def family_of(pid: int) -> list[int]:
+    try:
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    except OSError:
+        return []
+    return [pid, *(each for child in children for each in family_of(int(child)))]
+
+
+def sample(pid: int, out: Path) -> dict[str, str]:
+    memory = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    if not memory:
+        raise BenchError("The fuzzer has ended before its time.")
+    stats = json.loads((out / "stats.json").read_text())
+    return {
+        "execs": f"{stats['execs']:,}",
+        "corpus": f"{stats['corpus']:,}",
+        "memory, MB": f"{int(memory[1]) / 1024:.1f}",
+        "descriptors": str(len(os.listdir(f"/proc/{pid}/fd"))),
+        "processes": str(len(family_of(pid))),
+    }
+
+
+def long_run(title: str, arguments: list[str], out: Path, seconds: float) -> None:
+    command = [str(BACKTALK), "fuzz", "-o", str(out), *arguments]
+    null = subprocess.DEVNULL
+    with subprocess.Popen(command, stdout=null, stderr=null, preexec_fn=pin_to_one_core) as fuzzer:
+        try:
+            rows = {}
+            for number in range(1, SAMPLES + 1):
+                time.sleep(seconds / SAMPLES)
+                rows[f"{seconds * number / SAMPLES:.0f} s"] = sample(fuzzer.pid, out)
+        finally:
+            fuzzer.terminate()
+    print_rows(f"A long run: {title}", rows)
+
+
+def run(settings: Settings) -> None:
+    seconds = max(3 * settings.seconds, 30)
+    with tempfile.TemporaryDirectory(prefix="backtalk-bench-") as name:
+        folder = Path(name)
+        known_crashes(folder, min(settings.seconds, 60))
+        resuming(folder)
+        zoo = compile_target(folder, "zoo", ZOO / "zoo.c", "-pthread", "-fsanitize=address")
+        arguments = ["-i", str(ZOO / "visit.talk"), "--memory", "32M", "--", zoo]
+        long_run("the zoo", arguments, folder / "long", seconds)
+    server = settings.servers[-1]
+    with settings.launch(server) as launch:
+        arguments = [*launch.options, "-i", str(launch.seeds), "--", *launch]
+        long_run(server.name, arguments, launch.folder / "out", seconds)
