@@ -230,3 +230,37 @@ bool symbols_follows_call(const struct symbols *symbols, uint64_t offset) {
             return true;
     return false;
 }
+
+static void visit_lines(Dwarf_Die *unit, Dwarf_Addr to_offset, line_visitor *visit, void *context) {
+    Dwarf_Lines *lines;
+    size_t count;
+    if (dwarf_getsrclines(unit, &lines, &count) != 0)
+        return;
+    Dwarf_Attribute attribute;
+    const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+    struct buf path = {0};
+    for (size_t i = 0; i < count; i++) {
+        Dwarf_Line *line = dwarf_onesrcline(lines, i);
+        const char *file = dwarf_linesrc(line, NULL, NULL);
+        Dwarf_Addr address;
+        int number;
+        bool ends, begins;
+        if (!file || dwarf_lineaddr(line, &address) || dwarf_lineno(line, &number) ||
+            dwarf_lineendsequence(line, &ends) || dwarf_linebeginstatement(line, &begins) || ends ||
+            !begins || number <= 0)
+            continue;
+        path.len = 0;
+        if (*file != '/' && folder && *folder == '/')
+            buf_printf(&path, "%s/", folder);
+        buf_add_text(&path, file);
+        visit(context, address + to_offset, buf_text(&path), (unsigned)number);
+    }
+    buf_free(&path);
+}
+
+void symbols_each_line(struct symbols *symbols, line_visitor *visit, void *context) {
+    Dwarf_Addr bias;
+    for (Dwarf_Die *unit = NULL;
+         symbols->module && (unit = dwfl_module_nextcu(symbols->module, unit, &bias));)
+        visit_lines(unit, bias - symbols->start, visit, context);
+}

@@ -23,3 +23,7 @@ const struct place *symbols_locate(struct symbols *symbols, uint64_t offset);
 
 /* Whether a call instruction may end just before the offset. True if the code cannot be read. */
 bool symbols_follows_call(const struct symbols *symbols, uint64_t offset);
+
+/* Each place where the code of a statement begins, in no particular order. */
+typedef void line_visitor(void *context, uint64_t offset, const char *file, unsigned line);
+void symbols_each_line(struct symbols *symbols, line_visitor *visit, void *context);

@@ -17,6 +17,7 @@ enum command_bit {
     FOR_EXPORT = 1 << 7,
     FOR_RECORD = 1 << 8,
     FOR_REPORT = 1 << 9,
+    FOR_COVERAGE = 1 << 10,
 };
 
 struct options;
@@ -40,6 +41,7 @@ struct command {
 
 extern const struct command command_cc;
 extern const struct command command_check;
+extern const struct command command_coverage;
 extern const struct command command_cxx;
 extern const struct command command_protocols;
 extern const struct command command_export;

@@ -5,19 +5,13 @@
 
 /* In the order of the help. */
 static const struct command *const commands[] = {
-    &command_fuzz,
-    &command_replay,
-    &command_minimize,
-    &command_status,
-    &command_report,
-    &command_import,
-    &command_record,
-    &command_export,
-    &command_check,
-    &command_protocols,
-    &command_cc,
-    &command_cxx,
-    NULL,
+    &command_fuzz,      &command_replay,
+    &command_minimize,  &command_coverage,
+    &command_status,    &command_report,
+    &command_import,    &command_record,
+    &command_export,    &command_check,
+    &command_protocols, &command_cc,
+    &command_cxx,       NULL,
 };
 
 static void print_overview(FILE *out) {

@@ -5,7 +5,7 @@
 #define AT(member) offsetof(struct options, member)
 
 /* The commands that start a target. */
-enum { FOR_TARGET = FOR_FUZZ | FOR_REPLAY | FOR_MINIMIZE | FOR_CHECK | FOR_RECORD };
+enum { FOR_TARGET = FOR_FUZZ | FOR_COVERAGE | FOR_REPLAY | FOR_MINIMIZE | FOR_CHECK | FOR_RECORD };
 
 const struct option_row option_table[] = {
     {"--protocol", "NAME|FILE", OPTION_LIST, AT(protocols), FOR_TARGET | FOR_IMPORT, .letter = 'p',
@@ -38,7 +38,9 @@ const struct option_row option_table[] = {
     {"--render", NULL, OPTION_FLAG, AT(render), FOR_CHECK,
      .help = "print each message with its default values, field by field"},
     {"--gdb", NULL, OPTION_FLAG, AT(gdb), FOR_REPLAY, .help = "stop at the fault, in gdb"},
-    {"--json", NULL, OPTION_FLAG, AT(json), FOR_STATUS, .help = "print JSON"},
+    {"--json", NULL, OPTION_FLAG, AT(json), FOR_STATUS | FOR_COVERAGE, .help = "print JSON"},
+    {"--lcov", "FILE", OPTION_TEXT, AT(lcov), FOR_COVERAGE,
+     .help = "also write the lines, functions and branches as an LCOV tracefile"},
 
     {"--dict", "FILE", OPTION_LIST, AT(dictionaries), FOR_FUZZ, .letter = 'x',
      .help = "a dictionary in AFL's format; repeatable"},
@@ -54,8 +56,8 @@ const struct option_row option_table[] = {
      .help = "the kinds of mutation (default: all)"},
     {"--no-comparisons", NULL, OPTION_FLAG, AT(no_comparisons), FOR_FUZZ,
      .help = "do not learn from the values that the target compares"},
-    {"--state-signal", "auto|reply|flights|size|cost", OPTION_CHOICE, AT(state_signal), FOR_FUZZ,
-     .remembered = true, .help = "what tells one state from another"},
+    {"--state-signal", "auto|reply|flights|size|cost", OPTION_CHOICE, AT(state_signal),
+     FOR_FUZZ | FOR_COVERAGE, .remembered = true, .help = "what tells one state from another"},
     {"--schedule", "yield|profile|uniform|only:N", OPTION_TEXT, AT(schedule), FOR_FUZZ,
      .help = "how time is shared among states (default: yield)"},
     {"--start-state", "N", OPTION_COUNT, AT(start_state), FOR_FUZZ, .max = TALK_MAX_STEPS,
@@ -73,7 +75,7 @@ const struct option_row option_table[] = {
      .help = "a shell command that talks to the server at localhost"},
     {"--time", "DURATION", OPTION_DURATION, AT(time_ms), FOR_RECORD,
      .help = "stop the client after this long (default: 60s)"},
-    {"--format", "auto|raw|aflnet", OPTION_CHOICE, AT(seed_format), FOR_IMPORT,
+    {"--format", "auto|raw|aflnet", OPTION_CHOICE, AT(seed_format), FOR_IMPORT | FOR_COVERAGE,
      .help = "take every file as raw bytes, or as a replay file of AFLNet"},
     {"--format", "raw|aflnet|pcap|python", OPTION_CHOICE, AT(export_format), FOR_EXPORT,
      .help = "what to write"},

@@ -24,6 +24,7 @@ struct options {
     uint64_t target_seed;
     struct strings known;
     bool json;
+    char *lcov;
     bool sarif;
     bool gdb;
     bool render;

@@ -82,6 +82,8 @@ static bool start_for(struct player *player, const struct talk *talk, struct err
         player_stop(player);
     player->config.seed = talk->seed;
     player->config.clock_s = talk->clock_s;
+    bool wants_features = player->watcher.flags & CASE_ALL_FEATURES;
+    player->config.breakpoints = wants_features ? BREAKPOINTS_AUTO : BREAKPOINTS_NONE;
     if (!player->executor)
         player->executor = executor_with_layer(executor_start(&player->config, err), player->spec);
     if (!player->executor)

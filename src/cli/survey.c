@@ -1,0 +1,133 @@
+#include "cli/survey.h"
+
+#include "engine/states.h"
+#include "exec/layered.h"
+#include "triage/player.h"
+
+_Static_assert((int)SURVEY_TAKEN == CENSUS_TAKEN && (int)SURVEY_NOT_TAKEN == CENSUS_NOT_TAKEN,
+               "the events agree");
+
+struct survey {
+    const struct survey_plan *plan;
+    struct census *census;
+    enum census_round round;
+
+    struct executor_config config;
+    struct executor *executor;
+    VEC(struct census_module *) modules; /* by the executor's numbers; NULL until it is in use */
+    struct player *player;
+    struct play play;
+
+    struct tree tree;
+    struct states states;
+    struct node *node; /* the steps that have been played of the present conversation */
+};
+
+static void learn_modules(struct survey *survey) {
+    const char *path;
+    for (uint32_t i = 0; (path = executor_module_path(survey->executor, i)); i++) {
+        if (i == survey->modules.len)
+            VEC_PUSH(&survey->modules, NULL);
+        if (*path && !survey->modules.items[i])
+            survey->modules.items[i] = census_module(survey->census, path);
+    }
+}
+
+/* A place of which the census has heard enough is marked as known, and traps no more. */
+static void note(struct survey *survey, const struct step_result *result, const char *state_name) {
+    witness state = census_state(survey->census, state_name);
+    learn_modules(survey);
+    for (size_t i = 0; i < result->feature_count; i++) {
+        uint32_t edge = feature_edge(result->features[i]);
+        unsigned event = result->features[i] % FEATURE_BUCKETS;
+        struct edge_site site = executor_edge_site(survey->executor, edge);
+        struct census_module *module =
+            site.module < survey->modules.len ? survey->modules.items[site.module] : NULL;
+        if (module && event <= SURVEY_NOT_TAKEN)
+            census_note(survey->census, module, site.to, (enum census_event)event, state);
+        if (!module || !census_wants(module, site.to, survey->round))
+            executor_mark_known(survey->executor, result->features[i]);
+    }
+}
+
+static void after_step(void *context, struct executor *executor, const struct step_result *result) {
+    (void)executor;
+    struct survey *survey = context;
+    const struct step *step = &survey->play.talk.steps.items[survey->play.talk.steps.len - 1];
+    struct node *before = survey->node;
+    note(survey, result, before->after.state ? before->after.state->name : "connecting");
+    if (!(survey->node = tree_find(&survey->tree, before, step))) {
+        survey->node = tree_add(&survey->tree, before, step);
+        states_enter(&survey->states, survey->node, result, false);
+    }
+}
+
+/* What ran at the start comes with the first step, so let that be one that does nothing. */
+static bool start(struct survey *survey, struct error *err) {
+    executor_free(survey->executor);
+    survey->modules.len = 0;
+    survey->executor =
+        executor_with_layer(executor_start(&survey->config, err), survey->plan->spec);
+    if (!survey->executor)
+        return false;
+    player_borrow(survey->player, survey->executor);
+    survey->states.harness = executor_target(survey->executor)->harness;
+    const struct step nothing = {.kind = STEP_WAIT, .connection = 1};
+    const struct result *result = executor_run_one(survey->executor, &nothing, 1, 0, err);
+    if (result && result->step_count)
+        note(survey, &result->steps[0], CENSUS_START_UP);
+    return result;
+}
+
+static bool play(struct survey *survey, size_t index, struct error *err) {
+    struct seed *seed = &survey->plan->seeds[index];
+    const struct talk *talk = &seed->talk;
+    struct executor_config *config = &survey->config;
+    if (index == 0 || talk->seed != config->seed || talk->clock_s != config->clock_s) {
+        config->seed = talk->seed;
+        config->clock_s = talk->clock_s;
+        if (!start(survey, err))
+            return false;
+    }
+    const struct target_info *target = executor_target(survey->executor);
+    if (survey->plan->splits_text && survey->round == CENSUS_BLOCKS && !target->harness &&
+        target->listeners[0].transport != TRANSPORT_UDP)
+        seed_split_text(seed);
+    survey->node = &survey->tree.root;
+    if (!player_play(survey->player, talk, &survey->play, err))
+        return false;
+    if (survey->round == CENSUS_BLOCKS) {
+        survey->census->conversations++;
+        survey->census->faults += survey->play.faulted;
+    }
+    return true;
+}
+
+bool survey_take(const struct survey_plan *plan, struct census *census, struct error *err) {
+    struct survey survey = {.plan = plan,
+                            .census = census,
+                            .config = plan->target,
+                            .states = {.signal = plan->signal, .spec = plan->spec}};
+    survey.config.breakpoints = BREAKPOINTS_SURVEY;
+    struct tracer *tracer = tracer_new();
+    survey.player = player_new(&survey.config, plan->spec, tracer);
+    player_watch(survey.player, &(struct step_watcher){.after = after_step, .context = &survey});
+
+    bool ok = true;
+    for (size_t done = 0; ok && done < 2 * plan->count; done++) {
+        survey.round = done < plan->count ? CENSUS_BLOCKS : CENSUS_BRANCHES;
+        if (survey.round == CENSUS_BRANCHES && !census->saw_branches)
+            break;
+        plan->progress(done, 2 * plan->count);
+        ok = play(&survey, done % plan->count, err);
+    }
+
+    player_free(survey.player);
+    executor_free(survey.executor);
+    tracer_free(tracer);
+    play_free(&survey.play);
+    states_free(&survey.states);
+    tree_free(&survey.tree);
+    VEC_FREE(&survey.modules);
+    return ok;
+}

@@ -1,0 +1,251 @@
+#include "base/text.h"
+#include "binary/symbols.h"
+#include "report/census.h"
+#include "report/figures.h"
+
+#include <inttypes.h>
+
+enum { SUMMARY_VERSION = 1, LISTED_UNREACHED = 100, SHOWN_UNREACHED = 15, SHOWN_STATES = 20 };
+enum unit { FUNCTIONS, BLOCKS, EDGES, UNITS };
+
+static const char *const UNIT_NAMES[UNITS] = {"functions", "blocks", "edges"};
+
+struct tally {
+    size_t hit[UNITS], total[UNITS];
+};
+
+struct unreached {
+    const struct census_module *module;
+    const struct function *function;
+};
+
+struct summer {
+    const struct census *census;
+    struct tally all, module;
+    size_t (*unique)[UNITS]; /* for each state */
+    bool module_serves;      /* some of it ran after the start */
+    VEC(struct unreached) unreached;
+};
+
+static void count(struct summer *summer, enum unit unit, witness who) {
+    summer->all.total[unit]++;
+    summer->module.total[unit]++;
+    if (!who)
+        return;
+    summer->all.hit[unit]++;
+    summer->module.hit[unit]++;
+    if (who != WITNESS_SEVERAL)
+        summer->unique[who - 1][unit]++;
+    summer->module_serves |= who == WITNESS_SEVERAL ||
+                             strcmp(summer->census->states.items[who - 1], CENSUS_START_UP) != 0;
+}
+
+static void add_tally(json_t *object, const struct tally *tally) {
+    for (enum unit unit = 0; unit < UNITS; unit++)
+        json_object_set_new(object, UNIT_NAMES[unit],
+                            json_pack("{sI sI}", "hit", (json_int_t)tally->hit[unit], "total",
+                                      (json_int_t)tally->total[unit]));
+}
+
+/* A library that no conversation enters would crowd the others out of the unreached functions. */
+static json_t *sum_module(struct summer *summer, const struct census_module *module) {
+    const struct flow *flow = &module->flow;
+    summer->module = (struct tally){0};
+    summer->module_serves = false;
+    for (size_t i = 0; i < flow->blocks.len; i++)
+        count(summer, BLOCKS, module->blocks[i].entered);
+    VEC_EACH (edge, &flow->edges)
+        count(summer, EDGES, census_edge(module, edge));
+    VEC_EACH (function, &flow->functions) {
+        if (function->fragment)
+            continue;
+        witness who = census_function(module, function);
+        count(summer, FUNCTIONS, who);
+        if (!who && summer->module_serves)
+            VEC_PUSH(&summer->unreached, (struct unreached){module, function});
+    }
+    json_t *row = json_pack("{so sb}", "path", document_from_text(module->path), "serves",
+                            summer->module_serves);
+    add_tally(row, &summer->module);
+    return row;
+}
+
+static json_t *list_states(const struct summer *summer) {
+    json_t *rows = json_array();
+    for (size_t i = 0; i < summer->census->states.len; i++) {
+        json_t *row =
+            json_pack("{so}", "name", document_from_text(summer->census->states.items[i]));
+        for (enum unit unit = 0; unit < UNITS; unit++) {
+            char *key = xprintf("unique_%s", UNIT_NAMES[unit]);
+            json_object_set_new(row, key, json_integer((json_int_t)summer->unique[i][unit]));
+            free(key);
+        }
+        json_array_append_new(rows, row);
+    }
+    return rows;
+}
+
+static int largest_first(const void *a, const void *b) {
+    const struct function *first = ((const struct unreached *)a)->function;
+    const struct function *second = ((const struct unreached *)b)->function;
+    if (first->block_count != second->block_count)
+        return first->block_count > second->block_count ? -1 : 1;
+    return (first->offset > second->offset) - (first->offset < second->offset);
+}
+
+static json_t *text_or_null(const char *text) {
+    return text ? document_from_text(text) : json_null();
+}
+
+static json_t *describe(struct unreached unreached, struct symbols *symbols) {
+    const struct function *function = unreached.function;
+    const struct place *place = symbols_locate(symbols, function->offset);
+    while (place->caller)
+        place = place->caller;
+    return json_pack("{so so sI sI sI so so}", "name", text_or_null(place->function), "module",
+                     document_from_text(unreached.module->path), "offset",
+                     (json_int_t)function->offset, "blocks", (json_int_t)function->block_count,
+                     "bytes", (json_int_t)function->size, "file", text_or_null(place->file), "line",
+                     place->line ? json_integer(place->line) : json_null());
+}
+
+static json_t *list_unreached(struct summer *summer) {
+    struct unreached *list = summer->unreached.items;
+    size_t listed = MIN(summer->unreached.len, (size_t)LISTED_UNREACHED);
+    if (listed)
+        qsort(list, summer->unreached.len, sizeof *list, largest_first);
+    json_t *rows = json_array();
+    for (size_t i = 0; i < listed; i++)
+        json_array_append_new(rows, json_null());
+    VEC_EACH (module, &summer->census->modules) {
+        struct symbols *symbols = NULL;
+        for (size_t i = 0; i < listed; i++) {
+            if (list[i].module != *module)
+                continue;
+            symbols = symbols ? symbols : symbols_open((*module)->path, true);
+            json_array_set_new(rows, i, describe(list[i], symbols));
+        }
+        symbols_free(symbols);
+    }
+    return rows;
+}
+
+json_t *census_summarise(const struct census *census) {
+    struct summer summer = {census,
+                            .unique = xcalloc(census->states.len + 1, sizeof *summer.unique)};
+    json_t *modules = json_array();
+    VEC_EACH (module, &census->modules)
+        json_array_append_new(modules, sum_module(&summer, *module));
+    json_t *summary =
+        json_pack("{si sI sI}", "version", SUMMARY_VERSION, "conversations",
+                  (json_int_t)census->conversations, "faults", (json_int_t)census->faults);
+    add_tally(summary, &summer.all);
+    json_object_set_new(summary, "branches_followed", json_boolean(census->saw_branches));
+    json_object_set_new(summary, "modules", modules);
+    json_object_set_new(summary, "states", list_states(&summer));
+    json_object_set_new(summary, "unreached", list_unreached(&summer));
+    free(summer.unique);
+    VEC_FREE(&summer.unreached);
+    return summary;
+}
+
+/* Appends a member that is text, or only its part after the last slash. */
+static void add_name(struct buf *out, const json_t *row, const char *key, bool last_part) {
+    char *name = document_to_text(json_object_get(row, key));
+    label_add_name(out, !name ? "" : last_part ? basename(name) : name, "→");
+    free(name);
+}
+
+static void take_tally(struct tally *tally, const json_t *row) {
+    for (enum unit unit = 0; unit < UNITS; unit++) {
+        const json_t *pair = json_object_get(row, UNIT_NAMES[unit]);
+        tally->hit[unit] += document_count(pair, "hit");
+        tally->total[unit] += document_count(pair, "total");
+    }
+}
+
+static void add_shares(struct buf *out, const struct tally *tally) {
+    for (enum unit unit = 0; unit < UNITS; unit++) {
+        char *counts = xprintf("%zu/%zu", tally->hit[unit], tally->total[unit]);
+        buf_printf(out, "%13s %3.0f%% ", counts,
+                   100 * figure_share((double)tally->hit[unit], (double)tally->total[unit]));
+        free(counts);
+    }
+    buf_add_byte(out, ' ');
+}
+
+static void format_modules(const json_t *summary, struct buf *out) {
+    const json_t *modules = json_object_get(summary, "modules");
+    struct tally all = {0}, idle = {0};
+    size_t idle_count = 0;
+    buf_printf(out, "%13s%19s%19s\n", "Functions", "Blocks", "Edges");
+    for (size_t i = 0; i < json_array_size(modules); i++) {
+        const json_t *row = json_array_get(modules, i);
+        bool serves = json_is_true(json_object_get(row, "serves"));
+        struct tally own = {0};
+        take_tally(serves ? &own : &idle, row);
+        idle_count += !serves;
+        if (!serves)
+            continue;
+        add_shares(out, &own);
+        add_name(out, row, "path", true);
+        buf_add_byte(out, '\n');
+    }
+    if (idle_count) {
+        add_shares(out, &idle);
+        buf_printf(out, "%zu idle module%s\n", idle_count, idle_count == 1 ? "" : "s");
+    }
+    if (json_array_size(modules) > 1) {
+        take_tally(&all, summary);
+        add_shares(out, &all);
+        buf_add_text(out, "in all\n");
+    }
+    if (!json_is_true(json_object_get(summary, "branches_followed")))
+        buf_add_text(out,
+                     "Branches were not followed, so only edges that the blocks prove count.\n");
+}
+
+static void format_states(const json_t *states, struct buf *out) {
+    json_t *ranking = figure_ranking(states, "unique_edges", SHOWN_STATES);
+    buf_printf(out, "\nReached in one state only:\n%9s%8s%8s  State\n", "Functions", "Blocks",
+               "Edges");
+    size_t shown = 0;
+    for (const json_t *row; figure(row = json_array_get(ranking, shown), "unique_edges") > 0;
+         shown++) {
+        buf_printf(out, "%9.0f%8.0f%8.0f  ", figure(row, "unique_functions"),
+                   figure(row, "unique_blocks"), figure(row, "unique_edges"));
+        add_name(out, row, "name", false);
+        buf_add_byte(out, '\n');
+    }
+    if (json_array_size(states) > shown)
+        buf_printf(out, "and %zu more, which --json lists\n", json_array_size(states) - shown);
+    json_decref(ranking);
+}
+
+static void format_unreached(const json_t *rows, struct buf *out) {
+    if (json_array_size(rows))
+        buf_printf(out, "\nThe largest functions never reached:\n%9s%8s  Function\n", "Blocks",
+                   "Bytes");
+    for (size_t i = 0; i < MIN(json_array_size(rows), (size_t)SHOWN_UNREACHED); i++) {
+        const json_t *row = json_array_get(rows, i);
+        buf_printf(out, "%9.0f%8.0f  ", figure(row, "blocks"), figure(row, "bytes"));
+        add_name(out, row, "name", false);
+        buf_add_text(out, json_is_null(json_object_get(row, "name")) ? "(" : " (");
+        uint64_t line = document_count(row, "line");
+        add_name(out, row, line ? "file" : "module", true);
+        buf_printf(out, line ? ":%" PRIu64 ")\n" : "+0x%" PRIx64 ")\n",
+                   line ? line : document_count(row, "offset"));
+    }
+}
+
+void census_format(const json_t *summary, struct buf *out) {
+    uint64_t played = document_count(summary, "conversations");
+    buf_printf(out, "Played %" PRIu64 " conversation%s", played, played == 1 ? "" : "s");
+    if (document_count(summary, "faults"))
+        buf_printf(out, ", of which %" PRIu64 " crashed or hung",
+                   document_count(summary, "faults"));
+    buf_add_text(out, ".\n\n");
+    format_modules(summary, out);
+    format_states(json_object_get(summary, "states"), out);
+    format_unreached(json_object_get(summary, "unreached"), out);
+}
