@@ -4,6 +4,7 @@
 #include "driver/areas.h"
 #include "driver/pagemap.h"
 #include "model/memory.h"
+#include "x86_64/arch.h"
 
 #include <sys/mman.h>
 
@@ -24,6 +25,14 @@ void journal_end(void) {
     active = false;
 }
 
+/* What a sanitizer notes about new mappings is blank in the holder, and can be megabytes long. So
+ * it is dropped, where other pages are copied back. */
+static struct range fresh_shadow(void) {
+    if (!channel->target.sanitized)
+        return (struct range){0};
+    return (struct range){arch_shadow_of(first_fresh), arch_shadow_of(memory_frontier())};
+}
+
 void journal_rewind(void) {
     while (reprotected_count) {
         struct range range = reprotected[--reprotected_count];
@@ -35,10 +44,17 @@ void journal_rewind(void) {
     }
     if (memory_frontier() > first_fresh)
         real(munmap, first_fresh, memory_frontier() - first_fresh);
+    if (range_len(fresh_shadow()))
+        real(madvise, fresh_shadow().begin, range_len(fresh_shadow()), MADV_DONTNEED);
+}
+
+static bool lies_within(struct range inner, struct range outer) {
+    return inner.begin >= outer.begin && inner.end <= outer.end;
 }
 
 static bool is_our_business(struct range range) {
-    return active && driven() && (range.begin < first_fresh || range.end > memory_frontier());
+    return active && driven() && !lies_within(range, fresh_shadow()) &&
+           !lies_within(range, (struct range){first_fresh, memory_frontier()});
 }
 
 static bool give_up(const char *reason) {

@@ -17,6 +17,8 @@
 #define EXCLUSIVE (1UL << 56)
 
 #define SHADOW_SIZED (1UL << 40)
+#define LARGEST_POISONED_RESERVE (1UL << 32)
+#define SHADOWS_CLOSE_BY (4UL << 20)
 
 enum { PAGES_PER_READ = 1024, REGIONS_PER_SCAN = 128 };
 
@@ -65,22 +67,6 @@ static bool read_entries(struct range range, struct walk walk) {
     return true;
 }
 
-static bool read_shadow(struct range of, struct range within, struct walk walk) {
-    struct range shadow = {page_down(arch_shadow_of(of.begin)), page_up(arch_shadow_of(of.end))};
-    return read_entries(range_common(shadow, within), walk);
-}
-
-/* Without the kernel's help, leave out a sanitizer's shadow of where there is nothing to access. */
-static bool read_likely_entries(struct range range, struct walk walk) {
-    if (!channel->target.sanitized || range_len(range) < SHADOW_SIZED)
-        return read_entries(range, walk);
-    for (const struct area *area = areas; area < areas + area_count; area++)
-        if (area->prot && range_len(area->range) < SHADOW_SIZED &&
-            !read_shadow(area->range, range, walk))
-            return false;
-    return read_shadow((struct range){ARCH_FREE_SPACE.begin, memory_frontier()}, range, walk);
-}
-
 /* Regions that lie close together are read as one. */
 static bool read_regions(const struct scan_region *regions, long count, struct walk walk) {
     for (long first = 0, last = 0; first < count; first = ++last) {
@@ -104,7 +90,7 @@ static bool scan(struct range range, struct walk walk) {
                                        .returned = SCAN_PRESENT | SCAN_SWAPPED};
         long count = cannot_scan ? -ENOTTY : real(ioctl, pagemap, SCAN, &request);
         if ((cannot_scan = count < 0))
-            return read_likely_entries(range, walk);
+            break;
         if (!read_regions(regions, count, walk))
             return false;
         range.begin = request.walk_end;
@@ -112,16 +98,47 @@ static bool scan(struct range range, struct walk walk) {
     return read_entries(range, walk);
 }
 
-/* Even holes take time to walk, so the two large ones that the runtime knows of are left out. */
-bool pagemap_each(struct range range, page_visitor visit, const void *context) {
-    struct walk walk = {visit, context};
-    struct range holes[] = {memory_unused_break(), heap_unused()};
+/* Even holes take time to walk, so the two large ones that the runtime knows of are left out. With
+ * `shadow`, it walks the part of that which stands for the range. */
+static bool walk_used(struct range range, const struct range *shadow, struct walk walk) {
+    struct range holes[] = {memory_unused_break(), heap_unused(), {UINTPTR_MAX, UINTPTR_MAX}};
     bool swapped = holes[0].begin > holes[1].begin;
     for (size_t i = 0; i < COUNT_OF(holes); i++) {
-        struct range hole = holes[i ^ swapped];
-        if (!scan(range_common(range, (struct range){0, hole.begin}), walk))
+        struct range hole = holes[i < 2 ? i ^ swapped : i];
+        struct range part = range_common(range, (struct range){0, hole.begin});
+        if (shadow && range_len(part))
+            part = range_common(*shadow, (struct range){page_down(arch_shadow_of(part.begin)),
+                                                        page_up(arch_shadow_of(part.end))});
+        if (!scan(part, walk))
             return false;
         range.begin = max(range.begin, hole.end);
     }
-    return scan(range, walk);
+    return true;
+}
+
+static bool may_have_shadow(const struct area *area) {
+    return range_len(area->range) < (area->prot ? SHADOW_SIZED : LARGEST_POISONED_RESERVE);
+}
+
+/* AddressSanitizer's shadow spans terabytes, and is written only for addresses that are mapped. */
+static bool walk_shadow(struct range shadow, struct walk walk) {
+    const struct area *end = areas + area_count;
+    for (const struct area *area = areas; area < end; area++) {
+        if (!may_have_shadow(area))
+            continue;
+        uintptr_t begin = area->range.begin;
+        while (area + 1 < end && may_have_shadow(area + 1) &&
+               area[1].range.begin - area->range.end < SHADOWS_CLOSE_BY)
+            area++;
+        if (!walk_used((struct range){begin, area->range.end}, &shadow, walk))
+            return false;
+    }
+    return true;
+}
+
+bool pagemap_each(struct range range, page_visitor visit, const void *context) {
+    struct walk walk = {visit, context};
+    if (channel->target.sanitized && range_len(range) >= SHADOW_SIZED)
+        return walk_shadow(range, walk);
+    return walk_used(range, NULL, walk);
 }

@@ -18,7 +18,7 @@ enum { MAX_HOT_PAGES = 8192, CLOSE_BY = 48 * PAGE, WARM_CHANNEL_BYTES = 32 * PAG
 
 /* A page that one odd case wrote is copied for ever after. Now and then the needless copies are
  * counted, and once they have cost several times a fresh worker, it is time for one. */
-enum { REWINDS_PER_AUDIT = 512, WORTH_A_FRESH_WORKER = 400 * 1000 };
+enum { COPIES_PER_AUDIT = 40 * 1000, WORTH_A_FRESH_WORKER = 400 * 1000 };
 
 struct hot_page {
     char *address;
@@ -30,7 +30,7 @@ static KEPT size_t hot_count;
 static KEPT char *originals;
 static KEPT int holder_memory;
 static KEPT long faults_seen;
-static KEPT uint64_t rewinds, needless_copies;
+static KEPT uint64_t rewinds_since_audit, needless_copies;
 
 void rewind_init(void) {
     originals = space_reserve_kept((size_t)MAX_HOT_PAGES * PAGE);
@@ -40,7 +40,7 @@ void rewind_init(void) {
 void rewind_freeze(void) {
     journal_end();
     real(madvise, originals, hot_count * PAGE, MADV_DONTNEED);
-    hot_count = rewinds = needless_copies = 0;
+    hot_count = rewinds_since_audit = needless_copies = 0;
     identity_act_as_runtime();
     holder_memory = (int)must(space_open_proc("mem", O_RDONLY), "cannot open /proc/self/mem");
     undo_opened(holder_memory);
@@ -129,21 +129,23 @@ static bool find_new_pages(void) {
 static void audit(void) {
     for (const struct hot_page *page = hot; page < hot + hot_count; page++)
         if (bytes_equal(page->address, page->original, PAGE))
-            needless_copies += REWINDS_PER_AUDIT;
+            needless_copies += rewinds_since_audit;
+    rewinds_since_audit = 0;
     if (needless_copies > WORTH_A_FRESH_WORKER)
         spend("cold pages");
 }
 
 bool rewind_now(void) {
-    if (!find_new_pages())
-        spend("too many pages");
     undo_epoch_back(); /* first, so that a mapped file has its length again */
     journal_rewind();
-    if (++rewinds % REWINDS_PER_AUDIT == 0 && !spent_by())
+    if (!find_new_pages())
+        spend("too many pages");
+    if (++rewinds_since_audit * hot_count >= COPIES_PER_AUDIT && rewinds_since_audit >= 16 &&
+        !spent_by())
         audit();
     if (spent_by())
         return false;
     for (const struct hot_page *page = hot; page < hot + hot_count; page++)
-        arch_copy_page(page->address, page->original);
+        memcpy(page->address, page->original, PAGE);
     return true;
 }

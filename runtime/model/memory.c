@@ -70,12 +70,13 @@ SYSCALL(brk, uintptr_t wanted) {
     return (long)(program_break = wanted);
 }
 
-/* Leaves a page unmapped after each, so that running over the end faults. */
+/* Leaves a page unmapped after each, so that running over the end faults. No two share a page of a
+ * sanitizer's shadow. */
 static uintptr_t take_addresses(size_t len) {
-    if (len >= ARCH_FREE_SPACE.end - frontier - 2UL * PAGE)
+    if (len >= ARCH_FREE_SPACE.end - frontier - 2UL * ARCH_SHADOW_PAGE_SPAN)
         return 0;
     uintptr_t address = frontier;
-    frontier += page_up(len) + PAGE;
+    frontier = (address + page_up(len) + ARCH_SHADOW_PAGE_SPAN) & -ARCH_SHADOW_PAGE_SPAN;
     return address;
 }
 

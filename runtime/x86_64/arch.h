@@ -91,12 +91,13 @@ enum { SCAN_STRIDE = 32 };
 /* The first group of SCAN_STRIDE bytes from `at` on that is not all zero, with a bit in `set` for
  * each such byte; or else the place from which less than a group is left, with no bits. */
 uint8_t *arch_scan(uint8_t *at, const uint8_t *end, uint32_t *set);
-void arch_copy_page(void *to, const void *from);
 
 /* AddressSanitizer's byte for an address. */
 static inline uintptr_t arch_shadow_of(uintptr_t address) {
     return (address >> 3) + 0x7fff8000;
 }
+
+#define ARCH_SHADOW_PAGE_SPAN (8UL * PAGE)
 
 /* Address space that neither the kernel nor a sanitizer picks by itself. */
 #define ARCH_FREE_SPACE ((struct range){0x680000000000, 0x6c0000000000})

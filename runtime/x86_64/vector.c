@@ -72,7 +72,3 @@ uint8_t *arch_scan(uint8_t *at, const uint8_t *end, uint32_t *set) {
             break;
     return at;
 }
-
-void arch_copy_page(void *to, const void *from) {
-    memcpy(to, from, PAGE);
-}

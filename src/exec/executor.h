@@ -37,6 +37,7 @@ struct executor_config {
     enum breakpoint_use breakpoints;
     char *const *cover;    /* NULL, or NULL-terminated patterns: the only modules that get them */
     char *const *no_cover; /* likewise: modules that get none */
+    bool full_reports;     /* a sanitizer keeps the stack of each allocation, which is slow */
     bool debugged;         /* a debugger may stop the target for any time */
 };
 

@@ -121,9 +121,10 @@ static void surround(struct launch *launch, const char *name, const char *defaul
     put_variable(launch, xprintf("%s=%s:%s:%s", name, defaults, own ? own : "", musts));
 }
 
-void launch_tune_sanitizers(struct launch *launch, const char *report_path) {
+void launch_tune_sanitizers(struct launch *launch, const char *report_path, bool full_reports) {
     char *musts = xprintf("abort_on_error=1:symbolize=0:color=never:log_path=%s", report_path);
-    char *address_musts = xprintf("%s:detect_leaks=0:verify_asan_link_order=0", musts);
+    char *address_musts = xprintf("%s:detect_leaks=0:verify_asan_link_order=0%s", musts,
+                                  full_reports ? "" : ":malloc_context_size=0");
     surround(launch, "ASAN_OPTIONS",
              "detect_odr_violation=0:detect_stack_use_after_return=0:print_legend=0",
              address_musts);

@@ -24,7 +24,7 @@ struct process_config launch_process(const struct launch *launch,
 const char *launch_get(const struct launch *launch, const char *name);
 void launch_set(struct launch *launch, const char *name, const char *value);
 /* Makes a sanitizer report quickly to a file, and abort. The user's other options stay. */
-void launch_tune_sanitizers(struct launch *launch, const char *report_path);
+void launch_tune_sanitizers(struct launch *launch, const char *report_path, bool full_reports);
 /* Puts one of Backtalk's libraries before any that the user preloads. */
 MUST_USE bool launch_preload(struct launch *launch, const char *library, struct error *err);
 

@@ -37,7 +37,7 @@ bool link_open(struct link *link, const struct executor_config *config, struct e
     if (!launch_prepare(&link->launch, config, err) ||
         !launch_preload(&link->launch, "libbacktalk-runtime.so", err))
         return false;
-    launch_tune_sanitizers(&link->launch, CHANNEL_REPORT_PATH);
+    launch_tune_sanitizers(&link->launch, CHANNEL_REPORT_PATH, config->full_reports);
     if (!launch_get(&link->launch, "LD_BIND_NOW")) /* or each case would bind symbols again */
         launch_set(&link->launch, "LD_BIND_NOW", "1");
 

@@ -148,7 +148,8 @@ struct live *live_start(const struct executor_config *config, struct live_map *m
     struct live *live = NEW(struct live);
     live->setup = (struct agent_setup){executor_config_complete(config), map};
     if (launch_prepare(&live->launch, config, err)) {
-        launch_tune_sanitizers(&live->launch, "stderr:halt_on_error=1"); /* only a signal shows */
+        launch_tune_sanitizers(&live->launch, "stderr:halt_on_error=1",
+                               config->full_reports);  /* only a signal shows */
         if (!launch_get(&live->launch, "GOTRACEBACK")) /* or a panic is a plain exit */
             launch_set(&live->launch, "GOTRACEBACK", "crash");
         if (start_in_either_role(live, err))

@@ -27,6 +27,7 @@ struct player *player_new(const struct executor_config *target, const struct spe
                           struct tracer *tracer) {
     struct player *player = NEW(struct player);
     *player = (struct player){.config = *target, .spec = spec, .tracer = tracer};
+    player->config.full_reports = true;
     if (target->kind == EXECUTOR_AUTO)
         player->config.kind = EXECUTOR_FORK;
     if (!target->timeout_ms)
