@@ -39,6 +39,8 @@ target_link_libraries(binary PUBLIC ${ZYDIS})
 
 add_module(mutate USES spec)
 
+add_module(draft USES spec)
+
 add_module(store USES spec PACKAGES jansson libcrypto)
 
 add_module(exec USES spec binary)
@@ -49,7 +51,7 @@ add_module(engine USES exec mutate store)
 
 add_module(report USES binary store)
 
-add_module(cli USES engine report triage)
+add_module(cli USES draft engine report triage)
 
 add_executable(backtalk cli/main.c)
 target_link_libraries(backtalk PRIVATE cli)

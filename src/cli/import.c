@@ -2,6 +2,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "cli/outbox.h"
+#include "draft/draft.h"
 #include "spec/dissect.h"
 #include "talk/seeds.h"
 
@@ -18,6 +19,7 @@ struct source {
 
 struct import {
     const struct options *options;
+    struct endpoint wanted; /* zeroed for every service */
     struct spec *spec;
     struct talk_notes notes;
     VEC(struct source) sources;
@@ -26,15 +28,19 @@ struct import {
     struct error *err;
 };
 
+static uint64_t key_of(const struct endpoint *service) {
+    return (uint64_t)service->transport << 16 | service->port;
+}
+
 static struct source *source_of(struct import *import, const struct endpoint *service) {
-    uint64_t key = (uint64_t)service->transport << 16 | service->port;
+    uint64_t key = key_of(service);
     if (map_add(&import->source_index, key, (uint32_t)import->sources.len))
         VEC_ADD(&import->sources)->service = *service;
     return &import->sources.items[*map_find(&import->source_index, key)];
 }
 
 static bool is_wanted(const struct import *import, const struct endpoint *service) {
-    return !service->port || endpoint_matches(&import->options->port, service);
+    return !service->port || endpoint_matches(&import->wanted, service);
 }
 
 static char *name_of(const struct seed *seed) {
@@ -105,7 +111,7 @@ static bool conclude(struct import *import, struct error *err) {
     if (import->written) {
         printf("%sWrote %zu conversation%s to %s\n", buf_text(&text), import->written,
                import->written == 1 ? "" : "s", options->out);
-        if (import->sources.len > 1 && !options->port.port)
+        if (import->sources.len > 1 && !import->wanted.port)
             fputs("They are not all of one service. --port picks one.\n", stderr);
     } else {
         error_set(err, ERROR_INPUT, "no conversation goes to that --port. There are:\n%sPick one.",
@@ -115,22 +121,104 @@ static bool conclude(struct import *import, struct error *err) {
     return import->written > 0;
 }
 
-static bool read_all(const struct options *options, const struct seed_sink *sink,
-                     struct error *err) {
+static void print_warnings(const struct strings *warnings) {
+    VEC_EACH (warning, warnings)
+        fprintf(stderr, "warning: %s\n", *warning);
+}
+
+static bool take_all(struct import *import) {
+    const struct options *options = import->options;
+    struct seed_sink sink = {take, import, (enum seed_format)options->seed_format, options->port};
     struct strings warnings = {0};
-    bool ok = seeds_read(&options->operands, sink, &warnings, err);
-    for (size_t i = 0; ok && i < warnings.len; i++)
-        fprintf(stderr, "warning: %s\n", warnings.items[i]);
+    bool ok = seeds_read(&options->operands, &sink, &warnings, import->err);
+    if (ok)
+        print_warnings(&warnings);
     strings_free(&warnings);
-    return ok && !err->kind;
+    return ok && !import->err->kind;
+}
+
+/* The service whose conversations have the most steps. */
+static struct endpoint busiest_service(const struct seeds *seeds) {
+    struct map steps = {0};
+    struct endpoint best = {0};
+    uint32_t most = 0;
+    VEC_EACH (seed, &seeds->list) {
+        map_add(&steps, key_of(&seed->service), 0);
+        uint32_t *count = map_find(&steps, key_of(&seed->service));
+        if ((*count += (uint32_t)seed->talk.steps.len) > most && seed->service.port) {
+            most = *count;
+            best = seed->service;
+        }
+    }
+    map_free(&steps);
+    return best;
+}
+
+/* Writes the draft, and makes it the description of the import. */
+static bool adopt_draft(struct import *import, struct view text, struct buf *summary) {
+    char *path = outbox_write(import->options->out, "description", "py", text, import->err);
+    if (!path)
+        return false;
+    import->spec = spec_parse(&(struct spec_source){path, text}, 1, NULL, import->err);
+    strings_add(&import->notes.protocols, basename(path));
+    buf_printf(summary, "Wrote the draft to %s\nTry it with `backtalk check -p ", path);
+    text_shell_word(summary, path);
+    buf_add_text(summary, " -- PROGRAM`.\n");
+    free(path);
+    return import->spec != NULL;
+}
+
+static bool describe_loaded(struct import *import, struct seeds *seeds, struct buf *summary) {
+    VEC(struct talk *) talks = {0};
+    if (!import->wanted.port)
+        import->wanted = busiest_service(seeds);
+    VEC_EACH (seed, &seeds->list) {
+        if (!is_wanted(import, &seed->service))
+            continue;
+        seed_split_text(seed);
+        VEC_EACH (step, &seed->talk.steps)
+            step_forget_name(step);
+        VEC_PUSH(&talks, &seed->talk);
+    }
+    struct buf text = {0};
+    bool ok = !talks.len ||
+              (draft_describe(talks.items, talks.len, &text, summary)
+                   ? adopt_draft(import, buf_view(&text), summary)
+                   : error_set(import->err, ERROR_INPUT,
+                               "there is nothing to describe: no conversation starts with a "
+                               "message of up to %d bytes",
+                               DRAFT_MAX_BYTES));
+    for (size_t i = 0; ok && i < seeds->list.len; i++)
+        take(import, &seeds->list.items[i]);
+    buf_free(&text);
+    VEC_FREE(&talks);
+    return ok && !import->err->kind;
+}
+
+/* A draft needs the conversations in memory, so this takes only as many as -i does. */
+static bool describe(struct import *import, struct buf *summary) {
+    const struct options *options = import->options;
+    struct seeds seeds = {.port = options->port, .format = (enum seed_format)options->seed_format};
+    bool ok = seeds_load_all(&seeds, &options->operands, import->err);
+    if (ok)
+        print_warnings(&seeds.skipped);
+    ok = ok && describe_loaded(import, &seeds, summary);
+    seeds_free(&seeds);
+    return ok;
 }
 
 static int run(struct options *options, struct error *err) {
-    struct import import = {.options = options, .err = err};
-    struct seed_sink sink = {take, &import, (enum seed_format)options->seed_format, options->port};
-    bool ok = outbox_open(options, "import", err) &&
-              outbox_take_description(options, &import.spec, &import.notes, err) &&
-              read_all(options, &sink, err) && conclude(&import, err);
+    struct import import = {.options = options, .wanted = options->port, .err = err};
+    struct buf summary = {0};
+    bool ok = !options->describe || !options->protocols.len ||
+              error_set(err, ERROR_INPUT, "--describe makes a description, so leave out -p");
+    ok = ok && outbox_open(options, "import", err) &&
+         outbox_take_description(options, &import.spec, &import.notes, err) &&
+         (options->describe ? describe(&import, &summary) : take_all(&import)) &&
+         conclude(&import, err);
+    if (ok)
+        fputs(buf_text(&summary), stdout);
+    buf_free(&summary);
     if (import.spec)
         spec_free(import.spec);
     talk_notes_free(&import.notes);

@@ -71,6 +71,10 @@ const struct option_row option_table[] = {
 
     {"--out", "DIR", OPTION_TEXT, AT(out), FOR_IMPORT | FOR_EXPORT | FOR_RECORD, .letter = 'o',
      .help = "the folder to write to; nothing in it is replaced"},
+    {"--describe", NULL, OPTION_FLAG, AT(describe), FOR_IMPORT,
+     .help = "also draft a description of the protocol, as DIR/description.py"},
+    {"--keep-state", NULL, OPTION_FLAG, AT(keep_state), FOR_RECORD,
+     .help = "make one conversation of all connections, with no reset between them"},
     {"--client", "COMMAND", OPTION_TEXT, AT(client), FOR_RECORD,
      .help = "a shell command that talks to the server at localhost"},
     {"--time", "DURATION", OPTION_DURATION, AT(time_ms), FOR_RECORD,

@@ -32,6 +32,8 @@ struct options {
     unsigned seed_format; /* an enum seed_format */
     unsigned export_format;
     char *client;
+    bool keep_state;
+    bool describe;
 
     bool no_guess;
     bool no_comparisons;

@@ -91,8 +91,9 @@ static bool start(struct recording *recording, struct error *err) {
         return error_set(err, ERROR_INPUT, "%s is a harness, which holds its own client",
                          options->program.items[0]);
     return (recording->client = client_new(options->client, target, err)) &&
-           (recording->relay = relay_new(recording->executor, recording->client,
-                                         &(struct relay_hooks){save, recording}, err));
+           (recording->relay =
+                relay_new(recording->executor, recording->client,
+                          &(struct relay_hooks){save, recording, options->keep_state}, err));
 }
 
 static bool run_client(struct recording *recording, struct error *err) {
@@ -105,7 +106,8 @@ static bool run_client(struct recording *recording, struct error *err) {
     client_begin(recording->client);
     for (bool ended = false, busy = true; !interrupted && (busy || !ended);) {
         if (clock_now_ms() - start_ms >= time_ms) {
-            text_warn("the client was still running, and is stopped; --time gives it longer");
+            text_warn("the client was still running, and is stopped; --time gives it longer, and "
+                      "with --keep-state the server remembers its earlier connections");
             break;
         }
         ended = client_has_ended(recording->client, &status);

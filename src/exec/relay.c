@@ -148,6 +148,13 @@ static void flush_link(struct link *link) {
         drop_link(link);
 }
 
+static void drop_links(struct relay *relay) {
+    for (size_t i = 0; i < COUNT_OF(relay->links); i++) {
+        flush_link(&relay->links[i]);
+        drop_link(&relay->links[i]);
+    }
+}
+
 static void pass_on(struct relay *relay, const struct reply *reply) {
     struct link *link = &relay->links[reply->connection];
     if (!link->open)
@@ -231,10 +238,7 @@ static bool play(struct relay *relay, struct error *err) {
 bool relay_end_conversation(struct relay *relay, struct error *err) {
     if (!relay->talk.steps.len)
         return true;
-    for (size_t i = 0; i < COUNT_OF(relay->links); i++) {
-        flush_link(&relay->links[i]);
-        drop_link(&relay->links[i]);
-    }
+    drop_links(relay);
     while (relay->doors.len > lasting_doors(relay))
         remove_door(relay, relay->doors.len - 1);
     while (relay->talk.steps.len > TALK_MAX_STEPS + 1)
@@ -264,9 +268,13 @@ static bool client_has_left(struct relay *relay) {
 /* Gives the link a number, or 0 and its end if there is none left. */
 static bool open_link(struct relay *relay, struct door door, struct link link, uint8_t *number,
                       struct error *err) {
-    *number = 0;
-    bool ok = !door.lasting || !client_has_left(relay) || relay_end_conversation(relay, err);
-    if (!ok || !(*number = free_number(relay))) {
+    bool ok = true, left = door.lasting && client_has_left(relay);
+    if (left && !relay->hooks.keeps_state)
+        ok = relay_end_conversation(relay, err);
+    else if (left)
+        drop_links(relay);
+    *number = left ? 1 : free_number(relay);
+    if (!ok || !*number) {
         drop_link(&link);
         return ok;
     }
@@ -348,7 +356,7 @@ static bool let_time_pass(struct relay *relay, struct error *err) {
     if (!relay->talk.steps.len || clock_now_ms() - relay->active_ms < SILENCE_MS)
         return true;
     if (client_has_left(relay))
-        return relay_end_conversation(relay, err);
+        return relay->hooks.keeps_state || relay_end_conversation(relay, err);
     talk_add(&relay->talk, STEP_WAIT, 1)->wait_ms = SILENCE_MS;
     if (!play(relay, err))
         return false;
@@ -421,8 +429,7 @@ struct relay *relay_new(struct executor *executor, struct client *client,
 void relay_free(struct relay *relay) {
     if (!relay)
         return;
-    for (size_t i = 0; i < COUNT_OF(relay->links); i++)
-        drop_link(&relay->links[i]);
+    drop_links(relay);
     while (relay->doors.len)
         remove_door(relay, relay->doors.len - 1);
     VEC_FREE(&relay->doors);

@@ -12,6 +12,7 @@ struct relay_hooks {
      * ended. The target then starts afresh. */
     bool (*take)(void *context, struct talk *talk, enum outcome outcome, struct error *err);
     void *context;
+    bool keeps_state; /* the conversation goes on when the client has left */
 };
 
 /* Borrows all three, and listens wherever the target does. */

@@ -1,4 +1,6 @@
 /* Checksums, each of which gives a number. */
+#include "script/checksums.h"
+
 #include "script/machine.h"
 
 #include <zlib.h>
@@ -26,10 +28,7 @@ static uint64_t reflect(uint64_t bits, unsigned width) {
     return mirrored;
 }
 
-static bool return_crc(struct call *call, struct crc crc) {
-    struct view data;
-    if (!call_bytes(call, 0, &data) || !script_spend(call->script, call->place, data.len / 2))
-        return false;
+static uint64_t crc_of(struct crc crc, struct view data) {
     /* A reflected register sits at the bottom of the word, and a plain one at the top. */
     unsigned spare = 64 - crc.width;
     uint64_t taps = crc.reflected ? reflect(crc.polynomial, crc.width) : crc.polynomial << spare;
@@ -39,7 +38,14 @@ static bool return_crc(struct call *call, struct crc crc) {
         for (int bit = 0; bit < 8; bit++)
             sum = crc.reflected ? sum >> 1 ^ (-(sum & 1) & taps) : sum << 1 ^ (-(sum >> 63) & taps);
     }
-    call->result = value_int((crc.reflected ? sum : sum >> spare) ^ crc.final);
+    return (crc.reflected ? sum : sum >> spare) ^ crc.final;
+}
+
+static bool return_crc(struct call *call, struct crc crc) {
+    struct view data;
+    if (!call_bytes(call, 0, &data) || !script_spend(call->script, call->place, data.len / 2))
+        return false;
+    call->result = value_int(crc_of(crc, data));
     return true;
 }
 
@@ -60,12 +66,15 @@ static bool run_crc(struct call *call) {
                                    (uint64_t)numbers[2], value_is_true(call->args[5])});
 }
 
+static uint64_t zlib_sum(bool adler, struct view data) {
+    return adler ? adler32_z(1, data.data, data.len) : crc32_z(0, data.data, data.len);
+}
+
 static bool run_zlib(struct call *call) {
     struct view data;
     if (!call_bytes(call, 0, &data))
         return false;
-    call->result = value_int(call->builtin->variant ? adler32_z(1, data.data, data.len)
-                                                    : crc32_z(0, data.data, data.len));
+    call->result = value_int(zlib_sum(call->builtin->variant, data));
     return true;
 }
 
@@ -73,6 +82,12 @@ static uint64_t add_words(uint64_t sum, struct view data) {
     for (size_t i = 0; i < data.len; i++)
         sum += (uint64_t)data.data[i] << (i % 2 ? 0 : 8);
     return sum;
+}
+
+static uint64_t complement(uint64_t sum) {
+    while (sum >> 16)
+        sum = (sum & 0xffff) + (sum >> 16);
+    return ~sum & 0xffff;
 }
 
 /* RFC 1071's, and with two addresses RFC 768's. */
@@ -87,20 +102,22 @@ static bool run_internet(struct call *call) {
     }
     if (call->count > 1)
         sum += PROTOCOL_UDP + call->args[0].bytes.len;
-    while (sum >> 16)
-        sum = (sum & 0xffff) + (sum >> 16);
-    call->result = value_int(~sum & 0xffff);
+    call->result = value_int(complement(sum));
     return true;
+}
+
+static uint8_t fold_bytes(bool exclusive, struct view data) {
+    uint8_t sum = 0;
+    for (size_t i = 0; i < data.len; i++)
+        sum = exclusive ? sum ^ data.data[i] : (uint8_t)(sum + data.data[i]);
+    return sum;
 }
 
 static bool run_fold_bytes(struct call *call) {
     struct view data;
     if (!call_bytes(call, 0, &data))
         return false;
-    uint8_t sum = 0;
-    for (size_t i = 0; i < data.len; i++)
-        sum = call->builtin->variant ? sum ^ data.data[i] : (uint8_t)(sum + data.data[i]);
-    call->result = value_int(sum);
+    call->result = value_int(fold_bytes(call->builtin->variant, data));
     return true;
 }
 
@@ -117,5 +134,32 @@ const struct builtin checksum_builtins[] = {
     {"udp", "data source destination", 3, .run = run_internet},
     {"sum8", "data", 1, .run = run_fold_bytes},
     {"xor8", "data", 1, .run = run_fold_bytes, .variant = true},
+    {0},
+};
+
+static uint64_t by_zlib(const struct checksum *checksum, struct view data) {
+    return zlib_sum(checksum->variant, data);
+}
+
+static uint64_t by_crc(const struct checksum *checksum, struct view data) {
+    return crc_of(named_crcs[checksum->variant], data);
+}
+
+static uint64_t by_adding(const struct checksum *checksum, struct view data) {
+    return checksum->width == 2 ? complement(add_words(0, data))
+                                : fold_bytes(checksum->variant, data);
+}
+
+const struct checksum checksums[] = {
+    {"crc32", 4, by_zlib, false},
+    {"crc32c", 4, by_crc, CRC32C},
+    {"adler32", 4, by_zlib, true},
+    {"crc16", 2, by_crc, CRC16},
+    {"crc16_ccitt", 2, by_crc, CRC16_CCITT},
+    {"crc16_modbus", 2, by_crc, CRC16_MODBUS},
+    {"crc16_xmodem", 2, by_crc, CRC16_XMODEM},
+    {"ipv4", 2, by_adding, false},
+    {"sum8", 1, by_adding, false},
+    {"xor8", 1, by_adding, true},
     {0},
 };

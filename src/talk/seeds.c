@@ -276,7 +276,7 @@ static void keep(void *context, struct seed *seed) {
 
 bool seeds_load_all(struct seeds *seeds, const struct strings *paths, struct error *err) {
     struct loader loader = {.seeds = seeds, .first = seeds->list.len};
-    struct seed_sink sink = {.take = keep, .context = &loader, .port = seeds->port};
+    struct seed_sink sink = {keep, &loader, seeds->format, seeds->port};
     bool ok = seeds_read(paths, &sink, &seeds->skipped, err);
     if (loader.left_out)
         strings_take(&seeds->skipped,

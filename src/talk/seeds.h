@@ -42,9 +42,10 @@ MUST_USE bool seeds_read(const struct strings *paths, const struct seed_sink *si
 /* What is kept in memory of one service in the captures, and of them all. */
 enum { SEEDS_MAX_PER_SERVICE = 1000, SEEDS_MAX_CAPTURED_BYTES = 48 << 20 };
 
-/* Starts zeroed, but may have a port. */
+/* Starts zeroed, but may have a port and a format. */
 struct seeds {
     struct endpoint port; /* if a capture has this service, its others are left out */
+    enum seed_format format;
     VEC(struct seed) list;
     struct strings skipped; /* what was left out and why, for the caller to print */
 };

@@ -1,0 +1,181 @@
+/* What the passes of a draft share. They run in the order in which they are declared here. */
+#pragma once
+
+#include "base/strings.h"
+#include "draft/draft.h"
+#include "script/checksums.h"
+
+/* An unsigned integer in a message. */
+struct number {
+    size_t offset;
+    size_t width; /* 0 for a varint */
+    bool big_endian;
+};
+
+/* Returns how many bytes it takes, 0 if it is not there. */
+size_t number_read(const struct number *number, struct view bytes, uint64_t *value);
+
+/* A whole message is as long as the length field's value, its end, and `extra` together. */
+struct framing {
+    bool found;
+    struct number length;
+    int extra;
+};
+
+/* The length of the message that the bytes start with, 0 if they do not hold one. */
+size_t framing_measure(const struct framing *framing, struct view bytes);
+
+/* A checksum, and what it covers: from `start` up to itself, or else to the message's end. */
+struct seal {
+    const struct checksum *checksum; /* NULL if there is none */
+    bool big_endian;
+    bool trailing; /* it ends the message, and `offset` means nothing */
+    bool covers_rest;
+    size_t offset, start;
+};
+
+enum field_kind {
+    FIELD_DELIMITER,
+    FIELD_TEXT,
+    FIELD_BYTES,
+    FIELD_MARKER,
+    FIELD_COMMAND,
+    FIELD_LENGTH,
+    FIELD_CHECKSUM,
+    FIELD_TOKEN,
+    FIELD_COUNTER,
+};
+
+struct field {
+    enum field_kind kind;
+    size_t offset, len;
+    size_t from, to;         /* what a length or checksum covers */
+    bool big_endian, varint; /* of a binary number */
+    int extra;               /* what a length counts beyond that */
+    const struct checksum *checksum;
+    size_t source, source_offset; /* a token's place among the replies */
+};
+
+/* One message or reply of a conversation. */
+struct piece {
+    struct view bytes;
+    size_t conversation;
+};
+
+typedef VEC(struct piece) piece_list;
+
+/* One step of a conversation, after the first. */
+struct sample {
+    const struct step *step;
+    size_t conversation;
+    size_t heard_from, heard_to; /* the replies before it in its conversation */
+    size_t answers;              /* how many of those that follow are its own */
+    VEC(struct field) fields;    /* in order, and in the end without gaps */
+    uint64_t command, shape;     /* hashes */
+    size_t kind;                 /* DRAFT_MAX_KINDS for none */
+};
+
+struct kind_set {
+    uint64_t bits[DRAFT_MAX_KINDS / 64];
+};
+
+/* The samples of one command that have the same fields. */
+struct kind {
+    const struct sample *model; /* which gives the default values */
+    char *name;
+    size_t count;
+    struct strings classes; /* of the replies that it got */
+    bool unclassed;         /* some had none */
+    struct kind_set needs;  /* what always came before it */
+};
+
+/* A message of the description. Every way to it leads through the kinds that it is `after`. */
+struct vertex {
+    size_t kind;
+    char *name;
+    struct kind_set after;
+    bool first;
+    VEC(size_t) next;
+};
+
+/* What the messages of one direction have in common, if they are binary. */
+struct layout {
+    struct framing framing;
+    struct seal seal;
+    bool counts, has_command;
+    struct number counter;
+    size_t command_at;
+};
+
+enum text_code { CODE_NONE, CODE_DIGITS, CODE_AFTER_VERSION, CODE_WORD };
+
+struct study {
+    bool text, big_endian;
+    VEC(struct sample) samples;
+    piece_list sent, heard; /* on connection 1 */
+    struct layout request, reply;
+    size_t magic_len;          /* bytes with which both sides start everything */
+    struct view counter_label; /* the word before a number in text that counts up */
+    size_t code_at, code_len;  /* of a binary reply */
+    enum text_code text_code;
+    VEC(struct kind) kinds;
+    VEC(struct vertex) vertices;
+};
+
+static inline bool step_is_main_message(const struct step *step) {
+    return step->kind == STEP_SEND && step->connection == 1;
+}
+
+static inline struct view sample_bytes(const struct sample *sample) {
+    return buf_view(&sample->step->data);
+}
+
+static inline struct view field_bytes(const struct sample *sample, const struct field *field) {
+    return view_slice(sample_bytes(sample), field->offset, field->len);
+}
+
+/* framing.c. Neighbours with the same `conversation` are parts of one stretch of a stream. */
+struct framing framing_find(const piece_list *writes);
+/* Whether nine writes in ten are whole messages. */
+bool framing_fits(const struct framing *framing, const piece_list *writes);
+void framing_recut(const struct framing *framing, struct talk *talk);
+
+/* seal.c */
+struct seal seal_find(const piece_list *messages);
+/* False if the message does not bear it. */
+bool seal_field(const struct seal *seal, struct view message, struct field *field);
+
+/* header.c. `taken` has a bit for each offset that is known to be something else. */
+void header_find(struct layout *layout, const piece_list *messages, uint64_t taken);
+void header_find_code(struct study *study);
+/* Appends the class of a reply as the draft's s_replies() gives it. */
+void header_class(const struct study *study, struct view reply, struct buf *out);
+
+/* fields.c */
+bool sample_is_free(const struct sample *sample, size_t offset, size_t len);
+/* Adds the field, unless another lies there. */
+bool sample_claim(struct sample *sample, struct field field);
+void fields_claim_frame(const struct study *study, struct sample *sample);
+/* Fills the gaps: with every word and string if `fine`, else with as few fields as may be. */
+void fields_complete(const struct study *study, struct sample *sample, bool fine);
+
+/* words.c, the same for text */
+bool is_word_part(uint8_t byte);
+struct view words_find_counter(const piece_list *messages);
+void words_complete(const struct study *study, struct sample *sample, bool fine);
+
+/* tokens.c */
+void tokens_claim(struct study *study);
+/* Appends a pattern that finds the token in replies, or for a NULL field the port of an `open`. */
+void tokens_pattern(const struct study *study, const struct sample *sample,
+                    const struct field *token, struct buf *out);
+
+/* kinds.c */
+void kinds_find(struct study *study);
+
+/* graph.c */
+void graph_find(struct study *study);
+
+/* print.c */
+void print_description(const struct study *study, struct buf *out);
+void print_summary(const struct study *study, struct buf *out);
