@@ -1,5 +1,5 @@
 # A thin front for CMake. CONTRIBUTING.md explains the targets.
-.PHONY: bench-sync test-cluster
+.PHONY: bench-import bench-sync test-cluster
 .PHONY: all clean install deb demo bench test test-unit test-sanitized test-e2e lint format fuzz-self
 
 PREFIX ?= /usr/local
@@ -71,6 +71,11 @@ SYNC_FOLDER ?= build
 bench-sync: build/build.ninja
 	@cmake --build build --target syncround
 	@build/src/syncround $(SYNC_FOLDER) 1000000
+
+# Needs 2 GB in IMPORT_FOLDER for a while.
+IMPORT_FOLDER ?= build
+bench-import: all
+	@$(PYTHON) -m bench.captures $(IMPORT_FOLDER)
 
 lint:
 	@$(NEED) lint

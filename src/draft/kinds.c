@@ -8,6 +8,7 @@
 enum {
     MAX_FINE_SHAPES = 3, /* a command with more is cut coarsely */
     MAX_SHAPES = 4,
+    MAX_CLASSES = 16, /* a kind with more expects nothing */
     MAX_NAME = 32,
 };
 
@@ -136,22 +137,28 @@ static void observe(struct study *study, const struct sample *sample) {
     kind->count++;
 }
 
+static bool was_hung_up_on(const struct step *step) {
+    VEC_EACH (reply, &step->replies)
+        if (reply->kind == REPLY_CLOSED && reply->connection == step->connection)
+            return true;
+    return false;
+}
+
 /* A refusal that a recording holds is expected only of a model that was refused itself. */
 static void note_class(struct study *study, const struct sample *sample) {
     struct kind *kind = &study->kinds.items[sample->kind];
     if (went_badly(study, sample) && !went_badly(study, kind->model))
         return;
     struct buf class = {0};
-    add_class(study, sample, &class);
-    kind->unclassed |= sample->answers && !class.len;
-    if (!sample->answers) {
-        bool closed = false;
-        VEC_EACH (reply, &sample->step->replies)
-            closed |= reply->kind == REPLY_CLOSED && reply->connection == sample->step->connection;
-        buf_add_text(&class, closed ? "closed" : "silence");
+    for (size_t i = 0; i < MAX(sample->answers, (size_t)1); i++, class.len = 0) {
+        if (sample->answers)
+            header_class(study, study->heard.items[sample->heard_to + i].bytes, &class);
+        else
+            buf_add_text(&class, was_hung_up_on(sample->step) ? "closed" : "silence");
+        kind->unclassed |= !class.len || kind->classes.len == MAX_CLASSES;
+        if (!kind->unclassed && !strings_contain(&kind->classes, buf_text(&class)))
+            strings_add(&kind->classes, buf_text(&class));
     }
-    if (class.len && !strings_contain(&kind->classes, buf_text(&class)))
-        strings_add(&kind->classes, buf_text(&class));
     buf_free(&class);
 }
 

@@ -32,13 +32,15 @@ def test_a_recorded_answer_to_a_challenge_stays_valid(backtalk, ledger):
     backtalk("record", "--client", client, "--random-seed", 42, "-o", "seeds", "--", ledger)
     first, second = texts("seeds")
     assert "\nseed 42\n" in first and first.count("secret") == 2 and second.count("\n> ") == 1
-    backtalk("replay", "seeds", "--", ledger)
-    backtalk("replay", "--random-seed", 43, "seeds", "--", ledger, status=3)
+    fetched = r"\x82\x00\x06secret"
+    assert fetched in backtalk("replay", "seeds", "--", ledger).stdout
+    other = backtalk("replay", "--random-seed", 43, "seeds", "--", ledger, status=None)
+    assert fetched not in other.stdout
 
     def fetched_in_run(out, *options):
         backtalk("fuzz", "-i", "seeds", "--execs", 1, "--random-seed", 7, "-o", out, options,
                  "--", ledger)
-        return r"\x82\x00\x06secret" in backtalk("replay", f"{out}/corpus").stdout
+        return fetched in backtalk("replay", f"{out}/corpus").stdout
 
     assert fetched_in_run("adopted") and not fetched_in_run("other", "--target-seed", 43)
 
