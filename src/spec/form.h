@@ -51,6 +51,8 @@ struct rule {
     size_t stage_count;
     int64_t offset;  /* STAGE_LENGTH adds it; STAGE_PAD pads to a multiple of it */
     bool swap_words; /* boofuzz's big-endian digests */
+    const struct node *plain; /* if not NULL, writes the result, which then goes to `encoder` */
+    struct value encoder;
     bool uses_state;
     bool covers_itself;
     uint16_t rank; /* rules are applied from the lowest up */

@@ -163,8 +163,26 @@ static bool make_encoded(struct layout *out, const struct draft *block, size_t d
     return ok;
 }
 
+/* An encoder around nothing but a computed field is the last stage of that field's rule, which may
+ * then have its sources outside. NULL for any other draft. */
+static const struct draft *as_encoded_rule(struct script *script, const struct draft *block) {
+    const struct draft *field = block->first && block->first == block->last ? block->first->draft : NULL;
+    if (!block->encoder.kind || block->depends_on.text || !field || !field->rule || field->rule->rule.encoder.kind)
+        return NULL;
+    struct draft *encoded = SCRIPT_NEW(script, struct draft, 1);
+    encoded->node = (struct node){*block->node.name ? block->node.name : field->node.name, NODE_STRING,
+                                  field->node.role ? ROLE_CONTENT : ROLE_FIXED, .place = block->node.place,
+                                  .initial = field->node.initial, .binary = true, .bits = 64};
+    encoded->rule = SCRIPT_NEW(script, struct rule_draft, 1);
+    *encoded->rule = *field->rule;
+    encoded->rule->rule.encoder = block->encoder;
+    encoded->rule->rule.plain = &field->node;
+    return encoded;
+}
+
 static bool add_tree(struct layout *out, const struct draft *draft, size_t parent, size_t depth,
                      bool in_head) {
+    draft = as_encoded_rule(out->script, draft) ?: draft;
     struct node node = draft->node;
     size_t self = out->nodes.len;
     if (depth > SPEC_MAX_DEPTH)
@@ -352,7 +370,7 @@ static void note_field(struct message *message, struct node *nodes, size_t index
         return;
     message->reads_sent |= rule->origin == FROM_SENT || rule->uses_state;
     message->reads_replies |= rule->origin == FROM_REPLY || rule->uses_state;
-    if (rule->stages[0].kind == STAGE_LENGTH && rule->source_count == 1 && !rule->uses_state &&
+    if (rule->stages[0].kind == STAGE_LENGTH && rule->source_count == 1 && !rule->uses_state && !rule->plain &&
         index < nodes[rule->sources[0]].end && !nodes[rule->sources[0]].sized_by)
         nodes[rule->sources[0]].sized_by = (uint16_t)index;
 }

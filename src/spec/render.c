@@ -143,6 +143,16 @@ static void swap_words(struct buf *bytes) {
     }
 }
 
+static bool encode(const struct spec *spec, const struct hook *encoder, struct buf *bytes) {
+    struct value value = value_bytes(buf_view(bytes));
+    if (!hook_call(spec, encoder, NULL, &value, 1, &value))
+        return false;
+    if (value.kind != VALUE_BYTES)
+        return script_fail_value(spec->script, encoder->place, value, "an encoder that gives a string");
+    buf_set(bytes, script_keep(spec->script, value.bytes)); /* it may be a part of the old ones */
+    return true;
+}
+
 /* False if the field is to stay as it is. */
 static bool compute(const struct job *job, struct buf *out) {
     const struct rule *rule = job->rule;
@@ -162,16 +172,17 @@ static bool compute(const struct job *job, struct buf *out) {
         value.kind == VALUE_NONE)
         return false;
 
+    const struct node *written = rule->plain ? rule->plain : job->node;
     if (value_is_int(value))
-        node_write_number(job->node, value.number, out);
+        node_write_number(written, value.number, out);
     else if (value.kind == VALUE_BYTES)
         buf_add(out, value.bytes);
     else
         return script_fail_value(job->spec->script, rule->place, value, "a string or a number");
     if (rule->swap_words)
         swap_words(out);
-    node_fit(job->node, out);
-    return true;
+    node_fit(written, out);
+    return !rule->plain || encode(job->spec, &(struct hook){rule->encoder, rule->place}, out);
 }
 
 /* A checksum over its own place sees zeros there. */
@@ -258,15 +269,7 @@ bool rule_invert_length(const struct form *form, const struct node *field, uint6
 }
 
 bool instance_encode(const struct node *field, struct instance *plain, struct buf *out) {
-    const struct spec *spec = plain->message->form->spec;
     instance_render(plain, NULL);
-    struct value value = value_bytes(buf_view(&plain->bytes));
-    if (!hook_call(spec, &(struct hook){field->encoding->function, field->place}, NULL, &value, 1,
-                   &value))
-        return false;
-    if (value.kind != VALUE_BYTES)
-        return script_fail_value(spec->script, field->place, value,
-                                 "an encoder that gives a string");
-    buf_set(out, value.bytes);
-    return true;
+    buf_set(out, buf_view(&plain->bytes));
+    return encode(plain->message->form->spec, &(struct hook){field->encoding->function, field->place}, out);
 }
