@@ -31,8 +31,10 @@ static uint32_t load32(const uint8_t *at) {
     return (uint32_t)at[0] << 24 | (uint32_t)at[1] << 16 | (uint32_t)at[2] << 8 | at[3];
 }
 
-static void answer(const struct session *session, uint8_t operation, const void *payload, size_t len) {
-    uint8_t frame[HEADER + MAX_PAYLOAD + CRC] = {'P', 'K', operation, (uint8_t)(len >> 8), (uint8_t)len};
+static void answer(const struct session *session, uint8_t operation, const void *payload,
+                   size_t len) {
+    uint8_t frame[HEADER + MAX_PAYLOAD + CRC] = {'P', 'K', operation, (uint8_t)(len >> 8),
+                                                 (uint8_t)len};
     memcpy(frame + HEADER, payload, len);
     uint32_t sum = htonl((uint32_t)crc32_z(0, frame, HEADER + len));
     memcpy(frame + HEADER + len, &sum, CRC);
@@ -59,7 +61,8 @@ static bool serve_frame(struct session *session) {
     if (recv(session->socket, frame, HEADER, MSG_WAITALL) != HEADER || memcmp(frame, "PK", 2) != 0)
         return false;
     size_t len = (size_t)frame[3] << 8 | frame[4];
-    if (len > MAX_PAYLOAD || recv(session->socket, frame + HEADER, len + CRC, MSG_WAITALL) != (ssize_t)(len + CRC))
+    if (len > MAX_PAYLOAD ||
+        recv(session->socket, frame + HEADER, len + CRC, MSG_WAITALL) != (ssize_t)(len + CRC))
         return false;
 
     if (load32(frame + HEADER + len) != crc32_z(0, frame, HEADER + len)) {

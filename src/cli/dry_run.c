@@ -75,15 +75,24 @@ static size_t count_behind(const struct spec *spec, const struct message *gate) 
     return count;
 }
 
+/* A server's child for one connection ends with that connection. */
+static bool reopens_after(const struct talk *plan, size_t index) {
+    while (++index < plan->steps.len && plan->steps.items[index].kind != STEP_SEND)
+        if (plan->steps.items[index].kind == STEP_OPEN)
+            return true;
+    return false;
+}
+
 static struct obstacle judge_step(const struct dry_run *run, const struct context *context,
-                                  size_t index, size_t planned) {
+                                  size_t index, const struct talk *plan) {
     const struct play *played = &run->play;
     const struct step *step = &played->talk.steps.items[index];
     const struct message *message = spec_find_message(run->spec, step->name);
     bool last = index + 1 == played->talk.steps.len;
     if (last && played->faulted)
         return (struct obstacle){"crashed or hung the target", index, .refused = false};
-    if (last && played->outcome == OUTCOME_UNREACHABLE)
+    if (last && (played->outcome == OUTCOME_UNREACHABLE ||
+                 (played->outcome == OUTCOME_EXITED && reopens_after(plan, index))))
         return (struct obstacle){"needs the listener again, which takes --executor socket", index,
                                  .excused = true};
     if (message && !context_knows(context, message))
@@ -99,9 +108,9 @@ static struct obstacle judge_step(const struct dry_run *run, const struct contex
         return (struct obstacle){"got no answer", index, .refused = false};
     /* A guess that the last reply is an error does not keep the path from its end. */
     if (verdict == VERDICT_REFUSED &&
-        (index + 1 < planned || !last_data(step) || reply_is_described(run->spec, step)))
+        (index + 1 < plan->steps.len || !last_data(step) || reply_is_described(run->spec, step)))
         return (struct obstacle){"was refused", index, .refused = true};
-    if (last && index + 1 < planned)
+    if (last && index + 1 < plan->steps.len)
         return (struct obstacle){"ended the target", index, .refused = false};
     return (struct obstacle){0};
 }
@@ -114,7 +123,7 @@ static bool play_path(struct dry_run *run, struct message_list path, uint64_t se
     struct context *context = context_new(run->spec);
     *obstacle = (struct obstacle){0};
     for (size_t i = 0; ok && i < run->play.talk.steps.len && !obstacle->what; i++) {
-        *obstacle = judge_step(run, context, i, talk.steps.len);
+        *obstacle = judge_step(run, context, i, &talk);
         context_observe(context, &run->play.talk.steps.items[i]);
     }
     context_free(context);

@@ -58,19 +58,34 @@ static enum declared declared_length(struct matcher *m, const struct node *node,
     return rule_invert_length(m->form, field, number, most, len) ? LENGTH_KNOWN : LENGTH_IMPOSSIBLE;
 }
 
+/* Whether a field that tells of this node, as a length packed with other bits does, is right. */
+static bool is_as_told(struct matcher *m, const struct node *node) {
+    const struct node *field = &m->form->nodes[node->told_by];
+    size_t part = m->strict && node->told_by ? latest(m, node->told_by) : 0;
+    struct view sources[RULE_MAX_SOURCES];
+    for (size_t i = 0; part && i < field->rule->source_count; i++) {
+        size_t source = latest(m, field->rule->sources[i]);
+        sources[i] = source ? bytes_of(m, source) : view_of(NULL, 0);
+    }
+    return !part || (spend(m, 8) && rule_gives(m->form, field, sources, bytes_of(m, part)));
+}
+
 static bool leave(struct matcher *m, size_t part, size_t offset);
 
 /* After `count` children of a choice: one more if that works out, else the end. */
 static bool continue_choice(struct matcher *m, size_t choice, size_t count, size_t offset) {
     const struct node *nodes = m->form->nodes;
     size_t index = m->instance->parts.items[choice].node;
-    bool room = offset < m->scratch->dissect_notes[choice].bound || count < nodes[index].min;
-    bool more =
-        room && count < (m->strict || nodes[index].max == 1 ? nodes[index].max : UINT16_MAX);
+    uint64_t min = nodes[index].min,
+             max = m->strict || nodes[index].max == 1 ? nodes[index].max : UINT16_MAX;
+    size_t counter = m->strict && nodes[index].counted_by ? latest(m, nodes[index].counted_by) : 0;
+    if (counter && node_read_number(&nodes[nodes[index].counted_by], bytes_of(m, counter), &min))
+        max = min;
+    bool more = count < max && (offset < m->scratch->dissect_notes[choice].bound || count < min);
     for (size_t child = index + 1; more && child < nodes[index].end; child = nodes[child].end)
         if (enter(m, child, choice, count, offset))
             return true;
-    return count >= nodes[index].min && leave(m, choice, offset);
+    return count >= min && leave(m, choice, offset);
 }
 
 static bool leave(struct matcher *m, size_t part, size_t offset) {
@@ -85,7 +100,7 @@ static bool leave(struct matcher *m, size_t part, size_t offset) {
     enum declared inside =
         node->sized_by > at->node ? declared_length(m, node, at->len, &len) : LENGTH_UNKNOWN;
     if ((note->exact && offset != note->bound) || inside == LENGTH_IMPOSSIBLE ||
-        (inside == LENGTH_KNOWN && len != at->len))
+        (inside == LENGTH_KNOWN && len != at->len) || !is_as_told(m, node))
         return miss(m, at->node, offset);
     if (part == 0)
         return true;
@@ -145,14 +160,15 @@ static bool match_string(struct matcher *m, const struct node *node, size_t part
     if (node->size)
         return node->size <= rest.len ? leave(m, part, offset + node->size)
                                       : miss(m, index, offset);
-    if (runs_to_bound(m, part))
+    if (runs_to_bound(m, part) && !(m->strict && node->told_by))
         return leave(m, part, offset + rest.len);
     if (match_listed(m, node, part, offset, rest))
         return true;
     struct view newline = view_of_text("\n");
     if (m->strict && !node->binary && view_find(node->initial.bytes, newline) == SIZE_MAX)
         rest = view_slice(rest, 0, view_find(rest, newline));
-    for (size_t len = 0; len <= rest.len && m->steps_left; len++)
+    size_t most = node->max_len ? MIN(rest.len, (size_t)node->max_len) : rest.len;
+    for (size_t len = 0; len <= most && m->steps_left; len++)
         if (leave(m, part, offset + len))
             return true;
     return false;
@@ -203,9 +219,10 @@ static bool enter(struct matcher *m, size_t index, size_t parent, size_t ordinal
 
     /* A string of any length, or one more of a list, is not tried twice in one place. That keeps
      * the work polynomial. */
-    bool open_ended = node->kind == NODE_STRING && !node->closed && !node->size;
-    open_ended |=
-        m->form->nodes[node->parent].max > 1 && ordinal >= m->form->nodes[node->parent].min;
+    bool open_ended =
+        node->kind == NODE_STRING && !node->closed && !node->size && !(m->strict && node->told_by);
+    const struct node *holder = &m->form->nodes[node->parent];
+    open_ended |= holder->max > 1 && !holder->counted_by && ordinal >= holder->min;
     uint64_t key = (((m->scratch->dissect_round << 12 | index) << 21 ^ offset) << 21 ^ note.bound) *
                    0x9e3779b97f4a7c15;
     uint64_t *failed = &m->scratch->dissect_failed[(key >> 32) % DISSECT_MEMO];

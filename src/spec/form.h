@@ -49,8 +49,8 @@ struct rule {
         struct value function;
     } stages[RULE_MAX_STAGES];
     size_t stage_count;
-    int64_t offset;  /* STAGE_LENGTH adds it; STAGE_PAD pads to a multiple of it */
-    bool swap_words; /* boofuzz's big-endian digests */
+    int64_t offset;           /* STAGE_LENGTH adds it; STAGE_PAD pads to a multiple of it */
+    bool swap_words;          /* boofuzz's big-endian digests */
     const struct node *plain; /* if not NULL, writes the result, which then goes to `encoder` */
     struct value encoder;
     bool uses_state;
@@ -78,9 +78,11 @@ struct node {
     const char *name; /* never NULL, but may be empty */
     enum node_kind kind;
     enum role role;
-    uint16_t parent;   /* the root, node 0, is its own */
-    uint16_t end;      /* the first node that is not inside this one */
-    uint16_t sized_by; /* a field before `end` that holds this node's length, or 0 */
+    uint16_t parent;     /* the root, node 0, is its own */
+    uint16_t end;        /* the first node that is not inside this one */
+    uint16_t sized_by;   /* a field before `end` that holds this node's length, or 0 */
+    uint16_t counted_by; /* an earlier field that holds the number of this choice's parts, or 0 */
+    uint16_t told_by;    /* an earlier head field that a function computes from this node, or 0 */
     struct place place;
 
     struct literal initial;
@@ -140,6 +142,10 @@ static inline bool node_is_head(const struct node *node) {
 /* Of a binary integer, in bytes. */
 static inline size_t node_width(const struct node *node) {
     return (node->bits + 7u) / 8;
+}
+
+static inline bool node_has_fixed_width(const struct node *node) {
+    return node->kind == NODE_INTEGER ? node->format == FORMAT_BINARY : node->size > 0;
 }
 
 static inline uint64_t node_mask(const struct node *node) {

@@ -113,6 +113,10 @@ MUST_USE bool instance_build(struct instance *instance, const struct message *me
 /* Keeps each field that the message would compute differently. */
 void instance_keep_deviations(struct instance *instance);
 
+/* Whether a field's rule makes these bytes of its sources. */
+bool rule_gives(const struct form *form, const struct node *field, const struct view *sources,
+                struct view bytes);
+
 /* The length that a field's number stands for, if there is one up to `most`. */
 MUST_USE bool rule_invert_length(const struct form *form, const struct node *field, uint64_t number,
                                  size_t most, size_t *len);

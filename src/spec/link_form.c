@@ -166,13 +166,19 @@ static bool make_encoded(struct layout *out, const struct draft *block, size_t d
 /* An encoder around nothing but a computed field is the last stage of that field's rule, which may
  * then have its sources outside. NULL for any other draft. */
 static const struct draft *as_encoded_rule(struct script *script, const struct draft *block) {
-    const struct draft *field = block->first && block->first == block->last ? block->first->draft : NULL;
-    if (!block->encoder.kind || block->depends_on.text || !field || !field->rule || field->rule->rule.encoder.kind)
+    const struct draft *field =
+        block->first && block->first == block->last ? block->first->draft : NULL;
+    if (!block->encoder.kind || block->depends_on.text || !field || !field->rule ||
+        field->rule->rule.encoder.kind)
         return NULL;
     struct draft *encoded = SCRIPT_NEW(script, struct draft, 1);
-    encoded->node = (struct node){*block->node.name ? block->node.name : field->node.name, NODE_STRING,
-                                  field->node.role ? ROLE_CONTENT : ROLE_FIXED, .place = block->node.place,
-                                  .initial = field->node.initial, .binary = true, .bits = 64};
+    encoded->node = (struct node){*block->node.name ? block->node.name : field->node.name,
+                                  NODE_STRING,
+                                  field->node.role ? ROLE_CONTENT : ROLE_FIXED,
+                                  .place = block->node.place,
+                                  .initial = field->node.initial,
+                                  .binary = true,
+                                  .bits = 64};
     encoded->rule = SCRIPT_NEW(script, struct rule_draft, 1);
     *encoded->rule = *field->rule;
     encoded->rule->rule.encoder = block->encoder;
@@ -322,17 +328,13 @@ bool link_nodes(struct builder *builder, const struct draft *root, struct form *
     return lay_out(builder, root, 0, form, nodes);
 }
 
-static bool has_fixed_width(const struct node *node) {
-    return node->kind == NODE_INTEGER ? node->format == FORMAT_BINARY : node->size > 0;
-}
-
 /* Whether the first computed field has to wait for the second. */
 static bool waits_for(const struct form *form, size_t first, size_t second) {
     const struct rule *rule = form->nodes[first].rule;
     enum stage_kind kind = rule->stages[0].kind;
     bool measures = kind == STAGE_LENGTH || kind == STAGE_PAD;
     if (first == second || kind == STAGE_COUNT ||
-        (measures && has_fixed_width(&form->nodes[second])))
+        (measures && node_has_fixed_width(&form->nodes[second])))
         return false;
     bool inside = kind == STAGE_PAD && form_holds(form, form->nodes[first].parent, second);
     for (size_t i = 0; i < rule->source_count; i++)
@@ -370,8 +372,17 @@ static void note_field(struct message *message, struct node *nodes, size_t index
         return;
     message->reads_sent |= rule->origin == FROM_SENT || rule->uses_state;
     message->reads_replies |= rule->origin == FROM_REPLY || rule->uses_state;
-    if (rule->stages[0].kind == STAGE_LENGTH && rule->source_count == 1 && !rule->uses_state && !rule->plain &&
-        index < nodes[rule->sources[0]].end && !nodes[rule->sources[0]].sized_by)
+    if (rule->stages[0].kind == STAGE_COUNT && rule->stage_count == 1 && rule->source_count == 1 &&
+        index < rule->sources[0])
+        nodes[rule->sources[0]].counted_by = (uint16_t)index;
+    size_t last = index;
+    for (size_t i = 0; i < rule->source_count; i++)
+        last = MAX(last, (size_t)rule->sources[i]);
+    if (rule->stages[0].kind == STAGE_CALL && node_is_head(node) && !rule->uses_state &&
+        !rule->covers_itself && last > index)
+        nodes[last].told_by = (uint16_t)index;
+    if (rule->stages[0].kind == STAGE_LENGTH && rule->source_count == 1 && !rule->uses_state &&
+        !rule->plain && index < nodes[rule->sources[0]].end && !nodes[rule->sources[0]].sized_by)
         nodes[rule->sources[0]].sized_by = (uint16_t)index;
 }
 

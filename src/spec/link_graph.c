@@ -19,6 +19,9 @@ struct graph {
     size_t count;
     VEC(struct vertex *) order; /* each after its `via` */
     struct map edges;
+    /* What brings a new connection to where the other messages start, and to where the carrier's
+     * do. */
+    struct message_list after_reopening[2];
 };
 
 /* Whether a name looks like a text protocol's command, and not like a slip of the pen. */
@@ -147,6 +150,17 @@ static struct message_list way_through(struct graph *graph, const struct vertex 
     return extended(graph, vertex->draft->message.preamble, vertex);
 }
 
+/* The list, the message, and what has to be sent again if that opens the layer's connection. */
+static struct message_list onward(struct graph *graph, struct message_list list,
+                                  const struct vertex *last) {
+    const struct message *message = &last->draft->message;
+    list = extended(graph, list, last);
+    if (message->kind == STEP_OPEN && message->connection == graph->builder->spec->layer.connection)
+        VEC_EACH (again, &graph->after_reopening[last->draft->form.of_carrier])
+            list = extended(graph, list, &graph->vertices[(*again)->index]);
+    return list;
+}
+
 /* Sets the preambles of the carrier's messages or of the others, which start after `entry`. */
 static void set_preambles(struct graph *graph, bool of_carrier, const struct vertex *entry) {
     struct message_list *preambles = xcalloc(graph->count, sizeof *preambles);
@@ -159,7 +173,7 @@ static void set_preambles(struct graph *graph, bool of_carrier, const struct ver
         if (!via)
             *preamble = start;
         else if (via->draft->form.of_carrier == of_carrier)
-            *preamble = extended(graph, preambles[via - graph->vertices], via);
+            *preamble = onward(graph, preambles[via - graph->vertices], via);
         else
             *preamble = way_through(graph, via);
         if (!vertex->before_upgrade)
@@ -173,7 +187,9 @@ static void add_paths(struct graph *graph) {
     for (struct vertex *from = graph->vertices; from < graph->vertices + graph->count; from++) {
         VEC_EACH (next, &from->next) {
             if ((*next)->via != from)
-                VEC_PUSH(&spec->paths, extended(graph, way_through(graph, from), *next));
+                VEC_PUSH(
+                    &spec->paths,
+                    extended(graph, onward(graph, from->draft->message.preamble, from), *next));
         }
         if (!from->next.len)
             VEC_PUSH(&spec->paths, way_through(graph, from));
@@ -201,11 +217,15 @@ static struct vertex *find_upgrade(struct graph *graph) {
 static void link_carrier(struct graph *graph) {
     const struct builder *builder = graph->builder;
     struct vertex *upgrade = find_upgrade(graph), *first_ready = NULL;
+    if (upgrade)
+        graph->after_reopening[true] = way_through(graph, upgrade);
     set_preambles(graph, true, upgrade);
     for (size_t i = 0; i < builder->ready.len; i++) {
         struct vertex *ready = vertex_named(graph, builder->ready.items[i]);
         first_ready = first_ready ? first_ready : ready;
     }
+    if (first_ready && !upgrade)
+        graph->after_reopening[false] = way_through(graph, first_ready);
     if (first_ready)
         set_preambles(graph, false, first_ready);
     add_paths(graph);

@@ -148,24 +148,16 @@ static bool encode(const struct spec *spec, const struct hook *encoder, struct b
     if (!hook_call(spec, encoder, NULL, &value, 1, &value))
         return false;
     if (value.kind != VALUE_BYTES)
-        return script_fail_value(spec->script, encoder->place, value, "an encoder that gives a string");
+        return script_fail_value(spec->script, encoder->place, value,
+                                 "an encoder that gives a string");
     buf_set(bytes, script_keep(spec->script, value.bytes)); /* it may be a part of the old ones */
     return true;
 }
 
-/* False if the field is to stay as it is. */
-static bool compute(const struct job *job, struct buf *out) {
+static bool compute_from(const struct job *job, const struct input *inputs, size_t count,
+                         struct buf *out) {
     const struct rule *rule = job->rule;
-    out->len = 0;
-    if (rule->stages[0].kind == STAGE_PAD) {
-        write_padding(job, out);
-        return true;
-    }
-    struct input inputs[RULE_MAX_SOURCES];
-    size_t count = 0;
     struct value value;
-    if (!gather_inputs(job, inputs, &count))
-        return false;
     if (rule->stage_count > 1 || rule->stages[0].kind == STAGE_CALL)
         script_begin(job->spec->script, job->context ? job->context->cells : NULL, false);
     if (!apply_first_stage(job, inputs, count, &value) || !apply_later_stages(job, &value) ||
@@ -183,6 +175,19 @@ static bool compute(const struct job *job, struct buf *out) {
         swap_words(out);
     node_fit(written, out);
     return !rule->plain || encode(job->spec, &(struct hook){rule->encoder, rule->place}, out);
+}
+
+/* False if the field is to stay as it is. */
+static bool compute(const struct job *job, struct buf *out) {
+    const struct rule *rule = job->rule;
+    out->len = 0;
+    if (rule->stages[0].kind == STAGE_PAD) {
+        write_padding(job, out);
+        return true;
+    }
+    struct input inputs[RULE_MAX_SOURCES];
+    size_t count = 0;
+    return gather_inputs(job, inputs, &count) && compute_from(job, inputs, count, out);
 }
 
 /* A checksum over its own place sees zeros there. */
@@ -225,11 +230,15 @@ static void apply_rules(struct instance *instance, const struct context *context
     uint16_t *first = form->spec->scratch->render_first, *next = form->spec->scratch->render_next;
     memset(first, 0, form->rule_count * sizeof *first);
     for (size_t i = instance->parts.len; i-- > 1;) {
-        const struct rule *rule = form->nodes[instance->parts.items[i].node].rule;
-        if (rule && !instance->parts.items[i].kept) {
-            next[i] = first[rule->rank];
-            first[rule->rank] = (uint16_t)i;
-        }
+        const struct node *node = instance_node(instance, i);
+        if (!node->rule || instance->parts.items[i].kept)
+            continue;
+        next[i] = first[node->rule->rank];
+        first[node->rule->rank] = (uint16_t)i;
+        /* Lengths do not wait for a field of fixed width, so a mended one gets it back first. */
+        if (node_has_fixed_width(node) && instance->parts.items[i].len != node->initial.bytes.len &&
+            !only_compare)
+            instance_set_bytes(instance, i, node->initial.bytes);
     }
     for (size_t rank = 0; rank < form->rule_count; rank++) {
         for (size_t i = first[rank]; i; i = next[i]) {
@@ -246,6 +255,18 @@ void instance_render(struct instance *instance, const struct context *context) {
 
 void instance_keep_deviations(struct instance *instance) {
     apply_rules(instance, NULL, true);
+}
+
+bool rule_gives(const struct form *form, const struct node *field, const struct view *sources,
+                struct view bytes) {
+    struct input inputs[RULE_MAX_SOURCES];
+    struct job job = {.spec = form->spec, .node = field, .rule = field->rule};
+    struct buf *value = &form->spec->scratch->render_value;
+    for (size_t i = 0; i < field->rule->source_count; i++)
+        inputs[i] = (struct input){sources[i], &form->nodes[field->rule->sources[i]], 0};
+    value->len = 0;
+    return compute_from(&job, inputs, field->rule->source_count, value) &&
+           view_equals(buf_view(value), bytes);
 }
 
 bool rule_invert_length(const struct form *form, const struct node *field, uint64_t number,
@@ -271,5 +292,6 @@ bool rule_invert_length(const struct form *form, const struct node *field, uint6
 bool instance_encode(const struct node *field, struct instance *plain, struct buf *out) {
     instance_render(plain, NULL);
     buf_set(out, buf_view(&plain->bytes));
-    return encode(plain->message->form->spec, &(struct hook){field->encoding->function, field->place}, out);
+    return encode(plain->message->form->spec,
+                  &(struct hook){field->encoding->function, field->place}, out);
 }

@@ -49,7 +49,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     size_t mark = view_find(text, view_of_text("\n#>"));
     struct view replies = view_slice(text, mark == SIZE_MAX ? mark : mark + 3, SIZE_MAX);
     struct error err = {0};
-    struct spec *spec = spec_parse(&(struct spec_source){"input", view_slice(text, 0, mark)}, 1, NULL, &err);
+    struct spec *spec =
+        spec_parse(&(struct spec_source){"input", view_slice(text, 0, mark)}, 1, NULL, &err);
     if (!spec) {
         REQUIRE(err.kind == ERROR_INPUT && strchr(err.text, ':'));
         return 0;

@@ -27,8 +27,8 @@ static int choose_algorithm(SSL *ssl, int *alert, void *chosen) {
     size_t len;
     (void)alert;
     if (!handshakes_done ||
-        !SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_signature_algorithms, &list, &len) ||
-        len < 4 || len % 2 || (size_t)(list[0] << 8 | list[1]) != len - 2)
+        !SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_signature_algorithms, &list, &len) || len < 4 ||
+        len % 2 || (size_t)(list[0] << 8 | list[1]) != len - 2)
         return SSL_CLIENT_HELLO_SUCCESS;
     const char *volatile name = NULL;
     for (size_t i = 2; i < len && !name; i += 2)

@@ -21,7 +21,8 @@ static void replay_computes_again_all_but_what_was_broken(void **state) {
     struct context *context = context_new(spec);
     struct instance instance = {0};
     struct step step = {0};
-    assert_bytes(default_bytes(spec, "PUT"), LITERAL("\x02\x00\x05" "00000000hello\x99"));
+    assert_bytes(default_bytes(spec, "PUT"), LITERAL("\x02\x00\x05"
+                                                     "00000000hello\x99"));
     assert_false(context_knows(context, message));
 
     instance_default(&instance, message);
@@ -34,7 +35,8 @@ static void replay_computes_again_all_but_what_was_broken(void **state) {
     context_reply(context, 1, LITERAL("TOKEN 11111111\n"));
     context_reply(context, 1, LITERAL("OK\n"));
     assert_true(context_refresh(context, &step));
-    assert_bytes(buf_view(&step.data), LITERAL("\x02\x00\x05" "11111111a\xee"));
+    assert_bytes(buf_view(&step.data), LITERAL("\x02\x00\x05"
+                                               "11111111a\xee"));
     assert_false(context_refresh(context, &step));
 
     step_free(&step);
@@ -44,10 +46,13 @@ static void replay_computes_again_all_but_what_was_broken(void **state) {
 }
 
 static void lengths_may_count_themselves_and_sums_cover_themselves(void **state) {
-    struct spec *spec = describe("s_initialize('A')\ns_size('A', output_format='ascii')\ns_string('x' * 9)\n"
-                                 "s_initialize('B')\ns_word(0x0102)\ns_checksum('B', 'ipv4', endian='>')\n"
-                                 "s_initialize('C')\ns_size(output_format='varint')\ns_size(output_format='ber')\ns_bytes(bytes(200))\n"
-                                 "s_initialize('D')\nwith s_block(encoder=hex): s_size('tail', length=2)\ns_string('abc', name='tail')\n");
+    struct spec *spec =
+        describe("s_initialize('A')\ns_size('A', output_format='ascii')\ns_string('x' * 9)\n"
+                 "s_initialize('B')\ns_word(0x0102)\ns_checksum('B', 'ipv4', endian='>')\n"
+                 "s_initialize('C')\ns_size(output_format='varint')\ns_size(output_format='ber')"
+                 "\ns_bytes(bytes(200))\n"
+                 "s_initialize('D')\nwith s_block(encoder=hex): s_size('tail', "
+                 "length=2)\ns_string('abc', name='tail')\n");
     assert_bytes(default_bytes(spec, "A"), LITERAL("11xxxxxxxxx"));
     assert_bytes(default_bytes(spec, "B"), LITERAL("\x02\x01\xfd\xfe"));
     assert_bytes(view_slice(default_bytes(spec, "C"), 0, 3), LITERAL("\x02\x81\xc8"));
@@ -71,7 +76,8 @@ static void a_context_follows_what_was_really_sent_and_answered(void **state) {
     context_sent(frozen, &instance);
     instance_default(&instance, spec_find_message(spec, "SECOND"));
     instance_render(&instance, frozen);
-    assert_bytes(buf_view(&instance.bytes), LITERAL("SECOND42\0\0\x02\x01" "ad54fab8311637419c4239a9fb7cbf69"));
+    assert_bytes(buf_view(&instance.bytes), LITERAL("SECOND42\0\0\x02\x01"
+                                                    "ad54fab8311637419c4239a9fb7cbf69"));
 
     struct step step = {0};
     instance_to_step(&instance, &step);
@@ -92,7 +98,8 @@ static void a_context_follows_what_was_really_sent_and_answered(void **state) {
 static enum verdict verdict_on(const struct spec *spec, const char *name, const char *reply) {
     struct step step = {.kind = STEP_SEND, .connection = 1, .name = xstrdup(name)};
     if (!reply || *reply)
-        step_add_reply(&step, reply ? REPLY_DATA : REPLY_CLOSED, 1, view_of_text(reply ? reply : ""));
+        step_add_reply(&step, reply ? REPLY_DATA : REPLY_CLOSED, 1,
+                       view_of_text(reply ? reply : ""));
     enum verdict verdict = reply_verdict(spec, &step);
     step_free(&step);
     return verdict;
@@ -146,8 +153,15 @@ static void malformed_replies_do_not_upset_tls(void **state) {
                 context_encode(context, step, &wire);
                 assert_true(wire.len >= step->data.len);
                 uint8_t len = (uint8_t)rng_below(&rng, 100);
-                uint8_t record[109] = {rng_one_in(&rng, 3) ? 20 + rng_below(&rng, 5) : 22, 3, 3, 0,
-                                       len + 4, kinds[rng_below(&rng, sizeof kinds)], 0, 0, len};
+                uint8_t record[109] = {rng_one_in(&rng, 3) ? 20 + rng_below(&rng, 5) : 22,
+                                       3,
+                                       3,
+                                       0,
+                                       len + 4,
+                                       kinds[rng_below(&rng, sizeof kinds)],
+                                       0,
+                                       0,
+                                       len};
                 for (size_t k = 9; k < sizeof record; k++)
                     record[k] = rng_one_in(&rng, 2) ? (uint8_t)rng_next(&rng) : 0;
                 memcpy(record + 43, round ? "\0\x13\x01" : "\0\xc0\x2f", 3);
@@ -169,7 +183,8 @@ static void a_raw_seed_is_cut_into_named_messages(void **state) {
     struct spec *spec = describe_from("ftp", NULL);
     struct talk talk = {0};
     talk_add(&talk, STEP_OPEN, 1);
-    talk_add_send(&talk, 1, LITERAL("USER a b\r\nPASS \r\nFROB 1\r\nSITE CHMOD 7 x\r\nLIST -l\r\nQUI"));
+    talk_add_send(&talk, 1,
+                  LITERAL("USER a b\r\nPASS \r\nFROB 1\r\nSITE CHMOD 7 x\r\nLIST -l\r\nQUI"));
     dissect_talk(spec, &talk, true);
     assert_int_equal(talk.steps.len, 1 + COUNT_OF(names));
     for (size_t i = 0; i < COUNT_OF(names); i++)
@@ -183,10 +198,16 @@ static void dissection_keeps_a_wrong_length_and_tells_a_mismatch(void **state) {
     struct spec *spec = describe(put);
     struct instance instance = {0};
     struct mismatch mismatch;
-    assert_true(dissect(&instance, spec, LITERAL("\x02\x00\x09" "11111111a\xf2"), NULL));
+    assert_true(dissect(&instance, spec,
+                        LITERAL("\x02\x00\x09"
+                                "11111111a\xf2"),
+                        NULL));
     assert_true(instance.parts.items[part_named(&instance, "len")].kept);
     assert_false(instance.parts.items[part_named(&instance, "sum")].kept);
-    assert_false(dissect(&instance, spec, LITERAL("\x02\x00\x01" "111"), &mismatch));
+    assert_false(dissect(&instance, spec,
+                         LITERAL("\x02\x00\x01"
+                                 "111"),
+                         &mismatch));
     assert_int_equal(mismatch.offset, 3);
     assert_string_equal(mismatch.message->form->nodes[mismatch.node].name, "token");
     instance_free(&instance);

@@ -14,7 +14,8 @@ static void expressions_have_pythons_values(void **state) {
         "[a * b for a in range(3) if a for b in (1, 10)] == [1, 10, 2, 20]",
         "' a  b '.split() == ['a', 'b'] and 'a,,b'.split(',', 1) == ['a', ',b']",
         "'-'.join(['a', 'b']).replace('-', '+-').upper() == 'A+-B' and 'ab'.find('b') == 1",
-        "{'a': 1, 2: 3}[2] == 3 and {'a': 1}.get('b', 4) == 4 and list({'a': 1}.items()) == [('a', 1)]",
+        "{'a': 1, 2: 3}[2] == 3 and {'a': 1}.get('b', 4) == 4 and list({'a': 1}.items()) == [('a', "
+        "1)]",
         "(lambda a, b=2, *c, **d: [a, b, c, d])(1, *[3, 4], e=5) == [1, 3, [4], {'e': 5}]",
         "min(3, 1) == 1 and max([3, 1]) == 3 and sum(b'\\1\\2') == 3 and bytes([65]) == chr(65)",
         "(258).to_bytes(2, 'little') == b'\\2\\1' and int.from_bytes(b'\\1\\2', 'big') == 258",
@@ -25,13 +26,18 @@ static void expressions_have_pythons_values(void **state) {
         " == [0xcbf43926, 0xe3069283, 0xbb3d, 0x29b1, 0x4b37, 0x31c3]",
         "crc('123456789', 8, 7) == 0xf4 and ipv4(unhex('0001f203f4f5f6f7')) == 0x220d",
         "hmac('sha256', 'Jefe', 'what do ya want for nothing?')[:4] == unhex('5bdcc146')",
-        "hkdf_expand('sha256', hkdf_extract('sha256', '', '\\x0b' * 22), '', 42)[:4] == unhex('8da4e775')",
-        "public_key('X25519', unhex('77076d0a7318a57d3c16c17251b26645df4c2f87ebc0992ab177fba51db92c2a'))"
+        "hkdf_expand('sha256', hkdf_extract('sha256', '', '\\x0b' * 22), '', 42)[:4] == "
+        "unhex('8da4e775')",
+        "public_key('X25519', "
+        "unhex('77076d0a7318a57d3c16c17251b26645df4c2f87ebc0992ab177fba51db92c2a'))"
         "[:4] == unhex('8520f009')",
-        "shared_secret('P-256', 'a', public_key('P-256', 'b')) == shared_secret('P-256', 'b', public_key('P-256', 'a'))",
+        "shared_secret('P-256', 'a', public_key('P-256', 'b')) == shared_secret('P-256', 'b', "
+        "public_key('P-256', 'a'))",
         "shared_secret('P-256', 'a', 'junk') is None and rsa_encrypt('junk', 'a') is None",
-        "decrypt('aes-128-gcm', bytes(16), bytes(12), encrypt('aes-128-gcm', bytes(16), bytes(12), 'a', 'b'), 'b') == 'a'",
-        "decrypt('aes-128-gcm', bytes(16), bytes(12), encrypt('aes-128-gcm', bytes(16), bytes(12), 'a', 'b'), 'c') is None",
+        "decrypt('aes-128-gcm', bytes(16), bytes(12), encrypt('aes-128-gcm', bytes(16), bytes(12), "
+        "'a', 'b'), 'b') == 'a'",
+        "decrypt('aes-128-gcm', bytes(16), bytes(12), encrypt('aes-128-gcm', bytes(16), bytes(12), "
+        "'a', 'b'), 'c') is None",
     };
     for (size_t i = 0; i < COUNT_OF(truths); i++) {
         char *text = xprintf("s_initialize('A')\ns_static(str(%s))", truths[i]);
@@ -59,10 +65,12 @@ static void errors_say_where_and_what(void **state) {
                             "    s_strnig('a')\n    ^"},
         {A "s_word(1, edian='>')", "t:2:11: unknown argument 'edian'; did you mean 'endian'?"},
         {A "s_word(1, type='lenght')", "t:2:11: 'type' of s_word() must be \"length\", \"marker\""},
-        {A "s_word('\xc3\xa9x', 3)", "t:2:14: expected a string"},
+        {A "s_word('\xc3\xa9x', 3)", "t:2:14: 'endian' of s_word() must be a string"},
         {A "s_string('a'\ns_static('b')", "t:2:9: this '(' is never closed"},
         {A "s_string('a)", "t:2:10: this string has no closing quote"},
-        {A "s_string(\xe2\x80\x9c" "a\xe2\x80\x9d)", "t:2:10: unexpected character; write quotes as straight"},
+        {A "s_string(\xe2\x80\x9c"
+           "a\xe2\x80\x9d)",
+         "t:2:10: unexpected character; write quotes as straight"},
         {A "  s_string('a')", "t:2:3: unexpected indentation"},
         {A "s_static('\\x4')", "t:2:11: this escape lacks hexadecimal digits"},
         {"s_string('a')", "t:1:1: this belongs in a message"},
@@ -70,16 +78,24 @@ static void errors_say_where_and_what(void **state) {
         {A "s_block_end()", "t:2:1: no block is open"},
         {A A, "t:2:14: there is a message 'A' already"},
         {A "edn", "t:2:1: unknown name 'edn'; did you mean 'end'?"},
-        {"s_initialize('USER')\nUSER\nsession.connect(s_get('USRE'))", "t:3:23: unknown message 'USRE'; did you mean 'USER'?"},
+        {"s_initialize('USER')\nUSER\nsession.connect(s_get('USRE'))",
+         "t:3:23: unknown message 'USRE'; did you mean 'USER'?"},
         {A "session.connect(s_get('PASS'))", "t:2:23: unknown message 'PASS'"},
-        {A "s_size('bdy')\ns_string(name='body')", "t:2:8: unknown field or block 'bdy'; did you mean 'body'?"},
-        {A "s_dword(name='a', compute='crc23', of='a')", "unknown computation 'crc23'; did you mean 'crc32'?"},
-        {A "s_dword(name='a')\ns_dword(name='b')\ninDep('crc32', 'A', 'a', 'b')\ninDep('copy', 'A', 'b', 'a')",
+        {A "s_size('bdy')\ns_string(name='body')",
+         "t:2:8: unknown field or block 'bdy'; did you mean 'body'?"},
+        {A "s_dword(name='a', compute='crc23', of='a')",
+         "unknown computation 'crc23'; did you mean 'crc32'?"},
+        {A "s_dword(name='a')\ns_dword(name='b')\ninDep('crc32', 'A', 'a', 'b')\ninDep('copy', "
+           "'A', 'b', 'a')",
          "t:5:7: 'b' and 'a' are computed from each other"},
-        {A "s_word(name='a')\nresDep('copy', 'A', 'a', 'regex', '(')", "t:3:35: bad regular expression"},
-        {A "s_word(compute=lambda: cuont)\ncount = 1", "t:2:24: unknown name 'cuont'; did you mean 'count'?"},
-        {A "s = s_state(key=1)\ns_word(compute=lambda: s.kye)", "t:3:26: unknown variable 'kye'; did you mean 'key'?"},
-        {A "s_word(compute=lambda a: a)", "t:2:8: this function is called with 0 arguments, but takes 1"},
+        {A "s_word(name='a')\nresDep('copy', 'A', 'a', 'regex', '(')",
+         "t:3:35: bad regular expression"},
+        {A "s_word(compute=lambda: cuont)\ncount = 1",
+         "t:2:24: unknown name 'cuont'; did you mean 'count'?"},
+        {A "s = s_state(key=1)\ns_word(compute=lambda: s.kye)",
+         "t:3:26: unknown variable 'kye'; did you mean 'key'?"},
+        {A "s_word(compute=lambda a: a)",
+         "t:2:8: this function is called with 0 arguments, but takes 1"},
         {"import os\n" A "s_string(os.urandom(4))", "t:3:13: 'os' needs real Python"},
         {"import sys\nif sys.argv:\n    " A, "t:2:8: 'sys' needs real Python"},
         {A "s_from_file(filename='/etc/passwd')", "t:2:1: s_from_file() needs real Python"},
@@ -93,9 +109,11 @@ static void errors_say_where_and_what(void **state) {
         {A "x = 9 ** 9 ** 9", "takes over 126 bits"},
         {A "while True: pass", "t:2:13: this takes more than the limit of 30000000 steps"},
         {"def f(): f(); f()\nf()", "calls are nested deeper than the limit of 64"},
-        {A "for i in range(65): s_block_start()\nfor i in range(65): s_block_end()", "nested deeper than the limit of 64"},
+        {A "for i in range(65): s_block_start()\nfor i in range(65): s_block_end()",
+         "nested deeper than the limit of 64"},
         {A "for i in range(4096): s_byte()", "limit of 4096 fields"},
-        {"for i in range(1025):\n s_initialize(str(i))\n if i: session.connect(str(i - 1), str(i))", "limit of 1024 steps"},
+        {"for i in range(1025):\n s_initialize(str(i))\n if i: session.connect(str(i - 1), str(i))",
+         "limit of 1024 steps"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_refused(view_of_text(cases[i][0]), cases[i][1]);
@@ -111,7 +129,8 @@ static void one_run_reports_several_errors_and_no_echoes(void **state) {
 }
 
 static void deep_and_long_expressions_are_refused(void **state) {
-    static const char *const units[] = {"(", "[", "-", "not ", "lambda: ", "1 + ", "a.", "1 if 1 else ", "2 ** "};
+    static const char *const units[] = {
+        "(", "[", "-", "not ", "lambda: ", "1 + ", "a.", "1 if 1 else ", "2 ** "};
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         struct buf text = {0};
         while (text.len < 1 << 20)
@@ -122,15 +141,17 @@ static void deep_and_long_expressions_are_refused(void **state) {
 }
 
 static void files_read_alike_however_they_were_saved(void **state) {
-    struct spec *spec = describe("\xef\xbb\xbf# caf\xc3\xa9\r\n\r\ns_initialize('A')  \r\nwith s_block():\r\n"
-                                 "\ts_static('''a\r\nb''' \\\r\n + 'c')\r\n \t\r\n\t# d\r\n\ts_static('d')");
+    struct spec *spec =
+        describe("\xef\xbb\xbf# caf\xc3\xa9\r\n\r\ns_initialize('A')  \r\nwith s_block():\r\n"
+                 "\ts_static('''a\r\nb''' \\\r\n + 'c')\r\n \t\r\n\t# d\r\n\ts_static('d')");
     assert_bytes(default_bytes(spec, "A"), LITERAL("a\nbcd"));
     spec_free(spec);
 }
 
 static void a_boofuzz_script_loads_unchanged(void **state) {
     struct spec *spec = describe_from("tests/descriptions/boofuzz", NULL);
-    assert_bytes(default_bytes(spec, "hello"), LITERAL("\xca\xfe\x07\x00\x0aGET k07.\x09\x93\x02\x01"));
+    assert_bytes(default_bytes(spec, "hello"),
+                 LITERAL("\xca\xfe\x07\x00\x0aGET k07.\x09\x93\x02\x01"));
     assert_bytes(default_bytes(spec, "bye"), LITERAL("\x01\x02\x01\xffh\0i\00001.50"));
     assert_int_equal(spec_find_message(spec, "bye")->preamble.len, 1);
     assert_string_equal(spec_warnings(spec), "");
@@ -159,8 +180,9 @@ static void the_papers_figures_load_in_either_order(void **state) {
 }
 
 static void paths_take_every_edge_of_a_graph_with_cycles(void **state) {
-    struct spec *spec = describe("for name in 'ABCD': s_initialize(name)\nsession.connect('A')\n"
-                                 "session.connect(['A', 'B'], ['B', 'C'])\nsession.connect('C', ['A', 'D'])");
+    struct spec *spec =
+        describe("for name in 'ABCD': s_initialize(name)\nsession.connect('A')\n"
+                 "session.connect(['A', 'B'], ['B', 'C'])\nsession.connect('C', ['A', 'D'])");
     static const char *const paths[] = {"A B B", "A B C", "A C A", "A C D"};
     assert_int_equal(spec_path_count(spec), COUNT_OF(paths));
     for (size_t i = 0; i < COUNT_OF(paths); i++)
@@ -170,7 +192,8 @@ static void paths_take_every_edge_of_a_graph_with_cycles(void **state) {
 }
 
 static void a_carrier_starts_at_once_or_after_the_upgrade(void **state) {
-    struct spec *implicit = describe_from("tls13", "ftp"), *upgraded = describe_from("ftp", "tls13");
+    struct spec *implicit = describe_from("tls13", "ftp"),
+                *upgraded = describe_from("ftp", "tls13");
     assert_way(spec_find_message(implicit, "PASS")->preamble, "ClientHello Finished USER");
     assert_way(spec_find_message(upgraded, "PASS")->preamble, "AUTH ClientHello Finished USER");
     assert_way(spec_find_message(upgraded, "AUTH")->preamble, "");
@@ -184,7 +207,8 @@ static void bundled_descriptions_load_cleanly_and_are_guessed(void **state) {
         assert_string_equal(spec_warnings(spec), "");
         spec_free(spec);
     }
-    struct endpoint dns = {.transport = TRANSPORT_UDP, .port = 53}, odd = {.transport = TRANSPORT_TCP, .port = 9};
+    struct endpoint dns = {.transport = TRANSPORT_UDP, .port = 53},
+                    odd = {.transport = TRANSPORT_TCP, .port = 9};
     assert_string_equal(bundled_guess(LITERAL("220 An FTP server\r\n"), &dns).name, "ftp");
     assert_string_equal(bundled_guess(LITERAL(""), &dns).reason, "port");
     assert_null(bundled_guess(LITERAL("hello\n"), &odd).name);

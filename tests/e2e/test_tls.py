@@ -1,0 +1,88 @@
+"""TLS as a description, against OpenSSL and servers that use it."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import read_json
+
+
+@pytest.fixture
+def openssl(real_server):
+    return real_server("openssl")
+
+
+def check(backtalk, *args):
+    """The class of the last reply to each message that was understood."""
+    return dict(re.findall(r"^ok +(\w+) +(.*)", backtalk("check", args).stdout, re.M))
+
+
+def test_tls12_shakes_hands_resumes_and_renegotiates(backtalk, openssl):
+    got = check(backtalk, "-p", "tls12", "--", openssl, "-client_renegotiation")
+    for name in ("Finished", "RsaFinished", "RenegotiatedFinished", "ResumptionHello"):
+        assert got[name] == "Finished"
+    assert got["ApplicationData"] == "data"
+    assert "RenegotiatedFinished" not in check(backtalk, "-p", "tls12", "--", openssl)
+
+
+def test_tls13_shakes_hands_retries_resumes_and_updates_keys(backtalk, openssl):
+    got = check(backtalk, "-p", "tls13", "--", openssl)
+    for name in ("Finished", "RetriedFinished", "ResumedFinished"):
+        assert got[name] == "NewSessionTicket"
+    assert got["ApplicationData"] == "data" and "KeyUpdate" in got
+
+
+@pytest.mark.parametrize("protocol, setting, options", [
+    ("tls12", "suites=009d", []),
+    ("tls12", "suites=cca8", ["-groups", "P-256"]),
+    ("tls12", "suites=c028", ["-groups", "P-384"]),
+    ("tls12", "certificate=1", ["-verify", 1]),
+    ("tls13", "suites=1302", ["-groups", "P-256"]),
+    ("tls13", "suites=1303", ["-max_send_frag", 512]),
+    ("tls13", "certificate=1", ["-verify", 1]),
+])
+def test_carried_data_arrives_under_other_settings(backtalk, openssl, protocol, setting, options):
+    Path("line").write_text('s_initialize("LINE", expect="desserts")\ns_string("stressed\\n")\n')
+    got = check(backtalk, "-p", protocol, "-p", "line", "--set", setting, "--", openssl, options)
+    assert got["LINE"] == '"desserts\\n"'
+
+
+@pytest.mark.parametrize("protocol", ["tls12", "tls13"])
+def test_http_inside_tls_reaches_nginx(backtalk, real_server, openssl, protocol):
+    server = real_server("nginx")
+    config = server.folder / "nginx.conf"
+    config.write_text(config.read_text().replace(":8080;", f""":8080 ssl;
+        ssl_protocols TLSv1.2 TLSv1.3;
+        ssl_certificate {openssl.folder}/cert.pem;
+        ssl_certificate_key {openssl.folder}/key.pem;"""))
+    both = ["-p", protocol, "-p", "http", server.options]
+    assert check(backtalk, both, "--", server)["GET"] == "200"
+    backtalk("fuzz", both, "--execs", 500, "--random-seed", 1, "--", server)
+    corpus = "".join(path.read_text() for path in Path("backtalk-out/corpus").iterdir())
+    assert "HTTP/1.1 400 Bad Request" in corpus
+
+
+def test_smtp_goes_on_inside_tls_after_starttls(backtalk, real_server, openssl):
+    server = real_server("exim")
+    config = server.folder / "exim.conf"
+    (openssl.folder / "key.pem").chmod(0o644)
+    settings = f"tls_certificate = {openssl.folder}/cert.pem\ntls_privatekey = {openssl.folder}/key.pem\n"
+    config.write_text(settings + re.sub(r"tls_advertise_hosts.*", "", config.read_text()))
+    both = ["-p", "smtp", "-p", "tls13", "--set=domain=example.test", server.options, "--", server]
+    assert "# after EHLO, STARTTLS, ClientHello, Finished, EHLO\n> MAIL" in backtalk(
+        "check", "--render", both[:4]).stdout
+    assert check(backtalk, both)["RCPT"] == "250"
+
+
+def test_a_bug_in_a_renegotiated_hello_is_found_and_replays(backtalk, build_target):
+    subprocess.run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=a"
+                   " -keyout key.pem -out cert.pem".split(), check=True)
+    server = [build_target("renegotiation", "-lssl", "-lcrypto"), "cert.pem", "key.pem"]
+    backtalk("fuzz", "-p", "tls12", "--execs", 100000, "--random-seed", 1, "--stop-on-finding",
+             "--", server, status=1)
+    [finding] = Path("backtalk-out/findings").glob("SIGSEGV-*")
+    assert "choose_algorithm" in str(read_json(finding / "finding.json")["stack"])
+    played = backtalk("replay", "--executor", "socket", finding / "case.talk", status=1)
+    assert "reproduced" in played.stdout
