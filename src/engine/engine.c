@@ -7,7 +7,7 @@
 enum {
     /* A visit lasts this many times as long as a change of state, which so takes under 2%. */
     VISIT_PER_SWITCH = 64,
-    ASSUMED_SWITCH_NS = 400000, /* in a repeatable run */
+    ASSUMED_SWITCH_NS = 1000000, /* in a repeatable run */
     /* But while all is new, no visit takes more than this part of the run so far. */
     EARLY_VISIT_PART = 16,
     HALF_LIFE_VISITS = 6,
@@ -195,6 +195,9 @@ static bool begin_visit(struct engine *engine, struct error *err) {
         return explain_dead_end(engine, err);
     bool moves = prefix != runner_holder(&engine->runner);
     if (!runner_hold(&engine->runner, prefix, err))
+        return false;
+    /* An empty case starts the new state's worker, which is part of the change's cost. */
+    if (moves && !executor_run_one(config->executor, NULL, 0, 0, err))
         return false;
     engine->prefix = prefix;
     engine->switch_ns += config->now_ns() - start_ns;

@@ -37,6 +37,8 @@ double entry_weight(const struct node *node) {
         weight = first_turn[node->merit];
     else if (node->cycle <= node->queue->cycles)
         weight *= 2;
+    if (!is_favoured(node))
+        weight *= 1024 / (1024.0 + (double)node->step.data.len);
     if (node->fields.message)
         weight *= node->fields.message->weight;
     if (node->case_ns > TURN_NS / MIN_TURN_CASES)

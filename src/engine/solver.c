@@ -10,7 +10,7 @@
 enum {
     MAX_SEARCHED = 4096, /* bytes of a message */
     MAX_PLACES = 6,      /* tried for one operand */
-    MAX_MATCHES = 48,    /* looked at for one operand */
+    MAX_LOOKS = 64,      /* places that are looked at for one operand */
     HEADER_BYTES = 16,
     NEARBY = 16,
     NEARBY_SEARCHED = 128,
@@ -94,16 +94,19 @@ static void learn_word(struct plan *plan, struct view word) {
 
 /* The first place where the bytes stand, and a sample of the others. */
 static size_t find_places(struct plan *plan, struct view bytes, size_t places[MAX_PLACES]) {
+    /* Messages are full of zeros, so the search goes by another byte where there is one. */
+    size_t key = 0;
+    while (key + 1 < bytes.len && bytes.data[key] == 0)
+        key++;
     const uint8_t *data = plan->message.data;
+    size_t starts = plan->message.len < bytes.len ? 0 : plan->message.len - bytes.len + 1;
     size_t count = 0;
-    for (size_t at = 0; at + bytes.len <= plan->message.len && count < MAX_MATCHES; at++) {
-        const uint8_t *next =
-            memchr(data + at, bytes.data[0], plan->message.len - bytes.len - at + 1);
+    for (size_t at = 0, looks = 0; at < starts && looks < MAX_LOOKS; at++, looks++) {
+        const uint8_t *next = memchr(data + at + key, bytes.data[key], starts - at);
         if (!next)
             break;
-        at = (size_t)(next - data);
-        if (next[bytes.len - 1] != bytes.data[bytes.len - 1] ||
-            memcmp(next, bytes.data, bytes.len) != 0)
+        at = (size_t)(next - data) - key;
+        if (memcmp(data + at, bytes.data, bytes.len) != 0)
             continue;
         size_t slot = count < MAX_PLACES ? count : 1 + rng_below(plan->rng, count);
         if (slot < MAX_PLACES)

@@ -153,7 +153,7 @@ bool trim_take(struct corpus *corpus, struct runner *runner, struct take *take,
                         .mutated = claim->changed != SIZE_MAX,
                         .max_tries = MAX_TRIES};
     if (result_cost_ns(&take->result) > SLOW_CASE_NS)
-        t.max_tries /= 4;
+        t.max_tries /= 8;
     size_t count = corpus_novel_steps(corpus, runner->prefix, take->talk.steps.items, &take->result,
                                       t.mutated);
     set_goal(&t, count);

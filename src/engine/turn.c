@@ -136,8 +136,10 @@ static bool mutate_entry(struct turn *turn, struct node *prefix, struct node *en
     const struct harvest *harvest = &turn->batch->harvest;
     struct round round = round_begin(turn, prefix);
     struct material material = material_of(entry);
-    /* Again in the 2nd, 4th, 8th... turn, for the edits that there was no room for. */
-    bool solves = (entry->turns & (entry->turns + 1)) == 0;
+    /* Again in the 2nd, 4th, 8th... turn, for the edits that there was no room for. An entry that
+     * only runs a loop more often makes the same comparisons as another. */
+    bool solves = (entry->turns & (entry->turns + 1)) == 0 &&
+                  (entry->turns || entry->merit != MERIT_HITS || entry->seed || entry->owned_edges);
     bool done =
         (!solves || solve(turn, &material, cases, err)) && mutate(turn, &material, cases, err);
     uint64_t cost_ns = round_end(&round);

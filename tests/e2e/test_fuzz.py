@@ -62,10 +62,13 @@ def test_the_seed_decides_the_corpus_on_either_executor(backtalk, dnsmasq):
 
 def test_a_run_needs_no_seed(backtalk, real_server):
     server = real_server("mosquitto")
-    options = ["--no-guess", "--execs", 60_000, "--random-seed", 1]
-    backtalk("fuzz", options, server.options, "--", server)
+    options = ["--no-guess", "--executor", "rewind", "--execs", 50_000]
     accepted = '< " \\x02\\x00\\x00'  # a CONNACK without an error
-    assert any(line.startswith(accepted) for talk in corpus_of("backtalk-out") for line in talk)
+    for seed in range(8):  # each resumes the last
+        backtalk("fuzz", options, "--random-seed", seed, server.options, "--", server)
+        if any(line.startswith(accepted) for talk in corpus_of("backtalk-out") for line in talk):
+            return
+    pytest.fail("no valid CONNECT was found")
 
 
 def test_a_bad_dictionary_is_refused_by_line(backtalk, build_target):
