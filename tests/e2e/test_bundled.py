@@ -59,8 +59,8 @@ def test_an_upstream_answer_reaches_the_client_and_the_cache(backtalk, real_serv
     server = real_server("dnsmasq", stock=True)
     variables = dict(zone="example.test", upstream=1)
     classes = check(backtalk, "dns", variables, server, "--server=127.0.0.1#5354")
-    assert (classes["ANSWER"], classes["ASK_AGAIN"]) == ("answer", "answer")
-    assert classes["ANSWER_NXDOMAIN"] == "NXDOMAIN"
+    assert {classes[name] for name in ["ANSWER_A", "AGAIN_A", "TCP_ANSWER"]} == {"answer"}
+    assert classes["NO_NAME_PTR"] == "NXDOMAIN"
 
 
 def test_a_wrong_password_fails_the_digest_login(backtalk, real_server):
@@ -73,7 +73,7 @@ def test_a_wrong_password_fails_the_digest_login(backtalk, real_server):
 def test_the_manual_lists_every_description_and_variable(backtalk):
     manual = (ROOT / "docs/protocols.md").read_text()
     for protocol in re.findall(r"^\S+", backtalk("protocols").stdout, re.M):
-        row = re.search(rf"^\| `{protocol}` .*", manual, re.M)
+        row = re.search(rf"^\|[^|]*`{protocol}`.*", manual, re.M)
         assert row, protocol
         summary = backtalk("check", "-p", protocol).stdout
         for variable in re.findall(r"^# --set (\w+)=", summary, re.M):
