@@ -67,7 +67,7 @@ static void choose_variables(const struct stage *stage, struct strings *variable
 }
 
 static void drop_spec(struct stage *stage) {
-    if (stage->player && stage->spec && spec_has_layer(stage->spec))
+    if (stage->player && stage->spec)
         player_stop(stage->player);
     if (stage->spec)
         spec_free(stage->spec);

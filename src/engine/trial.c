@@ -89,6 +89,8 @@ static void use_fields(const struct trial_maker *maker, struct trial *trial) {
     step->name = (char *)trial->message->name;
     trial->changed = 0;
     trial->described = true;
+    if (executor_target(maker->runner->executor)->replays_states)
+        trial_settle(trial); /* its dependent fields are computed again, which takes the layout */
 }
 
 void trial_settle(struct trial *trial) {

@@ -1,5 +1,9 @@
 /* How a step is encoded depends on the replies before it. So cases of one step go to the inner
- * executor in batches, and longer ones a step at a time. */
+ * executor in batches, and longer ones a step at a time.
+ *
+ * Where the inner executor cannot freeze a state, the target picks other keys and tokens each time
+ * that the state is reached. The steps that lead there are then kept here, and are computed and
+ * encoded anew before each case. */
 #include "exec/layered.h"
 
 #include "base/arena.h"
@@ -20,6 +24,9 @@ struct layered {
     struct context *frozen[EXECUTOR_MAX_DEPTH + 1];
     struct context *carried_on; /* by a case with CASE_CONTINUES */
     bool continues;
+    bool replays;
+    struct talk prefix;                         /* if so, the steps of all states */
+    size_t prefix_lens[EXECUTOR_MAX_DEPTH + 1]; /* at each depth */
 
     struct waiting_case cases[EXECUTOR_MAX_BATCH];
     size_t case_count, case_bytes;
@@ -38,6 +45,10 @@ static void *keep(struct arena *arena, const void *data, size_t size) {
 
 static struct view keep_view(struct arena *arena, struct view view) {
     return view_of(keep(arena, view.data, view.len), view.len);
+}
+
+static char *keep_text(struct arena *arena, const char *text) {
+    return keep(arena, text, text ? strlen(text) + 1 : 0);
 }
 
 static struct context *copy_context(const struct layered *self, struct context **into,
@@ -70,7 +81,8 @@ static bool layered_add(struct executor *executor, const struct step *steps, siz
             .wait_ms = step->wait_ms,
             .to = keep(memory, step->to, step->to ? sizeof *step->to : 0),
             .data = {keep(memory, step->data.data, step->data.len), step->data.len, 0},
-            .name = keep(memory, step->name, step->name ? strlen(step->name) + 1 : 0),
+            .name = keep_text(memory, step->name),
+            .layout = keep_text(memory, step->layout),
         };
     }
     return true;
@@ -132,37 +144,69 @@ static void absorb(struct layered *self, size_t index, const struct result *part
 static struct waiting_case *begin_case(struct layered *self, size_t index) {
     struct waiting_case *waiting = &self->cases[index];
     copy_context(self, &waiting->context,
-                 self->continues ? self->carried_on : self->frozen[self->base.depth]);
+                 self->continues ? self->carried_on
+                                 : self->frozen[self->replays ? 0 : self->base.depth]);
     self->continues = false;
     self->results[index] = (struct result){
         .steps = ARENA_NEW(&self->result_memory, struct step_result, waiting->count)};
     return waiting;
 }
 
+/* Unless states are replayed, this leaves the step encoded. */
+static const struct result *run_step(struct layered *self, struct context *context,
+                                     struct step *step, unsigned flags, struct error *err) {
+    if (!self->replays) {
+        encode(self, context, step);
+        return executor_run_one(self->inner, step, 1, flags, err);
+    }
+    struct step fresh = step_copy(step);
+    context_refresh(context, &fresh);
+    context_encode(context, &fresh, &self->bytes);
+    buf_set(&fresh.data, buf_view(&self->bytes));
+    const struct result *result = executor_run_one(self->inner, &fresh, 1, flags, err);
+    step_free(&fresh);
+    return result;
+}
+
+static bool replay_prefix(struct layered *self, size_t index, struct error *err) {
+    struct context *context = self->cases[index].context;
+    for (size_t i = 0; i < self->prefix.steps.len && self->results[index].outcome == OUTCOME_IDLE;
+         i++) {
+        const struct result *part =
+            run_step(self, context, &self->prefix.steps.items[i], CASE_CONTINUES, err);
+        if (!part)
+            return false;
+        take_outcome(self, &self->results[index], part);
+        if (part->step_count)
+            decode(self, context, part->steps[0]);
+    }
+    return true;
+}
+
 static bool run_stepwise(struct layered *self, size_t index, struct error *err) {
+    bool from_start = !self->continues;
     struct waiting_case *waiting = begin_case(self, index);
     const struct result *result = &self->results[index];
-    size_t done = 0;
-    do {
-        size_t count = done < waiting->count;
-        if (count)
-            encode(self, waiting->context, &waiting->steps[done]);
-        unsigned flags = waiting->flags | (done + 1 < waiting->count ? CASE_CONTINUES : 0);
+    if (waiting->count == 0)
+        return executor_run_one(self->inner, NULL, 0, 0, err) != NULL;
+    if (from_start && !replay_prefix(self, index, err))
+        return false;
+    for (size_t i = 0; i < waiting->count && result->outcome == OUTCOME_IDLE; i++) {
+        unsigned flags = waiting->flags | (i + 1 < waiting->count ? CASE_CONTINUES : 0);
         const struct result *part =
-            executor_run_one(self->inner, &waiting->steps[done], count, flags, err);
+            run_step(self, waiting->context, &waiting->steps[i], flags, err);
         if (!part)
             return false;
         absorb(self, index, part);
-    } while (++done < waiting->count && result->outcome == OUTCOME_IDLE);
-    self->continues =
-        waiting->count && waiting->flags & CASE_CONTINUES && result->outcome == OUTCOME_IDLE;
+    }
+    self->continues = waiting->flags & CASE_CONTINUES && result->outcome == OUTCOME_IDLE;
     if (self->continues)
         copy_context(self, &self->carried_on, waiting->context);
     return true;
 }
 
 static bool is_single(const struct layered *self, size_t index) {
-    return index < self->case_count && self->cases[index].count == 1 &&
+    return !self->replays && index < self->case_count && self->cases[index].count == 1 &&
            !(self->cases[index].flags & CASE_CONTINUES);
 }
 
@@ -187,7 +231,6 @@ static const struct result *end_batch(struct layered *self, bool ok) {
     self->case_count = self->case_bytes = 0;
     arena_reset(&self->case_memory);
     self->base.target = *executor_target(self->inner);
-    self->base.depth = executor_depth(self->inner);
     return ok ? self->results : NULL;
 }
 
@@ -234,6 +277,19 @@ static bool push_single(struct layered *self, struct error *err) {
     return pushed != NULL;
 }
 
+static void cut_prefix(struct layered *self, size_t len) {
+    while (self->prefix.steps.len > len)
+        step_free(&self->prefix.steps.items[--self->prefix.steps.len]);
+}
+
+static void add_state(struct layered *self, const struct step *steps, size_t count) {
+    size_t depth = ++self->base.depth;
+    copy_context(self, &self->frozen[depth], self->cases[0].context);
+    for (size_t i = 0; self->replays && i < count; i++)
+        VEC_PUSH(&self->prefix.steps, step_copy(&steps[i]));
+    self->prefix_lens[depth] = self->prefix.steps.len;
+}
+
 static const struct result *layered_push(struct executor *executor, const struct step *steps,
                                          size_t count, unsigned flags, struct error *err) {
     struct layered *self = layered_of(executor);
@@ -244,18 +300,20 @@ static const struct result *layered_push(struct executor *executor, const struct
         return executor_push(self->inner, steps, count, flags,
                              err); /* which says that it is too large */
     arena_reset(&self->result_memory);
-    bool ok = count == 1 ? push_single(self, err) : push_rehearsed(self, err);
+    bool ok = self->replays ? run_stepwise(self, 0, err)
+              : count == 1  ? push_single(self, err)
+                            : push_rehearsed(self, err);
     if (ok && self->results[0].outcome == OUTCOME_IDLE)
-        copy_context(self, &self->frozen[executor->depth + 1], self->cases[0].context);
+        add_state(self, steps, count);
     return end_batch(self, ok);
 }
 
 static bool layered_pop_to(struct executor *executor, size_t depth, struct error *err) {
     struct layered *self = layered_of(executor);
-    bool ok = executor_pop_to(self->inner, depth, err);
     self->continues = false;
-    executor->depth = executor_depth(self->inner);
-    return ok;
+    executor->depth = depth;
+    cut_prefix(self, self->prefix_lens[depth]);
+    return executor_pop_to(self->inner, self->replays ? 0 : depth, err);
 }
 
 static void layered_free(struct executor *executor) {
@@ -266,6 +324,7 @@ static void layered_free(struct executor *executor) {
     for (size_t i = 0; i < COUNT_OF(self->cases); i++)
         context_free(self->cases[i].context);
     context_free(self->carried_on);
+    talk_free(&self->prefix);
     arena_free(&self->case_memory);
     arena_free(&self->result_memory);
     buf_free(&self->bytes);
@@ -292,6 +351,14 @@ static void layered_mark_known(struct executor *executor, uint32_t feature) {
     executor_mark_known(layered_of(executor)->inner, feature);
 }
 
+static bool is_needed(const struct target_info *target, const struct spec *spec) {
+    struct message_list messages = spec_messages(spec);
+    bool needed = spec_has_layer(spec);
+    VEC_EACH (message, &messages)
+        needed |= target->replays_states && (*message)->reads_replies;
+    return needed && !target->harness;
+}
+
 struct executor *executor_with_layer(struct executor *inner, const struct spec *spec) {
     static const struct backend backend = {
         .free = layered_free,
@@ -305,13 +372,14 @@ struct executor *executor_with_layer(struct executor *inner, const struct spec *
         .push = layered_push,
         .pop_to = layered_pop_to,
     };
-    if (!inner || !spec || !spec_has_layer(spec) || executor_target(inner)->harness)
+    if (!inner || !spec || !is_needed(executor_target(inner), spec))
         return inner;
     REQUIRE(executor_depth(inner) == 0);
     struct layered *self = NEW(struct layered);
     self->base = (struct executor){.backend = &backend, .target = *executor_target(inner)};
     self->inner = inner;
     self->spec = spec;
+    self->replays = self->base.target.replays_states;
     self->frozen[0] = context_new(spec);
     return &self->base;
 }

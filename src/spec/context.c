@@ -187,7 +187,7 @@ void context_encode(struct context *context, const struct step *step, struct buf
                              &result) &&
                    result.kind == VALUE_BYTES;
     buf_set(wire, encoded ? view_slice(result.bytes, 0, TALK_MAX_MESSAGE) : plain);
-    note_action(context, spec_find_message(spec, step->name), step->kind, step->connection, plain);
+    context_sent_step(context, step);
 }
 
 /* Returns how many bytes the layer took, 0 if it waits for more. What it cannot make sense of is

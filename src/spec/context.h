@@ -35,7 +35,7 @@ bool context_refresh(const struct context *context, struct step *step);
 
 /* For the one who stands between a conversation and the wire, where spec_has_layer(). The first
  * replaces `wire` with a step's bytes as they are to be sent, and the second appends what the
- * target's bytes mean to `plain`. Both also show the description's hooks what passes. */
+ * target's bytes mean to `plain`. Both also take in what passes, as context_observe() does. */
 void context_encode(struct context *context, const struct step *step, struct buf *wire);
 void context_decode(struct context *context, uint8_t connection, struct view wire,
                     struct buf *plain);

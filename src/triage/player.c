@@ -59,7 +59,7 @@ const struct spec *player_spec(const struct player *player) {
 }
 
 void player_set_spec(struct player *player, const struct spec *spec) {
-    if (spec && spec_has_layer(spec))
+    if (spec || player->spec) /* the executor may have been wrapped for one */
         player_stop(player);
     player->spec = spec;
 }

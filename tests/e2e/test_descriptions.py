@@ -77,6 +77,11 @@ def test_a_bug_behind_a_token_a_length_and_a_checksum_is_found_and_replays(backt
     assert len(challenges) == 2
 
 
+def test_tokens_stay_right_over_real_sockets(backtalk, parcel):
+    backtalk("fuzz", "--executor", "socket", "-p", PARCEL / "description", "--execs", 3000,
+             "--random-seed", 1, "--stop-on-finding", "--", parcel, status=1)
+
+
 def test_the_papers_figures_drive_proftpd(backtalk, real_server):
     server = real_server("proftpd")
     with (server.folder / "proftpd.conf").open("a") as config:
