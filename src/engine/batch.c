@@ -154,6 +154,20 @@ static double gain_of(const struct admission *admission) {
     return admission->edges ? 0.8 + 0.2 * log2(1.0 + (double)admission->edges) : 0.5;
 }
 
+/* Learns the known features too, of just the steps that will be kept. */
+static bool complete_take(struct batch *batch, const struct claim *claim, struct error *err) {
+    struct take partial = batch->take;
+    const struct step *steps = partial.talk.steps.items;
+    size_t count = corpus_novel_steps(batch->corpus, batch->runner->prefix, steps, &partial.result,
+                                      claim->changed != SIZE_MAX);
+    count = MAX(count, MIN(claim->least_steps, result_sound_steps(&partial.result)));
+    if (!count)
+        return true;
+    batch->take = batch->scratch;
+    batch->scratch = partial;
+    return batch_play(batch, steps, count, CASE_ALL_FEATURES, err);
+}
+
 /* Plays a promising trial again, now to the end, and adds what it shows once more. */
 static bool keep(struct batch *batch, struct trial *trial, const struct prospect *prospect,
                  struct error *err) {
@@ -161,10 +175,11 @@ static bool keep(struct batch *batch, struct trial *trial, const struct prospect
                           .origin = trial->origin};
     trial_finish(batch->maker, trial);
     trial_settle(trial);
-    if (!batch_play(batch, trial->draft.steps.items, trial->draft.steps.len, CASE_ALL_FEATURES,
-                    err) ||
+    unsigned flags = runner_thrifty_flags(batch->runner);
+    if (!batch_play(batch, trial->draft.steps.items, trial->draft.steps.len, flags, err) ||
         (!claim.least_steps &&
-         !trim_take(batch->corpus, batch->runner, &batch->take, &batch->scratch, &claim, err)))
+         !trim_take(batch->corpus, batch->runner, &batch->take, &batch->scratch, &claim, err)) ||
+        (!flags && !complete_take(batch, &claim, err)))
         return false;
     struct admission admission =
         corpus_admit(batch->corpus, batch->runner->prefix, &batch->take, &claim);

@@ -71,3 +71,9 @@ uint64_t result_cost_ns(const struct result *result);
 
 /* How many of the result's steps the target survived or ended in good order. */
 size_t result_sound_steps(const struct result *result);
+
+/* CASE_ALL_FEATURES, unless each known feature that is reported would cost a trap. */
+static inline unsigned runner_thrifty_flags(const struct runner *runner) {
+    bool dear = executor_target(runner->executor)->coverage == COVERAGE_BREAKPOINTS;
+    return dear ? 0 : CASE_ALL_FEATURES;
+}

@@ -11,10 +11,9 @@ struct trimmer {
     struct take *best;
     struct take *scratch;
     struct error *err;
-    struct map goal; /* the new features, each with the play in which it was last seen */
+    struct map goal; /* the new features, each with the try in which it was last seen */
     bool new_state;
     bool mutated;
-    uint32_t plays;
     uint32_t tries;
     uint32_t max_tries;
     bool failed;
@@ -41,8 +40,8 @@ static bool meets_goal(struct trimmer *t, const struct take *take) {
     size_t met = 0;
     VEC_EACH (feature, &take->features) {
         uint32_t *seen = map_find(&t->goal, *feature);
-        if (seen && *seen != t->plays) {
-            *seen = t->plays;
+        if (seen && *seen != t->tries) {
+            *seen = t->tries;
             met++;
         }
     }
@@ -55,23 +54,15 @@ static void draft_best(struct trimmer *t, size_t count) {
         draft_add(&t->draft, &t->best->talk.steps.items[i]);
 }
 
-static bool draft_meets_goal(struct trimmer *t, unsigned flags) {
-    t->plays++;
-    t->failed = !runner_play(t->runner, t->draft.steps.items, t->draft.steps.len, flags, t->scratch,
-                             t->err);
-    return !t->failed && result_sound_steps(&t->scratch->result) == t->draft.steps.len &&
-           meets_goal(t, t->scratch);
-}
-
 /* Plays the draft, which becomes the best if it is as good. A step that lost bytes must still
  * reach as many edges, or a message would be cut down to its one new part. */
 static bool try_draft(struct trimmer *t, size_t cut_step) {
     t->tries++;
-    /* With breakpoints, each known feature that is reported costs a trap. */
-    bool dear = executor_target(t->runner->executor)->coverage == COVERAGE_BREAKPOINTS;
-    if ((dear && !draft_meets_goal(t, 0)) || !draft_meets_goal(t, CASE_ALL_FEATURES))
-        return false;
+    t->failed = !runner_play(t->runner, t->draft.steps.items, t->draft.steps.len,
+                             runner_thrifty_flags(t->runner), t->scratch, t->err);
     const struct result *result = &t->scratch->result;
+    if (t->failed || result_sound_steps(result) < t->draft.steps.len || !meets_goal(t, t->scratch))
+        return false;
     if (cut_step != SIZE_MAX &&
         result->steps[cut_step].feature_count < t->best->result.steps[cut_step].feature_count)
         return false;
