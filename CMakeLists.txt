@@ -18,6 +18,7 @@ set(RESOURCE_DIR ${PROJECT_BINARY_DIR}/lib/backtalk)
 add_compile_definitions(_GNU_SOURCE BACKTALK_VERSION="${PROJECT_VERSION}")
 add_compile_options(
   -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes -Wmissing-prototypes
+  -Wno-missing-field-initializers
   -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= $<$<BOOL:${BACKTALK_WERROR}>:-Werror>)
 
 find_package(PkgConfig REQUIRED)

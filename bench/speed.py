@@ -2,11 +2,15 @@
 
 import sys
 from collections import Counter
+from dataclasses import replace
 
 from .measure import Run, bare_fork_rate, fuzz
 from .servers import Server
 from .settings import Settings
 from .table import print_table, spread
+
+# forkloop.c knows the ways in which these wait.
+FORK_LOOP_SERVERS = ("dnsmasq", "mosquitto", "proftpd")
 
 
 def spent_workers(runs: list[Run]) -> str:
@@ -18,32 +22,49 @@ def spent_workers(runs: list[Run]) -> str:
     return ", ".join(common) or "none"
 
 
-def measure(settings: Settings, server: Server) -> dict[str, str]:
-    runs: dict[str, list[Run]] = {"rewind": [], "fork": []}
-    bare = []
-    for seed in range(1, settings.runs + 1):  # by turns, so that a drift of the machine hits all
-        for executor in runs:
-            print(f"{server.name}: {executor}, run {seed}", file=sys.stderr)
-            with settings.launch(server) as launch:
-                options = ["--executor", executor, "--random-seed", str(seed)]
-                runs[executor].append(fuzz(launch, settings.seconds, *options))
-        if server.recipe:  # the loop knows only the ways in which these wait
-            with settings.launch(server) as launch:
-                bare.append(bare_fork_rate(launch, min(settings.seconds, 5)))
+def race(settings: Settings, server: Server, seed: int) -> tuple[Run, Run]:
+    """One run of rewind and one of fork, close in time, so that any drift hits both."""
+    runs = []
+    for executor in ("rewind", "fork"):
+        print(f"{settings.program(server)}: {executor}, run {seed}", file=sys.stderr)
+        with settings.launch(server) as launch:
+            options = ["--executor", executor, "--random-seed", str(seed)]
+            runs.append(fuzz(launch, settings.seconds, *options))
+    return runs[0], runs[1]
 
-    rewind, fork = ([run.per_second("execs") for run in runs[name]] for name in runs)
-    fast = runs["rewind"]
+
+def compare(races: list[tuple[Run, Run]], build: str = "") -> dict[str, str]:
+    rates = [(rewind.per_second("execs"), fork.per_second("execs")) for rewind, fork in races]
     return {
-        "`rewind`, execs/s": spread(rewind),
-        "`fork`, execs/s": spread(fork),
-        "Bare fork loop, forks/s": spread(bare) if bare else "",
-        "`rewind` / `fork`": spread((a / b for a, b in zip(rewind, fork)), ".1f"),
-        "`fork` / bare loop": spread((a / b for a, b in zip(fork, bare)), ".2f") if bare else "",
-        "`rewind`, messages/s": spread(run.per_second("messages") for run in fast),
-        "`rewind`, time in the target": spread((run.stats["target_share"] for run in fast), ".0%"),
-        "Workers spent in a million execs": spent_workers(fast),
-        "Fuzzer's peak memory, MB": spread(run.peak_bytes / 2**20 for run in fast),
+        f"`rewind`{build}, execs/s": spread(rewind for rewind, _ in rates),
+        f"`fork`{build}, execs/s": spread(fork for _, fork in rates),
+        f"`rewind` / `fork`{build}": spread((rewind / fork for rewind, fork in rates), ".1f"),
     }
+
+
+def measure(settings: Settings, server: Server) -> dict[str, str]:
+    seeds = range(1, settings.runs + 1)
+    races, bare = [], []
+    for seed in seeds:
+        races.append(race(settings, server, seed))
+        if server.name in FORK_LOOP_SERVERS:
+            with settings.launch(server) as launch:
+                bare.append(bare_fork_rate(launch, min(settings.seconds, 3)))
+
+    rows, fast = compare(races), [rewind for rewind, _ in races]
+    if bare:
+        shares = (fork.per_second("execs") / loop for (_, fork), loop in zip(races, bare))
+        rows["Bare fork loop, forks/s"] = spread(bare)
+        rows["`fork` / bare loop"] = spread(shares, ".2f")
+    rows["`rewind`, messages/s"] = spread(run.per_second("messages") for run in fast)
+    rows["`rewind`, time in the target"] = spread((r.stats["target_share"] for r in fast), ".0%")
+    rows["Workers spent in a million execs"] = spent_workers(fast)
+    rows["Fuzzer's peak memory, MB"] = spread(run.peak_bytes / 2**20 for run in fast)
+    if settings.variant and not settings.variant.asan and server.recipe:
+        variant = replace(settings.variant, asan=True)
+        sanitized = replace(settings, variant=variant, seconds=settings.seconds / 2)
+        rows |= compare([race(sanitized, server, seed) for seed in seeds], " with ASan")
+    return rows
 
 
 def run(settings: Settings) -> None:

@@ -11,7 +11,7 @@ file(GLOB sources CONFIGURE_DEPENDS start.c base/*.c model/*.c driver/*.c x86_64
 add_library(backtalk-runtime SHARED ${sources})
 target_include_directories(backtalk-runtime PRIVATE .)
 target_compile_options(
-  backtalk-runtime PRIVATE -O2 -fvisibility=hidden -ffreestanding -fno-stack-protector
+  backtalk-runtime PRIVATE -O2 -fvisibility=hidden -fno-builtin -fno-stack-protector
                            -fno-strict-aliasing -fcf-protection=none -U_FORTIFY_SOURCE)
 target_link_options(
   backtalk-runtime PRIVATE LINKER:-z,initfirst,-z,now,-z,defs

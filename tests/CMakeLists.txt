@@ -23,7 +23,7 @@ endforeach()
 file(GLOB_RECURSE programs CONFIGURE_DEPENDS targets/*.c ../examples/*.c ../bench/*.c)
 if(programs)
   add_library(programs OBJECT EXCLUDE_FROM_ALL ${programs})
-  target_include_directories(programs PRIVATE targets ../runtime/include)
+  target_include_directories(programs PRIVATE targets ../runtime/include ../src)
 endif()
 
 pkg_check_modules(cmocka IMPORTED_TARGET cmocka)

@@ -33,9 +33,10 @@ class Variant:
     def environment(self) -> dict[str, str]:
         return os.environ | {
             "PATH": f"{BUILD}:{os.environ['PATH']}",
-            "CC": "backtalk-cc",
+            # Some libtools drop a sanitizer from CFLAGS when they link.
+            "CC": "backtalk-cc -fsanitize=address" if self.asan else "backtalk-cc",
             "BACKTALK_CC": self.compiler,
-            "CFLAGS": "-O1 -w -fsanitize=address" if self.asan else "-O2 -w",
+            "CFLAGS": "-O1 -w" if self.asan else "-O2 -w",
             "ASAN_OPTIONS": "detect_leaks=0",  # configure's own programs leak
             "MAKEFLAGS": f"-j{len(os.sched_getaffinity(0))}",
         }

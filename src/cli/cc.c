@@ -128,8 +128,21 @@ static void add_overrides(struct command_line *line, const struct cc_job *job) {
         add_word(line, "-Wl,--unresolved-symbols=ignore-all");
 }
 
+/* The chosen compiler may bring flags of its own, such as a sanitizer. */
+static struct cc_job classify(const struct command_line *line, int count, char **args) {
+    struct strings all = {0};
+    for (size_t i = 0; i < line->words.len; i++)
+        if (strncmp(line->words.items[i], "-f", 2) == 0)
+            strings_add(&all, line->words.items[i]);
+    for (int i = 0; i < count; i++)
+        strings_add(&all, args[i]);
+    struct cc_job job = cc_classify((int)all.len, all.items);
+    strings_free(&all);
+    return job;
+}
+
 static bool add_arguments(struct command_line *line, int count, char **args, struct error *err) {
-    struct cc_job job = cc_classify(count, args);
+    struct cc_job job = classify(line, count, args);
     bool ours = job.instruments || job.links;
     /* Not every step uses each of our flags, and -Werror must not mind. */
     const char *quiet = line->clang ? "--start-no-unused-arguments" : "";

@@ -61,6 +61,12 @@ def test_sanitizers_report_as_usual(project, compiler):
 
 
 @each_compiler
+def test_the_chosen_compiler_may_bring_a_sanitizer(project, compiler):
+    shell("backtalk cc hello.c greet.c -o hello", f"{compiler} {SANITIZE}")
+    assert "stack-buffer-overflow" in shell(f"./hello {'a' * 40}", check=False).stderr
+
+
+@each_compiler
 def test_without_a_sanitizer_a_crash_stays_a_signal(compiler):
     Path("crash.c").write_text("int main(void) { return *(volatile int *)8; }\n")
     shell("backtalk cc crash.c", compiler)
