@@ -159,6 +159,8 @@ struct channel_setup {
     uint64_t memory_bytes;
     uint32_t timeout_ms;
     bool rewinds;
+    bool client; /* the target connects to `port` */
+    bool has_helpers;
     uint8_t breakpoints;
     bool shares_files; /* with others, who must not see a case's changes after its result */
     struct channel_endpoint port;
@@ -174,7 +176,8 @@ struct channel_target {
     char failure[256];          /* why the runtime cannot work here */
     bool harness;
     bool sanitized;
-    uint32_t listener_count; /* until `claimed`, those seen in any process so far */
+    struct channel_endpoint dialled; /* where it tried to connect, if that suits the run */
+    uint32_t listener_count;         /* until `claimed`, those seen in any process so far */
     struct channel_endpoint listeners[CHANNEL_MAX_LISTENERS];
 };
 
@@ -306,7 +309,8 @@ struct channel_request {
     /* Moved by the runtime. */
     uint32_t cursor; /* in `cases` */
     uint32_t results_len;
-    uint32_t mishaps; /* enough crashes, or a hang, end a batch early */
+    uint32_t mishaps;                /* enough crashes, or a hang, end a batch early */
+    _Atomic uint32_t awaits_helpers; /* a futex word, cleared by the executor once they rest */
     bool in_case;
     bool tainted; /* something changed that only a restart undoes; no further case was run */
 };

@@ -38,8 +38,9 @@ static bool act_on_harness(const struct channel_step *step, const void *data) {
 static bool act_on_sockets(const struct channel_step *step, const void *data) {
     unsigned number = step->connection;
     /* A target that waits for nothing but a connection of its own has not found its peer. */
-    if (step->action != CHANNEL_ACCEPT && step->action != CHANNEL_WAIT &&
-        tasks_watching() == WATCH_OFFER)
+    bool accepts =
+        step->action == CHANNEL_ACCEPT || (step->action == CHANNEL_OPEN && channel->setup.client);
+    if (!accepts && step->action != CHANNEL_WAIT && tasks_watching() == WATCH_OFFER)
         peers_refuse_offers();
     switch (step->action) {
     case CHANNEL_OPEN:
@@ -61,7 +62,8 @@ static bool act_on_sockets(const struct channel_step *step, const void *data) {
 
 static bool needs_lost_listener(const struct channel_step *step, const void *data) {
     const struct channel_endpoint *to = step->len ? data : NULL;
-    if (step->action != CHANNEL_OPEN || !process_followed() || !listener_existed(to))
+    if (step->action != CHANNEL_OPEN || !process_followed() || channel->setup.client ||
+        !listener_existed(to))
         return false;
     const struct socket *listener = listener_find(to);
     return !listener || !(listener->watch & WATCH_NEW_LISTENER);

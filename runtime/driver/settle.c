@@ -3,6 +3,7 @@
 #include "base/role.h"
 #include "driver/results.h"
 #include "model/clock.h"
+#include "model/helper.h"
 #include "model/kernel.h"
 #include "model/listener.h"
 #include "model/peer.h"
@@ -19,7 +20,12 @@
 #define LONGEST_PAUSE (50 * MILLISECOND)
 #define FOR_OFFSPRING (250 * MILLISECOND)
 
-enum { JUMPS_PER_STEP = 64, JUMPS_PER_WAIT = 256, JUMPS_AT_START = 10000 };
+enum {
+    JUMPS_PER_STEP = 64,
+    JUMPS_PER_WAIT = 256,
+    JUMPS_AT_START = 10000,
+    ROUNDS_WITH_HELPERS = 1000
+};
 
 static uint64_t waited_for_offspring;
 
@@ -40,14 +46,15 @@ void settle_start(void) {
     uint64_t pause = SHORTEST_PAUSE, grace_ends = NEVER;
     for (unsigned jumps = 0, jumps_since_asked = 0;;) {
         tasks_run();
-        if (signal_collect()) {
+        if (signal_collect() || helpers_await()) {
             pause = SHORTEST_PAUSE;
             continue;
         }
         if (role == ROLE_STARTING && channel->target.claimed)
             role = ROLE_HELPING;
         uint64_t next = clock_next_deadline();
-        bool attentive = role == ROLE_STARTING && tasks_watching() & WATCH_MAIN;
+        bool attentive =
+            role == ROLE_STARTING && (tasks_watching() & WATCH_MAIN || peers_have_offer());
         if (attentive)
             grace_ends = min(grace_ends, clock_now() + GRACE);
         if (role == ROLE_STARTING &&
@@ -72,8 +79,11 @@ void settle_start(void) {
 
 /* A child that a case started is given a little real time to finish. */
 static bool run_tasks(void) {
-    if (!tasks_run())
-        return false;
+    unsigned rounds = 0;
+    do {
+        if (!tasks_run())
+            return false;
+    } while (rounds++ < ROUNDS_WITH_HELPERS && helpers_await());
     for (bool running = process_has_offspring(); running;) {
         running = waited_for_offspring < FOR_OFFSPRING && process_offspring_running();
         uint64_t pause = running ? SHORTEST_PAUSE + waited_for_offspring / 8 : 0;

@@ -1,6 +1,7 @@
 /* Making sockets, naming them and joining them. */
 #include "base/role.h"
 #include "model/file.h"
+#include "model/helper.h"
 #include "model/kernel.h"
 #include "model/listener.h"
 #include "model/peer.h"
@@ -198,7 +199,7 @@ bool socket_take_accepted(void) {
     return was;
 }
 
-/* No other process has a socket to reach, whatever the file system shows. */
+/* No process but a helper has a socket to reach, whatever the file system shows. */
 static long refuse_unix(const struct address *address) {
     struct place place;
     const char *path = address->local.sun_path;
@@ -212,10 +213,14 @@ static long connect_stream(struct socket *socket, const struct address *to) {
     struct socket *listener = socket_find(socket->type, to, NULL);
     if (listener)
         join(socket, socket_admit(listener, &(struct envelope){socket->local, *to}));
-    else if (socket->family == AF_UNIX)
-        return refuse_unix(to);
+    else if (helper_connect(socket, to))
+        return 0;
     else if (!peers_offer(socket, to))
         socket->error = ECONNREFUSED;
+    if (socket->error && socket->family == AF_UNIX) {
+        socket->error = 0;
+        return refuse_unix(to);
+    }
     socket->connected = !socket->error;
     socket->remote = *to;
     object_changed(&socket->object);
@@ -245,7 +250,10 @@ SYSCALL(connect, int fd, const sa_family_t *bytes, socklen_t len) {
         to = address_loopback(socket->family, address_port(&to));
     if (socket_is_stream(socket))
         return connect_stream(socket, &to);
-    if (socket->family == AF_UNIX && !socket_find(SOCK_DGRAM, &to, &socket->local))
+    bool is_own = socket_find(SOCK_DGRAM, &to, &socket->local);
+    if (!is_own && helper_connect(socket, &to))
+        return 0;
+    if (!is_own && socket->family == AF_UNIX)
         return refuse_unix(&to);
     socket->remote = to;
     socket->connected = true;

@@ -2,6 +2,7 @@
 
 #include "base/role.h"
 #include "driver/undo.h"
+#include "model/helper.h"
 #include "model/process.h"
 #include "model/signal.h"
 
@@ -46,6 +47,7 @@ void kernel_use(struct object *object) {
     if (!undo_is_recent(object->opened))
         spend("a real pipe or socket");
     object->stirred = true;
+    helpers_note_traffic();
 }
 
 /* During a case, an object is silent until the case itself gives it a reason to speak. That saves

@@ -6,17 +6,21 @@
 static struct channel_endpoint main_endpoint;
 static bool asked_for;
 
-static struct channel_endpoint endpoint_of(const struct socket *socket) {
-    struct channel_endpoint endpoint = {.port = address_port(&socket->local)};
-    if (socket->family != AF_UNIX) {
-        endpoint.transport = socket_is_stream(socket) ? CHANNEL_TCP : CHANNEL_UDP;
+static struct channel_endpoint endpoint_at(const struct address *address, bool stream) {
+    struct channel_endpoint endpoint = {.port = address_port(address)};
+    if (address->family != AF_UNIX) {
+        endpoint.transport = stream ? CHANNEL_TCP : CHANNEL_UDP;
         return endpoint;
     }
     endpoint.transport = CHANNEL_UNIX;
-    memcpy(endpoint.path, socket->local.local.sun_path, sizeof socket->local.local.sun_path);
+    memcpy(endpoint.path, address->local.sun_path, sizeof address->local.sun_path);
     if (!*endpoint.path)
         *endpoint.path = '@';
     return endpoint;
+}
+
+static struct channel_endpoint endpoint_of(const struct socket *socket) {
+    return endpoint_at(&socket->local, socket_is_stream(socket));
 }
 
 static bool suits(const struct channel_endpoint *wanted, const struct channel_endpoint *actual) {
@@ -52,8 +56,20 @@ void listener_add(struct socket *socket) {
     if (role != ROLE_STARTING || channel->target.claimed)
         return;
     publish(endpoint_of(socket));
-    if (is_listener(socket, &channel->setup.port))
+    if (!channel->setup.client && is_listener(socket, &channel->setup.port))
         socket->watch |= WATCH_MAIN;
+}
+
+/* Every program tries the local sockets of services such as the log, and a name is looked up by
+ * datagram before a stream is opened. */
+bool listener_is_dialled(const struct address *to, bool stream) {
+    const struct channel_endpoint *wanted = &channel->setup.port, actual = endpoint_at(to, stream);
+    if (!suits(wanted, &actual) || (to->family == AF_UNIX && wanted->transport != CHANNEL_UNIX))
+        return false;
+    if (role == ROLE_STARTING && !channel->target.claimed &&
+        channel->target.dialled.transport != CHANNEL_TCP)
+        channel->target.dialled = actual;
+    return channel->setup.client;
 }
 
 void listener_note_asked(const struct socket *socket) {
@@ -103,9 +119,9 @@ struct socket *listener_find(const struct channel_endpoint *wanted) {
 void listeners_freeze(void) {
     const struct socket *chosen = find(&channel->setup.port, true);
     channel->target.listener_count = 0;
-    if (!chosen)
+    if (!chosen && !channel->setup.client)
         return;
-    publish(main_endpoint = endpoint_of(chosen));
+    publish(main_endpoint = channel->setup.client ? channel->target.dialled : endpoint_of(chosen));
     for (struct socket *socket = sockets; socket; socket = socket->next)
         if (is_listener(socket, &(struct channel_endpoint){0}))
             publish(endpoint_of(socket));

@@ -9,6 +9,10 @@ void listener_note_asked(const struct socket *socket);
 /* Whether that has happened on a listener that suits the run. */
 bool listeners_were_asked(void);
 
+/* The target connects or sends to an address where none of its own sockets is. Returns whether it
+ * is a client, and that is its server. */
+bool listener_is_dialled(const struct address *to, bool stream);
+
 /* Picks the main listener, and tells the executor of them all. */
 void listeners_freeze(void);
 /* The socket that listens there now, or NULL. */

@@ -81,11 +81,15 @@ void peers_forget(const struct socket *socket) {
     }
 }
 
-static struct peer *add_offer(const struct address *theirs, const struct address *ours) {
+static struct peer *add_offer(const struct address *theirs, const struct address *ours,
+                              bool stream) {
     size_t count = 0;
     for (const struct peer *offer = offers; offer; offer = offer->next)
         count++;
-    if (!driven() || count == MAX_OFFERS)
+    bool is_server = listener_is_dialled(ours, stream);
+    bool answered =
+        is_server ? driven() || role == ROLE_STARTING : driven() && ours->family != AF_UNIX;
+    if (!answered || count == MAX_OFFERS)
         return NULL;
     struct peer *offer = NEW(struct peer);
     offer->envelope = (struct envelope){.from = *ours, .to = *theirs};
@@ -94,7 +98,7 @@ static struct peer *add_offer(const struct address *theirs, const struct address
 }
 
 bool peers_offer(struct socket *socket, const struct address *to) {
-    if (!(socket->peer = add_offer(&socket->local, to)))
+    if (!(socket->peer = add_offer(&socket->local, to, true)))
         return false;
     socket->peer->socket = socket;
     socket->watch = WATCH_OFFER;
@@ -136,9 +140,9 @@ static struct peer *find_hearer(const struct socket *socket, const struct envelo
 
 bool peers_hear_datagram(struct socket *socket, const struct envelope *envelope, struct io *io) {
     struct peer *peer = find_hearer(socket, envelope);
-    if (!peer && socket->family != AF_UNIX && (peer = add_offer(&envelope->from, &envelope->to)))
+    if (!peer && (peer = add_offer(&envelope->from, &envelope->to, false)))
         peer->datagram = true;
-    if (peer && peer->number && !socket->watch)
+    if (peer && (peer->number || channel->setup.client) && !socket->watch)
         socket->watch = WATCH_NEW_LISTENER;
     if (peer)
         peer_hear(peer, io);
@@ -169,7 +173,10 @@ static void install(unsigned number, struct peer *peer) {
 
 bool peer_open(unsigned number, const struct channel_endpoint *to) {
     peer_hang_up(number, HANG_UP_CLOSE);
-    struct socket *listener = listener_find(to);
+    bool accepts = !to && channel->setup.client;
+    if (accepts && peer_accept(number))
+        return true;
+    struct socket *listener = accepts ? NULL : listener_find(to);
     if (!listener) {
         results_reply(CHANNEL_CLOSED, number, NULL, false);
         return false;
@@ -226,6 +233,10 @@ bool peer_hang_up(unsigned number, enum hang_up how) {
         discard(peer);
     }
     return reached;
+}
+
+bool peers_have_offer(void) {
+    return offers;
 }
 
 void peers_refuse_offers(void) {

@@ -18,10 +18,12 @@ void peers_forget(const struct socket *socket);
 
 void peers_begin_step(void);
 
-bool peer_open(unsigned number, const struct channel_endpoint *to); /* NULL for the main listener */
+/* NULL is for the main listener or, if the target is a client, for its next connection. */
+bool peer_open(unsigned number, const struct channel_endpoint *to);
 bool peer_accept(unsigned number);
 bool peer_send(unsigned number, const void *bytes, size_t len);
 bool peer_hang_up(unsigned number, enum hang_up how);
+bool peers_have_offer(void);
 void peers_refuse_offers(void);
 
 /* What a task would be watching if it waited for more from this connection. */

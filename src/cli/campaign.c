@@ -70,6 +70,7 @@ bool campaign_begin(struct campaign *campaign, const struct spec *spec, struct e
 }
 
 void campaign_free(struct campaign *campaign) {
+    free(campaign->last_cases);
     progress_free(campaign->progress);
     if (campaign->triage)
         triage_free(campaign->triage);

@@ -15,6 +15,7 @@ struct campaign {
 
     struct executor_config target;
     struct progress *progress;
+    char *last_cases; /* where --connect keeps what led up to an outage */
     struct triage *triage;
     struct courier *courier; /* NULL without --sync */
     json_t *figures;         /* the workers', as last published */

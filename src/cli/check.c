@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "cli/choice.h"
 #include "cli/dry_run.h"
 #include "cli/options.h"
 #include "spec/show.h"
@@ -133,7 +134,8 @@ static int run(struct options *options, struct error *err) {
         render_messages(spec, &text);
     if (ok && seeds.list.len)
         show_seeds(spec, &seeds, &text);
-    if (ok && options->program.len) {
+    ok = ok && options_check_target(options, err);
+    if (ok && options_target_name(options) && (ok = choice_make(options, spec, &seeds, err))) {
         struct executor_config target = options_target(options);
         ok = dry_run_report(&target, spec, &seeds, err);
     }

@@ -15,21 +15,21 @@ static void add_blind_sample(struct talk *talk, const struct target_info *target
         talk_add_send(talk, 1, view_of_text("word other 123\r\n"));
 }
 
-static bool vet(struct worker *worker, const struct options *options,
-                const struct fuzz_inputs *inputs, struct buf *why, struct error *err) {
+static bool vet(struct executor **executor, const struct options *options, const struct spec *spec,
+                const struct seeds *seeds, struct buf *why, struct error *err) {
     VEC(struct talk) own = {0};
     VEC(const struct talk *) samples = {0};
-    for (size_t i = 0; inputs->spec && i < spec_path_count(inputs->spec); i++)
-        spec_path_to_talk(inputs->spec, spec_path(inputs->spec, i), VEC_ADD(&own));
-    if (!own.len && !inputs->seeds.list.len)
-        add_blind_sample(VEC_ADD(&own), executor_target(worker->executor));
-    VEC_EACH (seed, &inputs->seeds.list)
+    for (size_t i = 0; spec && i < spec_path_count(spec); i++)
+        spec_path_to_talk(spec, spec_path(spec, i), VEC_ADD(&own));
+    if (!own.len && !seeds->list.len)
+        add_blind_sample(VEC_ADD(&own), executor_target(*executor));
+    VEC_EACH (seed, &seeds->list)
         VEC_PUSH(&samples, &seed->talk);
     VEC_EACH (talk, &own)
         VEC_PUSH(&samples, talk);
 
     struct executor_config config = options_target(options);
-    bool ok = executor_vet(&worker->executor, &config, samples.items, samples.len, why, err);
+    bool ok = executor_vet(executor, &config, samples.items, samples.len, why, err);
     VEC_EACH (talk, &own)
         talk_free(talk);
     VEC_FREE(&own);
@@ -41,20 +41,24 @@ static void introduce(const struct options *options, const struct target_info *t
                       const char *why) {
     struct buf where = {0};
     buf_add_text(&where, target->harness ? "a harness" : target->client ? "a client of " : "");
-    if (!target->harness)
+    if (options->connect)
+        buf_add_text(&where, "already running");
+    else if (!target->harness)
         endpoint_format(&target->listeners[0], &where);
-    fprintf(stderr, "Fuzzing %s (%s) with the %s executor%s%s.\n", options->program.items[0],
+    fprintf(stderr, "Fuzzing %s (%s) with the %s executor%s%s.\n", options_target_name(options),
             buf_text(&where), executor_kind_name(target->kind), *why ? ": " : "", why);
-    if (target->coverage == COVERAGE_NONE)
-        fputs("warning: the target gives no coverage, so only its replies guide the run.\n",
-              stderr);
+    if (target->client && !options->play_server)
+        fputs(
+            "It connects there and never listens, so Backtalk plays the server. If it is a server "
+            "that needs that service, start the service with --helper.\n",
+            stderr);
     buf_free(&where);
 }
 
 static bool note_findings(struct options *options, const struct target_info *target,
                           struct error *err) {
     bool ok = true;
-    if (options->executor == EXECUTOR_AUTO && target->kind != EXECUTOR_REWIND)
+    if (options->executor == EXECUTOR_AUTO && !options->connect && target->kind != EXECUTOR_REWIND)
         ok = option_set(option_find("--executor"), executor_kind_name(target->kind), options, err);
     if (ok && target->client && !options->play_server) {
         struct buf port = {0};
@@ -69,9 +73,27 @@ static bool note_findings(struct options *options, const struct target_info *tar
 bool choice_settle(struct worker *worker, struct options *options, const struct fuzz_inputs *inputs,
                    struct error *err) {
     struct buf why = {0};
-    bool ok = vet(worker, options, inputs, &why, err);
+    bool ok = vet(&worker->executor, options, inputs->spec, &inputs->seeds, &why, err);
     if (ok)
         introduce(options, executor_target(worker->executor), buf_text(&why));
     buf_free(&why);
     return ok && note_findings(options, executor_target(worker->executor), err);
+}
+
+bool choice_make(struct options *options, const struct spec *spec, const struct seeds *seeds,
+                 struct error *err) {
+    if (options->executor != EXECUTOR_AUTO || options->connect)
+        return true;
+    struct executor_config config = options_target(options);
+    config.breakpoints = BREAKPOINTS_NONE;
+    struct executor *executor = executor_start(&config, err);
+    struct buf why = {0};
+    bool ok = executor && vet(&executor, options, spec, seeds, &why, err) &&
+              note_findings(options, executor_target(executor), err);
+    if (ok && options->executor != EXECUTOR_AUTO)
+        fprintf(stderr, "Using the %s executor: %s.\n",
+                executor_kind_name(executor_target(executor)->kind), buf_text(&why));
+    buf_free(&why);
+    executor_free(executor);
+    return ok;
 }

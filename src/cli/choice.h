@@ -8,3 +8,8 @@
  * again. */
 MUST_USE bool choice_settle(struct worker *worker, struct options *options,
                             const struct fuzz_inputs *inputs, struct error *err);
+
+/* The same for a command that has not started the target. It speaks only if the choice is not
+ * `rewind`. `spec` may be NULL. */
+MUST_USE bool choice_make(struct options *options, const struct spec *spec,
+                          const struct seeds *seeds, struct error *err);

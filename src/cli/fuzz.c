@@ -1,3 +1,4 @@
+#include "base/folder.h"
 #include "cli/choice.h"
 #include "cli/dry_run.h"
 #include "cli/jobs.h"
@@ -69,7 +70,9 @@ static bool start(struct campaign *campaign, struct worker *worker, struct fuzz_
     if (!run_earlier_entries(campaign->run))
         fuzz_inputs_adopt_world(inputs, options);
     campaign->target = options_target(options);
-    worker->executor = executor_start(&campaign->target, err);
+    struct executor_config target = campaign->target;
+    target.remote.keep_in = campaign->last_cases = path_join(run_dir(campaign->run), "last-cases");
+    worker->executor = executor_start(&target, err);
     if (!worker->executor)
         return false;
     if (!fuzz_inputs_guess(inputs, options, worker->executor, err) ||

@@ -45,7 +45,9 @@ static bool minimize_loaded(struct stage *stage, const char *path,
                             struct confirmation *confirmation, struct error *err) {
     struct talk talk = stage_talk(stage);
     struct minimized done;
-    if (!confirm_talk(stage->player, &talk, confirmation, err))
+    if (!confirm_talk(stage->player, &talk, confirmation, err) ||
+        (!confirmation->proof && stage_reconsider(stage) &&
+         !confirm_talk(stage->player, &talk, confirmation, err)))
         return false;
     if (!confirmation->proof)
         return error_set(err, ERROR_MACHINE,

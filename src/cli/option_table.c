@@ -7,6 +7,9 @@
 /* The commands that start a target. */
 enum { FOR_TARGET = FOR_FUZZ | FOR_COVERAGE | FOR_REPLAY | FOR_MINIMIZE | FOR_CHECK | FOR_RECORD };
 
+/* Those that can do with a server that is already running. */
+enum { FOR_SERVER = FOR_FUZZ | FOR_REPLAY | FOR_MINIMIZE | FOR_CHECK };
+
 const struct option_row option_table[] = {
     {"--protocol", "NAME|FILE", OPTION_LIST, AT(protocols), FOR_TARGET | FOR_IMPORT, .letter = 'p',
      .remembered = true, .help = "a bundled description or your own; repeatable"},
@@ -112,6 +115,20 @@ const struct option_row option_table[] = {
      .help = "set no breakpoints in these modules; repeatable"},
     {"--no-sandbox", NULL, OPTION_FLAG, AT(no_sandbox), FOR_TARGET,
      .help = "let the target touch the real files and network"},
+
+    {"--connect", "[tcp:|udp:]HOST:PORT", OPTION_TEXT, AT(connect), FOR_SERVER, .remembered = true,
+     .help = "a server that is already running, in place of a program"},
+    {"--allow-remote", NULL, OPTION_FLAG, AT(allow_remote), FOR_SERVER,
+     .help = "connect: allow a host other than loopback, which must be yours to break"},
+    {"--reply-timeout", "DURATION", OPTION_DURATION, AT(reply_ms), FOR_SERVER, .remembered = true,
+     .max = 600000, .help = "connect: how long to wait for a reply (default: 200ms)"},
+    {"--rate", "N", OPTION_COUNT, AT(rate), FOR_SERVER, .remembered = true, .max = 1000000,
+     .help = "connect: most messages a second (default: 100, and any on loopback)"},
+    {"--restart", "COMMAND", OPTION_TEXT, AT(restart), FOR_SERVER, .remembered = true,
+     .help = "connect: a shell command that brings the server back"},
+    {"--recovery-time", "DURATION", OPTION_DURATION, AT(recovery_ms), FOR_SERVER,
+     .remembered = true, .max = 3600000,
+     .help = "connect: stop when the server is down for this long (default: 10s)"},
     {0},
 };
 

@@ -198,6 +198,32 @@ bool options_given(const struct options *options, const char *name) {
     return false;
 }
 
+const char *options_target_name(const struct options *options) {
+    return options->program.len ? options->program.items[0] : options->connect;
+}
+
+bool options_check_target(const struct options *options, struct error *err) {
+    static const char *const for_servers[] = {"--allow-remote", "--reply-timeout", "--rate",
+                                              "--restart",      "--recovery-time", NULL};
+    static const char *const for_programs[] = {"--executor", "--env",   "--helper", "--play-server",
+                                               "--port",     "--gdb",   "--memory", "--no-sandbox",
+                                               "--cwd",      "--clock", NULL};
+    for (const char *const *name = options->connect ? for_programs : for_servers; *name; name++)
+        if (options_given(options, *name))
+            return error_set(err, ERROR_INPUT,
+                             options->connect
+                                 ? "%s is for a program, and does not go with --connect"
+                                 : "%s needs --connect",
+                             *name);
+    if (options->connect && options->program.len)
+        return error_set(err, ERROR_INPUT, "give either --connect or `-- PROGRAM`, not both");
+    if (options->connect && options->jobs > 1)
+        return error_set(err, ERROR_INPUT,
+                         "--connect takes one job, since an outage could not be traced to one of "
+                         "several");
+    return true;
+}
+
 struct executor_config options_target(const struct options *options) {
     return (struct executor_config){
         .kind = (enum executor_kind)options->executor,
@@ -208,6 +234,12 @@ struct executor_config options_target(const struct options *options) {
         .debugged = options->gdb,
         .client = options->play_server,
         .helpers = options->helpers.items,
+        .remote = {.address = options->connect,
+                   .allow_remote = options->allow_remote,
+                   .reply_ms = (uint32_t)options->reply_ms,
+                   .rate = (uint32_t)options->rate,
+                   .restart = options->restart,
+                   .recovery_ms = (uint32_t)options->recovery_ms},
         .no_sandbox = options->no_sandbox,
         .seed =
             options_given(options, "--target-seed") ? options->target_seed : options->random_seed,

@@ -59,6 +59,13 @@ struct options {
     uint64_t timeout_ms;
     uint64_t memory_bytes;
     bool no_sandbox;
+
+    char *connect;
+    bool allow_remote;
+    uint64_t reply_ms;
+    uint64_t rate;
+    char *restart;
+    uint64_t recovery_ms;
     struct strings cover;
     struct strings no_cover;
 
@@ -73,6 +80,12 @@ MUST_USE struct options options_copy(const struct options *options);
 
 /* Takes a long name, such as "--random-seed". */
 bool options_given(const struct options *options, const char *name);
+
+/* The program, or the address of the running server; NULL if there is neither. */
+const char *options_target_name(const struct options *options);
+
+/* Refuses options that do not fit the kind of target. */
+MUST_USE bool options_check_target(const struct options *options, struct error *err);
 
 /* The target as the options describe it. It borrows from them. The seed is --target-seed,
  * or else --random-seed. */

@@ -55,7 +55,7 @@ static bool recall(const char *dir, const struct setup *setup, struct options *o
     VEC_EACH (stored, &setup->options)
         if (!recall_option(dir, *stored, typed, options, err))
             return error_prefix(err, "%s/" SETUP_FILE, dir);
-    if (options->program.len)
+    if (options_target_name(options))
         return true;
     strings_add_all(&options->program, &setup->command);
     /* Relative paths among the arguments must mean what they meant then. */
@@ -66,8 +66,9 @@ static bool recall(const char *dir, const struct setup *setup, struct options *o
 
 static bool ask_for_program(const char *dir, const struct setup *setup, struct error *err) {
     if (!setup->command.len)
-        return error_set(err, ERROR_INPUT,
-                         "no program to run\nEnd the command with `-- PROGRAM [ARG...]`.");
+        return error_set(
+            err, ERROR_INPUT,
+            "no program to run\nEnd the command with `-- PROGRAM [ARG...]`, or give --connect.");
     struct buf command = {0};
     VEC_EACH (option, &setup->options) {
         text_shell_word(&command, *option);
@@ -90,8 +91,11 @@ static bool ask_for_program(const char *dir, const struct setup *setup, struct e
 static bool recall_from(const char *dir, struct options *options, struct error *err) {
     struct setup setup = {0};
     bool ok = !dir || setup_load(dir, &setup, err);
-    ok = ok && (!setup.own || recall(dir, &setup, options, err));
-    ok = ok && (options->program.len || ask_for_program(dir, &setup, err));
+    /* The options of a program mean nothing for a running server, nor the other way round. */
+    bool other_kind = setup.command.len ? options->connect != NULL : options->program.len > 0;
+    ok = ok && (!setup.own || other_kind || recall(dir, &setup, options, err));
+    ok = ok && (options_target_name(options) || ask_for_program(dir, &setup, err)) &&
+         options_check_target(options, err);
     setup_free(&setup);
     return ok;
 }
@@ -117,11 +121,10 @@ static char *as_remembered(const char *option, const struct options *options) {
 
 static bool save(struct run *run, const struct options *options, struct error *err) {
     struct setup setup = {.started_in = path_absolute(options->cwd ? options->cwd : ".")};
-    const char *program = options->program.items[0];
-    bool beside_us = strchr(program, '/') && path_kind(program) == PATH_FILE;
-    strings_take(&setup.command, beside_us ? path_absolute(program) : xstrdup(program));
-    for (size_t i = 1; i < options->program.len; i++)
-        strings_add(&setup.command, options->program.items[i]);
+    VEC_EACH (word, &options->program) {
+        bool beside_us = !setup.command.len && strchr(*word, '/') && path_kind(*word) == PATH_FILE;
+        strings_take(&setup.command, beside_us ? path_absolute(*word) : xstrdup(*word));
+    }
     VEC_EACH (option, &options->given)
         if (option_find(*option)->remembered)
             strings_take(&setup.options, as_remembered(*option, options));

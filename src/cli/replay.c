@@ -69,11 +69,18 @@ static bool replay_loaded(struct stage *stage, const struct strings *known, stru
     struct talk talk = stage_talk(stage);
     struct play play = {0};
     bool ok = confirm_replay(stage->player, &talk, stage->notes.expect, &play, err);
+    if (ok &&
+        verdict_judge(stage->spec, &stage->recorded, &stage->notes, &play).verdict ==
+            REPLAY_DIVERGED &&
+        stage_reconsider(stage))
+        ok = confirm_replay(stage->player, &talk, stage->notes.expect, &play, err);
     if (ok) {
         add_conversation(&play, out);
         print(out);
     }
-    if (ok && play.faulted && stage->typed->gdb) {
+    if (ok && play.faulted && stage->typed->gdb && player_target(stage->player)->replays_states) {
+        text_warn("gdb cannot attach under the socket executor, which traces the target itself");
+    } else if (ok && play.faulted && stage->typed->gdb) {
         ok = debugger_play(stage->player, &talk, &play, err);
         play.details.len = 0;
     }

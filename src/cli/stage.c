@@ -2,6 +2,7 @@
 
 #include "base/folder.h"
 #include "base/text.h"
+#include "cli/choice.h"
 #include "cli/remember.h"
 #include "spec/spec.h"
 #include "store/description.h"
@@ -98,6 +99,20 @@ bool stage_load(struct stage *stage, const char *path, struct error *err) {
     talk_notes_free(&stage->notes);
     return talk_load(path, &stage->recorded, &stage->notes, err) &&
            take_options(stage, path, err) && take_spec(stage, path, err);
+}
+
+bool stage_reconsider(struct stage *stage) {
+    struct seed seed = {.talk = stage->recorded};
+    struct error ignored;
+    unsigned before = stage->options.executor;
+    player_stop(stage->player);
+    if (!choice_make(&stage->options, NULL, &(struct seeds){.list = {&seed, 1, 1}}, &ignored) ||
+        stage->options.executor == before)
+        return false;
+    struct executor_config target = options_target(&stage->options);
+    player_free(stage->player);
+    stage->player = player_new(&target, stage->spec, stage->tracer);
+    return true;
 }
 
 struct talk stage_talk(const struct stage *stage) {

@@ -27,6 +27,10 @@ struct stage {
 MUST_USE bool stage_load(struct stage *stage, const char *path, struct error *err);
 void stage_free(struct stage *stage);
 
+/* For a file that did not play as recorded. If `auto` finds that the target needs another executor,
+ * replaces the player and returns true. */
+bool stage_reconsider(struct stage *stage);
+
 /* The recorded conversation with a typed seed or date in place of its own. It shares the steps. */
 struct talk stage_talk(const struct stage *stage);
 

@@ -51,7 +51,7 @@ static char *find_program(const struct options *options) {
 
 /* A script has no such strings, and a missing program is for the executor to report. */
 static void load_strings(struct dictionary *strings, const struct options *options) {
-    char *path = find_program(options);
+    char *path = options->program.len ? find_program(options) : NULL;
     struct buf data = {0};
     struct error ignored = {0};
     if (path && rodata_read(path, &data, &ignored))

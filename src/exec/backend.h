@@ -29,3 +29,5 @@ MUST_USE struct executor *frozen_executor_start(const struct executor_config *co
                                                 struct error *err);
 MUST_USE struct executor *socket_executor_start(const struct executor_config *config,
                                                 struct error *err);
+MUST_USE struct executor *remote_executor_start(const struct executor_config *config,
+                                                struct error *err);

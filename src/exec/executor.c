@@ -55,6 +55,8 @@ static struct executor *start_fastest(struct executor_config *config, struct err
 
 struct executor *executor_start(const struct executor_config *config, struct error *err) {
     struct executor_config whole = executor_config_complete(config);
+    if (whole.remote.address)
+        return remote_executor_start(&whole, err);
     if (whole.kind == EXECUTOR_AUTO)
         return start_fastest(&whole, err);
     if (whole.kind == EXECUTOR_SOCKET)
@@ -71,7 +73,8 @@ const char *executor_kind_name(enum executor_kind kind) {
     static const char *const names[] = {[EXECUTOR_AUTO] = "auto",
                                         [EXECUTOR_REWIND] = "rewind",
                                         [EXECUTOR_FORK] = "fork",
-                                        [EXECUTOR_SOCKET] = "socket"};
+                                        [EXECUTOR_SOCKET] = "socket",
+                                        [EXECUTOR_CONNECT] = "connect"};
     REQUIRE(kind < COUNT_OF(names));
     return names[kind];
 }

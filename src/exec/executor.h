@@ -8,7 +8,24 @@
 
 struct executor;
 
-enum executor_kind { EXECUTOR_AUTO, EXECUTOR_REWIND, EXECUTOR_FORK, EXECUTOR_SOCKET };
+enum executor_kind {
+    EXECUTOR_AUTO,
+    EXECUTOR_REWIND,
+    EXECUTOR_FORK,
+    EXECUTOR_SOCKET,
+    EXECUTOR_CONNECT, /* whenever the config has a remote address */
+};
+
+/* A server that is already running. Zeros stand for the defaults. */
+struct remote_config {
+    const char *address; /* [tcp:|udp:]HOST:PORT; NULL if the target is a program */
+    bool allow_remote;   /* hosts other than loopback */
+    uint32_t reply_ms;
+    uint32_t rate;       /* connections and messages a second, at most */
+    const char *restart; /* a shell command, for when it is down */
+    uint32_t recovery_ms;
+    const char *keep_in; /* a folder for the cases that led up to its last outage */
+};
 
 enum breakpoint_use {
     BREAKPOINTS_AUTO, /* in a target that was built without instrumentation */
@@ -29,6 +46,7 @@ struct executor_config {
     struct endpoint port; /* zeroed to take the target's first listener */
     bool client;          /* the target connects to `port`; if not set, that is found out */
     char *const *helpers; /* NULL, or NULL-terminated shell commands for services that it needs */
+    struct remote_config remote;
     bool no_sandbox;
     uint64_t seed;         /* of the target's randomness */
     int64_t clock_s;       /* the target's date at start, in Unix time; 0 for a fixed default */

@@ -69,6 +69,7 @@ static void read_target(struct frozen *frozen) {
     struct target_info *target = &frozen->base.target;
     target->kind = frozen->link.config.kind;
     target->harness = theirs->harness;
+    target->client = frozen->link.config.client;
     target->sanitized = theirs->sanitized;
     target->listener_count = MIN(theirs->listener_count, (uint32_t)TARGET_MAX_LISTENERS);
     for (size_t i = 0; i < target->listener_count; i++)
@@ -338,13 +339,29 @@ static const struct backend backend = {
     .pop_to = frozen_pop_to,
 };
 
+static bool start_in_either_role(struct link *link, struct error *err) {
+    struct error first;
+    if (link_start(link, &first))
+        return true;
+    const struct channel_target *target = &link->channel->target;
+    struct endpoint dialled = link_endpoint_from(&target->dialled);
+    if (!target->listener_count && launch_is_client(&link->config, &dialled, &first)) {
+        link->config.client = true;
+        link->config.port = dialled;
+        if (link_start(link, &(struct error){0}))
+            return true;
+    }
+    *err = first;
+    return false;
+}
+
 struct executor *frozen_executor_start(const struct executor_config *config, struct error *err) {
     struct frozen *frozen = NEW(struct frozen);
     frozen->base.backend = &backend;
     frozen->tainted_from = CLEAN;
     frozen->born_ns = clock_now_ns();
     frozen->born_cycles = channel_cycles();
-    if (!link_open(&frozen->link, config, err) || !link_start(&frozen->link, err)) {
+    if (!link_open(&frozen->link, config, err) || !start_in_either_role(&frozen->link, err)) {
         frozen_free(&frozen->base);
         return NULL;
     }

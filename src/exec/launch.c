@@ -191,3 +191,14 @@ bool launch_explain_silence(const struct launch *launch, const struct executor_c
     buf_free(&list);
     return false;
 }
+
+/* A server that fails may well have looked up a name first, and its error must not be hidden. */
+bool launch_is_client(const struct executor_config *config, const struct endpoint *dialled,
+                      struct error *err) {
+    if (config->client || !dialled->transport)
+        return false;
+    if (dialled->transport != TRANSPORT_UDP)
+        return true;
+    return error_add(err, "It sent to udp:%u. If it is a client of that, give --play-server.",
+                     dialled->port);
+}

@@ -30,6 +30,10 @@ MUST_USE bool launch_preload(struct launch *launch, const char *library, struct 
 
 /* For a target whose processes have all ended before it was ready. Returns false. */
 bool launch_explain_exit(const struct launch *launch, int wait_status, struct error *err);
+/* For one that did not start as a server, and tried to reach `dialled` unless that is zeroed.
+ * Returns whether to try it as a client, and may add a hint to the error instead. */
+bool launch_is_client(const struct executor_config *config, const struct endpoint *dialled,
+                      struct error *err);
 /* For one that runs, with these listeners, and never got ready. Returns false. */
 bool launch_explain_silence(const struct launch *launch, const struct executor_config *config,
                             const struct endpoint *listeners, size_t count, struct error *err);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+#include <limits.h>
 #include <linux/futex.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -69,8 +70,19 @@ void link_close(struct link *link) {
     launch_free(&link->launch);
 }
 
+static void serve_wait_for_helpers(struct link *link) {
+    _Atomic uint32_t *awaits = &link->channel->request.awaits_helpers;
+    if (!*awaits)
+        return;
+    process_await_helpers(link->process, link->config.timeout_ms);
+    link->helper_waits++;
+    *awaits = 0;
+    syscall(SYS_futex, awaits, FUTEX_WAKE, INT_MAX);
+}
+
 static bool await_served(struct link *link, uint32_t number) {
     struct channel_request *request = &link->channel->request;
+    serve_wait_for_helpers(link);
     uint32_t served = request->served;
     struct timespec pause = {0, LOOK_EVERY_MS * 1000000L};
     if (served != number && !probes_serve(link->probes))
@@ -91,6 +103,8 @@ static void reset_channel(struct link *link) {
                                             .timeout_ms = config->timeout_ms,
                                             .shares_files = config->no_sandbox,
                                             .rewinds = config->kind == EXECUTOR_REWIND,
+                                            .client = config->client,
+                                            .has_helpers = config->helpers && *config->helpers,
                                             .breakpoints = config->breakpoints,
                                             .port = link_endpoint_to(&config->port)};
     snprintf(channel->setup.preload, sizeof channel->setup.preload, "LD_PRELOAD=%s",
@@ -172,9 +186,10 @@ bool link_request(struct link *link, size_t depth, size_t cases_len, bool resets
     /* Counted in looks, so that time in which we were suspended does not count. */
     uint64_t patience =
         (BACKSTOP_MS + (uint64_t)link->config.timeout_ms * BACKSTOP_TIMEOUTS) / LOOK_EVERY_MS;
-    for (uint64_t looks = 0, cases = channel->stats.cases; !await_served(link, number);) {
-        looks = channel->stats.cases == cases ? looks + 1 : 0;
-        cases = channel->stats.cases;
+    for (uint64_t looks = 0, signs = 0; !await_served(link, number);) {
+        uint64_t new_signs = channel->stats.cases + link->helper_waits;
+        looks = new_signs == signs ? looks + 1 : 0;
+        signs = new_signs;
         bool scribbled = request->requested != number || request->depth != depth ||
                          request->cases_len != cases_len ||
                          channel->setup.timeout_ms != link->config.timeout_ms;

@@ -12,6 +12,7 @@ struct link {
     struct executor_config config;
     struct launch launch;
     struct probes *probes;
+    uint64_t helper_waits;
     struct process *process; /* NULL while the target is not running */
 };
 

@@ -133,7 +133,8 @@ static bool start_in_either_role(struct live *live, struct error *err) {
     struct error first;
     if (start_agent(live, &first))
         return true;
-    if (!config->client && live->greeting.dialled.transport && !live->greeting.listener_count) {
+    if (!live->greeting.listener_count &&
+        launch_is_client(config, &live->greeting.dialled, &first)) {
         config->client = true;
         config->port = live->greeting.dialled;
         if (start_agent(live, &(struct error){0}))

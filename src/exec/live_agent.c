@@ -42,7 +42,7 @@ struct agent {
     struct agent_greeting greeting;
     struct wires wires;
     struct offers offers;
-    bool answers;
+    unsigned answered; /* a bit for each transport on which the target finds a peer anywhere */
 
     struct agent_report report;
     struct buf features, replies, evidence;
@@ -88,7 +88,7 @@ static void on_call(void *owner, const struct port *destination) {
     bool is_peer =
         agent->config.port.transport == TRANSPORT_UNIX || to->transport != TRANSPORT_UNIX;
     bool is_main = is_peer && endpoint_matches(&agent->config.port, to);
-    if ((agent->config.client && is_main) || (agent->answers && to->transport != TRANSPORT_UNIX))
+    if ((agent->config.client && is_main) || (agent->answered & 1U << to->transport))
         offers_expect(&agent->offers, destination);
     /* A name is looked up by datagram first. */
     if (agent->tasks.starting && is_main && dialled->transport != TRANSPORT_TCP)
@@ -164,8 +164,7 @@ static enum agent_start await_ready(struct agent *agent) {
 static enum agent_start start(struct agent *agent) {
     agent->greeting = (struct agent_greeting){0};
     agent->gauge.wanted = LIVE_NO_FEATURES;
-    agent->answers = false;
-    agent->tasks.watches_calls = true;
+    agent->answered = 0;
     if (!tasks_start(&agent->tasks, agent->process, agent->config.seed)) {
         agent->greeting.detail = errno;
         return AGENT_CANNOT_TRACE;
@@ -196,14 +195,15 @@ static bool was_there_at_first(const struct agent *agent, const struct port *por
 static const struct port *find_port(const struct agent *agent, const struct ports *ports,
                                     const struct endpoint *to) {
     bool named = to->port || to->transport;
-    const struct port *found = ports_choose(ports, named ? to : agent->greeting.listeners);
-    for (size_t i = ports->list.len; to->port && !found && i-- > 0;) {
-        const struct port *port = &ports->list.items[i];
-        if (port->endpoint.transport == TRANSPORT_TCP && to->transport != TRANSPORT_UDP &&
-            !was_there_at_first(agent, port))
-            found = port;
-    }
-    return found;
+    const struct port *exact = ports_choose(ports, named ? to : agent->greeting.listeners);
+    if (!named || to->transport == TRANSPORT_UNIX || (to->port && exact))
+        return exact;
+    const struct port *newest = NULL;
+    VEC_EACH (port, &ports->list)
+        if (endpoint_matches(&(struct endpoint){.transport = to->transport}, &port->endpoint) &&
+            !was_there_at_first(agent, port) && (!newest || port->inode > newest->inode))
+            newest = port;
+    return newest ? newest : exact;
 }
 
 static void dial(struct agent *agent, const struct agent_order *order) {
@@ -295,12 +295,23 @@ static void tell(struct view bytes) {
         _exit(0);
 }
 
+/* As under the runtime, a stream that the target opens succeeds, and is reset if the target seems
+ * stuck on it. But no time-out can be skipped here, so what is opened before the greeting, and
+ * datagrams, find a peer only if the conversation will accept one. */
+static void choose_answers(struct agent *agent, const struct agent_order *order, bool was_silent) {
+    bool accepts = order->manner.answers || order->kind == STEP_ACCEPT;
+    agent->answered = (accepts || order->kind != STEP_OPEN) << TRANSPORT_TCP;
+    agent->answered |= (unsigned)accepts << TRANSPORT_UDP;
+    if (was_silent && !accepts && !agent->config.client && order->kind != STEP_WAIT)
+        offers_withdraw(&agent->offers);
+}
+
 static void run_step(struct agent *agent, const struct agent_order *order, struct view data) {
+    bool was_silent = !agent->report.reply_count;
     agent->report = (struct agent_report){0};
     agent->features.len = agent->replies.len = agent->evidence.len = 0;
     agent->config.timeout_ms = order->timeout_ms;
-    agent->answers = order->manner.answers;
-    agent->tasks.watches_calls = agent->answers || agent->config.client;
+    choose_answers(agent, order, was_silent);
     uint64_t most_bytes = tasks_memory(&agent->tasks) + agent->config.memory_bytes;
 
     gauge_begin_step(&agent->gauge, order->manner.features);

@@ -76,7 +76,7 @@ bool calls_examine(pid_t task, pid_t process, struct rng *rng, struct port *dest
         message = (struct msghdr){.msg_name = (void *)r.r8, .msg_namelen = (socklen_t)r.r9};
     else if (!copy_in(task, &message, r.rsi, sizeof message))
         return false;
-    if (!destination || !message.msg_name)
+    if (!message.msg_name)
         return false;
 
     *destination = (struct port){.type = ports_type_of(process, (int)r.rdi)};

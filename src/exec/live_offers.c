@@ -27,12 +27,6 @@ void offers_claim_all_addresses(void) {
     close(fd);
 }
 
-static bool is_loopback(const struct address *address) {
-    return address->any.sa_family == AF_INET
-               ? ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET
-               : address->any.sa_family == AF_INET6 && IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
-}
-
 static void allow_sharing(int fd) {
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
 }
@@ -61,7 +55,7 @@ bool offers_expect(struct offers *offers, const struct port *port) {
         if (post->port.type == port->type && post->port.address.len == port->address.len &&
             memcmp(&post->port.address, &port->address, port->address.len) == 0)
             return true;
-    bool allowed = offers->anywhere || is_loopback(&port->address);
+    bool allowed = offers->anywhere || address_is_loopback(&port->address);
     int fd = allowed && offers->posts.len < MAX_POSTS ? open_post(port, false) : -1;
     if (fd >= 0)
         VEC_PUSH(&offers->posts, (struct post){fd, *port});

@@ -8,6 +8,12 @@
 
 enum { MAX_DESCRIPTORS = 4096, FIRST_EPHEMERAL_PORT = 32768, LAST_EPHEMERAL_PORT = 60999 };
 
+bool address_is_loopback(const struct address *address) {
+    return address->any.sa_family == AF_INET
+               ? ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET
+               : address->any.sa_family == AF_INET6 && IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
+}
+
 static bool name_local(struct port *port) {
     const struct address *address = &port->address;
     size_t len = MIN(address->len, sizeof address->local) - offsetof(struct sockaddr_un, sun_path);

@@ -18,6 +18,8 @@ struct address {
     socklen_t len;
 };
 
+bool address_is_loopback(const struct address *address);
+
 struct port {
     struct endpoint endpoint;
     int type; /* SOCK_STREAM and so on */

@@ -163,8 +163,7 @@ static void handle_event(struct tasks *tasks, struct task task, int event) {
         gauge_exiting(tasks->gauge, task.id, task.process);
         break;
     case PTRACE_EVENT_SECCOMP:
-        if (calls_examine(task.id, task.process, &tasks->rng,
-                          tasks->watches_calls ? &destination : NULL))
+        if (calls_examine(task.id, task.process, &tasks->rng, &destination))
             tasks->on_call(tasks->owner, &destination);
         break;
     default:

@@ -23,11 +23,10 @@ struct task {
 struct tasks {
     struct gauge *gauge;
     bool seeded;
-    /* Called before a task connects or sends to an address, while `watches_calls` is set. */
+    /* Called before a task connects or sends to an address. */
     void (*on_call)(void *owner, const struct port *destination);
     void *owner;
 
-    bool watches_calls;
     bool starting; /* a fault that the target handles now is one that it means to have */
     bool managed;  /* there was such a fault, as in a virtual machine; only unhandled ones count */
     VEC(struct task) list;

@@ -1,11 +1,15 @@
 #include "exec/process.h"
 
+#include "base/clock.h"
 #include "base/text.h"
+#include "exec/helpers.h"
+#include "exec/proc.h"
 #include "exec/sandbox.h"
 #include "exec/supervisor.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -166,6 +170,16 @@ struct view process_output(const struct process *process) {
 void process_forget_output(struct process *process) {
     receive_output(process);
     process->kept_output.len = 0;
+}
+
+/* Their keeper is the supervisor's first child. */
+void process_await_helpers(struct process *process, uint32_t longest_ms) {
+    struct helpers_watch watch = {0};
+    pid_t keeper = (pid_t)proc_number(proc_read(&watch.text, process->supervisor, "children"), "");
+    for (uint64_t end_ms = clock_now_ms() + longest_ms;
+         helpers_busy(keeper, &watch) && clock_now_ms() < end_ms;)
+        sched_yield();
+    buf_free(&watch.text);
 }
 
 void process_free(struct process *process) {

@@ -46,5 +46,8 @@ struct view process_output(const struct process *process);
 bool process_add_output(const struct process *process, struct error *err);
 void process_forget_output(struct process *process);
 
+/* Returns when the helpers have come to rest, or after that long. */
+void process_await_helpers(struct process *process, uint32_t longest_ms);
+
 /* Kills whatever is left, and waits until it is gone. */
 void process_free(struct process *process);

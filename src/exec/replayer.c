@@ -38,8 +38,6 @@ bool replayer_add(struct executor *executor, const struct step *steps, size_t co
     return true;
 }
 
-/* Where nobody will accept it, a connection that the target opens is refused at once. Otherwise
- * the target would wait for an answer, in real time. */
 static bool answers(const struct step *steps, size_t count, size_t index, bool accepts_later) {
     return accepts_later || steps_accept(steps + index + 1, count - index - 1);
 }

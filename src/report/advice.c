@@ -43,7 +43,7 @@ static void advise_on_findings(const json_t *findings, struct strings *advice) {
 
 void advice_collect(const json_t *status, struct strings *advice) {
     double elapsed = figure(status, "elapsed_s"), idle = elapsed - figure(status, "last_find_s");
-    if (is(status, "coverage_source", "none"))
+    if (is(status, "coverage_source", "none") && !is(status, "executor", "connect"))
         strings_add(advice, "The target gives no coverage, so only its replies guide the run. "
                             "Build it with `backtalk cc`.");
     advise_on_findings(json_object_get(status, "finding_table"), advice);

@@ -20,7 +20,7 @@ static bool narrow(struct player *player, const struct talk *talk, struct play *
                    struct error *err) {
     struct play sample = {0};
     bool ok = true;
-    bool hung = play->outcome == OUTCOME_HUNG;
+    bool hung = play->outcome == OUTCOME_HUNG && player_target(player)->kind != EXECUTOR_CONNECT;
     for (uint32_t i = 0; ok && hung && i < SAMPLES; i++) {
         player_hurry(player, MAX(player_timeout_ms(player) / 20, (uint32_t)SAMPLE_TIMEOUT_MS) + i);
         ok = player_play(player, talk, &sample, err);
@@ -87,6 +87,8 @@ static enum proof try_live(struct player *player, const struct confirmation *con
     }
     if (player_target(player)->harness)
         return PROOF_HARNESS;
+    if (player_target(player)->kind == EXECUTOR_CONNECT)
+        return PROOF_SOCKETS;
     if (wait_ms && confirmation->any_seed)
         otherwise = PROOF_VIRTUAL_TIME;
     if (!possible || wait_ms > LONGEST_REAL_WAIT_MS)

@@ -101,7 +101,7 @@ static const struct result *run_watched(struct player *player, const struct step
     if (watcher->before)
         watcher->before(watcher->context, player->executor, index);
     const struct result *result =
-        executor_run_one(player->executor, step, 1, flags | watcher->flags | CASE_CONTINUES, err);
+        executor_run_one(player->executor, step, 1, flags | watcher->flags, err);
     if (result && result->step_count && watcher->after)
         watcher->after(watcher->context, player->executor, &result->steps[0]);
     return result;
@@ -146,9 +146,12 @@ static bool play_steps(struct player *player, struct live *live, const struct ta
                                       : answers                ? LIVE_UNTIL_REPLY
                                                                : LIVE_UNTIL_IDLE;
         bool accepts = steps_accept(talk->steps.items + i + 1, talk->steps.len - i - 1);
+        /* A running server is checked for life when a case ends. */
+        bool ends = i + 1 == talk->steps.len && player->config.remote.address;
+        unsigned flags = (ends ? 0 : CASE_CONTINUES) | (accepts ? CASE_ACCEPTS_LATER : 0);
         const struct result *result =
             live ? live_step(live, step, (struct live_manner){patience, .answers = accepts}, err)
-                 : run_watched(player, step, i, accepts ? CASE_ACCEPTS_LATER : 0, err);
+                 : run_watched(player, step, i, flags, err);
         ok = result != NULL;
         if (!ok)
             break;

@@ -109,6 +109,17 @@ static void add_options(const struct executor_config *target, struct buf *out) {
         buf_add_text(out, " --no-sandbox");
 }
 
+static void add_company(const struct executor_config *target, struct buf *out) {
+    if (target->kind == EXECUTOR_SOCKET)
+        buf_add_text(out, " --executor socket");
+    if (target->client)
+        buf_add_text(out, " --play-server");
+    for (char *const *helper = target->helpers; helper && *helper; helper++) {
+        buf_add_text(out, " --helper");
+        add_word(out, *helper);
+    }
+}
+
 /* Spells everything out, so that it works from any folder and after the run is resumed with
  * another program. */
 static void add_command(const struct executor_config *target, const char *findings,
@@ -119,9 +130,13 @@ static void add_command(const struct executor_config *target, const char *findin
     add_word(out, self ? self : "backtalk");
     buf_add_text(out, " replay");
     add_path(out, file);
-    add_options(target, out);
-    buf_add_text(out, " --");
-    for (char *const *word = target->argv; *word; word++) {
+    if (!target->remote.address)
+        add_options(target, out);
+    add_company(target, out);
+    buf_add_text(out, target->remote.address ? " --connect" : " --");
+    if (target->remote.address)
+        add_word(out, target->remote.address);
+    for (char *const *word = target->argv; word && *word; word++) {
         if (word == target->argv && strchr(*word, '/') && path_kind(*word) == PATH_FILE)
             add_path(out, *word);
         else
@@ -153,8 +168,9 @@ void report_text(const struct finding *finding, const struct confirmation *confi
     buf_printf(out, " and %" PRIu64 " cases, as %s.\n\nTo reproduce it:\n", finding->found.execs,
                finding->name);
     add_command(target, findings, finding->name, out);
-    buf_add_text(out, "With --gdb after `replay`, the debugger stops at the fault.\n\n"
-                      "The conversation, in which > is sent and < is answered:\n");
+    if (!target->remote.address && target->kind != EXECUTOR_SOCKET)
+        buf_add_text(out, "With --gdb after `replay`, the debugger stops at the fault.\n");
+    buf_add_text(out, "\nThe conversation, in which > is sent and < is answered:\n");
     add_conversation(&play->talk, out);
     buf_add_byte(out, '\n');
     buf_add(out, buf_view(&play->details));

@@ -12,7 +12,7 @@ LOGIN = r"""
 QUERY = r"\x12\x34\x01\x00\x00\x01\x00\x00\x00\x00\x00\x00\x03far\x04test\x00\x00\x01\x00\x01"
 
 
-@pytest.fixture(params=["rewind", "fork"])
+@pytest.fixture(params=["rewind", "fork", "socket"])
 def play(request, backtalk):
     def run(text, *args):
         Path("case.talk").write_text(text)
@@ -39,6 +39,13 @@ def test_ftp_transfers_complete(play, real_server, mode):
     assert " new\\r\\n" in played.split("LIST")[1]
 
 
+def test_a_forwarder_asks_the_conversation(play, real_server):
+    server = real_server("dnsmasq")
+    forwarding = [server.options, "--", server, "--server=192.0.2.1"]
+    assert "far" in play(f'> "{QUERY}"\naccept 2\n', forwarding).split('<2 "')[1]
+
+
+@pytest.mark.parametrize("play", ["rewind", "fork"], indirect=True)  # where its query ids repeat
 def test_a_forwarder_gets_its_answer_from_the_conversation(play, real_server):
     server = real_server("dnsmasq")
     forwarding = [server.options, "--", server, "--server=127.0.0.1#5400"]

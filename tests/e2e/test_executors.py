@@ -1,0 +1,124 @@
+"""The executors' common contract, the choice among them, helpers, and clients as targets."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from findings_support import findings, top_function, write, write_talk
+from support import BUILD, read_json
+
+KINDS = ["rewind", "fork", "socket"]
+BUILDS = {"clang": {}, "gcc": {"compiler": "gcc"}, "stock": {"plain": True}}
+FUZZ = ["fuzz", "-o", "out", "--no-guess", "--random-seed", 1]
+
+
+def stats():
+    return read_json("out/stats.json")
+
+
+def conform(kind, program):
+    done = subprocess.run([BUILD / "conformance", kind, program], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert not Path("saved").exists()
+
+
+@pytest.mark.parametrize("build", BUILDS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_executor_keeps_the_contract(build_target, kind, build):
+    conform(kind, build_target("parlour", **BUILDS[build]))
+
+
+def test_a_static_program_keeps_it_over_sockets(build_target):
+    conform("socket", build_target("parlour", "-static", plain=True))
+
+
+def test_auto_takes_rewind_when_all_agree(each_backtalk, build_target):
+    write_talk("seed.talk", "COUNT", "SAVE", "NAP")
+    run = each_backtalk(FUZZ, "-i", "seed.talk", "--execs", 1, "--", build_target("parlour"), 7001)
+    assert "rewind executor: it agrees with real sockets on 1 conversation" in run.stderr
+    assert stats()["executor"] == "rewind"
+
+
+def test_auto_takes_sockets_for_a_static_program(each_backtalk, build_target):
+    static = build_target("parlour", "-static", plain=True)
+    write_talk("seed.talk", "COUNT")
+    run = each_backtalk(FUZZ, "-i", "seed.talk", "--execs", 20, "--", static, 7001)
+    assert "socket executor: the program is linked statically" in run.stderr
+    assert stats()["coverage_source"] == "breakpoints" and stats()["blocks"] > 0
+
+
+@pytest.mark.parametrize("build", ["clang", "stock"])
+def test_cooperating_processes_are_fuzzed_over_sockets(backtalk, build_target, build):
+    team = build_target("relay_team", **BUILDS[build])
+    write_talk("seed.talk", "A")
+    run = backtalk(FUZZ, "-i", "seed.talk", "--stop-on-finding", "--execs", 3000, "--", team,
+                   status=1)
+    assert "socket executor: step 0 of a seed is answered only over real sockets" in run.stderr
+    ((folder, finding),) = findings().items()
+    assert (top_function(finding), finding["confirmed_by"]) == ("answer", "sockets")
+    assert backtalk("replay", folder, status=1).stdout.endswith("reproduced\n")
+
+    copy = write("elsewhere/copy.talk", (folder / "case.talk").read_text())
+    assert backtalk("replay", copy, "--", team, status=1).stdout.endswith("reproduced\n")
+
+
+def test_code_of_a_second_process_is_measured(backtalk, build_target):
+    def edges(*messages):
+        write_talk("seed.talk", *messages)
+        subprocess.run(["rm", "-rf", "out"], check=True)
+        backtalk(FUZZ, "--executor", "socket", "-i", "seed.talk", "--time", "1ms", "--",
+                 build_target("relay_team"))
+        return stats()["edges"]
+
+    assert edges("A", "B", "c") > edges("A") > 0
+
+
+def test_no_process_outlives_its_case(backtalk, build_target):
+    """Each start leaves an orphan behind, and counts the processes that it can see."""
+    wrapper = write("start", "#!/bin/sh", "sleep 600 &", 'exec "$@"')
+    wrapper.chmod(0o755)
+    counter = write("count", "#!/bin/sh", "set -- /proc/[0-9]* && [ $# -le 3 ] || exit 9",
+                    f"exec ./start {build_target('parlour')} 7001")
+    counter.chmod(0o755)
+    write_talk("seed.talk", "COUNT")
+    backtalk(FUZZ, "--executor", "socket", "-i", "seed.talk", "--execs", 20, "--", "./count")
+    assert stats()["forks"] > 20 and stats()["restarts"] == 0
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_helper_is_real_and_keeps_its_state(each_backtalk, build_target, kind):
+    parlour = build_target("parlour")
+    case = write_talk("case.talk", "ASK COUNT", "COUNT")
+    played = each_backtalk("replay", "--executor", kind, "--helper", f"{parlour} 7002", case, case,
+                           "--", parlour, 7001, 7002).stdout
+    replies = [line for line in played.splitlines() if line.startswith("<") and "hello" not in line]
+    assert replies == [r'< "relayed 1\n"', r'< "1\n"', r'< "relayed 2\n"', r'< "1\n"']
+
+
+def test_helpers_run_in_order_and_a_failing_one_is_named(backtalk, build_target):
+    helpers = ["--helper", "echo broken > note", "--helper", "cat note; exit 5"]
+    run = backtalk(FUZZ, helpers, "--", build_target("parlour"), 7001, status=3)
+    assert "the helper 'cat note; exit 5' exited with status 5" in run.stderr
+    assert "  broken" in run.stderr
+    assert not Path("note").exists()
+
+
+@pytest.mark.parametrize("transport", ["tcp", "udp"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_client_is_fuzzed_by_playing_its_server(backtalk, build_target, kind, transport):
+    write_talk("seed.talk", "OK", "item")
+    told = ["--play-server"] if transport == "udp" else []
+    run = backtalk(FUZZ, told, "--executor", kind, "-i", "seed.talk", "--stop-on-finding",
+                   "--execs", 3000, "--", build_target("caller"), transport, status=1)
+    assert f"a client of {transport}:7200" in run.stderr
+    ((folder, finding),) = findings().items()
+    assert (top_function(finding), finding["confirmed_by"]) == ("take_item", "sockets")
+    played = backtalk("replay", folder, status=1).stdout
+    assert played.index(r'< "HELLO\n"') < played.index('> "OK') < played.index(r'< "GET\n"')
+
+
+def test_a_datagram_alone_does_not_make_a_client(backtalk, build_target):
+    run = backtalk(FUZZ, "--", build_target("caller"), "udp", status=3)
+    assert "exited with status 2" in run.stderr
+    assert "It sent to udp:7200. If it is a client of that, give --play-server." in run.stderr
