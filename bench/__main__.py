@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from . import endurance, harness, speed
+from . import builds, endurance, harness, speed
 from .depth import ablation, paper, peers
 from .depth.targets import TARGETS
 from .measure import BenchError
@@ -18,6 +18,7 @@ from .settings import Settings
 # A part is a module with run(settings), and a docstring that says what it compares.
 PARTS = {
     "speed": speed,
+    "builds": builds,
     "depth": peers,
     "paper": paper,
     "ablation": ablation,

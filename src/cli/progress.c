@@ -108,7 +108,8 @@ static void show_panel(struct progress *progress, const json_t *status, struct s
 }
 
 static void print_line(FILE *out, const json_t *status) {
-    static const char *const counts[] = {"edges", "states", "corpus", "findings"};
+    const char *const counts[] = {figure_coverage(status).unit ?: "edges", "states", "corpus",
+                                  "findings"};
     struct buf line = {0};
     quantity_format_duration(&line, (uint64_t)MAX(figure(status, "elapsed_s"), 1.0) * 1000);
     buf_printf(&line, "  execs %.0f (%.0f/s)", figure(status, "execs"),
@@ -146,9 +147,9 @@ static void show(struct progress *progress, const json_t *status, bool last) {
 }
 
 static bool save_reach(struct progress *progress, const json_t *status, struct error *err) {
-    if (!progress->reach || progress->reach_edges == figure(status, "edges"))
+    if (!progress->reach || progress->reach_edges == figure_coverage(status).hit)
         return true;
-    progress->reach_edges = figure(status, "edges");
+    progress->reach_edges = figure_coverage(status).hit;
     json_t *document = json_pack("{sO}", REACH_TABLE, progress->reach);
     bool saved = document_save(progress->dir, REACH_FILE, document, err);
     json_decref(document);

@@ -255,7 +255,7 @@ static void add_reach(json_t *stats, struct worker *worker) {
          worker->edges_placed++) {
         struct edge_site site = executor_edge_site(worker->executor, edge);
         const char *module = executor_module_path(worker->executor, site.module);
-        if (module)
+        if (module && executor_target(worker->executor)->coverage != COVERAGE_AFL)
             reach_add(worker->reach, module, site.to, state);
     }
     json_object_set(stats, REACH_TABLE, reach_table(worker->reach));

@@ -45,7 +45,7 @@ void advice_collect(const json_t *status, struct strings *advice) {
     double elapsed = figure(status, "elapsed_s"), idle = elapsed - figure(status, "last_find_s");
     if (is(status, "coverage_source", "none") && !is(status, "executor", "connect"))
         strings_add(advice, "The target gives no coverage, so only its replies guide the run. "
-                            "Build it with `backtalk cc`.");
+                            "Check --cover and --no-cover, or build it with `backtalk cc`.");
     advise_on_findings(json_object_get(status, "finding_table"), advice);
     if (elapsed < SETTLED_S)
         return;

@@ -30,7 +30,7 @@ static struct tally tally_findings(const json_t *status, bool hangs, double unti
 }
 
 static double percent_covered(const json_t *status, const json_t *sample) {
-    return 100 * figure_share(figure(sample, "edges"), figure(status, "edges_total"));
+    return 100 * figure_share(figure(sample, "edges"), figure_coverage(status).total);
 }
 
 static void add_banner(struct buf *out, const json_t *status) {
@@ -66,7 +66,7 @@ bool afl_save_stats(const char *dir, const json_t *status, uint64_t unix_s, stru
         {"execs_per_sec", figure(status, "execs_per_sec")},
         {"corpus_count", figure(status, "corpus")},
         {"pending_total", figure_sum(json_object_get(status, "state_table"), "pending")},
-        {"edges_found", figure(status, "edges")},
+        {"edges_found", figure_coverage(status).hit},
         {"total_edges", figure(status, "edges_total")},
         {"saved_crashes", crashes.count},
         {"saved_hangs", hangs.count},

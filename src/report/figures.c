@@ -81,3 +81,11 @@ void label_add_name(struct buf *out, const char *name, const char *arrow) {
     }
     text_escape_line(out, view_of_text(name));
 }
+
+struct covered figure_coverage(const json_t *status) {
+    if (json_is_number(json_object_get(status, "edges")))
+        return (struct covered){"edges", figure(status, "edges"), figure(status, "edges_total")};
+    if (json_is_number(json_object_get(status, "blocks")))
+        return (struct covered){"blocks", figure(status, "blocks"), figure(status, "blocks_total")};
+    return (struct covered){0};
+}

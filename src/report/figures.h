@@ -9,6 +9,13 @@ double figure(const json_t *object, const char *key);
 double figure_sum(const json_t *table, const char *key);
 double figure_max(const json_t *table, const char *key);
 
+/* A run's coverage: in edges, or in blocks where breakpoints measure only those. */
+struct covered {
+    const char *unit; /* the member of stats.json, or NULL without coverage */
+    double hit, total;
+};
+struct covered figure_coverage(const json_t *status);
+
 /* part / whole, from 0 to 1. */
 double figure_share(double part, double whole);
 

@@ -57,11 +57,12 @@ static json_t *edges_by_state(const json_t *states) {
 }
 
 void history_add(json_t *history, const json_t *status) {
-    static const char *const counts[] = {"execs", "edges", "states", "corpus", "findings"};
+    static const char *const counts[] = {"execs", "states", "corpus", "findings"};
     const json_t *states = json_object_get(status, "state_table");
     json_t *sample = json_pack("{sf}", "elapsed_s", figure(status, "elapsed_s"));
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         set_count(sample, counts[i], figure(status, counts[i]));
+    set_count(sample, "edges", figure_coverage(status).hit);
     set_count(sample, "pending", figure_sum(states, "pending"));
     set_count(sample, "depth", figure_max(states, "depth"));
     json_object_set_new(sample, "edges_by_state", edges_by_state(states));

@@ -76,17 +76,18 @@ static void add_tile(struct buf *out, const char *title, const char *value) {
 }
 
 static void add_totals(struct buf *out, const json_t *run) {
-    double edges = figure(run, "edges"), total = figure(run, "edges_total");
+    struct covered covered = figure_coverage(run);
+    const char *unit = figure(run, "edges") > 0 ? "Edges" : "Blocks";
     buf_printf(out, "<dl><div><dt>Confirmed findings<dd%s>%.0f</div>\n",
                figure(run, "findings") > 0 ? " class=bad" : "", figure(run, "findings"));
     add_tile(out, "Time", label_duration(figure(run, "elapsed_s")).text);
     add_tile(out, "Cases", label_count(figure(run, "execs")).text);
     add_tile(out, "A second", label_count(figure(run, "execs_per_sec")).text);
-    if (total > 0)
-        buf_printf(out, "<div><dt>Edges<dd>%.0f (%.1f%%)</div>\n", edges,
-                   100 * figure_share(edges, total));
-    else if (edges > 0)
-        add_tile(out, "Edges", label_count(edges).text);
+    if (covered.hit > 0 && covered.total > 0)
+        buf_printf(out, "<div><dt>%s<dd>%.0f (%.1f%%)</div>\n", unit, covered.hit,
+                   100 * figure_share(covered.hit, covered.total));
+    else if (covered.hit > 0)
+        add_tile(out, unit, label_count(covered.hit).text);
     add_tile(out, "States", label_count(figure(run, "states")).text);
     add_tile(out, "Corpus", label_count(figure(run, "corpus")).text);
     buf_add_text(out, "</dl>\n");

@@ -119,21 +119,22 @@ static void draw_title(struct pen *pen, const json_t *status) {
 }
 
 static void draw_totals(struct pen *pen, const json_t *status, const json_t *history) {
-    double elapsed = figure(status, "elapsed_s"), edges = figure(status, "edges");
+    double elapsed = figure(status, "elapsed_s");
+    struct covered covered = figure_coverage(status);
     put(pen, DIM, "Speed     ");
     put(pen, BOLD, "%s/s", label_count(rate_at(history, elapsed, RECENT_S)).text);
     put(pen, PLAIN, ", %s cases in all", label_count(figure(status, "execs")).text);
     put_trend(pen, history, elapsed, false);
     end_line(pen);
 
-    if (json_is_number(json_object_get(status, "edges"))) {
+    if (covered.unit) {
         const json_t *earlier = history_at(history, elapsed - 60);
         earlier = earlier ? earlier : json_array_get(history, 0);
         put(pen, DIM, "Coverage  ");
-        put(pen, BOLD, "%.0f edges", edges);
-        if (figure(status, "edges_total") > 0)
-            put(pen, PLAIN, " (%.1f%%)", 100 * figure_share(edges, figure(status, "edges_total")));
-        put(pen, PLAIN, ", %+.0f in %s", edges - figure(earlier, "edges"),
+        put(pen, BOLD, "%.0f %s", covered.hit, covered.unit);
+        if (covered.total > 0)
+            put(pen, PLAIN, " (%.1f%%)", 100 * figure_share(covered.hit, covered.total));
+        put(pen, PLAIN, ", %+.0f in %s", covered.hit - figure(earlier, "edges"),
             label_duration(elapsed - figure(earlier, "elapsed_s")).text);
         put_trend(pen, history, elapsed, true);
         end_line(pen);

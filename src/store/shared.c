@@ -179,6 +179,9 @@ static void add_machine(struct overview *overview, json_t *machine, uint64_t uni
     for (size_t i = 0; i < COUNT_OF(of_stats); i++)
         json_object_set_new(row, of_stats[i],
                             json_integer((json_int_t)document_count(stats, of_stats[i])));
+    if (!document_count(stats, "edges")) /* breakpoints measure only blocks */
+        json_object_set_new(row, "edges",
+                            json_integer((json_int_t)document_count(stats, "blocks")));
     json_array_append_new(overview->machines, row);
 }
 
