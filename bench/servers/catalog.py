@@ -55,7 +55,7 @@ CATALOG = (
     Server(
         name="lighttpd",
         port="tcp:8080",
-        packages=("lighttpd",),
+        packages=("lighttpd", "lighttpd-mod-webdav"),
         program="usr/sbin/lighttpd",
         args="-D -m $unpacked/usr/lib/lighttpd -f $dir/lighttpd.conf",
     ),

@@ -25,6 +25,13 @@ CASES = [
     ("rtsp", "gstreamer", dict(record_url="rtsp://127.0.0.1/record"),
      dict(PLAY="200", RECORD="200")),
 ]
+NOT_ON_OFFER = {
+    "smtp": {"STARTTLS", "ATRN", "TURN"},
+    "memcached": {"binary_sasl_list", "binary_sasl_auth"},
+    "http": {"TRACE", "CONNECT", "PATCH"}
+    | {"OPTIONS", "POST_FORM", "POST_JSON", "POST_PARTS", "POST_CHUNKED"}  # by nginx, for files
+    | {"PROPFIND", "PROPPATCH", "LOCK"},
+}
 each_case = pytest.mark.parametrize(
     "protocol, name, variables, replies", CASES, ids=[f"{case[0]}-{case[1]}" for case in CASES]
 )
@@ -35,9 +42,9 @@ def settings(variables):
 
 
 def check(backtalk, protocol, variables, server, *args):
-    """The class of the reply to each message. All of them have to be understood."""
+    """The class of the reply to each message. None may fail."""
     out = backtalk("check", "-p", protocol, settings(variables), server.options, "--", server, args)
-    assert re.search(r"^(\d+) of \1 messages understood", out.stdout, re.M)
+    assert set(re.findall(r"^skipped (\S+)", out.stdout, re.M)) <= NOT_ON_OFFER.get(protocol, set())
     return dict(re.findall(r"^ok +(\S+) +(.*)", out.stdout, re.M))
 
 
@@ -61,6 +68,23 @@ def test_an_upstream_answer_reaches_the_client_and_the_cache(backtalk, real_serv
     classes = check(backtalk, "dns", variables, server, "--server=127.0.0.1#5354")
     assert {classes[name] for name in ["ANSWER_A", "AGAIN_A", "TCP_ANSWER"]} == {"answer"}
     assert classes["NO_NAME_PTR"] == "NXDOMAIN"
+
+
+def test_webdav_behind_a_digest_login(backtalk, real_server):
+    server = real_server("lighttpd", stock=True)
+    (server.folder / "users").write_text("fuzzing:fuzzing\n")
+    with (server.folder / "lighttpd.conf").open("a") as config:
+        config.write(f"""
+            server.modules += ("mod_auth", "mod_authn_file", "mod_webdav")
+            auth.backend = "plain"
+            auth.backend.plain.userfile = "{server.folder}/users"
+            auth.require = ("/" => ("method"=>"digest", "realm"=>"r", "require"=>"valid-user"))
+            webdav.activate = "enable"
+            webdav.sqlite-db-name = "{server.folder}/home/locks"
+        """)
+    classes = check(backtalk, "http", dict(LOGIN, login="digest", path="/pub/notes.txt"), server)
+    wanted = dict(CHALLENGE="401", PROPFIND="207", REFRESH_LOCK="200", UNLOCK="204")
+    assert {message: classes[message] for message in wanted} == wanted
 
 
 def test_a_wrong_password_fails_the_digest_login(backtalk, real_server):
