@@ -54,6 +54,11 @@ static struct channel_text ask_about(const struct mapping *mapping) {
     return answer;
 }
 
+static long map_text(uintptr_t address, const struct channel_text *text, int prot, int sharing) {
+    return real(mmap, address, text->len, prot, sharing | MAP_FIXED, CHANNEL_FD,
+                offsetof(struct channel, code) + text->place);
+}
+
 static void put_to_use(const struct attachment *attachment) {
     if (driven())
         channel->coverage.modules[attachment->text.module].blocks = attachment->text.blocks;
@@ -63,9 +68,8 @@ static void attach(const struct mapping *mapping) {
     if (mapping->prot != CODE || mapping->shared || mapping->anonymous)
         return;
     struct channel_text text = ask_about(mapping);
-    uintptr_t begin = mapping->range.begin + (text.file_offset - mapping->offset);
-    if (!text.len || real(mmap, begin, text.len, CODE, MAP_SHARED | MAP_FIXED, CHANNEL_FD,
-                          offsetof(struct channel, code) + text.place) < 0)
+    uintptr_t begin = mapping->range.begin;
+    if (!text.len || map_text(begin, &text, CODE, MAP_SHARED) < 0)
         return;
     struct attachment *attachment = NEW(struct attachment);
     *attachment = (struct attachment){attachments, {begin, begin + text.len}, text};
@@ -110,10 +114,8 @@ static struct channel_probe *first_probe(const struct attachment *attachment) {
 static void detach(struct attachment *attachment) {
     const struct channel_text *text = &attachment->text;
     uint8_t *copy =
-        (uint8_t *)must(real(mmap, attachment->range.begin, text->len, CODE | PROT_WRITE,
-                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
+        (uint8_t *)must(map_text(attachment->range.begin, text, CODE | PROT_WRITE, MAP_PRIVATE),
                         "cannot copy the target's code");
-    memcpy(copy, channel->code + text->place, text->len);
     const struct channel_probe *first = first_probe(attachment);
     for (const struct channel_probe *probe = first; probe < first + text->probe_count; probe++)
         copy[probe->place - text->place] = probe->original;

@@ -211,6 +211,19 @@ static void begin(struct take *take, const struct step *steps, size_t count) {
     take->result = (struct result){.outcome = OUTCOME_IDLE};
 }
 
+/* How many of the steps, short of the last, the tree has already. */
+static size_t familiar_steps(const struct node *node, const struct step *steps, size_t total) {
+    size_t count = 0;
+    for (size_t i = 0; count + 1 < total && i < node->children.len;) {
+        if (!step_same_action(&node->children.items[i++]->step, &steps[count]))
+            continue;
+        node = node->children.items[i - 1];
+        count++;
+        i = 0;
+    }
+    return count;
+}
+
 bool runner_play(struct runner *runner, const struct step *steps, size_t total, unsigned flags,
                  struct take *take, struct error *err) {
     begin(take, steps, total);
@@ -218,20 +231,27 @@ bool runner_play(struct runner *runner, const struct step *steps, size_t total, 
     if (runner->spec)
         context_copy(runner->live, runner->context);
 
-    /* Each stretch runs up to the next step that must see the replies so far. */
-    for (size_t start = 0, end = 0; end < total && take->result.outcome == OUTCOME_IDLE;
-         start = end) {
-        if (runner->spec)
-            context_refresh(runner->live, &own[start]);
-        for (end = start + 1; end < total && !runner_needs_play(runner, &own[end], 1);)
-            end++;
-        size_t replayed = start ? 0 : runner->replayed;
+    unsigned dear = flags & CASE_ALL_FEATURES & ~runner_thrifty_flags(runner);
+    size_t familiar = dear ? familiar_steps(runner->prefix, own, total) : 0;
+
+    /* Each stretch runs up to the next step that must see the replies so far. Where known features
+     * are dear, the steps that have shown theirs before are a stretch too. */
+    for (size_t start = 0, end = 0, replayed = runner->replayed;
+         end < total && take->result.outcome == OUTCOME_IDLE; start = end, replayed = 0) {
+        unsigned spared = replayed || start < familiar ? dear : 0;
+        if (!spared || familiar) {
+            if (runner->spec)
+                context_refresh(runner->live, &own[start]);
+            for (end = start + 1;
+                 end < total && end != familiar && !runner_needs_play(runner, &own[end], 1);)
+                end++;
+        }
         unsigned sequel = end < total ? CASE_CONTINUES : 0;
         if (steps_accept(&own[end], total - end))
             sequel |= CASE_ACCEPTS_LATER;
-        const struct result *result =
-            executor_run_one(runner->executor, start ? &own[start] : after_replay(runner, own, end),
-                             replayed + end - start, flags | sequel, err);
+        const struct result *result = executor_run_one(
+            runner->executor, replayed ? after_replay(runner, own, end) : &own[start],
+            replayed + end - start, (flags & ~spared) | sequel, err);
         if (!result)
             return false;
         count(runner, result);

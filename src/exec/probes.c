@@ -23,7 +23,9 @@ _Static_assert((int)BREAKPOINTS_NONE == CHANNEL_NO_BREAKPOINTS &&
                "the uses, events and operands agree");
 
 enum { PAGE = sizeof((struct channel_question *)0)->first_page, MAX_FILES = 4096 };
-enum { NO_PROBE = UINT32_MAX };
+enum { ACCESS_LEN = sizeof " r-xs " - 1 };
+
+#define NO_PROBE UINT32_MAX
 
 /* A file that the runtime asked about, as it was then. */
 struct file {
@@ -296,11 +298,12 @@ void probes_list_unsolved(struct probes *probes) {
 
 /* 7f00-7f80 r-xs 08a02000 00:01 1234      /memfd:backtalk (deleted) */
 static bool mend_line(const struct probes *probes, struct view line, struct buf *out) {
-    static const char access[] = " r-xs ";
-    size_t range_len = view_find(line, view_of_text(access));
-    if (range_len == SIZE_MAX || view_find(line, view_of_text("/memfd:" CHANNEL_NAME)) == SIZE_MAX)
+    size_t access_at = view_find(line, view_of_text(" "));
+    if (access_at == SIZE_MAX ||
+        view_find(view_slice(line, access_at, ACCESS_LEN), view_of_text("x")) == SIZE_MAX ||
+        view_find(line, view_of_text("/memfd:" CHANNEL_NAME)) == SIZE_MAX)
         return false;
-    struct view rest = view_slice(line, range_len + strlen(access), SIZE_MAX);
+    struct view rest = view_slice(line, access_at + ACCESS_LEN, SIZE_MAX);
     uint64_t offset;
     if (!text_parse_hex(view_slice(rest, 0, view_find(rest, view_of_text(" "))), &offset))
         return false;
@@ -308,7 +311,7 @@ static bool mend_line(const struct probes *probes, struct view line, struct buf 
         uint64_t into = offset - offsetof(struct channel, code) - file->text.place;
         if (into >= file->text.len)
             continue;
-        buf_printf(out, "%.*s r-xp %08" PRIx64 " 00:00 %ju %s", (int)range_len, line.data,
+        buf_printf(out, "%.*s r-xp %08" PRIx64 " 00:00 %ju %s", (int)access_at, line.data,
                    file->text.file_offset + into, (uintmax_t)file->status.st_ino, file->path);
         return true;
     }

@@ -67,7 +67,7 @@ bool afl_save_stats(const char *dir, const json_t *status, uint64_t unix_s, stru
         {"corpus_count", figure(status, "corpus")},
         {"pending_total", figure_sum(json_object_get(status, "state_table"), "pending")},
         {"edges_found", figure_coverage(status).hit},
-        {"total_edges", figure(status, "edges_total")},
+        {"total_edges", figure_coverage(status).total},
         {"saved_crashes", crashes.count},
         {"saved_hangs", hangs.count},
         {"last_find", start + figure(status, "last_find_s")},

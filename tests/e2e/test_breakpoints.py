@@ -61,6 +61,13 @@ def test_a_breakpoint_of_the_program_itself_is_a_crash(backtalk, build_target):
     assert [path.name.split("-")[0] for path in Path("run/findings").iterdir()] == ["SIGTRAP"]
 
 
+def test_a_crash_in_a_child_has_its_stack(backtalk, build_target):
+    server, seeds = build_stock(build_target), write_talks("seeds", "a", "orphan")
+    fuzz(backtalk, "-i", seeds, "--env", "STOCK_WILD=1", "--execs", 1, "--", server, status=1)
+    [report] = Path("run/findings").glob("SIGILL-*/report.txt")
+    assert "#0 shared_with_child" in report.read_text()
+
+
 def test_options_choose_the_modules(backtalk, build_target):
     server, seeds = build_stock(build_target), write_talks("seeds", "a")
 

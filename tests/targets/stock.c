@@ -14,7 +14,7 @@
 const char *part_answer(const char *message, size_t len);
 
 static const char *plugin_path;
-static bool wild; /* $STOCK_WILD: it can be made to trap and to spin */
+static bool wild; /* $STOCK_WILD: it can be made to crash and to spin */
 static bool logged_in;
 static volatile int sink;
 
@@ -30,7 +30,9 @@ APART static const char *ask_plugin(const char *message, size_t len) {
 }
 
 APART static int shared_with_child(void) {
-    return sink ? 1 : 7;
+    if (sink)
+        __builtin_trap();
+    return 7;
 }
 
 APART static const char *ask_child(void) {
@@ -38,7 +40,7 @@ APART static const char *ask_child(void) {
     pid_t child = vfork(); /* NOLINT: a plain fork would be taken for the connection's own */
     if (child == 0)
         _exit(shared_with_child());
-    if (waitpid(child, &status, 0) != child || status != shared_with_child() << 8)
+    if (waitpid(child, &status, 0) != child || (!sink && status != shared_with_child() << 8))
         abort();
     return "child\n";
 }
@@ -70,8 +72,8 @@ APART static const char *patch_code(void) {
 APART static bool branches_go_wrong(int a, int b) {
     bool wrong = false, expected, jumped;
     BOTH_WAYS(o)
-    BOTH_WAYS(b) BOTH_WAYS(e) BOTH_WAYS(be) BOTH_WAYS(s) BOTH_WAYS(p) BOTH_WAYS(l)
-        BOTH_WAYS(le) return wrong;
+    BOTH_WAYS(b)
+    BOTH_WAYS(e) BOTH_WAYS(be) BOTH_WAYS(s) BOTH_WAYS(p) BOTH_WAYS(l) BOTH_WAYS(le) return wrong;
 }
 
 APART static const char *try_branches(void) {
@@ -126,6 +128,8 @@ static const char *handle(char *message, size_t len) {
     default:
         if (wild && strcmp(message, "trap") == 0)
             __asm__ volatile("int3");
+        if (wild && strcmp(message, "orphan") == 0 && (sink = 1))
+            return ask_child();
         if (wild && strcmp(message, "spin") == 0)
             for (;;)
                 sink = 0;
