@@ -85,7 +85,7 @@ def test_lcov_tells_the_lines_that_ran(backtalk, build_target, compiler):
     assert len(marked) == 7 and marked.items() <= dict(lines).items()
     assert f"LF:{len(lines)}\nLH:{sum(int(count) for _, count in lines)}\n" in record
     assert "FNDA:1,for_members\n" in record and "FNDA:0,ask_child\n" in record
-    guard = source.index("    if (sink)") + 1
+    guard = next(index for index, line in enumerate(source) if "large_and_unreached();" in line)
     assert sorted(re.findall(rf"^BRDA:{guard},0,\d,(.)$", record, re.M)) == ["0", "1"]
 
 
