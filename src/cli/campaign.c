@@ -142,19 +142,6 @@ bool campaign_crashed(struct campaign *campaign, struct talk *talk, const struct
     return true;
 }
 
-static bool on_found(void *owner, struct talk *talk, struct error *err) {
-    return campaign_found(owner, talk, NULL, err);
-}
-
-static bool on_crashed(void *owner, struct talk *talk, const struct result *result,
-                       struct error *err) {
-    return campaign_crashed(owner, talk, result, err);
-}
-
-struct engine_hooks campaign_hooks(struct campaign *campaign) {
-    return (struct engine_hooks){on_found, on_crashed, campaign};
-}
-
 void campaign_say(struct campaign *campaign, const char *format, ...) {
     char news[ERROR_MAX_BYTES];
     va_list args;
@@ -170,8 +157,12 @@ uint64_t campaign_execs_left(const struct campaign *campaign) {
 }
 
 bool campaign_is_over(const struct campaign *campaign) {
+    return campaign_execs_left(campaign) == 0 || campaign_must_stop(campaign);
+}
+
+bool campaign_must_stop(const struct campaign *campaign) {
     const struct options *options = campaign->options;
-    return interrupted || campaign_execs_left(campaign) == 0 ||
+    return interrupted ||
            (options->time_ms && clock_now_ms() - campaign->start_ms >= options->time_ms) ||
            (options->stop_on_finding && new_findings(campaign) > campaign->first_new_findings);
 }

@@ -45,14 +45,13 @@ MUST_USE bool campaign_found(struct campaign *campaign, struct talk *talk, bool 
 MUST_USE bool campaign_crashed(struct campaign *campaign, struct talk *talk,
                                const struct result *result, struct error *err);
 
-/* Those two, for an engine in this process. */
-struct engine_hooks campaign_hooks(struct campaign *campaign);
-
 /* Prints a line of news without garbling the live status. */
 PRINTF(2, 3) void campaign_say(struct campaign *campaign, const char *format, ...);
 
 bool campaign_interrupted(void);
 bool campaign_is_over(const struct campaign *campaign);
+/* The same for any reason but --execs. */
+bool campaign_must_stop(const struct campaign *campaign);
 uint64_t campaign_execs_left(const struct campaign *campaign);
 bool campaign_stats_due(const struct campaign *campaign);
 

@@ -7,6 +7,32 @@
 
 #include <stdio.h>
 
+/* A run whose only worker is in this process. */
+struct solo {
+    struct campaign *campaign;
+    struct worker *worker;
+};
+
+static bool on_found(void *owner, struct talk *talk, struct error *err) {
+    const struct solo *solo = owner;
+    return campaign_found(solo->campaign, talk, NULL, err);
+}
+
+static bool on_crashed(void *owner, struct talk *talk, const struct result *result,
+                       struct error *err) {
+    const struct solo *solo = owner;
+    return campaign_crashed(solo->campaign, talk, result, err);
+}
+
+/* A failure to save the statistics shows when they are saved at the end. */
+static bool goes_on(void *owner) {
+    const struct solo *solo = owner;
+    if (campaign_stats_due(solo->campaign))
+        (void)!campaign_publish(solo->campaign, worker_stats(solo->worker), false,
+                                &(struct error){0});
+    return !campaign_must_stop(solo->campaign);
+}
+
 static bool load_saved(struct campaign *campaign, struct worker *worker, struct error *err) {
     struct run_entry entry = {0};
     while (campaign_next_saved(campaign, &entry)) {
@@ -35,7 +61,9 @@ static bool take_synced(struct campaign *campaign, struct worker *worker, struct
 
 static bool fuzz_alone(struct campaign *campaign, struct worker *worker,
                        const struct fuzz_inputs *inputs, struct error *err) {
-    worker_begin(worker, campaign->options, inputs, campaign_hooks(campaign),
+    struct solo solo = {campaign, worker};
+    worker_begin(worker, campaign->options, inputs,
+                 (struct engine_hooks){on_found, on_crashed, goes_on, &solo},
                  campaign->before.execs);
     if (!load_saved(campaign, worker, err) || !worker_seed(worker, campaign->options, inputs, err))
         return false;
@@ -48,8 +76,6 @@ static bool fuzz_alone(struct campaign *campaign, struct worker *worker,
         campaign->execs = engine_counts(worker->engine).execs;
         if (going && engine_between_visits(worker->engine))
             going = take_synced(campaign, worker, err);
-        if (going && campaign_stats_due(campaign))
-            going = campaign_publish(campaign, worker_stats(worker), false, err);
     }
     struct error later = {0};
     return campaign_publish(campaign, worker_stats(worker), going, going ? err : &later) && going;

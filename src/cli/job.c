@@ -46,6 +46,10 @@ static bool on_crashed(void *owner, struct talk *talk, const struct result *resu
     return send_packet(shift, PACKET_CRASH, err);
 }
 
+static bool goes_on(void *owner) {
+    return !should_stop(owner);
+}
+
 static bool report(struct shift *shift, struct error *err) {
     json_t *stats = worker_stats(&shift->worker);
     char *text = json_dumps(stats, JSON_COMPACT);
@@ -121,7 +125,7 @@ static bool work(struct shift *shift, struct error *err) {
         return false;
     shift->worker.lane = job->index;
     worker_begin(&shift->worker, job->options, job->inputs,
-                 (struct engine_hooks){on_found, on_crashed, shift}, job->salt);
+                 (struct engine_hooks){on_found, on_crashed, goes_on, shift}, job->salt);
     bool going = import(shift, err) && worker_seed(&shift->worker, job->options, job->inputs, err);
 
     shift->fuzzing = true;

@@ -29,9 +29,14 @@ static bool report_crash(struct batch *batch, const struct step *steps, const st
     return reported;
 }
 
+static void check_in(struct batch *batch) {
+    batch->stopping = batch->hooks->goes_on && !batch->hooks->goes_on(batch->hooks->owner);
+}
+
 bool batch_play(struct batch *batch, const struct step *steps, size_t count, unsigned flags,
                 struct error *err) {
     struct take *take = &batch->take;
+    check_in(batch);
     return runner_play(batch->runner, steps, count, flags, take, err) &&
            (!take->result.crash || report_crash(batch, take->talk.steps.items, &take->result, err));
 }
@@ -142,7 +147,7 @@ static bool run_all(struct batch *batch, struct error *err) {
     }
     if (!run_together(batch, together, together_count, err))
         return false;
-    for (size_t i = 0; i < alone_count; i++)
+    for (size_t i = 0; i < alone_count && !batch->stopping; i++)
         if (!run_alone(batch, alone[i], err))
             return false;
     return true;
@@ -177,7 +182,7 @@ static bool keep(struct batch *batch, struct trial *trial, const struct prospect
     trial_settle(trial);
     unsigned flags = runner_thrifty_flags(batch->runner);
     if (!batch_play(batch, trial->draft.steps.items, trial->draft.steps.len, flags, err) ||
-        (!claim.least_steps &&
+        (!claim.least_steps && !batch->stopping &&
          !trim_take(batch->corpus, batch->runner, &batch->take, &batch->scratch, &claim, err)) ||
         (!flags && !complete_take(batch, &claim, err)))
         return false;
@@ -213,6 +218,7 @@ bool batch_flush(struct batch *batch, struct error *err) {
     VEC_RESERVE(&batch->promised, 1);
     bool done = run_all(batch, err) && keep_all(batch, err);
     batch->len = 0;
+    check_in(batch);
     return done;
 }
 
@@ -222,5 +228,5 @@ bool batch_add(struct batch *batch, struct error *err) {
         venture_of(batch, trial, trial->draft.steps.items, trial->draft.steps.len);
     if (!wary_admits(&batch->wary, &venture, batch->maker->rng))
         return true;
-    return ++batch->len < EXECUTOR_MAX_BATCH || batch_flush(batch, err);
+    return ++batch->len < MIN(batch->limit, (size_t)EXECUTOR_MAX_BATCH) || batch_flush(batch, err);
 }

@@ -20,6 +20,7 @@ struct batch {
     struct solver *solver;
     bool repeatable; /* costs come from counted work */
     struct wary wary;
+    bool stopping; /* the hooks want the turn to end */
 
     struct trial trials[EXECUTOR_MAX_BATCH];
     struct prospect {
@@ -29,6 +30,7 @@ struct batch {
         size_t feature_count;
     } prospects[EXECUTOR_MAX_BATCH];
     size_t len;
+    size_t limit;           /* the length at which it is run */
     VEC(uint32_t) promised; /* the unknown features that the trials showed */
     struct trial probe;     /* for the caller */
     struct take take;

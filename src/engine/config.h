@@ -40,6 +40,9 @@ struct schedule_config {
 struct engine_hooks {
     bool (*found)(void *owner, struct talk *talk, struct error *err);
     bool (*crashed)(void *owner, struct talk *talk, const struct result *result, struct error *err);
+    /* Optional. Called between runs, since a turn on a slow target takes long. False ends the turn
+     * early. It may read the engine's statistics. */
+    bool (*goes_on)(void *owner);
     void *owner;
 };
 

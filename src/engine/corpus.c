@@ -77,7 +77,8 @@ static void enqueue(struct corpus *corpus, struct node *node, const struct step_
     struct state *state = node->parent->after.state;
     bool message = step_is_message(&node->step);
     if (node->queue || !state || !state->door || !result->delivered ||
-        node->depth > MAX_QUEUED_DEPTH || (!message && (merit < MERIT_EDGE || !node_is_live(node))))
+        node->depth > MAX_QUEUED_DEPTH || node->parent->sent > NODE_MAX_SENT ||
+        (!message && (merit < MERIT_EDGE || !node_is_live(node))))
         return;
     queue_add(&state->queue, node, merit);
     if (message)

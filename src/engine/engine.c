@@ -213,6 +213,7 @@ bool engine_turn(struct engine *engine, uint64_t max_execs, struct error *err) {
     REQUIRE(prefix);
     struct turn turn = {&engine->batch, &engine->config, max_execs,
                         HALF_LIFE_VISITS * MAX(visit_ns(engine), (uint64_t)TURN_NS)};
+    engine->batch.stopping = false;
     uint64_t start_ns = turn_meter(&engine->config, &engine->runner);
     bool done = turn_take(&turn, prefix, err);
     engine->fuzzed_ns += turn_meter(&engine->config, &engine->runner) - start_ns;

@@ -23,6 +23,7 @@ struct node *tree_add(struct tree *tree, struct node *parent, const struct step 
     node->parent = parent;
     node->step = step_copy(step);
     node->hash = step_hash(step, parent->hash);
+    node->sent = parent->sent + step->data.len;
     node->depth = parent->depth + 1;
     map_add(&tree->by_hash, node->hash, (uint32_t)tree->nodes.len);
     VEC_PUSH(&tree->nodes, node);

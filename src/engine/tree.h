@@ -20,7 +20,10 @@ struct place {
 /* Why a node was kept, the best reason last. */
 enum merit { MERIT_NONE, MERIT_HITS, MERIT_EDGE, MERIT_STATE };
 
-enum { NODE_MARKS = 6 };
+enum {
+    NODE_MARKS = 6,
+    NODE_MAX_SENT = 4 << 20, /* no case starts after a longer prefix, nor sends twice as much */
+};
 
 struct node_list {
     struct node **items;
@@ -37,6 +40,7 @@ struct node {
     struct place after;
     uint64_t hash; /* of the prefix */
     uint32_t depth;
+    uint64_t sent;    /* bytes in the prefix */
     uint32_t cost_ns; /* from counted work */
     bool seed;        /* on a path that the user or the description gave */
 
@@ -86,5 +90,5 @@ struct view node_input(const struct node *node);
 
 /* Whether a further message could be delivered. */
 static inline bool node_is_live(const struct node *node) {
-    return node->after.open && !node->after.ended;
+    return node->after.open && !node->after.ended && node->sent <= NODE_MAX_SENT;
 }

@@ -94,6 +94,10 @@ static void use_fields(const struct trial_maker *maker, struct trial *trial) {
 }
 
 void trial_settle(struct trial *trial) {
+    size_t sent = 0;
+    for (size_t i = 0; i < trial->draft.steps.len; i++)
+        if ((sent += trial->draft.steps.items[i].data.len) > 2 * (size_t)NODE_MAX_SENT)
+            trial->draft.steps.len = i;
     if (!trial->described)
         return;
     struct step *step = &trial->draft.steps.items[trial->changed];

@@ -71,5 +71,6 @@ void trial_go_on(struct trial_maker *maker, struct trial *trial, size_t count);
 /* Appends the rest of a conversation and the hang-up, unless the trial has them. */
 void trial_finish(struct trial_maker *maker, struct trial *trial);
 
-/* Gives a described step its layout, which it needs in order to be played or stored. */
+/* Gives a described step its layout, which it needs in order to be played or stored, and cuts
+ * off what is too much to send. */
 void trial_settle(struct trial *trial);

@@ -6,6 +6,8 @@ enum {
     BORROW_ONE_IN = 8,
     GUEST_TRIES = 3,
     MIN_EDITS = 64,
+    BATCH_NS = 250000000, /* nothing can interrupt a batch */
+    FIRST_BATCH = 16,
     SOLVED_SEQUELS = 2, /* a message may be compared only when later ones come */
     MAX_HISTORY = 192,  /* steps after which a conversation is not made longer */
 };
@@ -24,6 +26,9 @@ uint64_t turn_meter(const struct engine_config *config, const struct runner *run
 
 static struct round round_begin(struct turn *turn, struct node *prefix) {
     runner_aim(turn->batch->runner, prefix);
+    const struct state *state = prefix->after.state;
+    turn->batch->limit =
+        state->execs ? BATCH_NS / (state->cost_ns / state->execs + 1) : FIRST_BATCH;
     turn->batch->harvest = (struct harvest){0};
     return (struct round){turn, prefix->after.state, turn_meter(turn->config, turn->batch->runner),
                           turn->config->now_ns()};
@@ -44,7 +49,8 @@ static uint64_t round_end(const struct round *round) {
 }
 
 static bool has_room(const struct turn *turn) {
-    return turn->batch->harvest.execs + turn->batch->len < turn->execs_left;
+    return !turn->batch->stopping &&
+           turn->batch->harvest.execs + turn->batch->len < turn->execs_left;
 }
 
 static bool solve(struct turn *turn, const struct material *material, size_t cases,

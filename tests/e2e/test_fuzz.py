@@ -60,15 +60,9 @@ def test_the_seed_decides_the_corpus_on_either_executor(backtalk, dnsmasq):
     assert corpus_of("a") == corpus_of("b") != corpus_of("c")
 
 
-def test_a_run_needs_no_seed(backtalk, real_server):
-    server = real_server("mosquitto")
-    options = ["--no-guess", "--executor", "rewind", "--execs", 50_000]
-    accepted = '< " \\x02\\x00\\x00'  # a CONNACK without an error
-    for seed in range(8):  # each resumes the last
-        backtalk("fuzz", options, "--random-seed", seed, server.options, "--", server)
-        if any(line.startswith(accepted) for talk in corpus_of("backtalk-out") for line in talk):
-            return
-    pytest.fail("no valid CONNECT was found")
+def test_a_run_needs_no_seed(backtalk, build_target):
+    options = ["--execs", 200_000, "--random-seed", 1, "--stop-on-finding"]
+    backtalk("fuzz", options, "--", build_target("six_words"), status=1)
 
 
 def test_a_bad_dictionary_is_refused_by_line(backtalk, build_target):
