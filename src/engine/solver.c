@@ -81,7 +81,8 @@ static void offer(struct plan *plan, size_t offset, size_t removed, struct view 
         .site = plan->comparison->site,
         .step = plan->step,
         .doubt = (float)(doubt * (kind == COMPARISON_INTEGERS ? 2 : 1) * (removed == 1 ? 2 : 1)),
-        .watched = kind != COMPARISON_CONSTANT && plan->tries <= FREE_TRIES,
+        .watched =
+            kind == COMPARISON_BYTES || (kind == COMPARISON_INTEGERS && plan->tries <= FREE_TRIES),
         .len = (uint8_t)bytes.len,
     };
     memcpy(edit->bytes, bytes.data, bytes.len);
@@ -343,7 +344,7 @@ static bool comes_from(struct view message, const struct comparison *comparison,
     struct view bytes = operand(comparison, side);
     uint8_t swapped[COMPARISON_MAX_BYTES];
     if (comparison->kind == COMPARISON_BYTES)
-        return view_find(message, view_slice(bytes, 0, 4)) != SIZE_MAX && bytes.len;
+        return !bytes.len || view_find(message, view_slice(bytes, 0, 4)) != SIZE_MAX;
     while (bytes.len > 1 && bytes.data[bytes.len - 1] == 0)
         bytes.len--;
     for (size_t i = 0; i < bytes.len; i++)

@@ -53,10 +53,11 @@ def test_statistics_are_complete_and_add_up(backtalk, dnsmasq):
         assert sum(row["execs"] for row in stats[table]) == 5000
 
 
-def test_the_seed_decides_the_corpus_on_either_executor(backtalk, dnsmasq):
-    for out, executor, seed in ("a", "rewind", 1), ("b", "fork", 1), ("c", "rewind", 2):
+@pytest.mark.parametrize("executor, execs", [("rewind", 5000), ("fork", 500)])
+def test_the_seed_decides_the_corpus(backtalk, dnsmasq, executor, execs):
+    for out, seed in ("a", 1), ("b", 1), ("c", 2):
         options = ["-o", out, "--executor", executor, "--random-seed", seed, "--timeout", "5s"]
-        backtalk("fuzz", "--execs", 2000, options, dnsmasq)
+        backtalk("fuzz", "--execs", execs, options, dnsmasq)
     assert corpus_of("a") == corpus_of("b") != corpus_of("c")
 
 

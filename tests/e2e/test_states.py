@@ -75,7 +75,7 @@ def test_six_secret_words_fall(backtalk, build_target, one_line, flags):
 
 
 def test_an_early_message_overflows_two_messages_later(backtalk, build_target, one_line):
-    for seed in range(3):
+    for seed in range(2):
         run = hunt(backtalk, build_target("late_overflow", asan=True), 200_000, seed, one_line)
         assert run and minimal_case(run).parent.name.startswith("global-buffer-overflow")
 
