@@ -34,7 +34,7 @@ def known_crashes(folder: Path, seconds: float) -> None:
     """The time that crashes take is the speed that is lost against the mended server."""
     (folder / "seed.talk").write_text('> "NAME Gerald\\r\\n"\n> "SIZE 12\\r\\n"\n')
     rows = {}
-    for label, flags in {"plain": [], "ASan": ["-fsanitize=address"]}.items():
+    for label, flags in {"plain": list[str](), "ASan": ["-fsanitize=address"]}.items():
         rates = []
         for mend in ("-UFIXED", "-DFIXED"):
             name = f"shallow-{label}{mend}"

@@ -119,7 +119,7 @@ bool survey_take(const struct survey_plan *plan, struct census *census, struct e
         if (survey.round == CENSUS_BRANCHES && !census->saw_branches)
             break;
         plan->progress(done, 2 * plan->count);
-        ok = play(&survey, done % plan->count, err);
+        ok = play(&survey, done < plan->count ? done : done - plan->count, err);
     }
 
     player_free(survey.player);

@@ -182,7 +182,7 @@ static bool concatenate(struct script *script, struct place place, struct value 
         for (size_t i = 0; i < list->cap; i++)
             list->items[list->len++] = second && i >= count * len
                                            ? second->list->items[i - count * len]
-                                           : first.list->items[i % len];
+                                           : first.list->items[i % MAX(len, (size_t)1)];
         return true;
     }
     uint8_t *at = string_new(script, place, count * len + tail, first.text, result);

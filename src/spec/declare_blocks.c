@@ -152,6 +152,7 @@ static void fail_unclosed(struct builder *builder) {
 void builder_leave_block(void *data, void *object, struct place place) {
     struct builder *builder = data;
     const struct draft *block = object;
+    REQUIRE(block);
     if (builder->open && builder->open->outer && builder->open != block && block->outer)
         fail_unclosed(builder);
     else if (builder->open != block || !block->outer)

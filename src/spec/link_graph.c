@@ -113,7 +113,7 @@ static void search(struct graph *graph) {
         VEC_EACH (next, &graph->vertices[i].next)
             entered[*next - graph->vertices] = true;
     }
-    for (size_t done = 0, i = 0; i <= 2 * graph->count; i++) {
+    for (size_t done = 0, i = 0; graph->count && i <= 2 * graph->count; i++) {
         for (; done < graph->order.len; done++)
             VEC_EACH (next, &graph->order.items[done]->next)
                 reach(graph, *next, graph->order.items[done]);

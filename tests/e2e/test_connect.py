@@ -112,7 +112,9 @@ def test_another_host_needs_leave_each_time(bench, datagrams):
     assert Path("heard").read_text() == heard
 
 
-@pytest.mark.parametrize("host", ["0.0.0.0", "[::]", "0177.1", "127.0.0.1.test", "[::ffff:192.0.2.7]"])
+@pytest.mark.parametrize(
+    "host", ["0.0.0.0", "[::]", "0177.1", "127.0.0.1.test", "[::ffff:192.0.2.7]"]
+)
 def test_only_plain_loopback_passes_the_guard(bench, host):
     assert "not a loopback address" in bench()(FUZZ, "--connect", f"{host}:7001", status=2).stderr
 

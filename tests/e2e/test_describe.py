@@ -30,7 +30,9 @@ def test_a_draft_from_recordings_passes_check_against_its_server(backtalk, build
     ]:
         Path("without.py").write_text(re.sub(part, stand_in, draft))
         backtalk(check, "without.py", "--", server, status=3)
-    done = backtalk("fuzz", "-p", "draft/description.py", "-i", "draft", "--execs", 200, "--", server)
+    done = backtalk(
+        "fuzz", "-p", "draft/description.py", "-i", "draft", "--execs", 200, "--", server
+    )
     assert "warning" not in done.stderr
 
 

@@ -54,7 +54,8 @@ def assert_one_minimal_finding_for_each_bug():
 def test_fuzzing_the_zoo_gives_each_bug_once_and_each_replays(backtalk, build_target):
     zoo = build_zoo(build_target)
     for _ in range(20):
-        backtalk("fuzz", "-i", ZOO / "visit.talk", "--execs", 30000, "--random-seed", 1, "-o", "out",
+        backtalk("fuzz", "-i", ZOO / "visit.talk", "--execs", 30000, "--random-seed", 1,
+                 "-o", "out",
                  LIMITS, "--", zoo, status=1)
         if len(findings()) >= len(ZOO_BUGS):
             break

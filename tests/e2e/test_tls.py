@@ -68,7 +68,8 @@ def test_smtp_goes_on_inside_tls_after_starttls(backtalk, real_server, openssl):
     server = real_server("exim")
     config = server.folder / "exim.conf"
     (openssl.folder / "key.pem").chmod(0o644)
-    settings = f"tls_certificate = {openssl.folder}/cert.pem\ntls_privatekey = {openssl.folder}/key.pem\n"
+    settings = f"tls_certificate = {openssl.folder}/cert.pem\n"
+    settings += f"tls_privatekey = {openssl.folder}/key.pem\n"
     config.write_text(settings + re.sub(r"tls_advertise_hosts.*", "", config.read_text()))
     both = ["-p", "smtp", "-p", "tls13", "--set=domain=example.test", server.options, "--", server]
     assert "# after EHLO, STARTTLS, ClientHello, Finished, EHLO\n> MAIL" in backtalk(
@@ -77,7 +78,8 @@ def test_smtp_goes_on_inside_tls_after_starttls(backtalk, real_server, openssl):
 
 
 def test_a_bug_in_a_renegotiated_hello_is_found_and_replays(backtalk, build_target):
-    subprocess.run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=a"
+    subprocess.run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+                   " -subj /CN=a"
                    " -keyout key.pem -out cert.pem".split(), check=True)
     server = [build_target("renegotiation", "-lssl", "-lcrypto"), "cert.pem", "key.pem"]
     backtalk("fuzz", "-p", "tls12", "--execs", 100000, "--random-seed", 1, "--stop-on-finding",

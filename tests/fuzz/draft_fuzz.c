@@ -13,7 +13,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct error err = {0};
     if (talk_parse("input", view_of(data, size), &talk, NULL, &err) &&
         draft_describe(talks, 1, &text, &summary)) {
-        struct spec *spec = spec_parse(&(struct spec_source){"draft", buf_view(&text)}, 1, NULL, &err);
+        struct spec *spec =
+            spec_parse(&(struct spec_source){"draft", buf_view(&text)}, 1, NULL, &err);
         if (!spec)
             fprintf(stderr, "%s\n%s\n", buf_text(&text), err.text);
         REQUIRE(spec);
