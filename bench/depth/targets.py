@@ -72,11 +72,11 @@ OPENSSL = replace(
 TARGETS = {
     target.name: target
     for target in (
-        Target(SERVERS["dnsmasq"], "dns", "-P DNS"),
+        Target(SERVERS["dnsmasq"], "dns", "-P DNS", ("zone=example.test",)),
         Target(SERVERS["mosquitto"], "mqtt", "-P MQTT -R"),
         Target(SERVERS["proftpd"], "ftp", "-P FTP", LOGIN, HERE / "paper-ftp"),
         Target(PURE_FTPD, "ftp", "-P FTP", LOGIN, HERE / "paper-ftp"),
-        Target(EXIM, "smtp", "-P SMTP -W 100"),
+        Target(EXIM, "smtp", "-P SMTP -W 100", ("domain=example.test", *LOGIN)),
         Target(OPENSSL, "tls", "-P TLS -R -W 100", paper=HERE / "paper-tls"),
     )
 }

@@ -32,9 +32,6 @@ NOT_ON_OFFER = {
     | {"OPTIONS", "POST_FORM", "POST_JSON", "POST_PARTS", "POST_CHUNKED"}  # by nginx, for files
     | {"PROPFIND", "PROPPATCH", "LOCK"},
 }
-each_case = pytest.mark.parametrize(
-    "protocol, name, variables, replies", CASES, ids=[f"{case[0]}-{case[1]}" for case in CASES]
-)
 
 
 def settings(variables):
@@ -48,18 +45,20 @@ def check(backtalk, protocol, variables, server, *args):
     return dict(re.findall(r"^ok +(\S+) +(.*)", out.stdout, re.M))
 
 
-@each_case
+@pytest.mark.parametrize(
+    "protocol, name, variables, replies", CASES, ids=[f"{case[0]}-{case[1]}" for case in CASES]
+)
 def test_every_message_is_understood(backtalk, real_server, protocol, name, variables, replies):
     classes = check(backtalk, protocol, variables, real_server(name, stock=True))
     assert {message: classes[message] for message in replies} == replies
 
 
-@each_case
-def test_the_description_is_guessed(backtalk, real_server, protocol, name, variables, replies):
+@pytest.mark.parametrize("name, words", [
+    ("exim", "smtp, guessed from the greeting"), ("dnsmasq", "dns, guessed from the port"),
+])
+def test_the_description_is_guessed(backtalk, real_server, name, words):
     server = real_server(name, stock=True)
-    run = backtalk("fuzz", settings(variables), server.options, "--execs", 1, "--", server)
-    reason = "greeting" if protocol == "smtp" else "port"
-    assert f"description {protocol}, guessed from the {reason}" in run.stderr
+    assert words in backtalk("fuzz", server.options, "--execs", 1, "--", server).stderr
 
 
 def test_an_upstream_answer_reaches_the_client_and_the_cache(backtalk, real_server):

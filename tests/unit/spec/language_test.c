@@ -214,6 +214,19 @@ static void bundled_descriptions_load_cleanly_and_are_guessed(void **state) {
     assert_null(bundled_guess(LITERAL("hello\n"), &odd).name);
 }
 
+static void each_usual_port_has_one_description(void **state) {
+    static const char *const usual[][2] = {
+        {"udp:5683", "coap"}, {"tcp:8080", "http"},  {"tcp:11211", "memcached"},
+        {"tcp:1883", "mqtt"}, {"tcp:6379", "redis"}, {"tcp:8554", "rtsp"},
+        {"udp:5060", "sip"},  {"tcp:25", "smtp"},
+    };
+    for (size_t i = 0; i < COUNT_OF(usual); i++) {
+        struct endpoint port;
+        assert_true(endpoint_parse(view_of_text(usual[i][0]), &port, &(struct error){0}));
+        assert_string_equal(bundled_guess(LITERAL(""), &port).name, usual[i][1]);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(expressions_have_pythons_values),
@@ -226,6 +239,7 @@ int main(void) {
         cmocka_unit_test(paths_take_every_edge_of_a_graph_with_cycles),
         cmocka_unit_test(a_carrier_starts_at_once_or_after_the_upgrade),
         cmocka_unit_test(bundled_descriptions_load_cleanly_and_are_guessed),
+        cmocka_unit_test(each_usual_port_has_one_description),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
