@@ -36,7 +36,7 @@ enum live_features { LIVE_NO_FEATURES, LIVE_UNKNOWN_FEATURES, LIVE_ALL_FEATURES 
 struct live_manner {
     enum live_patience patience;
     enum live_features features; /* needs a map */
-    bool answers;                /* a later step accepts a connection that the target opens */
+    bool answers; /* connections that the target opens succeed, as under the runtime */
 };
 
 /* Whether live_step() can do this at all. */

@@ -13,6 +13,7 @@ struct player {
     struct tracer *tracer;
     struct executor *executor; /* NULL while the target is not running */
     bool borrowed;
+    bool layered; /* steps are encoded on their way, as for TLS */
     struct target_info target;
     struct step_watcher watcher;
     uint32_t hurried_ms;
@@ -85,8 +86,11 @@ static bool start_for(struct player *player, const struct talk *talk, struct err
     player->config.clock_s = talk->clock_s;
     bool wants_features = player->watcher.flags & CASE_ALL_FEATURES;
     player->config.breakpoints = wants_features ? BREAKPOINTS_AUTO : BREAKPOINTS_NONE;
-    if (!player->executor)
-        player->executor = executor_with_layer(executor_start(&player->config, err), player->spec);
+    if (!player->executor) {
+        struct executor *plain = executor_start(&player->config, err);
+        player->executor = executor_with_layer(plain, player->spec);
+        player->layered = player->executor != plain;
+    }
     if (!player->executor)
         return false;
     player->target = *executor_target(player->executor);
@@ -150,7 +154,7 @@ static bool play_steps(struct player *player, struct live *live, const struct ta
         bool ends = i + 1 == talk->steps.len && player->config.remote.address;
         unsigned flags = (ends ? 0 : CASE_CONTINUES) | (accepts ? CASE_ACCEPTS_LATER : 0);
         const struct result *result =
-            live ? live_step(live, step, (struct live_manner){patience, .answers = accepts}, err)
+            live ? live_step(live, step, (struct live_manner){patience, .answers = true}, err)
                  : run_watched(player, step, i, flags, err);
         ok = result != NULL;
         if (!ok)
@@ -181,6 +185,14 @@ bool player_play_live(struct player *player, const struct talk *talk, struct pla
     if (player->target.listener_count)
         config.port = player->target.listeners[0];
     config.client |= player->target.client;
+    if (player->layered) { /* a layer wraps only executors */
+        config.kind = EXECUTOR_SOCKET;
+        struct player *over_sockets = player_new(&config, player->spec, player->tracer);
+        bool played = player_play(over_sockets, talk, play, err);
+        play->talk.seed = ~talk->seed;
+        player_free(over_sockets);
+        return played;
+    }
     struct live *live = live_start(&config, NULL, err);
     bool ok = live && play_steps(player, live, talk, play, err);
     live_free(live);
