@@ -7,14 +7,15 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define CHANNEL_NAME "backtalk"
 #define CHANNEL_MAGIC 0x6b6c61746b636162 /* "backtalk" */
 
 enum {
-    CHANNEL_VERSION = 1,
-    CHANNEL_FD = 1000, /* where every process of the target finds it */
+    CHANNEL_MEANING = 1, /* raise it when a member keeps its place and changes its meaning */
+    CHANNEL_FD = 1000,   /* where every process of the target finds it */
 
     CHANNEL_MAX_CONNECTIONS = 16,
     CHANNEL_MAX_LISTENERS = 16,
@@ -331,3 +332,9 @@ struct channel {
     _Alignas(4096) uint8_t cases[CHANNEL_CASES_BYTES];
     uint8_t results[CHANNEL_RESULTS_BYTES];
 };
+
+/* Follows the layout too, since a run that outlasts an upgrade starts targets with a new runtime.
+ */
+#define CHANNEL_VERSION                                                                            \
+    ((uint32_t)(CHANNEL_MEANING + offsetof(struct channel, target) * 1000003 +                     \
+                offsetof(struct channel, coverage) * 1009 + sizeof(struct channel)))

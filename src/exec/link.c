@@ -187,9 +187,9 @@ bool link_request(struct link *link, size_t depth, size_t cases_len, bool resets
     uint64_t patience =
         (BACKSTOP_MS + (uint64_t)link->config.timeout_ms * BACKSTOP_TIMEOUTS) / LOOK_EVERY_MS;
     for (uint64_t looks = 0, signs = 0; !await_served(link, number);) {
-        uint64_t new_signs = channel->stats.cases + link->helper_waits;
-        looks = new_signs == signs ? looks + 1 : 0;
-        signs = new_signs;
+        uint64_t new_signs = MIN((size_t)request->cursor, cases_len) + link->helper_waits;
+        looks = new_signs > signs ? 0 : looks + 1;
+        signs = MAX(signs, new_signs);
         bool scribbled = request->requested != number || request->depth != depth ||
                          request->cases_len != cases_len ||
                          channel->setup.timeout_ms != link->config.timeout_ms;
