@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from . import builds, endurance, harness, speed
+from . import builds, described, endurance, harness, speed
 from .depth import ablation, paper, peers
 from .depth.targets import TARGETS
 from .measure import BenchError
@@ -22,6 +22,7 @@ PARTS = {
     "depth": peers,
     "paper": paper,
     "ablation": ablation,
+    "described": described,
     "harness": harness,
     "endurance": endurance,
 }
