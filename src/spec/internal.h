@@ -4,6 +4,7 @@
 #include "spec/form.h"
 #include "spec/instance.h"
 #include "spec/pattern.h"
+#include "spec/replies.h"
 
 /* A function of the description, and where it was named. Unset if there is none. */
 struct hook {
@@ -37,7 +38,7 @@ struct layer {
     uint8_t connection;
 };
 
-enum { DISSECT_MAX_PARTS = 2048, DISSECT_MEMO = 4096 };
+enum { DISSECT_MAX_PARTS = 2048, DISSECT_MEMO = 4096, KNOWN_CLASSES = 1024 };
 
 /* Each member belongs to the file that it is named after. */
 struct scratch {
@@ -50,6 +51,11 @@ struct scratch {
         uint16_t ordinal;
         bool exact; /* and must */
     } dissect_notes[DISSECT_MAX_PARTS];
+    struct known_class {
+        uint64_t hash; /* of the replies */
+        size_t len;
+        uint8_t text[REPLY_MAX_CLASS];
+    } replies_known[KNOWN_CLASSES];
     uint64_t dissect_failed[DISSECT_MEMO], dissect_round;
 };
 

@@ -78,18 +78,23 @@ static struct view classify(const struct spec *spec, const struct dialect *diale
     return buf_view(class);
 }
 
+/* Targets say the same things again and again, and a class depends on the bytes alone. */
 bool reply_class(const struct spec *spec, uint8_t connection, struct view data, struct buf *out) {
-    size_t start = out->len;
-    struct view reply;
     if (spec->secondary >> connection & 1)
         return false;
-    for (const struct dialect *dialect; (dialect = reply_take(spec, &data, &reply));) {
-        struct view class = classify(spec, dialect, reply);
-        if (class.len)
-            out->len = start;
-        buf_add(out, class);
+    uint64_t hash = view_hash(data, 0);
+    struct known_class *known = &spec->scratch->replies_known[hash % KNOWN_CLASSES];
+    if (known->hash != hash) {
+        *known = (struct known_class){.hash = hash};
+        struct view reply;
+        for (const struct dialect *dialect; (dialect = reply_take(spec, &data, &reply));) {
+            struct view class = view_slice(classify(spec, dialect, reply), 0, REPLY_MAX_CLASS);
+            if (class.len)
+                memcpy(known->text, class.data, known->len = class.len);
+        }
     }
-    return out->len > start;
+    buf_add(out, view_of(known->text, known->len));
+    return known->len > 0;
 }
 
 bool reply_looks_like_error(struct view reply) {
