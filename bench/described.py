@@ -57,7 +57,8 @@ def libssl_blocks(done: Run) -> int:
 
 def record_handshake(launch: Launch, version: str) -> Launch:
     seeds, port = launch.folder / "recorded", launch.port.split(":")[1]
-    client = f"echo hello | openssl s_client -connect 127.0.0.1:{port} -tls{version.replace('.', '_')}"
+    only = "-tls" + version.replace(".", "_")
+    client = f"echo hello | openssl s_client -connect 127.0.0.1:{port} {only}"
     backtalk("record", "--client", client, "-o", seeds, "--", *launch)
     return replace(launch, seeds=seeds)
 
@@ -87,5 +88,5 @@ def run(settings: Settings) -> None:
     if servers:
         costs = {server.name: measure_cost(settings, server) for server in servers}
         print_table("The cost of a description", costs)
-    depths = {f"TLS {version}": measure_depth(settings, version) for version in settings.tls_versions}
+    depths = {f"TLS {name}": measure_depth(settings, name) for name in settings.tls_versions}
     print_table("Blocks of libssl covered in `openssl s_server`", depths)

@@ -90,6 +90,7 @@ static size_t edit_choice(struct instance *instance, size_t choice, struct rng *
     return at;
 }
 
+/* Makes a valid part into another valid one: other alternatives, other listed values. */
 static void vary(struct instance *instance, size_t root, struct rng *rng) {
     for (size_t i = root; i < instance->parts.items[root].end; i++) {
         const struct node *node = instance_node(instance, i);
@@ -100,11 +101,6 @@ static void vary(struct instance *instance, size_t root, struct rng *rng) {
         else if (node->values.len || node->has_range)
             take_listed(instance, i, rng);
     }
-}
-
-void mutate_variant(struct instance *instance, struct rng *rng) {
-    vary(instance, 0, rng);
-    instance_settle(instance);
 }
 
 /* Now and then it breaks the limits: a part that is there twice, very often or not at all. Returns
@@ -214,6 +210,8 @@ static void mutate_field(struct field_mutator *mutator, struct instance *instanc
 bool mutate_content(struct field_mutator *mutator, struct instance *instance,
                     const struct byte_sources *sources, struct rng *rng) {
     size_t edits = 0, focus = 0;
+    if (rng_one_in(rng, 24)) /* options often matter only together */
+        vary(instance, 0, rng);
     do {
         size_t part = draw_part(instance, focus, rng);
         if (part == SIZE_MAX)
@@ -224,7 +222,6 @@ bool mutate_content(struct field_mutator *mutator, struct instance *instance,
         else
             mutate_field(mutator, instance, part, sources, rng);
     } while (++edits < MAX_STACKED && (focus || rng_one_in(rng, 3)));
-    if (edits)
-        instance_settle(instance);
+    instance_settle(instance);
     return edits > 0;
 }

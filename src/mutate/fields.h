@@ -21,6 +21,3 @@ bool mutate_head(struct field_mutator *mutator, struct instance *instance, struc
  * outside the instance. */
 bool mutate_content(struct field_mutator *mutator, struct instance *instance,
                     const struct byte_sources *sources, struct rng *rng);
-
-/* Makes a default instance into another valid one: other alternatives, other listed values. */
-void mutate_variant(struct instance *instance, struct rng *rng);

@@ -228,7 +228,7 @@ static size_t exchange_nist(int curve, struct view secret, const struct view *pe
 }
 
 static bool run_exchange(struct call *call) {
-    struct view args[3];
+    struct view args[3] = {0};
     if (!take_strings(call, args, call->count) ||
         !script_spend(call->script, call->place, PUBLIC_KEY_STEPS))
         return false;

@@ -105,7 +105,7 @@ static bool bind_builtin(struct call *call, const struct arguments *arguments) {
     size_t limit = *builtin->parameters != '\0', next = 0;
     for (const char *at = builtin->parameters; *at; at++)
         limit = *at == '*' ? SCRIPT_MAX_PARAMETERS : limit + (*at == ' ');
-    memset(call->args, 0, limit * sizeof *call->args);
+    memset(call->args, 0, MAX(limit, builtin->required) * sizeof *call->args);
 
     for (size_t i = 0; i < arguments->len; i++) {
         const struct argument *argument = &arguments->items[i];

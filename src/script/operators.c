@@ -179,10 +179,11 @@ static bool concatenate(struct script *script, struct place place, struct value 
             return false;
         *result = list_new(script, count * len + tail);
         struct list *list = result->list;
-        for (size_t i = 0; i < list->cap; i++)
-            list->items[list->len++] = second && i >= count * len
-                                           ? second->list->items[i - count * len]
-                                           : first.list->items[i % MAX(len, (size_t)1)];
+        for (size_t i = 0; i < count; i++)
+            for (size_t k = 0; k < len; k++)
+                list->items[list->len++] = first.list->items[k];
+        for (size_t k = 0; k < tail; k++)
+            list->items[list->len++] = second->list->items[k];
         return true;
     }
     uint8_t *at = string_new(script, place, count * len + tail, first.text, result);

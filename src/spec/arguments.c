@@ -152,6 +152,8 @@ struct literal literal_of(struct script *script, struct place place, const struc
                           struct value value) {
     struct literal literal = {0};
     struct buf bytes = {0};
+    if (!script_spend(script, place, node->size / 4))
+        return literal;
     if (node->kind == NODE_INTEGER && value_is_int(value)) {
         integer most = node_mask(node);
         if (node->format == FORMAT_BINARY && (value.number > most || value.number < -most / 2 - 1))

@@ -129,7 +129,7 @@ void draft_adopt(struct script *script, struct draft *parent, struct draft *chil
  */
 bool draft_declare(struct call *call, struct draft *draft);
 void draft_adopt_children(struct call *call, struct draft *parent);
-void builder_leave_block(void *builder, void *block, struct place place);
+void builder_leave_block(void *data, void *object, struct place place);
 void builder_end_message(struct builder *builder);
 struct message_draft *builder_add_message(struct builder *builder, struct name name);
 struct message_draft *builder_find(const struct builder *builder, const char *name);

@@ -113,11 +113,13 @@ static void search(struct graph *graph) {
         VEC_EACH (next, &graph->vertices[i].next)
             entered[*next - graph->vertices] = true;
     }
-    for (size_t done = 0, i = 0; graph->count && i <= 2 * graph->count; i++) {
+    for (size_t done = 0, i = 0;; i++) {
         for (; done < graph->order.len; done++)
             VEC_EACH (next, &graph->order.items[done]->next)
                 reach(graph, *next, graph->order.items[done]);
-        struct vertex *vertex = &graph->vertices[i % graph->count];
+        if (i == 2 * graph->count)
+            break;
+        struct vertex *vertex = &graph->vertices[i < graph->count ? i : i - graph->count];
         if (vertex->reached || (i < graph->count && entered[i]))
             continue;
         if (graph->builder->edges.len && !vertex->next.len)

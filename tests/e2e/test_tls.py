@@ -79,8 +79,7 @@ def test_smtp_goes_on_inside_tls_after_starttls(backtalk, real_server, openssl):
 
 def test_a_bug_in_a_renegotiated_hello_is_found_and_replays(backtalk, build_target):
     subprocess.run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
-                   " -subj /CN=a"
-                   " -keyout key.pem -out cert.pem".split(), check=True)
+                   " -subj /CN=a -keyout key.pem -out cert.pem".split(), check=True)
     server = [build_target("renegotiation", "-lssl", "-lcrypto"), "cert.pem", "key.pem"]
     backtalk("fuzz", "-p", "tls12", "--execs", 100000, "--random-seed", 1, "--stop-on-finding",
              "--", server, status=1)

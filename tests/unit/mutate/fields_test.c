@@ -151,8 +151,6 @@ static void any_edits_keep_the_fields_in_place_and_survive_storing(void **state)
                 assert_true(view_equals(buf_view(&instance.bytes), buf_view(&bytes)));
             } else if (way == 1) {
                 mutate_head(&mutator, &instance, &rng);
-            } else if (way == 2) {
-                mutate_variant(&instance, &rng);
             } else {
                 mutate_content(&mutator, &instance, &sources, &rng);
             }
