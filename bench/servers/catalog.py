@@ -149,6 +149,16 @@ CATALOG = (
         env=(("LD_LIBRARY_PATH", "$unpacked/usr/lib/x86_64-linux-gnu/kamailio"),),
     ),
     Server(
+        name="knot",
+        port="udp:5353",
+        packages=(
+            "knot", "libknot13", "libdnssec9", "libzscanner4", "liblmdb0", "liburcu8", "libxdp1",
+        ),
+        program="usr/sbin/knotd",
+        args="-c $dir/knot.conf",
+        env=(("LD_LIBRARY_PATH", "$unpacked/usr/lib/x86_64-linux-gnu"),),
+    ),
+    Server(
         name="gstreamer",
         port="tcp:8554",
         packages=(

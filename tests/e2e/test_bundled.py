@@ -1,5 +1,6 @@
 """The bundled descriptions against Debian's servers."""
 
+import base64
 import re
 
 import pytest
@@ -12,6 +13,7 @@ LOGIN = dict(user="fuzzing", password="fuzzing")
 CASES = [
     ("dns", "dnsmasq", dict(zone="example.test"),
      dict(A="answer", EDNS="answer", TCP_QUERY="answer")),
+    ("dns", "knot", {}, dict(UPDATE="NOTAUTH", SIGNED_UPDATE="empty", AXFR="answer")),
     ("mqtt", "mosquitto", {}, dict(PUBREC_V5="PUBREL", LOSE_SECOND="PUBLISH1", RESUME="PUBLISH1")),
     ("smtp", "exim", dict(LOGIN, domain="example.test"),
      dict(CRAM_RESPONSE="235", LOGIN_PASSWORD="235", BDAT_LAST="250", PIPELINE="354")),
@@ -91,6 +93,18 @@ def test_a_wrong_password_fails_the_digest_login(backtalk, real_server):
     wrong = settings(dict(LOGIN, password="wrong"))
     run = backtalk("check", "-p", "sip", wrong, server.options, "--", server, status=3)
     assert "FAILED  REGISTER was refused" in run.stdout
+
+
+def test_a_password_is_sent_as_it_is(backtalk):
+    password = "a|b `c` [d/e],f..."
+    for protocol, sent in [
+        ("redis", password),
+        ("smtp", base64.b64encode(password.encode()).decode()),
+        ("http", base64.b64encode(f"joe:{password}".encode()).decode()),
+    ]:
+        login = settings(dict(user="joe", password=password))
+        rendered = backtalk("check", "-p", protocol, login, "--render").stdout
+        assert f"{sent}\\r\\n" in rendered
 
 
 def test_the_manual_lists_every_description_and_variable(backtalk):
