@@ -36,7 +36,7 @@ def measure(settings: Settings, server: Server) -> dict[str, str]:
                 edges[kind].append(edges_reached(settings, server, runs[kind][-1].folder))
 
     speeds = {kind: [run.per_second("execs") for run in runs[kind]] for kind in runs}
-    column = {}
+    column: dict[str, str] = {}
     for unit, figures in (("execs/s", speeds), ("edges", edges)):
         column |= {f"{kind}, {unit}": spread(figures[kind]) for kind in programs}
         ratios = (stock / built for stock, built in zip(*figures.values()))

@@ -2,6 +2,8 @@
 
 #include "engine/states.h"
 #include "exec/layered.h"
+#include "exec/vet.h"
+#include "spec/spec.h"
 #include "triage/player.h"
 
 _Static_assert((int)SURVEY_TAKEN == CENSUS_TAKEN && (int)SURVEY_NOT_TAKEN == CENSUS_NOT_TAKEN,
@@ -99,6 +101,39 @@ static bool play(struct survey *survey, size_t index, struct error *err) {
     if (survey->round == CENSUS_BLOCKS) {
         survey->census->conversations++;
         survey->census->faults += survey->play.faulted;
+        survey->census->cut_short += survey->play.outcome == OUTCOME_UNREACHABLE;
+    }
+    return true;
+}
+
+/* As for fuzzing, the fastest that answers the conversations as real sockets do. */
+static bool choose_executor(const struct survey_plan *plan, enum executor_kind *kind,
+                            struct error *err) {
+    if (*kind != EXECUTOR_AUTO || (plan->spec && spec_has_layer(plan->spec)))
+        return true;
+    struct executor_config config = plan->target;
+    config.breakpoints = BREAKPOINTS_NONE;
+    VEC(const struct talk *) talks = {0};
+    for (size_t i = 0; i < plan->count; i++)
+        VEC_PUSH(&talks, &plan->seeds[i].talk);
+    struct buf why = {0};
+    struct executor *executor = executor_start(&config, err);
+    bool ok = executor && executor_vet(&executor, &config, talks.items, talks.len, &why, err);
+    if (ok)
+        *kind = executor_target(executor)->kind;
+    executor_free(executor);
+    buf_free(&why);
+    VEC_FREE(&talks);
+    return ok;
+}
+
+static bool play_round(struct survey *survey, enum census_round round, struct error *err) {
+    const struct survey_plan *plan = survey->plan;
+    survey->round = round;
+    for (size_t i = 0; i < plan->count; i++) {
+        plan->progress(round * plan->count + i, 2 * plan->count);
+        if (!play(survey, i, err))
+            return false;
     }
     return true;
 }
@@ -113,14 +148,9 @@ bool survey_take(const struct survey_plan *plan, struct census *census, struct e
     survey.player = player_new(&survey.config, plan->spec, tracer);
     player_watch(survey.player, &(struct step_watcher){.after = after_step, .context = &survey});
 
-    bool ok = true;
-    for (size_t done = 0; ok && done < 2 * plan->count; done++) {
-        survey.round = done < plan->count ? CENSUS_BLOCKS : CENSUS_BRANCHES;
-        if (survey.round == CENSUS_BRANCHES && !census->saw_branches)
-            break;
-        plan->progress(done, 2 * plan->count);
-        ok = play(&survey, done < plan->count ? done : done - plan->count, err);
-    }
+    bool ok = choose_executor(plan, &survey.config.kind, err) &&
+              play_round(&survey, CENSUS_BLOCKS, err) &&
+              (!census->saw_branches || play_round(&survey, CENSUS_BRANCHES, err));
 
     player_free(survey.player);
     executor_free(survey.executor);

@@ -33,11 +33,21 @@ static bool any_matches(const char *const *patterns, const char *path) {
     return false;
 }
 
+/* The program may have been typed by the name of a link to it. */
+static bool user_names(const struct executor_config *config, char *const *patterns,
+                       const char *path) {
+    char *program = patterns && *patterns ? realpath(config->argv[0], NULL) : NULL;
+    bool is_program = program && strcmp(program, path) == 0;
+    free(program);
+    return any_matches((const char *const *)patterns, path) ||
+           (is_program && any_matches((const char *const *)patterns, config->argv[0]));
+}
+
 bool scope_includes(const struct executor_config *config, const char *path, bool instrumented) {
     if (config->breakpoints == BREAKPOINTS_NONE || any_matches(NEVER, path) ||
-        any_matches((const char *const *)config->no_cover, path))
+        user_names(config, config->no_cover, path))
         return false;
     if (config->cover && *config->cover)
-        return any_matches((const char *const *)config->cover, path);
+        return user_names(config, config->cover, path);
     return !instrumented && !any_matches(SYSTEM, path);
 }

@@ -29,6 +29,7 @@ struct census {
     struct strings states; /* state N is at N - 1 */
     size_t conversations;
     size_t faults;     /* how many of those crashed or hung */
+    size_t cut_short;  /* or went where the executor could not follow */
     bool saw_branches; /* or else the edges are only those that the blocks prove */
 };
 

@@ -139,6 +139,7 @@ json_t *census_summarise(const struct census *census) {
     json_t *summary =
         json_pack("{si sI sI}", "version", SUMMARY_VERSION, "conversations",
                   (json_int_t)census->conversations, "faults", (json_int_t)census->faults);
+    json_object_set_new(summary, "cut_short", json_integer((json_int_t)census->cut_short));
     add_tally(summary, &summer.all);
     json_object_set_new(summary, "branches_followed", json_boolean(census->saw_branches));
     json_object_set_new(summary, "modules", modules);
@@ -244,6 +245,9 @@ void census_format(const json_t *summary, struct buf *out) {
     if (document_count(summary, "faults"))
         buf_printf(out, ", of which %" PRIu64 " crashed or hung",
                    document_count(summary, "faults"));
+    if (document_count(summary, "cut_short"))
+        buf_printf(out, ".\nOnly --executor socket can play %" PRIu64 " of them to the end",
+                   document_count(summary, "cut_short"));
     buf_add_text(out, ".\n\n");
     format_modules(summary, out);
     format_states(json_object_get(summary, "states"), out);

@@ -39,7 +39,7 @@ APART static const char *ask_child(void) {
     int status = 0;
     pid_t child = vfork(); /* NOLINT: a plain fork would be taken for the connection's own */
     if (child == 0)
-        _exit(shared_with_child());
+        _exit(shared_with_child()); /* NOLINT: it touches no memory of the parent */
     if (waitpid(child, &status, 0) != child || (!sink && status != shared_with_child() << 8))
         abort();
     return "child\n";
