@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from . import builds, described, endurance, harness, speed
+from . import builds, described, endurance, harness, jobs, speed
 from .depth import ablation, paper, peers
 from .depth.targets import TARGETS
 from .measure import BenchError
@@ -24,6 +24,7 @@ PARTS = {
     "ablation": ablation,
     "described": described,
     "harness": harness,
+    "jobs": jobs,
     "endurance": endurance,
 }
 QUICK_PARTS = ["speed", "depth"]

@@ -60,6 +60,14 @@ def test_no_single_flight_finds_them(backtalk, build_target, flight):
     assert states[flight - 1]["execs"] == FLIGHT_BUDGET
 
 
+def test_with_a_description_only_a_flights_fields_are_mutated(backtalk, build_target):
+    options = ["-p", TARGETS / "four_flights.description", "--strategies", "head,content"]
+    run = hunt(backtalk, build_target("four_flights"), FLIGHT_BUDGET, 1, options)
+    assert run
+    flights = [line for path in run.glob("corpus/*.talk") for line in sent(path)]
+    assert flights and all(line.startswith("> FLIGHT ") for line in flights)
+
+
 def test_a_harness_in_cxx_runs_alone_and_under_the_fuzzer(backtalk):
     command = [BUILD / "backtalk", "c++", "-O1", "-x", "c++", TARGETS / "four_flights.c"]
     subprocess.run([*command, "-o", "harness"], check=True, env=os.environ | {"BACKTALK_CC": "gcc"})
