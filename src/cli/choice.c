@@ -15,12 +15,21 @@ static void add_blind_sample(struct talk *talk, const struct target_info *target
         talk_add_send(talk, 1, view_of_text("word other 123\r\n"));
 }
 
+/* Samples are played as they stand, so a port that comes from a reply would be the main one. */
+static struct message_list before_named_port(struct message_list path) {
+    size_t len = 0;
+    while (len < path.len &&
+           !(path.items[len]->kind == STEP_OPEN && path.items[len]->reads_replies))
+        len++;
+    return (struct message_list){path.items, len};
+}
+
 static bool vet(struct executor **executor, const struct options *options, const struct spec *spec,
                 const struct seeds *seeds, struct buf *why, struct error *err) {
     VEC(struct talk) own = {0};
     VEC(const struct talk *) samples = {0};
     for (size_t i = 0; spec && i < spec_path_count(spec); i++)
-        spec_path_to_talk(spec, spec_path(spec, i), VEC_ADD(&own));
+        spec_path_to_talk(spec, before_named_port(spec_path(spec, i)), VEC_ADD(&own));
     if (!own.len && !seeds->list.len)
         add_blind_sample(VEC_ADD(&own), executor_target(*executor));
     VEC_EACH (seed, &seeds->list)

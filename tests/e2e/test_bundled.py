@@ -55,12 +55,17 @@ def test_every_message_is_understood(backtalk, real_server, protocol, name, vari
     assert {message: classes[message] for message in replies} == replies
 
 
-@pytest.mark.parametrize("name, words", [
-    ("exim", "smtp, guessed from the greeting"), ("dnsmasq", "dns, guessed from the port"),
-])
-def test_the_description_is_guessed(backtalk, real_server, name, words):
-    server = real_server(name, stock=True)
-    assert words in backtalk("fuzz", server.options, "--execs", 1, "--", server).stderr
+def test_ftp_is_guessed_and_its_transfers_do_not_cost_the_fast_executor(backtalk, real_server):
+    server = real_server("proftpd")
+    run = backtalk("fuzz", settings(LOGIN), server.options, "--execs", 1, "--", server)
+    assert "ftp, guessed from the greeting" in run.stderr
+    assert "with the rewind executor" in run.stderr
+
+
+def test_dns_is_guessed_from_the_port(backtalk, real_server):
+    server = real_server("dnsmasq")
+    run = backtalk("fuzz", server.options, "--execs", 1, "--", server)
+    assert "dns, guessed from the port" in run.stderr
 
 
 def test_an_upstream_answer_reaches_the_client_and_the_cache(backtalk, real_server):

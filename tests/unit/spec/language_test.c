@@ -210,6 +210,7 @@ static void bundled_descriptions_load_cleanly_and_are_guessed(void **state) {
     struct endpoint dns = {.transport = TRANSPORT_UDP, .port = 53},
                     odd = {.transport = TRANSPORT_TCP, .port = 9};
     assert_string_equal(bundled_guess(LITERAL("220 An FTP server\r\n"), &dns).name, "ftp");
+    assert_string_equal(bundled_guess(LITERAL("220 host ESMTP\r\n"), &odd).name, "smtp");
     assert_string_equal(bundled_guess(LITERAL(""), &dns).reason, "port");
     assert_null(bundled_guess(LITERAL("hello\n"), &odd).name);
 }
