@@ -75,10 +75,18 @@ void transcript_send(struct transcript *transcript, uint8_t connection, struct v
                                                            ends_in_mid_line(buf_view(&step->data)));
 }
 
+/* A target's call goes through at once when it is played, so what it says next on another
+ * connection belongs to the step that made it call. */
+static struct step *answered_step(struct transcript *transcript, uint8_t connection) {
+    struct step *step = last_step(transcript);
+    return step -
+           (step->kind == STEP_ACCEPT && step->connection != connection && !step->replies.len);
+}
+
 /* NULL if the step has as many as a file takes. */
 static struct reply *add_reply(struct transcript *transcript, enum reply_kind kind,
                                uint8_t connection) {
-    struct step *step = last_step(transcript);
+    struct step *step = answered_step(transcript, connection);
     if (transcript->full || step->replies.len == TALK_MAX_REPLIES)
         return NULL;
     transcript->memory += 2 * sizeof(struct reply);
@@ -94,7 +102,7 @@ void transcript_reply(struct transcript *transcript, uint8_t connection, struct 
     if (transcript->full || transcript->reply_bytes == TALK_MAX_RECORDED)
         return;
 
-    struct step *step = last_step(transcript);
+    struct step *step = answered_step(transcript, connection);
     struct reply *reply = step->replies.len ? &step->replies.items[step->replies.len - 1] : NULL;
     if (!reply || reply->kind != REPLY_DATA || reply->connection != connection ||
         boundary == BOUNDARY_DATAGRAM)

@@ -134,6 +134,12 @@ def test_a_connection_to_a_named_port_joins_its_conversation(imported):
     assert got[6].startswith(r'>2 DATA "text\n"') and got[7].startswith("close 2 as")
 
 
+def test_a_call_from_the_server_comes_after_the_reply_that_announces_it(imported):
+    main, back = Tcp(), Tcp(client=(2, 20), server=(1, 40001))
+    packets = main.open() + main.chat(b"GET TO 40001\n") + back.open() + main.say(SERVER, b"ok\n")
+    assert imported(pcap(packets + back.chat(b"x")))[0][1:] == [r'< "ok\n"', "accept 2", '<2 "x"']
+
+
 def test_port_picks_a_service_or_lists_them(imported, backtalk):
     both = pcap(login() + udp((1, 4000), (2, 53), b"\1"))
     assert len(imported(both)) == 2
