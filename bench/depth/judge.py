@@ -36,7 +36,9 @@ def replay(launch: Launch, talks: list[Path]) -> None:
 
 def count(launch: Launch) -> Coverage:
     merged = str(launch.folder / "merged.profdata")
-    raw = map(str, launch.folder.glob("profile/*.profraw"))
+    raw = [str(path) for path in launch.folder.glob("profile/*.profraw")]
+    if not raw:
+        raise BenchError(f"{launch.command[0]} wrote no profile. Remove it, to build it again.")
     subprocess.run(["llvm-profdata", "merge", "-sparse", *raw, "-o", merged], check=True)
     export = ["llvm-cov", "export", "-summary-only", f"-instr-profile={merged}", launch.command[0]]
     totals = json.loads(subprocess.check_output(export, stderr=subprocess.DEVNULL))["data"][0]

@@ -91,8 +91,11 @@ class ForJudge(Variant):
         return "llvm-cov"
 
     def environment(self) -> dict[str, str]:
-        flags = "-fprofile-instr-generate -fcoverage-mapping -mllvm -runtime-counter-relocation"
-        own = {"CC": "clang", "CFLAGS": f"-O1 -w {flags}", "LLVM_PROFILE_FILE": "/dev/null"}
+        own = {
+            "CC": "clang -fprofile-instr-generate",  # libtool drops it from CFLAGS when it links
+            "CFLAGS": "-O1 -w -fcoverage-mapping -mllvm -runtime-counter-relocation",
+            "LLVM_PROFILE_FILE": "/dev/null",
+        }
         return super().environment() | own
 
 

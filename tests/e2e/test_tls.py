@@ -85,5 +85,6 @@ def test_a_bug_in_a_renegotiated_hello_is_found_and_replays(backtalk, build_targ
              "--", server, status=1)
     [finding] = Path("backtalk-out/findings").glob("SIGSEGV-*")
     assert "choose_algorithm" in str(read_json(finding / "finding.json")["stack"])
+    assert read_json(finding / "finding.json")["confirmed_by"] == "sockets"
     played = backtalk("replay", "--executor", "socket", finding / "case.talk", status=1)
     assert "reproduced" in played.stdout
