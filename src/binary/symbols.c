@@ -11,6 +11,13 @@
 
 enum { MAX_NAME = 256, MAX_NESTING = 64 };
 
+struct unit_range {
+    Dwarf_Addr start;
+    Dwarf_Addr end;
+    Dwarf_Addr bias;
+    Dwarf_Die *unit;
+};
+
 struct symbols {
     Dwfl *dwfl;
     Dwfl_Module *module; /* NULL if the file cannot be read */
@@ -18,6 +25,7 @@ struct symbols {
     bool lines;
     struct map by_offset; /* into places */
     VEC(struct place *) places;
+    VEC(struct unit_range) units; /* filled at the first need */
     struct strings names;
 };
 
@@ -63,6 +71,7 @@ void symbols_free(struct symbols *symbols) {
     VEC_EACH (place, &symbols->places)
         free(*place);
     VEC_FREE(&symbols->places);
+    VEC_FREE(&symbols->units);
     strings_free(&symbols->names);
     map_free(&symbols->by_offset);
     dwfl_end(symbols->dwfl);
@@ -156,14 +165,29 @@ static struct place *descend(struct symbols *symbols, Dwarf_Die *scope, Dwarf_Ad
     return outer;
 }
 
+static void list_units(struct symbols *symbols) {
+    struct unit_range range = {0};
+    VEC_RESERVE(&symbols->units, 1);
+    while ((range.unit = dwfl_module_nextcu(symbols->module, range.unit, &range.bias))) {
+        Dwarf_Addr base;
+        for (ptrdiff_t at = 0;
+             (at = dwarf_ranges(range.unit, at, &base, &range.start, &range.end)) > 0;)
+            VEC_PUSH(&symbols->units, range);
+    }
+}
+
 /* clang writes no .debug_aranges, without which elfutils finds no unit by itself. */
-static Dwarf_Die *find_unit(Dwfl_Module *module, Dwarf_Addr address, Dwarf_Addr *bias) {
-    Dwarf_Die *unit = dwfl_module_addrdie(module, address, bias);
+static Dwarf_Die *find_unit(struct symbols *symbols, Dwarf_Addr address, Dwarf_Addr *bias) {
+    Dwarf_Die *unit = dwfl_module_addrdie(symbols->module, address, bias);
     if (unit && dwarf_haspc(unit, address - *bias) == 1)
         return unit;
-    for (unit = NULL; (unit = dwfl_module_nextcu(module, unit, bias));)
-        if (dwarf_haspc(unit, address - *bias) == 1)
-            return unit;
+    if (!symbols->units.items)
+        list_units(symbols);
+    VEC_EACH (range, &symbols->units) {
+        *bias = range->bias;
+        if (address - *bias >= range->start && address - *bias < range->end)
+            return range->unit;
+    }
     return NULL;
 }
 
@@ -179,7 +203,7 @@ static struct place *look_up(struct symbols *symbols, Dwarf_Addr address) {
     if (!symbols->module)
         return new_place(symbols, NULL, NULL);
     Dwarf_Addr bias = 0;
-    Dwarf_Die *unit = symbols->lines ? find_unit(symbols->module, address, &bias) : NULL;
+    Dwarf_Die *unit = symbols->lines ? find_unit(symbols, address, &bias) : NULL;
     Dwarf_Files *files = NULL;
     struct place *place = NULL;
     if (unit && dwarf_getsrcfiles(unit, &files, NULL) == 0)
