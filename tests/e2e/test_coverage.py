@@ -92,7 +92,9 @@ def test_lcov_tells_the_lines_that_ran(backtalk, build_target, compiler):
 def test_a_run_is_measured_on_its_own_build_or_another(backtalk, build_target):
     server = build_target("stock", TARGETS / "stock_part.c", asan=True)
     backtalk("fuzz", "-o", "run", "-i", write_talks("seeds", "a b"), "--execs", 1, "--", server)
-    own = coverage(backtalk, "run")
+    own = coverage(backtalk, "--lcov", "own.info", "run")
+    sources = re.findall(r"^SF:(.*)$", Path("own.info").read_text(), re.M)
+    assert sources and all(Path(source).is_file() for source in sources)
     plain = coverage(backtalk, "run", "--", build_stock(build_target))
     assert own["conversations"] == plain["conversations"] > 0
     assert 0 < plain["blocks"]["hit"] < own["blocks"]["hit"] < own["blocks"]["total"]
