@@ -77,12 +77,12 @@ def test_padded_crashes_are_grouped_and_cut_down_under_gcc(backtalk, build_targe
 
 
 @pytest.mark.parametrize("kind", ["SIGSEGV", "double-free", "SIGABRT", "hang"])
-def test_gdb_stops_at_the_fault(each_backtalk, build_target, kind):
+def test_gdb_stops_at_the_fault(ordinary_backtalk, build_target, kind):
     _, function, messages = next(bug for bug in ZOO_BUGS if bug[0] == kind)
     write_talk("case.talk", "HELLO me", *messages)
     with write("commands", "info args", "quit").open() as commands:
-        session = each_backtalk("replay", "--gdb", "case.talk", LIMITS, "--",
-                                build_zoo(build_target), stdin=commands, status=1)
+        session = ordinary_backtalk("replay", "--gdb", "case.talk", LIMITS, "--",
+                                    build_zoo(build_target), stdin=commands, status=1)
     assert re.search(rf"^#\d+ .*\b{function} \(", session.stdout, re.MULTILINE)
     assert re.search(r"\(gdb\) (visit|context) = ", session.stdout)
     assert verdict(session) == "reproduced"

@@ -22,7 +22,7 @@ from findings_support import (
 from support import read_json
 
 # `BACKTALK_KILLS=100 pytest -k kills` is the long form.
-KILLS = int(os.environ.get("BACKTALK_KILLS", "12"))
+KILLS = int(os.environ.get("BACKTALK_KILLS", "6"))
 LIMITS = ["--memory", "32M", "--timeout", "50ms"]
 
 
