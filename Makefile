@@ -6,7 +6,7 @@ PREFIX ?= /usr/local
 # Debian's own, which sees the python3-* packages.
 PYTHON ?= /usr/bin/python3
 NEED = scripts/install-packages build
-CTEST = ctest --output-on-failure --timeout 120 -j $(shell nproc) --test-dir
+CTEST = ctest --output-on-failure --timeout 300 -j $(shell nproc) --test-dir
 MAKEFLAGS += --no-print-directory
 
 all: build/build.ninja
@@ -51,8 +51,9 @@ build/sanitized/build.ninja:
 	    -DCMAKE_C_FLAGS=-O1 -DBACKTALK_SANITIZE=address,undefined >/dev/null
 
 test-sanitized: build/sanitized/build.ninja
-	@cmake --build build/sanitized --target all unit-tests
+	@cmake --build build/sanitized --target all unit-tests fuzzers
 	@$(CTEST) build/sanitized
+	@scripts/fuzz-self build/sanitized/tests -seed=1 -runs=500 -max_len=4096
 
 test-e2e: all
 	@$(PYTHON) -m pytest -q -n auto --durations=10 $(PYTEST_FLAGS)
@@ -90,7 +91,7 @@ format:
 FUZZ_SECONDS ?= 30
 fuzz-self: build/sanitized/build.ninja
 	@cmake --build build/sanitized --target fuzzers
-	@scripts/fuzz-self build/sanitized/tests $(FUZZ_SECONDS)
+	@scripts/fuzz-self build/sanitized/tests -max_total_time=$(FUZZ_SECONDS)
 
 clean:
 	rm -rf build
