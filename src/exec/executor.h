@@ -114,7 +114,11 @@ enum case_flags {
      * next, carries on from there; one without steps just resets. Push and pop reset too. */
     CASE_CONTINUES = 1 << 2,
     CASE_ACCEPTS_LATER = 1 << 8, /* a case that carries on from this one has a STEP_ACCEPT */
+    CASE_UNMEASURED = 1 << 9,    /* its features may be left out, where that saves time */
 };
+
+/* Where states are replayed, a batch ends early after this long, so that a run stops on time. */
+enum { EXECUTOR_LONGEST_BATCH_MS = 1000 };
 
 enum { EXECUTOR_MAX_BATCH = 256, EXECUTOR_MAX_DEPTH = 64 };
 

@@ -7,6 +7,7 @@
 #include "exec/layered.h"
 
 #include "base/arena.h"
+#include "base/clock.h"
 #include "exec/backend.h"
 #include "spec/context.h"
 
@@ -168,12 +169,20 @@ static const struct result *run_step(struct layered *self, struct context *conte
     return result;
 }
 
+static unsigned flags_before(const struct step *steps, size_t count) {
+    return CASE_CONTINUES | (steps_accept(steps, count) ? CASE_ACCEPTS_LATER : 0);
+}
+
 static bool replay_prefix(struct layered *self, size_t index, struct error *err) {
-    struct context *context = self->cases[index].context;
+    const struct waiting_case *waiting = &self->cases[index];
+    struct context *context = waiting->context;
+    unsigned for_case =
+        flags_before(waiting->steps, waiting->count) | (waiting->flags & CASE_ACCEPTS_LATER);
     for (size_t i = 0; i < self->prefix.steps.len && self->results[index].outcome == OUTCOME_IDLE;
          i++) {
-        const struct result *part =
-            run_step(self, context, &self->prefix.steps.items[i], CASE_CONTINUES, err);
+        struct step *step = &self->prefix.steps.items[i];
+        unsigned flags = flags_before(step + 1, self->prefix.steps.len - i - 1) | for_case;
+        const struct result *part = run_step(self, context, step, flags | CASE_UNMEASURED, err);
         if (!part)
             return false;
         take_outcome(self, &self->results[index], part);
@@ -192,7 +201,8 @@ static bool run_stepwise(struct layered *self, size_t index, struct error *err) 
     if (from_start && !replay_prefix(self, index, err))
         return false;
     for (size_t i = 0; i < waiting->count && result->outcome == OUTCOME_IDLE; i++) {
-        unsigned flags = waiting->flags | (i + 1 < waiting->count ? CASE_CONTINUES : 0);
+        size_t left = waiting->count - i - 1;
+        unsigned flags = waiting->flags | (left ? flags_before(&waiting->steps[i + 1], left) : 0);
         const struct result *part =
             run_step(self, waiting->context, &waiting->steps[i], flags, err);
         if (!part)
@@ -238,6 +248,7 @@ static const struct result *layered_run(struct executor *executor, struct error 
     struct layered *self = layered_of(executor);
     arena_reset(&self->result_memory);
     bool ok = true, cut_short = false;
+    uint64_t end_ms = clock_now_ms() + EXECUTOR_LONGEST_BATCH_MS;
     for (size_t next = 0; ok && next < self->case_count;) {
         if (cut_short)
             self->results[next++] = (struct result){.outcome = OUTCOME_SKIPPED};
@@ -245,7 +256,8 @@ static const struct result *layered_run(struct executor *executor, struct error 
             ok = is_single(self, next) ? run_singles(self, &next, err)
                                        : run_stepwise(self, next++, err);
         enum outcome last = self->results[next - 1].outcome;
-        cut_short = last == OUTCOME_HUNG || last == OUTCOME_SKIPPED;
+        cut_short = last == OUTCOME_HUNG || last == OUTCOME_SKIPPED ||
+                    (self->replays && clock_now_ms() > end_ms);
     }
     return end_batch(self, ok);
 }

@@ -2,9 +2,6 @@
 
 #include "base/clock.h"
 
-/* A batch that takes longer ends early, so that a run still reports and stops on time. */
-enum { LONGEST_BATCH_MS = 1000 };
-
 static void add_copies(struct talk *talk, const struct step *steps, size_t count) {
     for (size_t i = 0; i < count; i++) {
         struct step bare = steps[i];
@@ -40,6 +37,12 @@ bool replayer_add(struct executor *executor, const struct step *steps, size_t co
 
 static bool answers(const struct step *steps, size_t count, size_t index, bool accepts_later) {
     return accepts_later || steps_accept(steps + index + 1, count - index - 1);
+}
+
+static enum live_features features_for(unsigned flags) {
+    if (flags & CASE_UNMEASURED)
+        return LIVE_NO_FEATURES;
+    return flags & CASE_ALL_FEATURES ? LIVE_ALL_FEATURES : LIVE_UNKNOWN_FEATURES;
 }
 
 /* Gives the result of the last step that ran, or NULL. */
@@ -78,7 +81,7 @@ static bool run_case(struct replayer *replayer, const struct step *steps,
     }
     for (size_t i = 0; i < given.count && whole->outcome == OUTCOME_IDLE; i++) {
         struct live_manner manner = {
-            .features = given.flags & CASE_ALL_FEATURES ? LIVE_ALL_FEATURES : LIVE_UNKNOWN_FEATURES,
+            .features = features_for(given.flags),
             .answers = answers(steps, given.count, i, accepts_later),
         };
         bool last = i + 1 == given.count && !(given.flags & CASE_CONTINUES);
@@ -98,7 +101,7 @@ const struct result *replayer_run(struct executor *executor, struct error *err) 
     size_t count = replayer->case_count;
     bool ok = true;
     transcript_clear(&replayer->transcript);
-    for (size_t i = 0; ok && i < count && spent_ns / 1000000 < LONGEST_BATCH_MS; i++) {
+    for (size_t i = 0; ok && i < count && spent_ns / 1000000 < EXECUTOR_LONGEST_BATCH_MS; i++) {
         ok = run_case(replayer, steps, replayer->cases[i], err);
         steps += replayer->cases[i].count;
         spent_ns = clock_now_ns() - began_ns;
