@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from . import builds, described, endurance, harness, jobs, speed
+from . import builds, described, endurance, harness, jobs, speed, stock
 from .depth import ablation, paper, peers
 from .depth.targets import TARGETS
 from .measure import BenchError
@@ -19,6 +19,7 @@ from .settings import Settings
 PARTS = {
     "speed": speed,
     "builds": builds,
+    "stock": stock,
     "depth": peers,
     "paper": paper,
     "ablation": ablation,

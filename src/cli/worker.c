@@ -173,6 +173,7 @@ bool fuzz_inputs_guess(struct fuzz_inputs *inputs, struct options *options,
 
 void worker_free(struct worker *worker) {
     engine_free(worker->engine);
+    unstable_free(&worker->unstable);
     reach_free(worker->reach);
     if (worker->executor)
         executor_free(worker->executor);
@@ -292,6 +293,9 @@ json_t *worker_stats(struct worker *worker) {
     for (size_t i = 0; i < executed.spent_count; i++)
         json_object_set_new(spent, executed.spent[i].name, count_if(true, executed.spent[i].count));
     json_object_set_new(stats, "workers_spent", spent);
+    json_object_set_new(stats, "unstable_table",
+                        unstable_table(&worker->unstable, worker->executor, counts.unstable_edges,
+                                       counts.unstable_count));
     engine_tabulate(worker->engine, stats);
     add_reach(stats, worker);
     return stats;

@@ -3,6 +3,7 @@
 
 #include "cli/afl_mutator.h"
 #include "cli/options.h"
+#include "cli/unstable.h"
 #include "engine/engine.h"
 #include "report/reach.h"
 #include "talk/seeds.h"
@@ -35,6 +36,7 @@ struct worker {
     struct engine *engine;
     struct reach *reach;
     size_t edges_placed; /* in it */
+    struct unstable unstable;
     uint64_t start_ns;
 };
 

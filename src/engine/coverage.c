@@ -6,6 +6,7 @@ void coverage_free(struct coverage *coverage) {
     VEC_FREE(&coverage->firsts);
     map_free(&coverage->blocks);
     map_free(&coverage->unstable);
+    VEC_FREE(&coverage->unstable_edges);
 }
 
 static uint8_t bucket_bit(uint32_t feature) {
@@ -70,9 +71,17 @@ void coverage_add(struct coverage *coverage, struct node *node, const uint32_t *
 }
 
 void coverage_dismiss(struct coverage *coverage, const uint32_t *features, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (learn(coverage, features[i]))
-            map_add(&coverage->unstable, feature_edge(features[i]), 0);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t edge = feature_edge(features[i]);
+        if (!learn(coverage, features[i]))
+            continue;
+        if (map_add(&coverage->unstable, edge, 0)) {
+            VEC_PUSH(&coverage->unstable_edges, edge);
+            continue;
+        }
+        for (uint32_t bucket = 0; bucket < FEATURE_BUCKETS; bucket++)
+            learn(coverage, edge * FEATURE_BUCKETS + bucket);
+    }
 }
 
 double coverage_stability(const struct coverage *coverage) {

@@ -14,7 +14,8 @@ struct coverage {
         const struct state *state; /* in which the step was taken; NULL before the first */
     }) firsts;
     struct map blocks;
-    struct map unstable; /* edges that a case showed and its rerun did not */
+    struct map unstable;          /* edges that a case showed and its rerun did not */
+    VEC(uint32_t) unstable_edges; /* the same, in the order found */
     size_t edges;
 };
 
@@ -27,7 +28,8 @@ enum merit coverage_merit(const struct coverage *coverage, const uint32_t *featu
 void coverage_add(struct coverage *coverage, struct node *node, const uint32_t *features,
                   size_t count);
 
-/* Gives up on those of the features that are still unknown, so that they stop looking new. */
+/* Gives up on those of the features that are still unknown, so that they stop looking new. An edge
+ * that disappoints twice is masked, whatever its count. */
 void coverage_dismiss(struct coverage *coverage, const uint32_t *features, size_t count);
 
 /* From 0 to 1. */

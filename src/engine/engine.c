@@ -244,6 +244,8 @@ struct engine_counts engine_counts(const struct engine *engine) {
         .edges = coverage->edges,
         .states = engine->corpus.states.list.len,
         .stability = coverage_stability(coverage),
+        .unstable_edges = coverage->unstable_edges.items,
+        .unstable_count = coverage->unstable_edges.len,
     };
 }
 

@@ -43,6 +43,8 @@ struct engine_counts {
     size_t edges;
     size_t states;
     double stability;
+    const uint32_t *unstable_edges; /* until the engine next runs */
+    size_t unstable_count;
 };
 
 struct engine_counts engine_counts(const struct engine *engine);

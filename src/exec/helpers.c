@@ -52,7 +52,7 @@ static size_t count_sockets(pid_t process) {
 
 static void visit(struct survey *survey, pid_t process, int depth) {
     struct strings threads = list_of(process, "task");
-    survey->processes += depth > 0;
+    survey->processes += depth && *proc_read(survey->text, process, "cmdline"); /* or a zombie */
     if (depth && survey->seeks_sockets)
         survey->sockets += count_sockets(process);
     VEC_EACH (name, &threads) {
@@ -77,6 +77,15 @@ static bool look(pid_t keeper, struct helpers_watch *watch, struct survey *surve
 
 bool helpers_busy(pid_t keeper, struct helpers_watch *watch) {
     return keeper > 0 && look(keeper, watch, &(struct survey){0});
+}
+
+bool helpers_run(pid_t keeper) {
+    struct helpers_watch watch = {0};
+    struct survey survey = {0};
+    if (keeper > 0)
+        look(keeper, &watch, &survey);
+    buf_free(&watch.text);
+    return survey.processes;
 }
 
 static NORETURN void become_helper(const struct process_config *config, const char *command) {
@@ -111,7 +120,6 @@ static NORETURN void keep(const struct process_config *config, int line, int out
             if (helper == 0)
                 become_helper(config, *command);
             send(LINE, &status, sizeof status, MSG_NOSIGNAL);
-            close(STDIN_FILENO);
             if (waitpid(helper, &status, 0) == helper && status)
                 send(LINE, &status, sizeof status, MSG_NOSIGNAL);
             _exit(0);
@@ -148,7 +156,7 @@ static bool start_one(pid_t keeper, int line, const char *command, struct helper
         bool busy = look(keeper, watch, &survey);
         if (recv(line, &status, sizeof status, MSG_DONTWAIT) > 0 || busy)
             stirred_ms = now_ms;
-        else if (survey.sockets > before.sockets || survey.processes <= before.processes + 1 ||
+        else if (survey.sockets > before.sockets || survey.processes <= before.processes ||
                  now_ms - stirred_ms > REST_WITHOUT_SOCKET_MS)
             return true;
     }

@@ -9,6 +9,9 @@
  * waitpid() with __WALL sees. */
 MUST_USE pid_t helpers_start(const struct process_config *config, int output, struct error *err);
 
+/* False if there is no keeper, or the helpers have only prepared something and are gone. */
+bool helpers_run(pid_t keeper);
+
 /* A look at the keeper's descendants. Starts zeroed. */
 struct helpers_watch {
     uint64_t spent_ns;

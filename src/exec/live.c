@@ -13,9 +13,6 @@
 
 enum { SILENCE_S = 60 };
 
-/* What the target writes as it starts piles up, as in a log. */
-enum { STARTS_PER_SANDBOX = 2000 };
-
 struct live {
     struct agent_setup setup;
     struct launch launch;
@@ -170,9 +167,8 @@ void live_free(struct live *live) {
 }
 
 bool live_restart(struct live *live, struct error *err) {
-    const struct executor_config *config = &live->setup.config;
-    bool worn = live->starts++ >= STARTS_PER_SANDBOX && !(config->helpers && *config->helpers);
-    if (live->process && !worn && !live->restarts_fail &&
+    live->starts++;
+    if (live->process && !live->restarts_fail &&
         send_all(live,
                  view_of(&(struct agent_order){.restarts = true}, sizeof(struct agent_order))) &&
         take_greeting(live)) {

@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -21,11 +22,12 @@ enum {
     PATIENCE_MS = 3000, /* for a reply or a fault, once the target sleeps */
     AFTERMATH_MS = 300, /* for a fault after the reply */
     STEP_EXTRA_MS = 10000,
-    SHORTEST_PAUSE_NS = 20000,
+    SHORTEST_PAUSE_NS = 50000,
     LONGEST_PAUSE_NS = 5000000,
-    PAUSE_PART = 16,         /* of the time waited so far, which bounds what a pause can waste */
+    PAUSE_PART = 8,          /* of the time waited so far, which bounds what a pause can waste */
     LOOK_EVERY_NS = 2000000, /* at least, while tasks keep stopping for us */
     WEIGH_EVERY_MS = 2,
+    STARTS_PER_SANDBOX = 2000, /* what the target writes as it starts piles up, as in a log */
 };
 
 struct agent {
@@ -36,8 +38,11 @@ struct agent {
     struct helpers_watch helpers;
     int stops; /* readable when a task has stopped or ended */
 
-    int changes;          /* see live_files.h */
+    int changes; /* see live_files.h */
+    unsigned restarts;
     uint64_t fingerprint; /* of the files when the target was ready */
+    uint64_t bytes;       /* of memory, as last weighed */
+    uint64_t quickest_start_ns;
     struct ports first_ports;
     struct agent_greeting greeting;
     struct wires wires;
@@ -58,10 +63,10 @@ static void drain_stops(const struct agent *agent) {
 }
 
 /* Ends early when a task stops, bytes come, or the fuzzer goes away. */
-static void pause_after(const struct agent *agent, uint64_t waited_ns) {
+static void pause_for(const struct agent *agent, uint64_t ns) {
     struct pollfd events[2 + TALK_MAX_CONNECTIONS] = {{agent->stops, POLLIN, 0},
                                                       {AGENT_FD, POLLRDHUP, 0}};
-    uint64_t ns = MIN(SHORTEST_PAUSE_NS + waited_ns / PAUSE_PART, (uint64_t)LONGEST_PAUSE_NS);
+    ns = MIN(ns, (uint64_t)LONGEST_PAUSE_NS);
     ppoll(events, 2 + wires_watch(&agent->wires, events + 2),
           &(struct timespec){.tv_nsec = (long)ns}, NULL);
     if (events[1].revents)
@@ -70,13 +75,18 @@ static void pause_after(const struct agent *agent, uint64_t waited_ns) {
         drain_stops(agent);
 }
 
+static uint64_t pause_after(uint64_t waited_ns) {
+    return SHORTEST_PAUSE_NS + waited_ns / PAUSE_PART;
+}
+
 /* A look costs as much as several breakpoints, so while those keep coming there is none. */
 static struct activity tend_and_look(struct agent *agent) {
     for (uint64_t end_ns = clock_now_ns() + LOOK_EVERY_NS;
          tasks_tend(&agent->tasks) && clock_now_ns() < end_ns;)
-        pause_after(agent, 0);
+        pause_for(agent, SHORTEST_PAUSE_NS);
     struct activity activity = tasks_look(&agent->tasks);
-    activity.busy |= helpers_busy(agent->process->keeper, &agent->helpers);
+    if (helpers_busy(agent->process->keeper, &agent->helpers))
+        activity.busy = activity.awake = true;
     return activity;
 }
 
@@ -113,6 +123,17 @@ static void publish(struct agent_greeting *greeting, const struct endpoint *endp
         greeting->listeners[greeting->listener_count++] = *endpoint;
 }
 
+/* What was loaded or executed during a step is measured from the next one on. */
+static void survey_new_code(struct agent *agent) {
+    struct ports ports = {0};
+    VEC_EACH (task, &agent->tasks.list) {
+        if (task->has_new_code && is_for_fuzzing(agent) && ports_add(&ports, task->id))
+            gauge_survey(&agent->gauge, task->id);
+        task->has_new_code = false;
+    }
+    VEC_FREE(&ports.list);
+}
+
 /* Returns whether the target is ready for a conversation. */
 static bool take_stock(struct agent *agent) {
     struct agent_greeting *greeting = &agent->greeting;
@@ -127,8 +148,8 @@ static bool take_stock(struct agent *agent) {
         publish(greeting, &port->endpoint);
     if (ready) {
         gauge_choose_source(&agent->gauge, holders.items, holders.len, agent->tasks.managed);
-        VEC_EACH (holder, &holders)
-            gauge_survey(&agent->gauge, *holder);
+        agent->bytes = tasks_weigh(&agent->tasks);
+        survey_new_code(agent);
     }
     VEC_FREE(&holders);
     return ready;
@@ -138,17 +159,19 @@ static enum agent_start await_ready(struct agent *agent) {
     struct tasks *tasks = &agent->tasks;
     uint64_t began_ns = clock_now_ns(), stirred_ns = began_ns;
     for (bool stirred = true;;) {
-        bool busy = tend_and_look(agent).busy;
+        struct activity activity = tend_and_look(agent);
         uint64_t now_ns = clock_now_ns(), waited_ms = (now_ns - began_ns) / 1000000;
         agent->greeting.detail = tasks->stricken ? tasks->fatal_signal : tasks->wait_status;
         if (tasks->stricken)
             return AGENT_CRASHED;
         if (tasks->list.len == 0)
             return AGENT_EXITED;
-        if (busy || (stirred && is_for_fuzzing(agent) && tasks_hurry(tasks, false))) {
+        if (activity.busy || (stirred && is_for_fuzzing(agent) && tasks_hurry(tasks, false))) {
             stirred = true;
             stirred_ns = now_ns;
         } else if (stirred && take_stock(agent)) {
+            agent->quickest_start_ns =
+                MIN(agent->quickest_start_ns ?: UINT64_MAX, now_ns - began_ns);
             return AGENT_READY;
         } else {
             stirred = false;
@@ -157,7 +180,11 @@ static enum agent_start await_ready(struct agent *agent) {
         if (waited_ms > (knocks ? QUIET_START_MS : START_MS) ||
             (now_ns - stirred_ns) / 1000000 > QUIET_START_MS)
             return AGENT_SILENT;
-        pause_after(agent, now_ns - began_ns);
+        /* Each look takes time from the target, which cannot be ready much sooner than ever. */
+        uint64_t soonest_ns = began_ns + agent->quickest_start_ns / 8 * 7;
+        if (activity.awake || !stirred)
+            pause_for(agent,
+                      MAX(pause_after(now_ns - began_ns), soonest_ns - MIN(soonest_ns, now_ns)));
     }
 }
 
@@ -180,6 +207,7 @@ static enum agent_start restart(struct agent *agent) {
     tasks_kill(&agent->tasks);
     bool changed = files_fingerprint(agent->changes) != agent->fingerprint;
     offers_withdraw(&agent->offers);
+    changed |= agent->changes >= 0 && ++agent->restarts == STARTS_PER_SANDBOX;
     return changed ? AGENT_FILES_CHANGED : start(agent);
 }
 
@@ -208,8 +236,11 @@ static const struct port *find_port(const struct agent *agent, const struct port
 
 static void dial(struct agent *agent, const struct agent_order *order) {
     struct ports ports = {0};
-    list_ports(agent, &ports, NULL);
-    const struct port *port = find_port(agent, &ports, &order->to);
+    /* In the sandbox, nobody else can have taken the main listener's place. */
+    bool is_known = agent->process->sandbox && !order->to.port && !order->to.transport;
+    if (!is_known)
+        list_ports(agent, &ports, NULL);
+    const struct port *port = find_port(agent, is_known ? &agent->first_ports : &ports, &order->to);
     if (port)
         wires_dial(&agent->wires, order->connection, port, agent->process->sandbox);
     else
@@ -267,27 +298,20 @@ static void settle(struct agent *agent, const struct agent_order *order, uint64_
             !moved && !activity.busy &&
             !(is_for_fuzzing(agent) && tasks_hurry(&agent->tasks, agent->report.reply_count == 0));
         bool weighs = idle || waited_ms >= weighed_ms + WEIGH_EVERY_MS;
-        weighed_ms = weighs ? waited_ms : weighed_ms;
-        if (judge(agent, activity, weighs && tasks_memory(&agent->tasks) > most_bytes)) {
+        if (weighs) {
+            weighed_ms = waited_ms;
+            agent->bytes = tasks_weigh(&agent->tasks);
+        }
+        if (judge(agent, activity, agent->bytes > most_bytes)) {
             wires_pump(&agent->wires);
             return;
         }
         if ((idle && waited_ms >= order->wait_ms + patience_ms(agent, order)) ||
             waited_ms >= longest_ms)
             return;
-        if (!moved)
-            pause_after(agent, waited_ns);
+        if (!moved && (activity.awake || idle)) /* else the next look may tell at once */
+            pause_for(agent, pause_after(waited_ns));
     }
-}
-
-/* What was loaded or executed during a step is measured from the next one on. */
-static void survey_those_that_ran(struct agent *agent) {
-    struct ports ports = {0};
-    VEC_EACH (task, &agent->tasks.list)
-        if (task->id == task->process && tasks_ran(&agent->tasks, task->id) &&
-            ports_add(&ports, task->id))
-            gauge_survey(&agent->gauge, task->id);
-    VEC_FREE(&ports.list);
 }
 
 static void tell(struct view bytes) {
@@ -312,20 +336,20 @@ static void run_step(struct agent *agent, const struct agent_order *order, struc
     agent->features.len = agent->replies.len = agent->evidence.len = 0;
     agent->config.timeout_ms = order->timeout_ms;
     choose_answers(agent, order, was_silent);
-    uint64_t most_bytes = tasks_memory(&agent->tasks) + agent->config.memory_bytes;
+    uint64_t most_bytes = agent->bytes + agent->config.memory_bytes;
 
     gauge_begin_step(&agent->gauge, order->manner.features);
     tasks_mark(&agent->tasks);
     act(agent, order, data);
     settle(agent, order, most_bytes);
     agent->report.feature_count = (uint32_t)gauge_end_step(&agent->gauge, &agent->features);
-    if (is_for_fuzzing(agent) && agent->report.outcome == OUTCOME_IDLE)
-        survey_those_that_ran(agent);
+    survey_new_code(agent);
 
-    tell(view_of(&agent->report, sizeof agent->report));
-    tell(buf_view(&agent->features));
-    tell(buf_view(&agent->replies));
-    tell(buf_view(&agent->evidence));
+    struct buf *packet = &agent->features; /* in one piece, or each would wake the fuzzer */
+    memcpy(buf_splice(packet, 0, 0, sizeof agent->report), &agent->report, sizeof agent->report);
+    buf_add(packet, buf_view(&agent->replies));
+    buf_add(packet, buf_view(&agent->evidence));
+    tell(buf_view(packet));
 }
 
 /* Tasks must be tended between steps too, or one that got a signal would stay stopped. */
@@ -359,8 +383,8 @@ static void set_up(struct agent *agent, const struct process_config *process,
         .tasks = {&agent->gauge, setup->map != NULL, on_call, agent},
         .wires = {.report = &agent->report, .bytes = &agent->replies},
         .offers.anywhere = process->sandbox,
-        /* A helper's files change at its own pace, and it may take seconds to start. */
-        .changes = process->sandbox && !process->keeper ? files_open_changes() : -1,
+        /* A helper that runs changes files at its own pace, and may take seconds to start. */
+        .changes = process->sandbox && !helpers_run(process->keeper) ? files_open_changes() : -1,
     };
     if (process->sandbox)
         offers_claim_all_addresses();
@@ -371,6 +395,7 @@ static void set_up(struct agent *agent, const struct process_config *process,
     sigfillset(&blocked); /* a server may signal everyone that it can */
     sigprocmask(SIG_SETMASK, &blocked, NULL);
     fcntl(AGENT_FD, F_SETFD, FD_CLOEXEC);
+    mallopt(M_TRIM_THRESHOLD, 16 << 20); /* or the heap would shrink and grow in each case */
     prctl(PR_SET_NAME, "bt-agent");
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_TIMERSLACK, SHORTEST_PAUSE_NS / 4);

@@ -142,7 +142,8 @@ static bool is_fatal(struct tasks *tasks, pid_t id, int signal) {
 static void handle_event(struct tasks *tasks, struct task task, int event) {
     unsigned long message = 0;
     struct port destination;
-    trace(PTRACE_GETEVENTMSG, task.id, (uintptr_t)&message);
+    if (event <= PTRACE_EVENT_EXEC)
+        trace(PTRACE_GETEVENTMSG, task.id, (uintptr_t)&message);
     pid_t other = (pid_t)message;
     switch (event) {
     case PTRACE_EVENT_FORK:
@@ -157,6 +158,7 @@ static void handle_event(struct tasks *tasks, struct task task, int event) {
     case PTRACE_EVENT_EXEC:
         if (other != task.id)
             dismiss(tasks, other); /* the thread has taken its leader's id */
+        enrol(tasks, task.id)->has_new_code = true;
         gauge_executed(tasks->gauge, task.id);
         break;
     case PTRACE_EVENT_EXIT:
@@ -214,13 +216,6 @@ void tasks_mark(struct tasks *tasks) {
     }
 }
 
-bool tasks_ran(const struct tasks *tasks, pid_t process) {
-    VEC_EACH (task, &tasks->list)
-        if (task->process == process && task->step_ns)
-            return true;
-    return false;
-}
-
 /* A sanitizer's shadow is mapped from the start and stays mostly untouched, so it is left out. */
 static uint64_t memory_of(const char *status) {
     enum { SHADOW_KB = 1 << 30 };
@@ -228,20 +223,26 @@ static uint64_t memory_of(const char *status) {
     return (mapped_kb < SHADOW_KB ? mapped_kb : proc_number(status, "\nRssAnon:")) << 10;
 }
 
-uint64_t tasks_memory(struct tasks *tasks) {
+uint64_t tasks_weigh(struct tasks *tasks) {
     uint64_t bytes = 0;
-    VEC_EACH (task, &tasks->list)
-        if (task->id == task->process)
-            bytes += memory_of(proc_read(&tasks->text, task->id, "status"));
+    VEC_EACH (task, &tasks->list) {
+        if (task->id != task->process)
+            continue;
+        const char *status = proc_read(&tasks->text, task->id, "status");
+        uint64_t code_kb = proc_number(status, "\nVmExe:") + proc_number(status, "\nVmLib:");
+        task->has_new_code |= code_kb != task->code_kb;
+        task->code_kb = code_kb;
+        bytes += memory_of(status);
+    }
     return bytes;
 }
 
 struct activity tasks_look(struct tasks *tasks) {
     struct activity activity = {0};
     VEC_EACH (task, &tasks->list) {
-        activity.busy = activity.busy || proc_is_awake(&tasks->text, task->id);
+        activity.awake = activity.awake || proc_is_awake(&tasks->text, task->id);
         uint64_t spent_ns = MAX(proc_spent_ns(&tasks->text, task->id), task->spent_ns);
-        activity.busy |= spent_ns != task->spent_ns;
+        activity.busy |= activity.awake || spent_ns != task->spent_ns;
         task->step_ns += spent_ns - task->spent_ns;
         task->spent_ns = spent_ns;
         uint64_t own_ns = task->step_ns - MIN(task->step_ns, (uint64_t)task->stops * STOP_NS);

@@ -14,6 +14,8 @@ struct task {
     uint64_t spent_ns; /* processor time, as last seen */
     uint64_t step_ns;  /* of that, since tasks_mark() */
     uint32_t stops;    /* for us, since then */
+    uint64_t code_kb;  /* of a process, as of tasks_weigh() */
+    bool has_new_code; /* that has changed; for the caller to clear */
     bool dozed;        /* it was last seen waiting for nothing but time */
     uint8_t hurries;   /* how many of its sleeps may still be cut short in this step */
     bool hurried;      /* its next stop is for that */
@@ -49,7 +51,8 @@ void tasks_kill(struct tasks *tasks);
 bool tasks_tend(struct tasks *tasks);
 
 struct activity {
-    bool busy;        /* some task is not asleep, or has run since the last look */
+    bool awake;       /* some task is not asleep */
+    bool busy;        /* that, or one has run since the last look */
     pid_t busiest;    /* since tasks_mark() */
     uint64_t most_ns; /* and its time */
 };
@@ -57,11 +60,8 @@ struct activity {
 void tasks_mark(struct tasks *tasks);
 struct activity tasks_look(struct tasks *tasks);
 
-/* Whether any task of the process has run since tasks_mark(). */
-bool tasks_ran(const struct tasks *tasks, pid_t process);
-
-/* Bytes, in all processes. */
-uint64_t tasks_memory(struct tasks *tasks);
+/* Gives the bytes of memory in all processes. */
+uint64_t tasks_weigh(struct tasks *tasks);
 
 /* For when all sleep. Wakes those that wait for nothing but time, and returns whether there were
  * any. One that was already doing so at the mark is taken to do chores, or to poll: it is woken

@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { CHUNK = 4096, MAX_BYTES = 4 << 20 };
+/* A long file comes in whole lines, up to a page at a time. So a short read is all of it. */
+enum { CHUNK = 4096, SHORT = 512, MAX_BYTES = 4 << 20 };
 
 const char *proc_read(struct buf *text, pid_t id, const char *name) {
     char path[64];
@@ -16,6 +17,8 @@ const char *proc_read(struct buf *text, pid_t id, const char *name) {
         buf_reserve(text, CHUNK);
         got = read(fd, text->data + text->len, CHUNK);
         text->len += got > 0 ? (size_t)got : 0;
+        if (text->len < SHORT)
+            break;
     }
     if (fd >= 0)
         close(fd);

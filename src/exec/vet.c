@@ -15,6 +15,7 @@ enum {
 struct showing {
     struct talk talk;
     enum outcome outcome;
+    size_t began; /* steps */
 };
 
 struct vetting {
@@ -38,6 +39,7 @@ static bool show(struct executor *executor, const struct talk *talk, struct show
         return false;
     record_replies(copy.steps.items, copy.steps.len, result);
     showing->outcome = result->outcome;
+    showing->began = result->step_count;
     return true;
 }
 
@@ -123,7 +125,12 @@ static bool shows_model_wrong(const struct vetting *vetting, const struct showin
 static bool needs_sockets(const struct vetting *vetting) {
     for (size_t i = 0; i < vetting->count; i++)
         if (vetting->samples[i].outcome == OUTCOME_UNREACHABLE) {
-            buf_add_text(vetting->why, "it forks for each connection, and a seed opens several");
+            const struct step *steps = vetting->samples[i].talk.steps.items;
+            buf_add_text(vetting->why,
+                         vetting->samples[i].began > 1 &&
+                                 steps[vetting->samples[i].began - 1].kind == STEP_OPEN
+                             ? "it forks for each connection, and a seed opens several"
+                             : "it executes a program to serve a connection");
             return true;
         }
     uint64_t end_ms = clock_now_ms() + REAL_BUDGET_MS;
@@ -155,30 +162,45 @@ static bool needs_sockets(const struct vetting *vetting) {
     return strikes == 2;
 }
 
-/* The samples have all run once, so each now follows whatever a rewind has left of them. */
-static bool needs_fork(const struct vetting *vetting, struct executor *rewind) {
-    struct executor *judge = start_judge(vetting, EXECUTOR_FORK);
+/* Gives the kind that the sample calls for. It has run once, as have the others, so it now follows
+ * whatever a rewind has left of them. */
+static enum executor_kind judge_repetition(const struct vetting *vetting, struct executor *rewind,
+                                           struct executor *fork, const struct showing *first) {
     struct showing rewound = {0}, forked = {0}, again = {0};
     struct error ignored;
-    bool differs = false;
-    for (size_t i = 0; judge && !differs && i < vetting->count; i++) {
-        const struct talk *talk = &vetting->samples[i].talk;
-        differs = !is_fault(vetting->samples[i].outcome) &&
-                  show(rewind, talk, &rewound, &ignored) && show(judge, talk, &forked, &ignored) &&
-                  !same_showings(&rewound, &forked) && show(judge, talk, &again, &ignored) &&
-                  same_showings(&forked, &again);
-    }
-    if (differs) {
-        vetting->why->len = 0;
-        buf_add_text(vetting->why, "a seed is answered differently after a rewind");
-    } else if (judge) {
-        buf_printf(vetting->why, ", and rewind agrees with fork on %zu", vetting->count);
+    enum executor_kind kind = EXECUTOR_REWIND;
+    if (show(rewind, &first->talk, &rewound, &ignored) &&
+        show(fork, &first->talk, &forked, &ignored) && !same_showings(&rewound, &forked) &&
+        show(fork, &first->talk, &again, &ignored)) {
+        bool keeps_state = vetting->config.helpers || executor_target(rewind)->harness;
+        if (same_showings(&forked, &again))
+            kind = EXECUTOR_FORK;
+        else if (!keeps_state && !same_showings(first, &rewound) && same_showings(first, &forked))
+            kind = EXECUTOR_SOCKET;
     }
     talk_free(&rewound.talk);
     talk_free(&forked.talk);
     talk_free(&again.talk);
-    executor_free(judge);
-    return differs;
+    return kind;
+}
+
+static enum executor_kind judge_repetitions(const struct vetting *vetting,
+                                            struct executor *rewind) {
+    struct executor *fork = start_judge(vetting, EXECUTOR_FORK);
+    enum executor_kind kind = EXECUTOR_REWIND;
+    for (size_t i = 0; fork && kind == EXECUTOR_REWIND && i < vetting->count; i++)
+        if (!is_fault(vetting->samples[i].outcome))
+            kind = judge_repetition(vetting, rewind, fork, &vetting->samples[i]);
+    if (kind != EXECUTOR_REWIND)
+        buf_set(vetting->why,
+                view_of_text(kind == EXECUTOR_FORK
+                                 ? "a seed is answered differently after a rewind"
+                                 : "another of its processes remembers a case in the next"));
+    else if (fork)
+        buf_printf(vetting->why, "%sit agrees with fork on %zu", vetting->why->len ? "; " : "",
+                   vetting->count);
+    executor_free(fork);
+    return kind;
 }
 
 static bool replace(struct executor **executor, struct executor_config config,
@@ -218,10 +240,12 @@ bool executor_vet(struct executor **executor, const struct executor_config *conf
 
     if (target->harness)
         buf_add_text(why, "a harness has no sockets");
-    if (ok && !target->harness && needs_sockets(&vetting))
-        ok = replace(executor, found, EXECUTOR_SOCKET, err);
-    else if (ok && needs_fork(&vetting, *executor))
-        ok = replace(executor, found, EXECUTOR_FORK, err);
+    enum executor_kind kind = EXECUTOR_REWIND;
+    if (ok)
+        kind = !target->harness && needs_sockets(&vetting) ? EXECUTOR_SOCKET
+                                                           : judge_repetitions(&vetting, *executor);
+    if (kind != EXECUTOR_REWIND)
+        ok = replace(executor, found, kind, err);
     if (ok && executor_target(*executor)->kind != EXECUTOR_SOCKET)
         note_single_client(*executor, why);
     for (size_t i = 0; i < vetting.count; i++)

@@ -50,8 +50,9 @@ void advice_collect(const json_t *status, struct strings *advice) {
     if (elapsed < SETTLED_S)
         return;
     if (json_is_number(json_object_get(status, "stability")) && figure(status, "stability") < 0.9)
-        strings_take(advice, xprintf("Only %.0f%% of edges repeat when a case does. Look for "
-                                     "state that the target keeps in another process.",
+        strings_take(advice, xprintf("Only %.0f%% of edges repeat when a case does; unstable_table "
+                                     "in stats.json says where the others are. Look for state that "
+                                     "the target keeps in another process.",
                                      100 * figure(status, "stability")));
     advise_on_forks(status, advice);
     if (figure(status, "execs") < SLOW_PER_S * elapsed)

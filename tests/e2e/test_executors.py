@@ -122,3 +122,19 @@ def test_a_datagram_alone_does_not_make_a_client(backtalk, build_target):
     run = backtalk(FUZZ, "--", build_target("caller"), "udp", status=3)
     assert "exited with status 2" in run.stderr
     assert "It sent to udp:7200. If it is a client of that, give --play-server." in run.stderr
+
+
+def test_unstable_edges_are_located_and_do_not_fill_the_corpus(backtalk, build_target):
+    write_talk("seed.talk", "TOSS")
+    backtalk(FUZZ, "-i", "seed.talk", "--strategies", "sequence", "--execs", 3000, "--",
+             build_target("parlour"), 7001)
+    assert stats()["stability"] < 1
+    assert stats()["unstable_table"][0]["name"] == "toss"
+    assert stats()["corpus"] < 50
+
+
+def test_a_helper_that_only_prepares_leaves_files_to_be_reset(backtalk, build_target):
+    case = write_talk("case.talk", "SAVE")
+    played = backtalk("replay", "--executor", "socket", "--helper", "printf abc > saved", case,
+                      case, "--", build_target("parlour"), 7001).stdout
+    assert played.count(r'< "4\n"') == 2

@@ -50,6 +50,13 @@ static __attribute__((noinline)) void rare(int client) {
     dprintf(client, "rare\n");
 }
 
+/* The processor's counter is beyond any executor's control. */
+static __attribute__((noinline)) void toss(int client) {
+    for (unsigned long long turns = __builtin_ia32_rdtsc() / 64 % 97, i = 0; i < turns; i++)
+        if (__builtin_ia32_rdtsc() / 64 % 13 == 0)
+            sink = dprintf(client, "%s", "");
+}
+
 static int is(const char *line, const char *command) {
     return strncmp(line, command, strlen(command)) == 0;
 }
@@ -78,6 +85,8 @@ static int serve(int client) {
     if (read(client, line, sizeof line - 1) <= 0 || is(line, "BYE"))
         return 0;
     misbehave(line);
+    if (is(line, "TOSS"))
+        toss(client);
     if (is(line, "COUNT")) {
         dprintf(client, "%d\n", ++count);
     } else if (is(line, "SAVE")) {
