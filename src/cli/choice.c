@@ -38,7 +38,8 @@ static bool vet(struct executor **executor, const struct options *options, const
         VEC_PUSH(&samples, talk);
 
     struct executor_config config = options_target(options);
-    bool ok = executor_vet(executor, &config, samples.items, samples.len, why, err);
+    bool ok =
+        executor_vet(executor, &config, samples.items, samples.len, seeds->list.len, why, err);
     VEC_EACH (talk, &own)
         talk_free(talk);
     VEC_FREE(&own);

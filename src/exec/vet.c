@@ -47,6 +47,11 @@ static bool is_fault(enum outcome outcome) {
     return outcome >= OUTCOME_CRASHED && outcome <= OUTCOME_OUT_OF_MEMORY;
 }
 
+static bool lacks_listener(const struct showing *showing) {
+    return showing->outcome == OUTCOME_UNREACHABLE && showing->began > 1 &&
+           showing->talk.steps.items[showing->began - 1].kind == STEP_OPEN;
+}
+
 static bool same_replies(const struct step *a, const struct step *b) {
     for (size_t i = 0; a->replies.len == b->replies.len && i < a->replies.len; i++)
         if (a->replies.items[i].kind != b->replies.items[i].kind ||
@@ -125,10 +130,8 @@ static bool shows_model_wrong(const struct vetting *vetting, const struct showin
 static bool needs_sockets(const struct vetting *vetting) {
     for (size_t i = 0; i < vetting->count; i++)
         if (vetting->samples[i].outcome == OUTCOME_UNREACHABLE) {
-            const struct step *steps = vetting->samples[i].talk.steps.items;
             buf_add_text(vetting->why,
-                         vetting->samples[i].began > 1 &&
-                                 steps[vetting->samples[i].began - 1].kind == STEP_OPEN
+                         lacks_listener(&vetting->samples[i])
                              ? "it forks for each connection, and a seed opens several"
                              : "it executes a program to serve a connection");
             return true;
@@ -221,7 +224,7 @@ static void note_single_client(struct executor *executor, struct buf *why) {
 }
 
 bool executor_vet(struct executor **executor, const struct executor_config *config,
-                  const struct talk *const *talks, size_t count, struct buf *why,
+                  const struct talk *const *talks, size_t count, size_t seed_count, struct buf *why,
                   struct error *err) {
     const struct target_info *target = executor_target(*executor);
     if (config->kind != EXECUTOR_AUTO || target->kind != EXECUTOR_REWIND) {
@@ -232,11 +235,15 @@ bool executor_vet(struct executor **executor, const struct executor_config *conf
     found.client = target->client;
     if (target->listener_count)
         found.port = target->listeners[0];
-    struct vetting vetting = {found, .count = MIN(count, (size_t)MAX_SAMPLES), .why = why};
+    struct vetting vetting = {found, .why = why};
     vetting.config.breakpoints = BREAKPOINTS_NONE;
     bool ok = true;
-    for (size_t i = 0; ok && i < vetting.count; i++)
-        ok = show(*executor, talks[i * count / vetting.count], &vetting.samples[i], err);
+    for (size_t i = 0, wanted = MIN(count, (size_t)MAX_SAMPLES); ok && i < wanted; i++) {
+        size_t index = i * count / wanted;
+        struct showing *sample = &vetting.samples[vetting.count];
+        ok = show(*executor, talks[index], sample, err);
+        vetting.count += index < seed_count || !lacks_listener(sample);
+    }
 
     if (target->harness)
         buf_add_text(why, "a harness has no sockets");
@@ -248,7 +255,7 @@ bool executor_vet(struct executor **executor, const struct executor_config *conf
         ok = replace(executor, found, kind, err);
     if (ok && executor_target(*executor)->kind != EXECUTOR_SOCKET)
         note_single_client(*executor, why);
-    for (size_t i = 0; i < vetting.count; i++)
+    for (size_t i = 0; i < MAX_SAMPLES; i++)
         talk_free(&vetting.samples[i].talk);
     return ok;
 }
