@@ -124,12 +124,27 @@ void tasks_kill(struct tasks *tasks) {
     tasks->stricken = 0;
 }
 
+/* `set` names a line of the task's status. */
+static bool is_in_set(struct tasks *tasks, pid_t id, const char *set, int signal) {
+    const char *line = strstr(proc_read(&tasks->text, id, "status"), set);
+    return line && strtoull(line + strlen(set), NULL, 16) >> (signal - 1) & 1;
+}
+
 static bool handles(struct tasks *tasks, pid_t id, int signal) {
-    const char *caught = strstr(proc_read(&tasks->text, id, "status"), "\nSigCgt:");
-    return caught && strtoull(caught + strlen("\nSigCgt:"), NULL, 16) >> (signal - 1) & 1;
+    return is_in_set(tasks, id, "\nSigCgt:", signal);
+}
+
+/* A client that can end the oldest process by hanging up has found a bug. A child that serves one
+ * connection may well end that way. */
+static bool hang_up_kills_server(struct tasks *tasks, pid_t id) {
+    const struct task *task = find(tasks, id);
+    return task && task->process == tasks->list.items[0].process && !handles(tasks, id, SIGPIPE) &&
+           !is_in_set(tasks, id, "\nSigIgn:", SIGPIPE);
 }
 
 static bool is_fatal(struct tasks *tasks, pid_t id, int signal) {
+    if (signal == SIGPIPE)
+        return hang_up_kills_server(tasks, id);
     if (signal != SIGSEGV && signal != SIGBUS && signal != SIGFPE && signal != SIGILL &&
         signal != SIGTRAP && signal != SIGSYS)
         return signal == SIGABRT;

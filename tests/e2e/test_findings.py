@@ -208,6 +208,13 @@ def test_a_shallow_bug_does_not_take_over_the_run(backtalk, build_target):
     assert 10 < finding["hits"] < 500  # unchecked, several in a hundred cases hit it
 
 
+def test_dying_of_a_hang_up_is_confirmed(backtalk, build_target):
+    write("seed.talk", "open 2", f'>2 "{"x" * 1000}"', "close 2", "close")
+    backtalk("fuzz", "-i", "seed.talk", SEEDS_ONLY, "--executor", "rewind", "--",
+             build_target("shallow", "-DFRAGILE"), status=1)
+    assert [(f["kind"], f["confirmed_by"]) for f in findings().values()] == [("SIGPIPE", "sockets")]
+
+
 def test_status_shows_the_findings(backtalk, crash):
     assert "SIGSEGV in open_box" in backtalk("status", "out").stdout
     status = json.loads(backtalk("status", "--json", "out").stdout)

@@ -1,5 +1,7 @@
-/* A server that crashes on any name of more than eight letters, unless it is built with -DFIXED. */
+/* A server that crashes on any name of more than eight letters, unless it is built with -DFIXED.
+ * With -DFRAGILE it also dies of writing to a client that has gone. */
 #include <netinet/in.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -21,6 +23,9 @@ static void answer(int fd, const char *line) {
 }
 
 int main(void) {
+#ifndef FRAGILE
+    signal(SIGPIPE, SIG_IGN);
+#endif
     int listener = socket(AF_INET, SOCK_STREAM, 0);
     struct sockaddr_in address = {AF_INET, htons(7373), {htonl(INADDR_LOOPBACK)}, {0}};
     if (bind(listener, (struct sockaddr *)&address, sizeof address) != 0 || listen(listener, 8))

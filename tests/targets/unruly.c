@@ -2,6 +2,7 @@
  * a test that fails does not take the machine along. */
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -57,6 +58,7 @@ static void misbehave(int fd, const char *line) {
 }
 
 int main(void) {
+    signal(SIGPIPE, SIG_IGN);
     int listener = socket(AF_INET, SOCK_STREAM, 0);
     struct sockaddr_in address = {AF_INET, htons(7272), {htonl(INADDR_LOOPBACK)}, {0}};
     if (bind(listener, (struct sockaddr *)&address, sizeof address) != 0 || listen(listener, 8))

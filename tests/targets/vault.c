@@ -3,6 +3,7 @@
  * -DFIXED mends the bugs, -DMOVED shifts their lines, and $VAULT_PASSWORD changes the password.
  * -DSHY adds a crash that happens only under a preloaded library. */
 #include <netinet/in.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -72,6 +73,7 @@ static void serve(int fd) {
 }
 
 int main(void) {
+    signal(SIGPIPE, SIG_IGN);
     int listener = socket(AF_INET, SOCK_STREAM, 0);
     struct sockaddr_in address = {AF_INET, htons(7171), {htonl(INADDR_LOOPBACK)}, {0}};
     if (bind(listener, (struct sockaddr *)&address, sizeof address) != 0 || listen(listener, 8))
