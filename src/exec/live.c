@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -182,6 +183,8 @@ bool live_restart(struct live *live, struct error *err) {
 
 void live_describe(const struct live *live, struct target_info *target) {
     target->client = live->setup.config.client;
+    if (live->greeting.managed)
+        snprintf(target->fallback, sizeof target->fallback, "it runs in a virtual machine");
     target->listener_count = live->greeting.listener_count;
     memcpy(target->listeners, live->greeting.listeners, sizeof target->listeners);
 }

@@ -371,6 +371,7 @@ static void take(struct agent *agent, void *into, size_t len) {
 
 static void greet(struct agent *agent, enum agent_start start) {
     agent->greeting.start = start;
+    agent->greeting.managed = agent->tasks.managed;
     tell(view_of(&agent->greeting, sizeof agent->greeting));
 }
 

@@ -37,6 +37,7 @@ enum agent_start {
 struct agent_greeting {
     enum agent_start start;
     int detail;              /* errno, the signal or the wait status */
+    uint8_t managed;         /* see struct tasks */
     struct endpoint dialled; /* where the target tried to connect, or zeroed */
     uint32_t listener_count;
     struct endpoint listeners[TARGET_MAX_LISTENERS];

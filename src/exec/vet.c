@@ -138,6 +138,11 @@ static bool needs_sockets(const struct vetting *vetting) {
         }
     uint64_t end_ms = clock_now_ms() + REAL_BUDGET_MS;
     struct executor *judge = start_judge(vetting, EXECUTOR_SOCKET);
+    if (judge && *executor_target(judge)->fallback) {
+        buf_add_text(vetting->why, executor_target(judge)->fallback);
+        executor_free(judge);
+        return true;
+    }
     struct showing real = {0};
     struct buf reason = {0};
     struct error ignored;

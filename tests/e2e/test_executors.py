@@ -138,3 +138,11 @@ def test_a_helper_that_only_prepares_leaves_files_to_be_reset(backtalk, build_ta
     played = backtalk("replay", "--executor", "socket", "--helper", "printf abc > saved", case,
                       case, "--", build_target("parlour"), 7001).stdout
     assert played.count(r'< "4\n"') == 2
+
+
+def test_a_virtual_machine_is_guided_by_its_replies(backtalk, build_target):
+    write_talk("seed.talk", "COUNT")
+    run = backtalk(FUZZ, "-i", "seed.talk", "--execs", 5, "--env", "PARLOUR_MANAGED=1", "--",
+                   build_target("parlour", plain=True), 7001)
+    assert "with the socket executor" in run.stderr
+    assert stats()["coverage_source"] == "none"

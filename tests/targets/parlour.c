@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -107,7 +108,22 @@ static int serve(int client) {
     return 1;
 }
 
+static sigjmp_buf survived;
+
+static void survive(int signal) {
+    siglongjmp(survived, signal);
+}
+
+/* As a virtual machine does, to find out about the processor. */
+static void fault_on_purpose(void) {
+    signal(SIGSEGV, survive);
+    if (!sigsetjmp(survived, 1))
+        fault(NULL);
+}
+
 int main(int argc, char **argv) {
+    if (getenv("PARLOUR_MANAGED"))
+        fault_on_purpose();
     struct sockaddr_in address = address_of("127.0.0.1", (int)strtol(argv[1], NULL, 10));
     struct pollfd fds[MAX_CLIENTS + 1] = {{socket(AF_INET, SOCK_STREAM, 0), POLLIN, 0}};
     helper_port = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0;

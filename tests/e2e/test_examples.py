@@ -1,0 +1,26 @@
+"""examples/stock: Debian's servers as they ship, each by its one command."""
+
+import os
+import subprocess
+
+import pytest
+
+from bench.servers.example import REWINDING
+from support import ROOT, read_json
+
+
+def example(name, folder, *options):
+    command = [ROOT / "examples/stock/run", name, "--random-seed", "1", *options]
+    done = subprocess.run(command, env=os.environ | {"TMPDIR": str(folder)}, text=True,
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=120)
+    assert done.returncode == 0, done.stdout
+    return read_json(f"{name}-out/stats.json")
+
+
+@pytest.mark.parametrize("name", [*REWINDING, "dropbear"])
+def test_coverage_rises_past_the_seeds(name, tmp_path):
+    executor, execs = ("rewind", 1000) if name in REWINDING else ("socket", 60)
+    seeded = example(name, tmp_path, "--execs", "1")
+    stats = example(name, tmp_path, "--execs", str(execs))
+    assert (stats["executor"], stats["coverage_source"]) == (executor, "breakpoints")
+    assert stats["blocks"] > seeded["blocks"]
