@@ -118,7 +118,8 @@ static bool choose_executor(const struct survey_plan *plan, enum executor_kind *
         VEC_PUSH(&talks, &plan->seeds[i].talk);
     struct buf why = {0};
     struct executor *executor = executor_start(&config, err);
-    bool ok = executor && executor_vet(&executor, &config, talks.items, talks.len, &why, err);
+    bool ok =
+        executor && executor_vet(&executor, &config, talks.items, talks.len, talks.len, &why, err);
     if (ok)
         *kind = executor_target(executor)->kind;
     executor_free(executor);
