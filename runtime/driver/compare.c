@@ -29,10 +29,11 @@ static bool has_room(uintptr_t pc) {
     return logged_count < MOST_PER_STEP && *count_of(pc) < MOST_PER_SITE;
 }
 
-/* Takes a hash of the operands. Each step has a salt of its own, so `seen` needs no clearing. */
+/* Takes a hash of the operands. Each step leaves marks of its own, so `seen` needs no clearing.
+ * The slots stay the same, or what is logged would depend on the age of the worker. */
 static bool is_new(uintptr_t pc, uint64_t hash) {
-    hash = mix(mix(steps_collected, pc), hash);
-    uint32_t *slot = &seen[hash % SEEN_SLOTS], mark = hash >> 32;
+    hash = mix(mix(0, pc), hash);
+    uint32_t *slot = &seen[hash % SEEN_SLOTS], mark = (hash >> 32) + steps_collected;
     if (*slot == mark)
         return false;
     *slot = mark;
