@@ -39,3 +39,17 @@ def test_counts_in_all_kinds_of_state_never_disagree(build_target, compiler, asa
     summary = exactness(1000, options, "seed.talk", "--", server)
     assert summary["crashed"] == summary["exited"] == summary["restarts"] == 0
     assert summary["features"] > 0
+
+
+def test_both_executors_lead_the_engine_the_same_way(backtalk, real_server):
+    """This takes in the logged comparisons too."""
+    server = real_server("dnsmasq")
+
+    def corpus(executor):
+        options = ["-o", executor, "--executor", executor, "--random-seed", 1, "--execs", 5000]
+        backtalk("fuzz", options, server.options, "-i", server.seeds, "--", server)
+        return sorted(path.name for path in Path(executor, "corpus").iterdir())
+
+    rewound = corpus("rewind")
+    assert len(rewound) > 100
+    assert rewound == corpus("fork")
