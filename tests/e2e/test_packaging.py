@@ -52,7 +52,7 @@ def test_the_man_page_has_every_command_and_option(backtalk, prefix):
     sections = dict(re.findall(r"^   backtalk (\S+)(.*?)(?=^ {0,3}\S)", page.stdout, re.M | re.S))
     assert list(sections) == commands(backtalk)
     for name, text in sections.items():
-        assert [option for option in options(backtalk, name) if option not in text] == ["--help"]
+        assert set(options(backtalk, name)) - set(text.split()) == {"--help"}
 
 
 def test_pkg_config_builds_a_harness_with_another_compiler(prefix):

@@ -151,11 +151,11 @@ def todod(build_target):
 
 def test_the_live_status_follows_the_terminals_size(backtalk, todod):
     terminal = Terminal(backtalk, todod, NO_COLOR="1")
-    panel = terminal.next_panel()
+    panels = (terminal.next_panel() for _ in range(40))
+    panel = next(panel for panel in panels if "start" in "".join(panel))  # once the seeds are in
     assert {"Speed", "Coverage", "State", "start", "Findings"} <= set(" ".join(panel).split())
     assert 40 < max(map(len, panel)) < 80 and "\033" not in "".join(panel)
     terminal.resize(40, 8)
-    panels = (terminal.next_panel() for _ in range(20))
     assert any(len(panel) < 8 and max(map(len, panel)) < 40 for panel in panels)
     terminal.interrupt()
 
