@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -81,9 +82,14 @@ static uint64_t pause_after(uint64_t waited_ns) {
 
 /* A look costs as much as several breakpoints, so while those keep coming there is none. */
 static struct activity tend_and_look(struct agent *agent) {
-    for (uint64_t end_ns = clock_now_ns() + LOOK_EVERY_NS;
-         tasks_tend(&agent->tasks) && clock_now_ns() < end_ns;)
-        pause_for(agent, SHORTEST_PAUSE_NS);
+    uint64_t now_ns = clock_now_ns(), end_ns = now_ns + LOOK_EVERY_NS, next_by_ns = 0;
+    for (; now_ns < end_ns; now_ns = clock_now_ns()) {
+        if (tasks_tend(&agent->tasks))
+            next_by_ns = clock_now_ns() + SHORTEST_PAUSE_NS;
+        else if (now_ns >= next_by_ns)
+            break;
+        sched_yield(); /* to sleep and be woken takes longer than the next one does to come */
+    }
     struct activity activity = tasks_look(&agent->tasks);
     if (helpers_busy(agent->process->keeper, &agent->helpers))
         activity.busy = activity.awake = true;
@@ -190,7 +196,7 @@ static enum agent_start await_ready(struct agent *agent) {
 
 static enum agent_start start(struct agent *agent) {
     agent->greeting = (struct agent_greeting){0};
-    agent->gauge.wanted = LIVE_NO_FEATURES;
+    gauge_begin_start(&agent->gauge);
     agent->answered = 0;
     if (!tasks_start(&agent->tasks, agent->process, agent->config.seed)) {
         agent->greeting.detail = errno;

@@ -217,13 +217,28 @@ static void set_breakpoints(struct gauge *gauge, const struct placement *placeme
     store(placement->process, placement->base + lowest, view_of(code, len));
 }
 
+/* Breakpoints in a large library cost more than the target's start, and most libraries never run.
+ */
+static bool is_worth_arming(const struct gauge *gauge, const struct placement *placement) {
+    enum { FIRST_STARTS = 16, ONE_IN = 16 };
+    const struct live_map *map = gauge->map;
+    return map->modules[placement->module].was_hit || map->starts <= FIRST_STARTS ||
+           map->starts % ONE_IN == 0 || gauge->config->breakpoints == BREAKPOINTS_SURVEY;
+}
+
 static void arm(struct gauge *gauge, struct placement *placement) {
     bool counters = gauge->map->source == COVERAGE_COUNTERS;
     if (counters && gauge->wanted && !placement->armed)
         take_counters(gauge, placement->process, placement, false);
-    else if (!counters && gauge->wanted > placement->armed)
+    else if (!counters && gauge->wanted > placement->armed && is_worth_arming(gauge, placement))
         set_breakpoints(gauge, placement);
     placement->armed = counters ? gauge->wanted : MAX(placement->armed, gauge->wanted);
+}
+
+void gauge_begin_start(struct gauge *gauge) {
+    gauge->wanted = LIVE_NO_FEATURES;
+    if (gauge->map)
+        gauge->map->starts++;
 }
 
 void gauge_begin_step(struct gauge *gauge, enum live_features wanted) {
@@ -303,6 +318,7 @@ bool gauge_take_trap(struct gauge *gauge, pid_t task, pid_t process) {
     ((uint8_t *)&word)[address - word_at] = gauge->map->covered[edge];
     ptrace(PTRACE_POKETEXT, task, word_at, word);
     ptrace(PTRACE_POKEUSER, task, pc_at, address);
+    gauge->map->modules[placement->module].was_hit = true;
     note_hits(gauge, edge, 1);
     return true;
 }

@@ -34,6 +34,7 @@ void gauge_survey(struct gauge *gauge, pid_t process);
  * that their code is a virtual machine's, which tells little about the program. */
 void gauge_choose_source(struct gauge *gauge, const pid_t *processes, size_t count, bool managed);
 
+void gauge_begin_start(struct gauge *gauge);
 void gauge_begin_step(struct gauge *gauge, enum live_features wanted);
 /* Appends the step's features, as ascending uint32_t, and gives their number. */
 size_t gauge_end_step(struct gauge *gauge, struct buf *out);

@@ -9,14 +9,16 @@ enum { LIVE_MAX_MODULES = 1024, LIVE_MAX_PATH = 256 };
 
 struct live_module {
     char path[LIVE_MAX_PATH];
-    uint32_t first;    /* edge */
-    uint32_t count;    /* 0 for a module that is not measured */
+    uint32_t first; /* edge */
+    uint32_t count; /* 0 for a module that is not measured */
+    bool was_hit;
     uint64_t counters; /* their offset in the module, with COVERAGE_COUNTERS */
 };
 
 struct live_map {
     bool source_chosen;
     enum coverage_source source;
+    uint64_t starts; /* of the target */
     uint32_t module_count;
     uint32_t edge_count;
     struct live_module modules[LIVE_MAX_MODULES];
