@@ -1,6 +1,7 @@
 """Rewinding gives what a fork gives, and both give what a clean start does."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -48,7 +49,8 @@ def test_both_executors_lead_the_engine_the_same_way(backtalk, real_server):
     def corpus(executor):
         options = ["-o", executor, "--executor", executor, "--random-seed", 1, "--execs", 5000]
         backtalk("fuzz", options, server.options, "-i", server.seeds, "--", server)
-        return sorted(path.name for path in Path(executor, "corpus").iterdir())
+        paths = sorted(Path(executor, "corpus").iterdir())
+        return [re.sub(r"found \d+ms", "found", path.read_text()) for path in paths]
 
     rewound = corpus("rewind")
     assert len(rewound) > 100
