@@ -47,7 +47,7 @@ CATALOG = (
         recipe=Recipe(
             package="proftpd-dfsg",
             configure="./configure --disable-auth-pam --disable-cap --disable-ncurses"
-            " --disable-curses --disable-sodium --disable-strip",
+            " --disable-curses --disable-sodium --disable-strip LIBS=-lcrypt",
             make="make proftpd",
             product="proftpd",
         ),

@@ -24,8 +24,9 @@ struct executor {
     size_t depth;
 };
 
-/* The `rewind` and `fork` executors, which differ only in what the runtime does after a case. */
-MUST_USE struct executor *frozen_executor_start(const struct executor_config *config,
+/* The `rewind` and `fork` executors, which differ only in what the runtime does after a case. On
+ * failure, `deaf` tells whether the target listens and never reads, which real sockets hide. */
+MUST_USE struct executor *frozen_executor_start(const struct executor_config *config, bool *deaf,
                                                 struct error *err);
 MUST_USE struct executor *socket_executor_start(const struct executor_config *config,
                                                 struct error *err);

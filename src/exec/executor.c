@@ -40,11 +40,12 @@ static struct executor *start_fastest(struct executor_config *config, struct err
     const char *obstacle = obstacle_in_program(config);
     struct error first = {0};
     config->kind = EXECUTOR_REWIND;
-    struct executor *executor = obstacle ? NULL : frozen_executor_start(config, &first);
+    bool deaf = false;
+    struct executor *executor = obstacle ? NULL : frozen_executor_start(config, &deaf, &first);
     if (executor)
         return executor;
     config->kind = EXECUTOR_SOCKET;
-    if (first.kind != ERROR_INPUT && (executor = socket_executor_start(config, err)))
+    if (first.kind != ERROR_INPUT && !deaf && (executor = socket_executor_start(config, err)))
         snprintf(executor->target.fallback, sizeof executor->target.fallback, "%s%.*s",
                  obstacle ? obstacle : "under the runtime, ", (int)strcspn(first.text, "\n"),
                  first.text);
@@ -61,7 +62,7 @@ struct executor *executor_start(const struct executor_config *config, struct err
         return start_fastest(&whole, err);
     if (whole.kind == EXECUTOR_SOCKET)
         return socket_executor_start(&whole, err);
-    return frozen_executor_start(&whole, err);
+    return frozen_executor_start(&whole, &(bool){false}, err);
 }
 
 void executor_free(struct executor *executor) {

@@ -355,13 +355,15 @@ static bool start_in_either_role(struct link *link, struct error *err) {
     return false;
 }
 
-struct executor *frozen_executor_start(const struct executor_config *config, struct error *err) {
+struct executor *frozen_executor_start(const struct executor_config *config, bool *deaf,
+                                       struct error *err) {
     struct frozen *frozen = NEW(struct frozen);
     frozen->base.backend = &backend;
     frozen->tainted_from = CLEAN;
     frozen->born_ns = clock_now_ns();
     frozen->born_cycles = channel_cycles();
     if (!link_open(&frozen->link, config, err) || !start_in_either_role(&frozen->link, err)) {
+        *deaf = frozen->link.deaf;
         frozen_free(&frozen->base);
         return NULL;
     }

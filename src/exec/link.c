@@ -122,7 +122,7 @@ static bool explain_failure(const struct link *link, struct error *err) {
     return false;
 }
 
-static bool explain_silence(const struct link *link, bool busy, struct error *err) {
+static bool explain_silence(struct link *link, bool busy, struct error *err) {
     const struct channel_target *target = &link->channel->target;
     if (!target->loaded) {
         error_set(err, ERROR_MACHINE, "%s did not load Backtalk's runtime", link->launch.program);
@@ -131,9 +131,13 @@ static bool explain_silence(const struct link *link, bool busy, struct error *er
     }
     struct endpoint listeners[CHANNEL_MAX_LISTENERS];
     size_t count = MIN(target->listener_count, (uint32_t)CHANNEL_MAX_LISTENERS);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         listeners[i] = link_endpoint_from(&target->listeners[i]);
+        link->deaf |= !busy && endpoint_matches(&link->config.port, &listeners[i]);
+    }
     launch_explain_silence(&link->launch, &link->config, listeners, count, err);
+    if (link->deaf)
+        error_add(err, "If it hands the socket to another program, use --executor socket.");
     return busy && error_add(err, "It was still computing after %d seconds.", BUSY_START_MS / 1000);
 }
 

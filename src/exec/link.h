@@ -13,6 +13,7 @@ struct link {
     struct launch launch;
     struct probes *probes;
     uint64_t helper_waits;
+    bool deaf;               /* it failed to start, at rest beside a listener that it never used */
     struct process *process; /* NULL while the target is not running */
 };
 

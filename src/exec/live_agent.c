@@ -20,6 +20,7 @@
 enum {
     START_MS = 20000,
     QUIET_START_MS = 3000,
+    SLEEPS_OF_AN_IDLER = 8,
     PATIENCE_MS = 3000, /* for a reply or a fault, once the target sleeps */
     AFTERMATH_MS = 300, /* for a fault after the reply */
     STEP_EXTRA_MS = 10000,
@@ -164,6 +165,7 @@ static bool take_stock(struct agent *agent) {
 static enum agent_start await_ready(struct agent *agent) {
     struct tasks *tasks = &agent->tasks;
     uint64_t began_ns = clock_now_ns(), stirred_ns = began_ns;
+    unsigned hurries = 0;
     for (bool stirred = true;;) {
         struct activity activity = tend_and_look(agent);
         uint64_t now_ns = clock_now_ns(), waited_ms = (now_ns - began_ns) / 1000000;
@@ -173,6 +175,7 @@ static enum agent_start await_ready(struct agent *agent) {
         if (tasks->list.len == 0)
             return AGENT_EXITED;
         if (activity.busy || (stirred && is_for_fuzzing(agent) && tasks_hurry(tasks, false))) {
+            hurries += !activity.busy;
             stirred = true;
             stirred_ns = now_ns;
         } else if (stirred && take_stock(agent)) {
@@ -183,7 +186,7 @@ static enum agent_start await_ready(struct agent *agent) {
             stirred = false;
         }
         bool knocks = agent->greeting.dialled.transport && !agent->config.client;
-        if (waited_ms > (knocks ? QUIET_START_MS : START_MS) ||
+        if (waited_ms > (knocks || hurries > SLEEPS_OF_AN_IDLER ? QUIET_START_MS : START_MS) ||
             (now_ns - stirred_ns) / 1000000 > QUIET_START_MS)
             return AGENT_SILENT;
         /* Each look takes time from the target, which cannot be ready much sooner than ever. */
