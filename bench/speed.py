@@ -53,9 +53,10 @@ def measure(settings: Settings, server: Server) -> dict[str, str]:
 
     rows, fast = compare(races), [rewind for rewind, _ in races]
     if bare:
-        shares = (fork.per_second("execs") / loop for (_, fork), loop in zip(races, bare))
         rows["Bare fork loop, forks/s"] = spread(bare)
-        rows["`fork` / bare loop"] = spread(shares, ".2f")
+        for unit in ("forks", "execs"):  # the reruns that check and trim a find are no execs
+            shares = (fork.per_second(unit) / loop for (_, fork), loop in zip(races, bare))
+            rows[f"`fork` / bare loop, in {unit}"] = spread(shares, ".2f")
     rows["`rewind`, messages/s"] = spread(run.per_second("messages") for run in fast)
     rows["`rewind`, time in the target"] = spread((r.stats["target_share"] for r in fast), ".0%")
     rows["Workers spent in a million execs"] = spent_workers(fast)

@@ -173,6 +173,19 @@ static bool complete_take(struct batch *batch, const struct claim *claim, struct
     return batch_play(batch, steps, count, CASE_ALL_FEATURES, err);
 }
 
+/* What the trial promised and its rerun lacks is unstable. What trimming loses later is not. */
+static void dismiss_missing(struct batch *batch, const struct prospect *prospect) {
+    for (size_t i = 0; i < prospect->feature_count; i++) {
+        const uint32_t *promised = &batch->promised.items[prospect->first_feature + i];
+        const struct take *take = &batch->take;
+        size_t at = 0;
+        while (at < take->features.len && take->features.items[at] != *promised)
+            at++;
+        if (at == take->features.len)
+            coverage_dismiss(&batch->corpus->coverage, promised, 1);
+    }
+}
+
 /* Plays a promising trial again, now to the end, and adds what it shows once more. */
 static bool keep(struct batch *batch, struct trial *trial, const struct prospect *prospect,
                  struct error *err) {
@@ -181,8 +194,10 @@ static bool keep(struct batch *batch, struct trial *trial, const struct prospect
     trial_finish(batch->maker, trial);
     trial_settle(trial);
     unsigned flags = runner_thrifty_flags(batch->runner);
-    if (!batch_play(batch, trial->draft.steps.items, trial->draft.steps.len, flags, err) ||
-        (!claim.least_steps && !batch->stopping &&
+    if (!batch_play(batch, trial->draft.steps.items, trial->draft.steps.len, flags, err))
+        return false;
+    dismiss_missing(batch, prospect);
+    if ((!claim.least_steps && !batch->stopping &&
          !trim_take(batch->corpus, batch->runner, &batch->take, &batch->scratch, &claim, err)) ||
         (!flags && !complete_take(batch, &claim, err)))
         return false;
@@ -208,7 +223,7 @@ static bool keep_all(struct batch *batch, struct error *err) {
             continue;
         if (!keep(batch, &batch->trials[i], prospect, err))
             return false;
-        coverage_dismiss(coverage, features, prospect->feature_count);
+        coverage_waive(coverage, features, prospect->feature_count);
     }
     return true;
 }

@@ -70,6 +70,11 @@ void coverage_add(struct coverage *coverage, struct node *node, const uint32_t *
     }
 }
 
+void coverage_waive(struct coverage *coverage, const uint32_t *features, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        learn(coverage, features[i]);
+}
+
 void coverage_dismiss(struct coverage *coverage, const uint32_t *features, size_t count) {
     for (size_t i = 0; i < count; i++) {
         uint32_t edge = feature_edge(features[i]);

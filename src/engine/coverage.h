@@ -32,5 +32,8 @@ void coverage_add(struct coverage *coverage, struct node *node, const uint32_t *
  * that disappoints twice is masked, whatever its count. */
 void coverage_dismiss(struct coverage *coverage, const uint32_t *features, size_t count);
 
+/* Takes features as known although no conversation has them, so that they lure no more. */
+void coverage_waive(struct coverage *coverage, const uint32_t *features, size_t count);
+
 /* From 0 to 1. */
 double coverage_stability(const struct coverage *coverage);
