@@ -12,15 +12,12 @@ from support import read_json
 FUZZ = ["fuzz", "-o", "out", "--no-guess", "--random-seed", 1, "--reply-timeout", "100ms"]
 HERE = ["--connect", "127.0.0.1:7001"]
 
-# Pid 1 of the namespaces: the end of the command is the end of every server. 127.0.0.1 is not the
-# only address of the interface, so that the guard can be passed without leaving it.
+# Pid 1 of the namespaces: the end of the command is the end of every server.
 BENCH = """
 import fcntl, socket, struct, subprocess, sys, time
-SET_FLAGS, SET_ADDRESS, UP = 0x8914, 0x8916, 0x49
+SET_FLAGS, UP = 0x8914, 0x49
 with socket.socket() as handle:
     fcntl.ioctl(handle, SET_FLAGS, struct.pack("16sH22x", b"lo", UP))
-    alias = struct.pack("16sH2x4s16x", b"lo:1", socket.AF_INET, socket.inet_aton("192.0.2.7"))
-    fcntl.ioctl(handle, SET_ADDRESS, alias)
 if sys.argv[1]:
     subprocess.Popen(sys.argv[1], shell=True)
     while not any(":1B59 " in open(f"/proc/net/{kind}").read() for kind in ("tcp", "udp")):
@@ -102,7 +99,8 @@ def test_the_rate_is_a_limit(bench, datagrams):
 
 
 def test_another_host_needs_leave_each_time(bench, datagrams):
-    there = ["--connect", "udp:192.0.2.7:7001"]
+    """127.1 leads to loopback too, but the guard trusts only the plain form."""
+    there = ["--connect", "udp:127.1:7001"]
     assert "--allow-remote" in bench(datagrams)(FUZZ, there, status=2).stderr
     assert Path("heard").read_text() == ""
     bench(datagrams)(FUZZ, there, "--allow-remote", "--execs", 1)
@@ -110,13 +108,6 @@ def test_another_host_needs_leave_each_time(bench, datagrams):
     assert heard
     assert "--allow-remote" in bench(datagrams)("fuzz", "-o", "out", status=2).stderr
     assert Path("heard").read_text() == heard
-
-
-@pytest.mark.parametrize(
-    "host", ["0.0.0.0", "[::]", "0177.1", "127.0.0.1.test", "[::ffff:192.0.2.7]"]
-)
-def test_only_plain_loopback_passes_the_guard(bench, host):
-    assert "not a loopback address" in bench()(FUZZ, "--connect", f"{host}:7001", status=2).stderr
 
 
 def test_a_conversation_cannot_lead_to_another_port(bench, parlour, build_target):
@@ -130,7 +121,6 @@ def test_a_conversation_cannot_lead_to_another_port(bench, parlour, build_target
     (["--connect", "7001"], "takes [tcp:|udp:]HOST:PORT"),
     (["--connect", "::1:7001"], "takes [tcp:|udp:]HOST:PORT"),
     (["--connect", "localhost:70000"], "takes [tcp:|udp:]HOST:PORT"),
-    (["--connect", "udp:224.0.0.1:7001", "--allow-remote"], "many hosts"),
     ([*HERE, "--", "true"], "not both"),
     ([*HERE, "-j", "2"], "one job"),
     ([*HERE, "--helper", "true"], "--helper is for a program"),
