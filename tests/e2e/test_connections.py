@@ -41,7 +41,7 @@ def test_ftp_transfers_complete(play, real_server, mode):
 
 def test_a_forwarder_asks_the_conversation(play, real_server):
     server = real_server("dnsmasq")
-    forwarding = [server.options, "--", server, "--server=192.0.2.1"]
+    forwarding = [server.options, "--", server, "--server=127.0.0.2#5400"]
     assert "far" in play(f'> "{QUERY}"\naccept 2\n', forwarding).split('<2 "')[1]
 
 

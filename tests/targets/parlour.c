@@ -99,7 +99,7 @@ static int serve(int client) {
     } else if (is(line, "RARE")) {
         rare(client);
     } else if (is(line, "CALL ")) {
-        relay(client, "192.0.2.1", 7000, line + strlen("CALL "));
+        relay(client, "127.0.0.2", 7002, line + strlen("CALL "));
     } else if (is(line, "ASK ")) {
         relay(client, "127.0.0.1", helper_port, line + strlen("ASK "));
     } else if (!is(line, "HUSH")) {
