@@ -3,6 +3,7 @@ SECTIONS {
     .kept (NOLOAD) : ALIGN(4096) {
         HIDDEN(kept_begin = .);
         *(.bss.kept)
+        *(.bss.kept.arrays)
         . = ALIGN(4096);
         HIDDEN(kept_end = .);
     }

@@ -17,6 +17,8 @@
 
 /* Every other variable is part of the target's state, and rewinds with it. Starts zeroed. */
 #define KEPT __attribute__((section(".bss.kept")))
+/* Lies apart, so that the small ones share a page, and cost a fresh fork one fault between them. */
+#define KEPT_ARRAY __attribute__((section(".bss.kept.arrays")))
 
 enum { PAGE = 4096 };
 

@@ -8,7 +8,7 @@
 
 enum { MAX_AREAS = 1 << 16, DEEPEST_STACK = 64 << 20 };
 
-KEPT struct area areas[MAX_AREAS];
+KEPT_ARRAY struct area areas[MAX_AREAS];
 KEPT size_t area_count;
 static KEPT char *saved;
 static KEPT size_t saved_len;

@@ -10,11 +10,11 @@ enum { MOST_PER_STEP = 4096, MOST_PER_SITE = 64, SITE_SLOTS = 8192, SEEN_SLOTS =
 
 KEPT bool comparing;
 
-static KEPT struct record_comparison logged[MOST_PER_STEP];
+static KEPT_ARRAY struct record_comparison logged[MOST_PER_STEP];
 static KEPT size_t logged_count;
 static KEPT uint64_t steps_collected;
-static KEPT uint8_t site_counts[SITE_SLOTS];
-static KEPT uint32_t seen[SEEN_SLOTS];
+static KEPT_ARRAY uint8_t site_counts[SITE_SLOTS];
+static KEPT_ARRAY uint32_t seen[SEEN_SLOTS];
 
 static uint64_t mix(uint64_t hash, uint64_t word) {
     hash = (hash ^ word) * 0x9e3779b97f4a7c15;

@@ -21,7 +21,7 @@ static struct counters *awaiting_pcs;
 static bool traces;
 
 static KEPT uint32_t previous_block;
-static KEPT uint8_t traced_counters[CHANNEL_MAX_EDGES];
+static KEPT_ARRAY uint8_t traced_counters[CHANNEL_MAX_EDGES];
 
 static bool takes_instrumentation(void) {
     return channel && channel->setup.breakpoints != CHANNEL_SURVEY;

@@ -13,9 +13,9 @@ static KEPT enum channel_outcome outcome;
 static KEPT int exit_status;
 static KEPT bool has_evidence;
 static KEPT struct record_crash crash;
-static KEPT char stack[CHANNEL_STACK_BYTES];
+static KEPT_ARRAY char stack[CHANNEL_STACK_BYTES];
 static KEPT size_t stack_len;
-static KEPT char report[CHANNEL_REPORT_BYTES];
+static KEPT_ARRAY char report[CHANNEL_REPORT_BYTES];
 static KEPT size_t report_len;
 static KEPT bool inherited; /* the evidence is in channel->legacy */
 static KEPT bool reports_on_console;

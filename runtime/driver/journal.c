@@ -12,7 +12,7 @@ enum { MAX_CHANGES = 256, WRITABLE = PROT_READ | PROT_WRITE, FEW_PAGES = 4 };
 
 static KEPT bool active;
 static KEPT uintptr_t first_fresh;
-static KEPT struct range reprotected[MAX_CHANGES];
+static KEPT_ARRAY struct range reprotected[MAX_CHANGES];
 static KEPT size_t reprotected_count;
 
 void journal_begin(void) {

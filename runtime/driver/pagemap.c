@@ -51,7 +51,7 @@ bool pagemap_open(void) {
 }
 
 static bool read_entries(struct range range, struct walk walk) {
-    static KEPT uint64_t entries[PAGES_PER_READ];
+    static KEPT_ARRAY uint64_t entries[PAGES_PER_READ];
     for (uintptr_t page = range.begin; page < range.end;) {
         size_t count = min((range.end - page) / PAGE, PAGES_PER_READ),
                len = count * sizeof *entries;
@@ -79,7 +79,7 @@ static bool read_regions(const struct scan_region *regions, long count, struct w
 }
 
 static bool scan(struct range range, struct walk walk) {
-    static KEPT struct scan_region regions[REGIONS_PER_SCAN];
+    static KEPT_ARRAY struct scan_region regions[REGIONS_PER_SCAN];
     while (range_len(range) > (size_t)PAGES_PER_READ * PAGE) {
         struct scan_request request = {.size = sizeof request,
                                        .begin = range.begin,

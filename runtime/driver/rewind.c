@@ -25,7 +25,7 @@ struct hot_page {
     const char *original;
 };
 
-static KEPT struct hot_page hot[MAX_HOT_PAGES]; /* in the order of their addresses */
+static KEPT_ARRAY struct hot_page hot[MAX_HOT_PAGES]; /* in the order of their addresses */
 static KEPT size_t hot_count;
 static KEPT char *originals;
 static KEPT int holder_memory;

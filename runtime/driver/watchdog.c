@@ -18,7 +18,7 @@ static KEPT volatile uint64_t case_ticks;
 static KEPT uint64_t turn_ticks, last_progress, traps_before_case;
 static KEPT const struct task *followed_task;
 static KEPT unsigned followed_steps;
-static KEPT char handler_stack[1 << 20]; /* a sanitizer reports on it */
+static KEPT_ARRAY char handler_stack[1 << 20]; /* a sanitizer reports on it */
 
 static bool in_runtime(const struct registers *registers) {
     return range_has((struct range){(uintptr_t)__ehdr_start, (uintptr_t)__etext},

@@ -75,10 +75,16 @@ void file_save(struct file *file, off_t from, uint64_t len) {
     if (file->saved_in != undo_epoch()) {
         file->saved_in = undo_epoch();
         file->saved_size = size_of(file);
+        file->saved_last = (struct range){0};
         undo_save_size(file->object.real, file->saved_size);
     }
-    if (len && from < file->saved_size)
-        undo_save_bytes(open_for_undo(file), from, min(len, file->saved_size - from));
+    if (!len || from >= file->saved_size)
+        return;
+    struct range stretch = {from, from + min(len, file->saved_size - from)};
+    if (stretch.begin < file->saved_last.begin || stretch.end > file->saved_last.end) {
+        undo_save_bytes(open_for_undo(file), from, range_len(stretch));
+        file->saved_last = stretch;
+    }
 }
 
 static long move(struct file *file, struct io *io, long plain_call, long positioned_call) {

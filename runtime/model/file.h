@@ -13,6 +13,7 @@ struct file {
 
     uint32_t saved_in; /* the epoch of the undo log in which it was this long */
     off_t saved_size;
+    struct range saved_last; /* servers often rewrite one record over and over */
 
     struct listing *listing; /* of a folder that is being read */
 };

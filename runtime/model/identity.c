@@ -24,7 +24,7 @@ static bool really_root;
 
 /* What the kernel has been told. */
 static KEPT uint32_t acting_user, acting_group;
-static KEPT struct groups acting_groups;
+static KEPT_ARRAY struct groups acting_groups;
 
 void identity_init(void) {
     real(getresuid, &user.real, &user.effective, &user.saved);

@@ -10,7 +10,7 @@ enum { TABLE_SIZE = 512 };
 extern const struct syscall_entry __start_syscalls[], __stop_syscalls[];
 
 uint32_t syscall_count;
-static KEPT syscall_handler table[TABLE_SIZE];
+static KEPT_ARRAY syscall_handler table[TABLE_SIZE];
 
 void syscall_init(void) {
     passthrough_init(table);

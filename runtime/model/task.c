@@ -21,7 +21,7 @@ static void (*driver_entry)(void);
 static KEPT struct context driver_context;
 static KEPT bool running;
 static KEPT uint64_t switches;
-static KEPT char driver_stack[DRIVER_STACK_BYTES];
+static KEPT_ARRAY char driver_stack[DRIVER_STACK_BYTES];
 
 static void start_driver(void) {
     context_make(&driver_context, driver_stack + sizeof driver_stack, driver_entry);
