@@ -20,9 +20,9 @@
 enum {
     START_MS = 20000,
     QUIET_START_MS = 3000,
-    SLEEPS_OF_AN_IDLER = 8,
-    PATIENCE_MS = 3000, /* for a reply or a fault, once the target sleeps */
-    AFTERMATH_MS = 300, /* for a fault after the reply */
+    IDLER_NS = 50 * 1000 * 1000, /* of processor time in all that while */
+    PATIENCE_MS = 3000,          /* for a reply or a fault, once the target sleeps */
+    AFTERMATH_MS = 300,          /* for a fault after the reply */
     STEP_EXTRA_MS = 10000,
     SHORTEST_PAUSE_NS = 50000,
     LONGEST_PAUSE_NS = 5000000,
@@ -165,7 +165,6 @@ static bool take_stock(struct agent *agent) {
 static enum agent_start await_ready(struct agent *agent) {
     struct tasks *tasks = &agent->tasks;
     uint64_t began_ns = clock_now_ns(), stirred_ns = began_ns;
-    unsigned hurries = 0;
     for (bool stirred = true;;) {
         struct activity activity = tend_and_look(agent);
         uint64_t now_ns = clock_now_ns(), waited_ms = (now_ns - began_ns) / 1000000;
@@ -175,7 +174,6 @@ static enum agent_start await_ready(struct agent *agent) {
         if (tasks->list.len == 0)
             return AGENT_EXITED;
         if (activity.busy || (stirred && is_for_fuzzing(agent) && tasks_hurry(tasks, false))) {
-            hurries += !activity.busy;
             stirred = true;
             stirred_ns = now_ns;
         } else if (stirred && take_stock(agent)) {
@@ -185,8 +183,9 @@ static enum agent_start await_ready(struct agent *agent) {
         } else {
             stirred = false;
         }
+        bool idles = activity.most_ns < IDLER_NS;
         bool knocks = agent->greeting.dialled.transport && !agent->config.client;
-        if (waited_ms > (knocks || hurries > SLEEPS_OF_AN_IDLER ? QUIET_START_MS : START_MS) ||
+        if (waited_ms > (knocks || idles ? QUIET_START_MS : START_MS) ||
             (now_ns - stirred_ns) / 1000000 > QUIET_START_MS)
             return AGENT_SILENT;
         /* Each look takes time from the target, which cannot be ready much sooner than ever. */
