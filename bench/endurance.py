@@ -41,7 +41,8 @@ def known_crashes(folder: Path, seconds: float) -> None:
             program = compile_target(folder, name, ROOT / "tests/targets/shallow.c", *flags, mend)
             out = folder / f"{name}.out"
             command = [str(BACKTALK), "fuzz", "-i", "seed.talk", "-o", str(out), "--time"]
-            run_pinned([*command, "2s", "--", program], folder, {0, 1})
+            settling = "60s" if mend == "-UFIXED" else "2s"
+            run_pinned([*command, settling, "--", program], folder, {0, 1})
             before = totals(out)
             run_pinned([*command, f"{seconds}s", "--", program], folder, {0, 1})
             rates.append([(now - then) / seconds for now, then in zip(totals(out), before)])
@@ -52,7 +53,7 @@ def known_crashes(folder: Path, seconds: float) -> None:
             "execs/s without the bug": f"{mended:,.0f}",
             "time lost": f"{1 - execs / mended:.0%}",
         }
-    print_rows("A shallow bug that is known", rows)
+    print_rows("A shallow bug that is known, after the first minute", rows)
 
 
 def resuming(folder: Path) -> None:
