@@ -53,7 +53,6 @@ static bool take_synced(struct campaign *campaign, struct worker *worker, struct
         going = campaign_next_synced(campaign, &talk, err);
         more = talk.steps.len > 0;
         going = going && (!more || engine_add(worker->engine, &talk, ARRIVAL_SHARED, err));
-        more = more && !campaign_stats_due(campaign);
         talk_free(&talk);
     }
     return going;
@@ -67,7 +66,7 @@ static bool fuzz_alone(struct campaign *campaign, struct worker *worker,
                  campaign->before.execs);
     if (!load_saved(campaign, worker, err) || !worker_seed(worker, campaign->options, inputs, err))
         return false;
-    bool going = true;
+    bool going = take_synced(campaign, worker, err);
     while (going && !campaign_is_over(campaign)) {
         /* What this turn finds was found by fuzzing, even in the first. */
         uint64_t left = campaign_execs_left(campaign);

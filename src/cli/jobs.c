@@ -66,6 +66,13 @@ static bool share_saved(struct crew *crew, struct error *err) {
     return shared;
 }
 
+static bool anyone_left(const struct crew *crew) {
+    for (size_t i = 0; i < crew->count; i++)
+        if (crew->seats[i].pid)
+            return true;
+    return false;
+}
+
 static bool share_synced(struct crew *crew, struct error *err) {
     bool going = true;
     for (bool more = true; going && more;) {
@@ -73,7 +80,7 @@ static bool share_synced(struct crew *crew, struct error *err) {
         going = campaign_next_synced(crew->campaign, &talk, err);
         more = talk.steps.len > 0;
         going = going && (!more || share(crew, &talk, PACKET_FOUND, NO_SENDER, err));
-        more = more && !campaign_stats_due(crew->campaign);
+        more = more && !(anyone_left(crew) && campaign_stats_due(crew->campaign));
         talk_free(&talk);
     }
     return going;
@@ -223,15 +230,8 @@ static bool publish(struct crew *crew, bool last, struct error *err) {
     return campaign_publish(crew->campaign, stats, last, err);
 }
 
-static bool anyone_left(const struct crew *crew) {
-    for (size_t i = 0; i < crew->count; i++)
-        if (crew->seats[i].pid)
-            return true;
-    return false;
-}
-
 static bool lead(struct crew *crew, struct error *err) {
-    bool going = share_saved(crew, err);
+    bool going = share_saved(crew, err) && share_synced(crew, err);
     for (size_t i = 0; going && i < crew->count; i++)
         going = hire(crew, i, err);
     while (going && !campaign_is_over(crew->campaign))

@@ -20,15 +20,16 @@ def test_a_run_gets_the_conversations_and_findings_of_another(backtalk, build_ta
     backtalk("fuzz", "-o", "a", "--sync", "shared", "-i", "seeds", "--execs", 1, "--", vault,
              status=1)
     write("shared/notes.txt", "a foreign file")
-    second = backtalk("fuzz", "-o", "b", "--sync", "shared", "-j", jobs, "--stop-on-finding",
-                      "--strategies", "content", "--", vault, status=1)
+    second = backtalk("fuzz", "-o", "b", "--sync", "shared", "-j", jobs, "--execs", 100,
+                      "--", vault, status=1)
     assert "notes.txt" in second.stderr
     assert r"only on a\r\n" in messages_of("b")
+    assert {folder.name for folder in findings("a")} <= {folder.name for folder in findings("b")}
 
     names = {folder.name for run in "ab" for folder in findings(run)}
     whole = json.loads(backtalk("status", "--json", "shared").stdout)
     assert sorted(row["name"] for row in whole["finding_table"]) == sorted(names)
-    assert whole["execs"] == sum(row["execs"] for row in whole["machine_table"]) > 1
+    assert whole["execs"] == sum(row["execs"] for row in whole["machine_table"]) == 101
     assert len(whole["machine_table"]) == 2 and not whole["running"]
     assert ":b " in backtalk("status", "shared").stdout
 
