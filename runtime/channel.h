@@ -121,7 +121,7 @@ struct record_step {
     uint16_t has_state;
 };
 
-enum { RECORD_OPERAND_BYTES = 32, RECORD_REGISTERS = 17 };
+enum { RECORD_OPERAND_BYTES = 32, RECORD_REGISTERS = 17, RECORD_LOOP = 61 };
 enum record_operands { RECORD_INTEGERS, RECORD_CONSTANT, RECORD_BYTES };
 
 struct record_comparison {
@@ -135,6 +135,7 @@ struct record_crash {
     uint64_t signal;
     uint64_t fault_address;
     uint64_t registers[RECORD_REGISTERS]; /* by DWARF number */
+    uint64_t loop[RECORD_LOOP];           /* of a hang: instructions that ran in its frame, or 0 */
 };
 
 struct record_end {

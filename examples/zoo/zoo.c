@@ -26,7 +26,7 @@ struct visit {
     int weights;
     int weighed;
     int gates_open;
-    int takings;
+    int last_gift;
 };
 
 int pen_sizes[PENS] = {4, 8, 15, 16, 23, 42, 5, 9};
@@ -118,7 +118,7 @@ static void on_mean(struct visit *visit, const char *argument) {
 
 /* signed-integer-overflow: a generous gift. */
 static void on_give(struct visit *visit, const char *argument) {
-    visit->takings += number_in(argument, 99999999) * 100;
+    visit->last_gift = number_in(argument, 99999999) * 100;
     reply(visit, "200 thank you");
 }
 

@@ -65,20 +65,18 @@ void ending_note_crash(int signal, uintptr_t address, const struct registers *re
     note(CHANNEL_CRASHED, signal, address, registers);
 }
 
-/* The loop is in the outermost frame that runs. Of that frame's instructions, each is as likely to
- * be kept, so that samples show which of its inlined functions they have in common. */
+/* The loop is in the outermost frame that runs. Which of that frame's instructions are kept does
+ * not depend on the one at which the tick struck. */
 void ending_note_hang(const struct registers *registers) {
     enum { SP = 7 };
-    static KEPT uint64_t seen;
     if (!has_evidence ||
         (outcome == CHANNEL_HUNG && registers_sp(registers) > crash.registers[SP])) {
         has_evidence = false;
         note(CHANNEL_HUNG, 0, 0, registers);
-        seen = 1;
-    } else if (outcome == CHANNEL_HUNG && registers_sp(registers) == crash.registers[SP] &&
-               (channel_cycles() * 0x9e3779b97f4a7c15 >> 32) % ++seen == 0) {
-        registers_to_dwarf(registers, crash.registers);
     }
+    uint64_t pc = registers_pc(registers), *slot = &crash.loop[pc % RECORD_LOOP];
+    if (outcome == CHANNEL_HUNG && registers_sp(registers) == crash.registers[SP] && pc > *slot)
+        *slot = pc;
 }
 
 bool ending_takes_evidence(void) {

@@ -135,6 +135,40 @@ static struct place *new_place(struct symbols *symbols, const char *symbol, stru
     return place;
 }
 
+/* dwarf_decl_file() takes file 0 for none, but in DWARF 5 it is the unit's own. */
+static const char *declaring_file(Dwarf_Die *die) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word index;
+    Dwarf_Die unit;
+    Dwarf_Files *files;
+    if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &index) != 0 ||
+        !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+        dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+        return NULL;
+    return dwarf_filesrc(files, index, NULL, NULL);
+}
+
+/* Until something better is known, a place is where its function begins. */
+static struct place *new_function(struct symbols *symbols, Dwarf_Die *die, struct place *caller) {
+    struct place *place = new_place(symbols, name_of(die), caller);
+    int line = 0;
+    if (dwarf_decl_line(die, &line) == 0) {
+        place->file = declaring_file(die);
+        place->line = (unsigned)line;
+    }
+    place->made_up = true;
+    return place;
+}
+
+/* Line 0 marks code that the compiler has added, or merged from several lines. */
+static void set_line(struct place *place, const char *file, Dwarf_Word line) {
+    if (line == 0)
+        return;
+    place->file = file;
+    place->line = (unsigned)line;
+    place->made_up = false;
+}
+
 /* Follows the scopes that hold the address inwards. Returns the innermost function, or `outer`. */
 static struct place *descend(struct symbols *symbols, Dwarf_Die *scope, Dwarf_Addr address,
                              Dwarf_Files *files, struct place *outer, int depth) {
@@ -152,11 +186,11 @@ static struct place *descend(struct symbols *symbols, Dwarf_Die *scope, Dwarf_Ad
         if (dwarf_haspc(&die, address) != 1)
             continue;
         if (tag == DW_TAG_subprogram) {
-            place = new_place(symbols, name_of(&die), NULL);
+            place = new_function(symbols, &die, NULL);
         } else if (tag == DW_TAG_inlined_subroutine && outer) {
-            outer->file = dwarf_filesrc(files, number_of(&die, DW_AT_call_file), NULL, NULL);
-            outer->line = (unsigned)number_of(&die, DW_AT_call_line);
-            place = new_place(symbols, name_of(&die), outer);
+            set_line(outer, dwarf_filesrc(files, number_of(&die, DW_AT_call_file), NULL, NULL),
+                     number_of(&die, DW_AT_call_line));
+            place = new_function(symbols, &die, outer);
         } else if (tag != DW_TAG_lexical_block) {
             continue;
         }
@@ -213,10 +247,8 @@ static struct place *look_up(struct symbols *symbols, Dwarf_Addr address) {
 
     Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
     int number;
-    if (line && dwarf_lineno(line, &number) == 0) {
-        place->file = dwarf_linesrc(line, NULL, NULL);
-        place->line = (unsigned)number;
-    }
+    if (line && dwarf_lineno(line, &number) == 0)
+        set_line(place, dwarf_linesrc(line, NULL, NULL), (unsigned)number);
     return place;
 }
 

@@ -10,6 +10,7 @@ struct place {
     const char *function;       /* NULL without a symbol; no parameters, no suffix of a clone */
     const char *file;           /* NULL without DWARF */
     unsigned line;              /* 0 if unknown */
+    bool made_up;               /* by the compiler, so that the line is the function's first */
     const struct place *caller; /* the function into which this one was inlined, or NULL */
 };
 

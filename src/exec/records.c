@@ -15,7 +15,8 @@ _Static_assert(SAME(REPLY_DATA, CHANNEL_DATA) && SAME(REPLY_CLOSED, CHANNEL_CLOS
                    SAME(REPLY_FLIGHT_TO_CLIENT, CHANNEL_TO_CLIENT),
                "the replies agree");
 _Static_assert(sizeof(struct comparison) == sizeof(struct record_comparison) &&
-                   SAME(COMPARISON_BYTES, RECORD_BYTES) && SAME(CRASH_REGISTERS, RECORD_REGISTERS),
+                   SAME(COMPARISON_BYTES, RECORD_BYTES) &&
+                   SAME(CRASH_REGISTERS, RECORD_REGISTERS) && SAME(CRASH_LOOP, RECORD_LOOP),
                "comparisons and registers agree");
 
 struct case_reader {
@@ -102,6 +103,7 @@ static bool read_crash(struct crash *crash, struct view data) {
         return false;
     *crash = (struct crash){.signal = (int)record.signal, .fault_address = record.fault_address};
     memcpy(crash->registers, record.registers, sizeof crash->registers);
+    memcpy(crash->loop, record.loop, sizeof crash->loop);
     return true;
 }
 

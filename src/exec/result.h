@@ -55,13 +55,14 @@ struct step_result {
     size_t comparison_count;
 };
 
-enum { CRASH_REGISTERS = 17 };
+enum { CRASH_REGISTERS = 17, CRASH_LOOP = 61 };
 
 /* Where a target stood when it crashed, hung or ran out of memory. Any view may be empty. */
 struct crash {
     int signal; /* 0 for none; a sanitizer ends with SIGABRT */
     uint64_t fault_address;
     uint64_t registers[CRASH_REGISTERS]; /* by DWARF number: 7 is the stack pointer, 16 the PC */
+    uint64_t loop[CRASH_LOOP];           /* of a hang: instructions of the top frame, or 0 */
     struct view stack;                   /* memory from the stack pointer up */
     struct view maps;                    /* the text of /proc/PID/maps */
     struct view report;                  /* what a sanitizer wrote, not symbolised */

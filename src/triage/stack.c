@@ -142,10 +142,37 @@ static void trace_report(struct tracer *tracer, struct view report, struct stack
     }
 }
 
+/* A made-up instruction may belong to any of the frame's inlined functions. */
+static size_t inlined_depth(const struct place *place) {
+    size_t depth = place->made_up ? STACK_MAX_FRAMES : 0;
+    while ((place = place->caller))
+        depth++;
+    return depth;
+}
+
+/* Of a hang's instructions, the first in the outermost of the inlined functions that run: that one
+ * has the loop. */
+static uint64_t loop_address(struct tracer *tracer, const struct crash *crash, uint64_t otherwise) {
+    uint64_t best = otherwise;
+    size_t least = SIZE_MAX;
+    for (size_t i = 0; i < CRASH_LOOP; i++) {
+        uint64_t offset, address = crash->loop[i];
+        const struct file *file = address ? file_at(tracer, address, &offset) : NULL;
+        size_t depth = file ? inlined_depth(symbols_locate(file->symbols, offset)) : SIZE_MAX;
+        if (file && (depth < least || (depth == least && address < best))) {
+            best = address;
+            least = depth;
+        }
+    }
+    return best;
+}
+
 static void trace_memory(struct tracer *tracer, const struct crash *crash, struct stack *stack) {
     struct unwound unwound[STACK_MAX_FRAMES];
     size_t count = unwind(tracer->unwinder, &tracer->layout, crash->registers, crash->stack,
                           unwound, COUNT_OF(unwound));
+    if (count)
+        unwound[0].address = loop_address(tracer, crash, unwound[0].address);
     for (size_t i = 0; i < count; i++) {
         uint64_t offset;
         const struct file *file = file_at(tracer, unwound[i].address, &offset);

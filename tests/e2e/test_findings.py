@@ -21,7 +21,7 @@ from findings_support import (
 )
 from support import read_json
 
-LIMITS = ["--memory", "32M", "--timeout", "100ms"]
+LIMITS = ["--memory", "16M", "--timeout", "100ms"]
 SEEDS_ONLY = ["--execs", 1, "--random-seed", 1, "-o", "out"]
 
 # Kind, function, and the fewest messages that it takes after HELLO.
@@ -74,6 +74,15 @@ def test_padded_crashes_are_grouped_and_cut_down_under_gcc(backtalk, build_targe
              status=1)
     assert_one_minimal_finding_for_each_bug()
     assert all(finding["hits"] >= 2 for finding in findings().values())
+
+
+@pytest.mark.parametrize("compiler", ["clang", "gcc"])
+def test_a_hang_has_one_place_wherever_the_time_runs_out(backtalk, build_target, compiler):
+    case = write_talk("case.talk", "HELLO me", "TOUR 0")
+    shown = backtalk("replay", "--timeout", "20ms", [case] * 4, "--",
+                     build_zoo(build_target, compiler), status=1).stdout
+    places = re.findall(r"hang in .*", shown)
+    assert len(places) == 4 and len(set(places)) == 1 and " on_tour zoo.c:" in places[0]
 
 
 @pytest.mark.parametrize("kind", ["SIGSEGV", "double-free", "SIGABRT", "hang"])

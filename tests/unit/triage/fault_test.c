@@ -190,6 +190,17 @@ static void samples_of_a_hang_meet_in_the_loop(void **state) {
     assert_string_equal(top_function(&below), "loops");
 }
 
+/* clang gives some of a function's instructions the line 0. */
+static void every_instruction_has_a_file_and_a_line(void **state) {
+    struct fault fault = crash(writes, 0);
+    uint64_t *pc = &remains->crash.registers[16], start = (uintptr_t)leave_remains;
+    for (*pc = start; *pc < start + 256; ++*pc) {
+        fault_identify(&fault, tracer, &(struct result){OUTCOME_HUNG, .crash = &remains->crash});
+        assert_non_null(fault.stack.frames[0].file);
+        assert_int_not_equal(fault.stack.frames[0].line, 0);
+    }
+}
+
 static void kinds_come_from_reports(void **state) {
     static const char *const cases[][2] = {
         {"=====\n==7==ERROR: AddressSanitizer: heap-use-after-free on address 0x60",
@@ -245,6 +256,7 @@ int main(void) {
         cmocka_unit_test(a_smashed_stack_is_one_group_whatever_smashed_it),
         cmocka_unit_test(a_recursion_is_one_group_wherever_the_stack_ends),
         cmocka_unit_test(samples_of_a_hang_meet_in_the_loop),
+        cmocka_unit_test(every_instruction_has_a_file_and_a_line),
         cmocka_unit_test(kinds_come_from_reports),
         cmocka_unit_test(scribbled_remains_give_printable_text),
     };
