@@ -11,9 +11,12 @@ from pathlib import Path
 from bench.servers import NOBODY, ROOT, Launch
 from bench.servers.build import BUILD
 
-__all__ = ["BUILD", "NOBODY", "ROOT", "TARGETS", "Backtalk", "Compiler", "read_json"]
+__all__ = [
+    "BUILD", "FOUND_OR_NOT", "NOBODY", "ROOT", "TARGETS", "Backtalk", "Compiler", "read_json",
+]
 
 TARGETS = ROOT / "tests/targets"
+FOUND_OR_NOT = {0, 1}  # the status of a run on a target with bugs that the test is not about
 
 
 def read_json(path):
@@ -51,14 +54,15 @@ class Backtalk:
         return process
 
     def __call__(self, *args, status=0, timeout=120, **options):
-        """Waits for the end, and checks the exit status unless `status` is None."""
+        """Waits for the end, and checks the exit status: a number, a set of them, or None."""
         process = self.start(*args, **options)
         try:
             stdout, stderr = process.communicate(timeout=timeout)
         except subprocess.TimeoutExpired:
             process.kill()
             raise AssertionError(f"{process.args} did not end:\n{process.communicate()}") from None
-        assert status in (None, process.returncode), (
+        allowed = status if isinstance(status, set) else {status}
+        assert status is None or process.returncode in allowed, (
             f"{' '.join(process.args)}\nexited with {process.returncode}, not {status}:\n"
             f"{stdout}{stderr}"
         )

@@ -10,6 +10,7 @@ from findings_support import findings, write, write_talk
 from support import read_json
 
 FUZZ = ["fuzz", "-o", "out", "--no-guess", "--random-seed", 1, "--reply-timeout", "100ms"]
+REPLAY = ["replay", "--reply-timeout", "1s"]  # ample for a reply that a test counts on
 HERE = ["--connect", "127.0.0.1:7001"]
 
 # Pid 1 of the namespaces: the end of the command is the end of every server.
@@ -29,8 +30,8 @@ sys.exit(subprocess.call(sys.argv[2:]))
 DATAGRAMS = """
 import socket, time
 server = socket.socket(type=socket.SOCK_DGRAM)
-server.bind(("0.0.0.0", 7001))
 log = open("heard", "a", buffering=1)
+server.bind(("0.0.0.0", 7001))
 while not (got := server.recvfrom(65536))[0].startswith(b"DIE"):
     print(time.monotonic(), file=log)
     server.sendto(b"heard", got[1])
@@ -75,8 +76,9 @@ def test_a_server_that_stays_down_ends_the_run_and_the_last_cases_are_kept(bench
 @pytest.mark.parametrize("command, kind", [("CRASH", "crash"), ("SPIN", "hang")])
 def test_the_restart_command_lets_a_finding_be_confirmed(bench, parlour, command, kind):
     write_talk("seed.talk", "COUNT", command)
-    restart = ["--restart", f"[ ! -e pid ] || kill $(cat pid); sleep 0.02; echo $$ > pid; "
-               f"exec {parlour}"]
+    restart = ["--restart", "[ ! -e pid ] || kill $(cat pid); "
+               "while grep -q ':1B59 00000000:0000' /proc/net/tcp; do sleep 0.01; done; "
+               f"echo $$ > pid; exec {parlour}"]
     bench()(FUZZ, HERE, restart, "-i", "seed.talk", "--stop-on-finding", "--execs", 1, status=1)
     ((folder, finding),) = findings().items()
     assert (finding["kind"], finding["confirmed"]) == (kind, True)
@@ -86,14 +88,14 @@ def test_the_restart_command_lets_a_finding_be_confirmed(bench, parlour, command
 
 def test_a_datagram_server_is_seen_to_die(bench, datagrams):
     case = write_talk("case.talk", "hello", "DIE")
-    played = bench(datagrams)("replay", "--connect", "udp:localhost:7001", case, status=1).stdout
+    played = bench(datagrams)(REPLAY, "--connect", "udp:localhost:7001", case, status=1).stdout
     assert '< "heard"' in played and played.endswith("reproduced\n")
 
 
 def test_the_rate_is_a_limit(bench, datagrams):
     case = write_talk("case.talk", *["hello"] * 10)
     began = time.monotonic()
-    bench(datagrams)("replay", "--connect", "udp:127.0.0.1:7001", "--rate", 20, case)
+    bench(datagrams)(REPLAY, "--connect", "udp:127.0.0.1:7001", "--rate", 20, case)
     heard = len(Path("heard").read_text().split())
     assert 10 <= heard <= 20 * (time.monotonic() - began) + 1
 
@@ -112,8 +114,9 @@ def test_another_host_needs_leave_each_time(bench, datagrams):
 
 def test_a_conversation_cannot_lead_to_another_port(bench, parlour, build_target):
     other = f"{build_target('parlour', plain=True)} 7002"
+    both = f"{other} & until grep -q ':1B5A ' /proc/net/tcp; do sleep 0.01; done; {parlour}"
     case = write("case.talk", "open 2 tcp:7002", "open 3 tcp:7001")
-    played = bench(f"{other} & {parlour}")("replay", HERE, case).stdout
+    played = bench(both)(REPLAY, HERE, case).stdout
     assert '<2 "hello' not in played and '<3 "hello' in played
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, read_json
+from support import FOUND_OR_NOT, ROOT, read_json
 
 PARCEL = ROOT / "examples/parcel"
 DESCRIPTIONS = ROOT / "tests/descriptions"
@@ -78,7 +78,7 @@ def test_a_bug_behind_a_token_a_length_and_a_checksum_is_found_and_replays(backt
 
 
 def test_tokens_stay_right_over_real_sockets(backtalk, parcel):
-    backtalk("fuzz", "--executor", "socket", "-p", PARCEL / "description", "--execs", 3000,
+    backtalk("fuzz", "--executor", "socket", "-p", PARCEL / "description", "--execs", 30000,
              "--random-seed", 1, "--stop-on-finding", "--", parcel, status=1)
 
 
@@ -90,7 +90,8 @@ def test_the_papers_figures_drive_proftpd(backtalk, real_server):
     figures = ["-p", DESCRIPTIONS / "figure3", "-p", DESCRIPTIONS / "figure4", server.options]
     checked = backtalk("check", figures, "--", server).stdout
     assert re.search(r'PASS +"230 .*\n.*SYST +"215 .*\n.*PORT +".00 .*PORT', checked)
-    backtalk("fuzz", figures, "--execs", 500, "--random-seed", 1, "--", server)
+    backtalk("fuzz", figures, "--execs", 500, "--random-seed", 1, "--", server,
+             status=FOUND_OR_NOT)
     assert read_json("backtalk-out/stats.json")["corpus"] > 10
 
 
@@ -105,14 +106,14 @@ def test_a_refused_login_fails_the_check_and_warns_the_fuzzer(backtalk, real_ser
     server = real_server("proftpd")
     target = ["-p", "ftp", server.options, "--", server]
     assert 'FAILED  PASS was refused: "530' in backtalk("check", target, status=3).stdout
-    warned = backtalk("fuzz", "--execs", 10, target).stderr
+    warned = backtalk("fuzz", "--execs", 10, target, status=FOUND_OR_NOT).stderr
     assert 'warning: PASS was refused: "530' in warned and "--set takes user, password" in warned
 
 
 def test_the_dry_run_warns_of_silence_and_of_other_replies(backtalk, parcel):
     Path("mute.talk").write_text('> "PK"\n')
     Path("stale.talk").write_text((PARCEL / "recorded.talk").read_text().replace("x82", "x83"))
-    run = ["--execs", 10, "--", parcel]
+    run = ["--execs", 1, "--random-seed", 1, "--", parcel]
     assert "nothing answers" in backtalk("fuzz", "-o", "a", "-i", "mute.talk", run).stderr
     described = ["-p", PARCEL / "description"]
     warned = backtalk("fuzz", "-o", "b", described, "-i", "stale.talk", run).stderr

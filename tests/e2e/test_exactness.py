@@ -50,7 +50,7 @@ def test_both_executors_lead_the_engine_the_same_way(backtalk, real_server):
         options = ["-o", executor, "--executor", executor, "--random-seed", 1, "--execs", 5000]
         backtalk("fuzz", options, server.options, "-i", server.seeds, "--", server)
         paths = sorted(Path(executor, "corpus").iterdir())
-        return [re.sub(r"found \d+ms.*\n", "", path.read_text()) for path in paths]
+        return [re.sub(r"(?m)^found .*\n", "", path.read_text()) for path in paths]
 
     rewound = corpus("rewind")
     assert len(rewound) > 100

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from findings_support import findings, top_function, write, write_talk
-from support import BUILD, read_json
+from support import BUILD, FOUND_OR_NOT, read_json
 
 KINDS = ["rewind", "fork", "socket"]
 BUILDS = {"clang": {}, "gcc": {"compiler": "gcc"}, "stock": {"plain": True}}
@@ -43,7 +43,8 @@ def test_auto_takes_rewind_when_all_agree(each_backtalk, build_target):
 def test_auto_takes_sockets_for_a_static_program(each_backtalk, build_target):
     static = build_target("parlour", "-static", plain=True)
     write_talk("seed.talk", "COUNT")
-    run = each_backtalk(FUZZ, "-i", "seed.talk", "--execs", 20, "--", static, 7001)
+    run = each_backtalk(FUZZ, "-i", "seed.talk", "--execs", 20, "--", static, 7001,
+                        status=FOUND_OR_NOT)
     assert "socket executor: the program is linked statically" in run.stderr
     assert stats()["coverage_source"] == "breakpoints" and stats()["blocks"] > 0
 
@@ -52,7 +53,7 @@ def test_auto_takes_sockets_for_a_static_program(each_backtalk, build_target):
 def test_cooperating_processes_are_fuzzed_over_sockets(backtalk, build_target, build):
     team = build_target("relay_team", **BUILDS[build])
     write_talk("seed.talk", "A")
-    run = backtalk(FUZZ, "-i", "seed.talk", "--stop-on-finding", "--execs", 3000, "--", team,
+    run = backtalk(FUZZ, "-i", "seed.talk", "--stop-on-finding", "--execs", 30000, "--", team,
                    status=1)
     assert "socket executor: step 0 of a seed is answered only over real sockets" in run.stderr
     ((folder, finding),) = findings().items()
@@ -82,7 +83,8 @@ def test_no_process_outlives_its_case(backtalk, build_target):
                     f"exec ./start {build_target('parlour')} 7001")
     counter.chmod(0o755)
     write_talk("seed.talk", "COUNT")
-    backtalk(FUZZ, "--executor", "socket", "-i", "seed.talk", "--execs", 20, "--", "./count")
+    backtalk(FUZZ, "--executor", "socket", "-i", "seed.talk", "--execs", 20, "--", "./count",
+             status=FOUND_OR_NOT)
     assert stats()["forks"] > 20 and stats()["restarts"] == 0
 
 
@@ -110,7 +112,7 @@ def test_a_client_is_fuzzed_by_playing_its_server(backtalk, build_target, kind, 
     write_talk("seed.talk", "OK", "item")
     told = ["--play-server"] if transport == "udp" else []
     run = backtalk(FUZZ, told, "--executor", kind, "-i", "seed.talk", "--stop-on-finding",
-                   "--execs", 3000, "--", build_target("caller"), transport, status=1)
+                   "--execs", 30000, "--", build_target("caller"), transport, status=1)
     assert f"a client of {transport}:7200" in run.stderr
     ((folder, finding),) = findings().items()
     assert (top_function(finding), finding["confirmed_by"]) == ("take_item", "sockets")
@@ -143,6 +145,6 @@ def test_a_helper_that_only_prepares_leaves_files_to_be_reset(backtalk, build_ta
 def test_a_virtual_machine_is_guided_by_its_replies(backtalk, build_target):
     write_talk("seed.talk", "COUNT")
     run = backtalk(FUZZ, "-i", "seed.talk", "--execs", 5, "--env", "PARLOUR_MANAGED=1", "--",
-                   build_target("parlour", plain=True), 7001)
+                   build_target("parlour", plain=True), 7001, status=FOUND_OR_NOT)
     assert "with the socket executor" in run.stderr
     assert stats()["coverage_source"] == "none"

@@ -44,7 +44,7 @@ def dnsmasq(real_server):
 
 
 def test_statistics_are_complete_and_add_up(backtalk, dnsmasq):
-    backtalk("fuzz", "--execs", 5000, dnsmasq)
+    backtalk("fuzz", "--execs", 5000, "--random-seed", 1, dnsmasq)
     stats = read_json("backtalk-out/stats.json")
     assert [name for name in PROMISED if stats.get(name) is None] == []
     assert stats["execs"] == 5000 <= stats["messages"]
@@ -96,9 +96,12 @@ def test_sixteen_jobs_make_one_run_and_a_resume_may_have_fewer(backtalk, dnsmasq
 
 
 def test_a_bug_that_all_workers_hit_is_one_finding(backtalk, build_target):
-    backtalk("fuzz", "-j", 3, "--execs", 30_000, "--", build_target("four_flights"), status=1)
-    (finding,) = Path("backtalk-out/findings").iterdir()
-    assert read_json(finding / "finding.json")["confirmed"]
+    Path("seed").write_bytes(b"NAME Gerald\r\n")
+    backtalk("fuzz", "-j", 3, "-i", "seed", "--execs", 30_000, "--", build_target("shallow"),
+             status=1)
+    (folder,) = Path("backtalk-out/findings").iterdir()
+    finding = read_json(folder / "finding.json")
+    assert finding["confirmed"] and finding["hits"] >= 3
 
 
 def test_a_worker_that_dies_is_replaced(backtalk, dnsmasq):

@@ -19,7 +19,7 @@ from findings_support import (
     write,
     write_talk,
 )
-from support import read_json
+from support import FOUND_OR_NOT, read_json
 
 # `BACKTALK_KILLS=100 pytest -k kills` is the long form.
 KILLS = int(os.environ.get("BACKTALK_KILLS", "6"))
@@ -98,13 +98,15 @@ def test_kills_lose_nothing_that_was_reported(backtalk, build_target, tmp_path):
 
         reported |= {Path(name) for name in re.findall(r"out/findings/[\w-]+", said)}
         assert reported <= findings().keys()
-        earlier, corpus = corpus, contents("out/corpus")
+        earlier = corpus
+        corpus = {path: text for path, text in contents("out/corpus").items()
+                  if path.suffix == ".talk"}
         assert earlier.items() <= corpus.items()
         if Path("out/stats.json").exists():
             stats = read_json("out/stats.json")
             assert stats["execs"] >= execs and stats["corpus"] <= len(corpus)
             execs = stats["execs"]
-    backtalk(command, "--execs", 5000, "--", zoo, status=1)
+    backtalk(command, "--execs", 5000, "--", zoo, status=1 if reported else FOUND_OR_NOT)
     assert not list(Path("out").rglob("*.tmp"))
 
 

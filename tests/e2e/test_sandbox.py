@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, read_json
+from support import FOUND_OR_NOT, ROOT, read_json
 
 
 @pytest.fixture
@@ -127,7 +127,6 @@ def test_a_server_deletes_and_connects_in_vain(each_backtalk, build_target, exec
     path = make_file("file", each_backtalk)
     with socket.create_server(("127.0.0.1", 0)) as outside:
         port = outside.getsockname()[1]
-        port = outside.getsockname()[1]
         Path("orders.talk").write_text(f'> "delete {path}\\n"\n> "tcp {port}\\n"\n')
         done = each_backtalk(
             "replay", "--executor", executor, "orders.talk", "--", build_target("trespass")
@@ -150,7 +149,8 @@ def test_a_denied_sandbox_stops_the_run_with_the_remedy(each_backtalk, build_tar
 def test_no_sandbox_rewinds_where_namespaces_are_denied(each_backtalk, build_target):
     confined = each_backtalk.under(build_target("confine", plain=True), "namespaces")
     server = build_target(ROOT / "examples/demo/todod.c")
-    confined("fuzz", "--no-sandbox", "--execs", 2000, "--random-seed", 1, "--", server)
+    confined("fuzz", "--no-sandbox", "--execs", 2000, "--random-seed", 1, "--", server,
+             status=FOUND_OR_NOT)
     stats = read_json("backtalk-out/stats.json")
     assert stats["executor"] == "rewind"
     assert stats["execs"] >= 2000 > 10 * stats["forks"]
