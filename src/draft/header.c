@@ -30,19 +30,23 @@ static size_t header_len(const struct layout *layout, const piece_list *messages
     return len;
 }
 
-static bool counts_up(const struct number *number, const piece_list *messages) {
+bool counts_up(const piece_list *messages, counter_reader *read, const void *place, uint64_t max) {
     size_t rises = 0;
     for (size_t i = 1; i < messages->len; i++) {
         const struct piece *now = &messages->items[i], *before = now - 1;
         uint64_t was, is;
         if (now->conversation != before->conversation)
             continue;
-        if (!number_read(number, before->bytes, &was) || !number_read(number, now->bytes, &is) ||
-            is != ((was + 1) & (UINT64_MAX >> (64 - 8 * number->width))))
+        if (!read(place, before->bytes, &was) || !read(place, now->bytes, &is) ||
+            is != (was == max ? 0 : was + 1))
             return false;
         rises++;
     }
     return rises >= 2;
+}
+
+static bool read_number(const void *number, struct view message, uint64_t *value) {
+    return number_read(number, message, value) > 0;
 }
 
 /* Takes the last that fits: commands that were sent in their order also count up, and come first.
@@ -57,7 +61,7 @@ static bool find_counter(struct layout *layout, const piece_list *messages, uint
             layout->counter =
                 (struct number){big_endian ? end - width : end - 1, width, big_endian};
             if (!(taken & bits_at(layout->counter.offset, width)) &&
-                counts_up(&layout->counter, messages))
+                counts_up(messages, read_number, &layout->counter, UINT64_MAX >> (64 - 8 * width)))
                 return true;
         }
     }

@@ -147,6 +147,10 @@ bool seal_field(const struct seal *seal, struct view message, struct field *fiel
 
 /* header.c. `taken` has a bit for each offset that is known to be something else. */
 void header_find(struct layout *layout, const piece_list *messages, uint64_t taken);
+/* Whether the number that read() finds at `place` rises by one within each conversation, and goes
+ * from `max` to 0. */
+typedef bool counter_reader(const void *place, struct view message, uint64_t *value);
+bool counts_up(const piece_list *messages, counter_reader *read, const void *place, uint64_t max);
 void header_find_code(struct study *study);
 /* Appends the class of a reply as the draft's s_replies() gives it. */
 void header_class(const struct study *study, struct view reply, struct buf *out);

@@ -32,26 +32,15 @@ static struct view number_after(struct view text, struct view label, uint64_t *v
     return view_of(NULL, 0);
 }
 
-static bool counts_up(const piece_list *messages, struct view label) {
-    size_t rises = 0;
-    for (size_t i = 1; i < messages->len; i++) {
-        const struct piece *now = &messages->items[i], *before = now - 1;
-        uint64_t was, is;
-        if (now->conversation != before->conversation)
-            continue;
-        if (!number_after(before->bytes, label, &was).len ||
-            !number_after(now->bytes, label, &is).len || is != was + 1)
-            return false;
-        rises++;
-    }
-    return rises >= 2;
+static bool read_labelled(const void *label, struct view message, uint64_t *value) {
+    return number_after(message, *(const struct view *)label, value).len > 0;
 }
 
 struct view words_find_counter(const piece_list *messages) {
     size_t at = 0;
     for (size_t i = 0; i < MAX_LABELS && messages->len; i++) {
         struct view label = next_word(messages->items[0].bytes, &at);
-        if (label.len && counts_up(messages, label))
+        if (label.len && counts_up(messages, read_labelled, &label, UINT64_MAX))
             return label;
     }
     return view_of(NULL, 0);
