@@ -17,7 +17,8 @@ static bool has_counters;
 static uintptr_t bias;
 
 /* Runs before the module's own constructors, apart from the one that registers clang's counters. */
-__attribute__((constructor(101))) static void attach(void) {
+/* Coverage leaves out this file's functions by their names. */
+__attribute__((constructor(101))) static void backtalk_attach(void) {
     if (hooks)
         return;
     hooks = dlsym(RTLD_DEFAULT, HOOKS_SYMBOL);
@@ -28,7 +29,7 @@ __attribute__((constructor(101))) static void attach(void) {
 }
 
 void __sanitizer_cov_8bit_counters_init(uint8_t *begin, uint8_t *end) {
-    attach();
+    backtalk_attach();
     has_counters = true;
     if (hooks)
         hooks->add_counters(begin, end);
@@ -44,7 +45,7 @@ void __sanitizer_cov_trace_pc(void) {
         hooks->enter_block((uint32_t)(CALLER + bias));
 }
 
-__attribute__((constructor(102))) static void start_tracing(void) {
+__attribute__((constructor(102))) static void backtalk_start_tracing(void) {
     if (hooks && !has_counters)
         bias = hooks->add_traced(__sanitizer_cov_trace_pc);
 }
@@ -82,7 +83,7 @@ void __sanitizer_cov_trace_switch(uint64_t value, const uint64_t *cases) {
 }
 
 /* A sanitizer compares strings itself, where the runtime cannot see it, and then calls these. */
-static void compare_strings(void *pc, const char *a, const char *b, size_t limit) {
+static void backtalk_compare_strings(void *pc, const char *a, const char *b, size_t limit) {
     if (!*comparing)
         return;
     size_t a_len = 0, b_len = 0;
@@ -102,12 +103,12 @@ void __sanitizer_weak_hook_memcmp(void *pc, const void *a, const void *b, size_t
 
 void __sanitizer_weak_hook_strcmp(void *pc, const char *a, const char *b, int result) {
     if (result)
-        compare_strings(pc, a, b, SIZE_MAX);
+        backtalk_compare_strings(pc, a, b, SIZE_MAX);
 }
 
 void __sanitizer_weak_hook_strncmp(void *pc, const char *a, const char *b, size_t len, int result) {
     if (result)
-        compare_strings(pc, a, b, len);
+        backtalk_compare_strings(pc, a, b, len);
 }
 
 void __sanitizer_weak_hook_strcasecmp(void *pc, const char *a, const char *b, int result)

@@ -62,21 +62,29 @@ bool folder_list(const char *folder, struct strings *names, struct error *err) {
     return true;
 }
 
-bool folder_walk(const char *path, struct strings *paths, struct error *err) {
+bool folder_walk_parts(const char *path, folder_part *part_of, struct strings *paths,
+                       struct error *err) {
     if (path_kind(path) != PATH_FOLDER) {
         strings_add(paths, path);
         return true;
     }
     struct strings names = {0};
-    bool ok = folder_list(path, &names, err);
+    const char *part = part_of ? part_of(path) : NULL;
+    if (part)
+        strings_add(&names, part);
+    bool ok = part || folder_list(path, &names, err);
     VEC_EACH (name, &names) {
         char *child = path_join(path, *name);
         if (**name != '.' && (path_kind(child) == PATH_FILE || path_own_kind(child) == PATH_FOLDER))
-            ok = ok && folder_walk(child, paths, err);
+            ok = ok && folder_walk_parts(child, part_of, paths, err);
         free(child);
     }
     strings_free(&names);
     return ok;
+}
+
+bool folder_walk(const char *path, struct strings *paths, struct error *err) {
+    return folder_walk_parts(path, NULL, paths, err);
 }
 
 static int remove_one(const char *path, const struct stat *status, int type, struct FTW *walk) {

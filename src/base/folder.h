@@ -26,5 +26,10 @@ MUST_USE bool folder_list(const char *folder, struct strings *names, struct erro
  * names, links to folders, and what is neither a file nor a folder. */
 MUST_USE bool folder_walk(const char *path, struct strings *paths, struct error *err);
 
+/* The same, but of a folder for which part_of() gives a name, only that entry is taken. */
+typedef const char *folder_part(const char *folder);
+MUST_USE bool folder_walk_parts(const char *path, folder_part *part_of, struct strings *paths,
+                                struct error *err);
+
 /* Removes a file, or a folder and all in it, as far as it can. Follows no link. */
 void folder_remove(const char *path);

@@ -76,16 +76,48 @@ void text_shell_word(struct buf *out, const char *word) {
     buf_add_byte(out, '\'');
 }
 
+/* The length of the UTF-8 character that the bytes start with; 0 for ASCII, a C1 control, and
+ * what is malformed. */
+static size_t wide_character(struct view bytes) {
+    uint8_t first = bytes.data[0];
+    size_t len = first < 0xc2 || first > 0xf4 ? 0 : first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
+    if (len == 0 || len > bytes.len)
+        return 0;
+    for (size_t i = 1; i < len; i++)
+        if ((bytes.data[i] & 0xc0) != 0x80)
+            return 0;
+    uint8_t least = first == 0xc2 || first == 0xe0 ? 0xa0 : first == 0xf0 ? 0x90 : 0x80;
+    return bytes.data[1] >= least ? len : 0;
+}
+
+void text_escape_controls(struct buf *out, struct view bytes) {
+    for (size_t len; bytes.len; bytes = view_slice(bytes, len, SIZE_MAX)) {
+        if ((len = wide_character(bytes)))
+            buf_add(out, view_slice(bytes, 0, len));
+        else
+            text_escape(out, view_slice(bytes, 0, len = 1));
+    }
+}
+
+void text_complain(const char *label, const char *text) {
+    struct buf safe = {0};
+    text_escape_controls(&safe, view_of_text(text));
+    fprintf(stderr, "backtalk: %s%s\n", label, buf_text(&safe));
+    buf_free(&safe);
+}
+
 void text_warn(const char *format, ...) {
     char line[2048];
     va_list args;
     va_start(args, format);
     vsnprintf(line, sizeof line, format, args);
     va_end(args);
-    struct buf safe = {0};
-    text_escape(&safe, view_of_text(line));
-    fprintf(stderr, "backtalk: warning: %s\n", buf_text(&safe));
-    buf_free(&safe);
+    text_complain("warning: ", line);
+}
+
+void text_warn_all(const struct strings *warnings) {
+    for (size_t i = 0; i < warnings->len; i++)
+        text_complain("warning: ", warnings->items[i]);
 }
 
 struct view text_skip_bom(struct view text) {

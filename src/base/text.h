@@ -1,7 +1,7 @@
 /* Bytes as text that is safe to print, and text as people save it. */
 #pragma once
 
-#include "base/buf.h"
+#include "base/strings.h"
 
 /* Appends the bytes in double quotes, with C escapes for all but printable ASCII. */
 void text_quote(struct buf *out, struct view bytes);
@@ -13,14 +13,21 @@ void text_escape(struct buf *out, struct view bytes);
 /* The same, with newlines and tabs escaped too. */
 void text_escape_line(struct buf *out, struct view bytes);
 
+/* Like text_escape(), but UTF-8 stays readable. For our own messages, which hold files' names. */
+void text_escape_controls(struct buf *out, struct view bytes);
+
 /* Takes all of 1 to 16 hexadecimal digits. */
 MUST_USE bool text_parse_hex(struct view digits, uint64_t *value);
 
 /* Appends a word so that a shell reads it back as it is, in printable ASCII. */
 void text_shell_word(struct buf *out, const char *word);
 
-/* Prints "backtalk: warning: " and a line, escaped, on standard error. */
+/* Prints "backtalk: ", the label and the text, with controls escaped, on standard error. */
+void text_complain(const char *label, const char *text);
+
+/* The same, labelled "warning: ". */
 PRINTF(1, 2) void text_warn(const char *format, ...);
+void text_warn_all(const struct strings *warnings);
 
 /* The text without a leading UTF-8 byte order mark. */
 struct view text_skip_bom(struct view text);

@@ -10,7 +10,7 @@ struct finder {
     const struct image *image;
     function_list *found;
     struct extent stubs[3];
-    struct map foreign, fragments; /* by offset */
+    struct map named, foreign, fragments; /* by offset */
 };
 
 static void add(struct finder *finder, uint64_t offset, uint64_t size) {
@@ -119,9 +119,11 @@ static void add_go(struct finder *finder) {
 }
 
 static bool is_foreign(const struct image_symbol *symbol) {
-    static const char *const names[] = {"__sanitizer",  "__interce",    "__asan", "__lsan",
-                                        "__ubsan",      "__msan",       "__tsan", "__sancov",
-                                        ".module_ctor", ".module_dtor", "__afl_", "__cmplog_"};
+    static const char *const names[] = {
+        "__sanitizer",       "__interce",        "__asan", "__lsan",
+        "__ubsan",           "__msan",           "__tsan", "__sancov",
+        ".module_ctor",      ".module_dtor",     "__afl_", "__cmplog_",
+        "InterceptorCommon", "real_pthread_attr"};
     static const char *const sources[] = {"sanitizer_", "asan_", "lsan_", "ubsan_",
                                           "afl-compiler-rt"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
@@ -130,11 +132,12 @@ static bool is_foreign(const struct image_symbol *symbol) {
     for (size_t i = 0; i < COUNT_OF(sources); i++)
         if (view_starts_with(view_of_text(symbol->source), view_of_text(sources[i])))
             return true;
-    return false;
+    return view_starts_with(view_of_text(symbol->name), view_of_text("backtalk_"));
 }
 
 static void add_named(void *context, const struct image_symbol *symbol) {
     struct finder *finder = context;
+    map_add(&finder->named, symbol->offset, 0);
     if (is_foreign(symbol))
         map_add(&finder->foreign, symbol->offset, 0);
     if (strstr(symbol->name, ".cold"))
@@ -148,6 +151,13 @@ static int by_place(const void *a, const void *b) {
     if (first->offset != second->offset)
         return first->offset < second->offset ? -1 : 1;
     return (first->size > second->size) - (first->size < second->size);
+}
+
+/* A sanitizer's default hooks do next to nothing, and lose their names to the definitions that win.
+ */
+static bool is_overridden_hook(const struct finder *finder, const struct function *function) {
+    enum { HOOK_MAX_BYTES = 32 };
+    return function->size <= HOOK_MAX_BYTES && !map_find(&finder->named, function->offset);
 }
 
 void functions_find(const struct image *image, function_list *functions) {
@@ -164,14 +174,18 @@ void functions_find(const struct image *image, function_list *functions) {
 
     size_t kept = 0;
     uint32_t reached = 0;
+    bool foreign = false;
     VEC_EACH (function, functions) {
-        if (function->offset < reached || map_find(&finder.foreign, function->offset))
+        foreign = map_find(&finder.foreign, function->offset) ||
+                  (foreign && is_overridden_hook(&finder, function));
+        if (function->offset < reached || foreign)
             continue;
         reached = function->offset + function->size;
         function->fragment = map_find(&finder.fragments, function->offset);
         functions->items[kept++] = *function;
     }
     functions->len = kept;
+    map_free(&finder.named);
     map_free(&finder.foreign);
     map_free(&finder.fragments);
 }

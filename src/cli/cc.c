@@ -199,7 +199,8 @@ const struct command command_cc = {
     .summary = "Compile and link C with coverage for fuzzing",
     .examples = "  ./configure CC=backtalk-cc && make\n"
                 "  backtalk cc -O2 -fsanitize=address server.c -o server\n"
-                "  BACKTALK_CC=gcc backtalk cc server.c -o server\n",
+                "  BACKTALK_CC=gcc backtalk cc server.c -o server\n"
+                "  backtalk-cc --help      # the options of the compiler, which gets all of ARG\n",
     .run_raw = run_cc,
 };
 

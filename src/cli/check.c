@@ -107,8 +107,7 @@ static bool load_seeds(const struct options *options, const struct spec *spec, s
     seeds->port = options->port;
     if (!seeds_load_all(seeds, &options->seeds, err))
         return false;
-    VEC_EACH (reason, &seeds->skipped)
-        fprintf(stderr, "warning: %s\n", *reason);
+    text_warn_all(&seeds->skipped);
     VEC_EACH (seed, &seeds->list)
         dissect_talk(spec, &seed->talk, seed_may_need_cutting(seed));
     return true;

@@ -1,6 +1,7 @@
 /* backtalk coverage: what conversations reach of all the code that the target has. */
 #include "base/file.h"
 #include "base/folder.h"
+#include "base/text.h"
 #include "cli/remember.h"
 #include "cli/stage.h"
 #include "cli/survey.h"
@@ -42,8 +43,8 @@ static bool read_inputs(struct corpus_files *files, const struct options *option
     struct strings paths = {0}, warnings = {0};
     struct seed_sink sink = {take, files, (enum seed_format)options->seed_format, options->port};
     bool ok = list_inputs(options, &paths, err) && seeds_read(&paths, &sink, &warnings, err);
-    for (size_t i = 0; ok && i < warnings.len; i++)
-        fprintf(stderr, "warning: %s\n", warnings.items[i]);
+    if (ok)
+        text_warn_all(&warnings);
     strings_free(&paths);
     strings_free(&warnings);
     return ok;

@@ -173,12 +173,12 @@ static void add_variables_hint(const struct spec *spec, struct buf *out) {
 PRINTF(2, 3) static void warn(struct dry_run *run, const char *format, ...) {
     if (run->warnings++ >= MAX_WARNINGS)
         return;
+    char line[ERROR_MAX_BYTES];
     va_list args;
     va_start(args, format);
-    fputs("warning: ", stderr);
-    vfprintf(stderr, format, args);
-    fputc('\n', stderr);
+    vsnprintf(line, sizeof line, format, args);
     va_end(args);
+    text_complain("warning: ", line);
 }
 
 /* The first of a seed's messages that is refused although more follow, and was not recorded so. */

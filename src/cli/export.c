@@ -10,7 +10,6 @@
 #include "store/description.h"
 #include "store/finding.h"
 #include "store/run.h"
-#include "store/setup.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -54,15 +53,10 @@ static void find_description(struct export *export) {
 
 static bool find_port_of_run(const char *path, struct endpoint *service) {
     char *run = run_containing(path);
-    struct setup setup = {0};
-    bool found = false;
-    if (run && setup_load(run, &setup, &(struct error){0})) {
-        VEC_EACH (option, &setup.options)
-            if (strncmp(*option, "--port=", strlen("--port=")) == 0)
-                found = endpoint_parse(view_of_text(*option + strlen("--port=")), service,
-                                       &(struct error){0});
-    }
-    setup_free(&setup);
+    json_t *stats = run ? document_load(run, "stats.json", &(struct error){0}) : NULL;
+    bool found =
+        endpoint_parse(view_of_text(document_text(stats, "listener")), service, &(struct error){0});
+    json_decref(stats);
     free(run);
     return found;
 }

@@ -121,18 +121,13 @@ static bool conclude(struct import *import, struct error *err) {
     return import->written > 0;
 }
 
-static void print_warnings(const struct strings *warnings) {
-    VEC_EACH (warning, warnings)
-        fprintf(stderr, "warning: %s\n", *warning);
-}
-
 static bool take_all(struct import *import) {
     const struct options *options = import->options;
     struct seed_sink sink = {take, import, (enum seed_format)options->seed_format, options->port};
     struct strings warnings = {0};
     bool ok = seeds_read(&options->operands, &sink, &warnings, import->err);
     if (ok)
-        print_warnings(&warnings);
+        text_warn_all(&warnings);
     strings_free(&warnings);
     return ok && !import->err->kind;
 }
@@ -201,7 +196,7 @@ static bool describe(struct import *import, struct buf *summary) {
     struct seeds seeds = {.port = options->port, .format = (enum seed_format)options->seed_format};
     bool ok = seeds_load_all(&seeds, &options->operands, import->err);
     if (ok)
-        print_warnings(&seeds.skipped);
+        text_warn_all(&seeds.skipped);
     ok = ok && describe_loaded(import, &seeds, summary);
     seeds_free(&seeds);
     return ok;

@@ -177,7 +177,7 @@ static bool replace(struct crew *crew, size_t index, int status, struct error *e
         *err = *why;
         return why->kind != ERROR_INPUT && error_prefix(err, "worker %zu cannot start", index + 1);
     }
-    campaign_say(crew->campaign, "warning: replacing worker %zu: %.*s", index + 1,
+    campaign_say(crew->campaign, "backtalk: warning: replacing worker %zu: %.*s", index + 1,
                  (int)strcspn(why->text, "\n"), why->text);
     why->kind = ERROR_NONE;
     if (seat->stats) {

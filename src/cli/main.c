@@ -1,4 +1,5 @@
 #include "base/suggest.h"
+#include "base/text.h"
 #include "cli/option_table.h"
 
 #include <stdio.h>
@@ -34,7 +35,9 @@ static const struct command *find_command(const char *name, struct error *err) {
         suggest_offer(&suggestion, (*command)->name);
     }
     error_set(err, ERROR_INPUT, "there is no command '%s'", name);
-    if (suggestion.best)
+    if (option_find(name) || strcmp(name, "--") == 0)
+        error_add(err, "The command comes first, as in `backtalk fuzz --time 5m -- PROGRAM`.");
+    else if (suggestion.best)
         error_add(err, "Did you mean %s?", suggestion.best);
     else
         error_add(err, "`backtalk --help` lists the commands.");
@@ -62,7 +65,8 @@ static int run_command(const struct command *command, int argc, char **argv, str
     return status;
 }
 
-static int dispatch(int argc, char **argv, struct error *err) {
+/* Under a compiler's name, `linked`, even --help is the compiler's. */
+static int dispatch(int argc, char **argv, bool linked, struct error *err) {
     if (argc == 0) {
         print_overview(stderr);
         return ERROR_INPUT;
@@ -79,7 +83,7 @@ static int dispatch(int argc, char **argv, struct error *err) {
     const struct command *command = find_command(argv[help], err);
     if (!command)
         return ERROR_INPUT;
-    if (!help)
+    if (!help && !(argc == 2 && is_help(argv[1]) && !linked))
         return run_command(command, argc, argv, err);
     option_print_help(command);
     return STATUS_CLEAN;
@@ -93,11 +97,11 @@ int main(int argc, char **argv) {
         argv[0] = called + strlen(prefix);
 
     struct error err = {0};
-    int status = linked ? dispatch(argc, argv, &err) : dispatch(argc - 1, argv + 1, &err);
+    int status = dispatch(argc - !linked, argv + !linked, linked, &err);
     if ((fflush(stdout) != 0 || ferror(stdout)) && !err.kind)
         error_set(&err, ERROR_MACHINE, "cannot write the output: %m");
     if (!err.kind)
         return status;
-    fprintf(stderr, "backtalk: %s\n", err.text);
+    text_complain("", err.text);
     return (int)err.kind;
 }

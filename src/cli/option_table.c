@@ -54,7 +54,7 @@ const struct option_row option_table[] = {
     {"--sync", "DIR", OPTION_TEXT, AT(sync), FOR_FUZZ,
      .help = "share conversations and findings with other machines through a folder"},
     {"--no-guess", NULL, OPTION_FLAG, AT(no_guess), FOR_FUZZ, .remembered = true,
-     .help = "without -p, use no description rather than guess one"},
+     .help = "without -p, use no description, neither the seeds' nor a guess"},
     {"--strategies", "head,content,sequence", OPTION_CHOICES, AT(strategies), FOR_FUZZ,
      .help = "the kinds of mutation (default: all)"},
     {"--no-comparisons", NULL, OPTION_FLAG, AT(no_comparisons), FOR_FUZZ,

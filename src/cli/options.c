@@ -1,7 +1,9 @@
 #include "cli/options.h"
 
+#include "base/folder.h"
 #include "base/quantity.h"
 #include "base/suggest.h"
+#include "base/text.h"
 #include "cli/option_table.h"
 
 #include <inttypes.h>
@@ -109,6 +111,15 @@ static bool refuse_unknown(const struct command *command, struct view name, stru
                      command->takes_program ? " Those of the target go after `-- PROGRAM`." : "");
 }
 
+/* Other fuzzers count a time-out in milliseconds. */
+static void warn_of_bare_timeout(const struct option_row *row, const char *value) {
+    enum { LONG_S = 10 };
+    uint64_t seconds;
+    if (path_ends_with(row->name, "timeout") &&
+        quantity_parse_number(view_of_text(value), &seconds) && seconds > LONG_S)
+        text_warn("%s %s means seconds; write %sms for milliseconds", row->name, value, value);
+}
+
 /* Takes the option at *next, as -o VALUE, -oVALUE, --out VALUE or --out=VALUE, and moves to its
  * last argument. */
 static bool take_option(const struct command *command, char *const **next, struct options *options,
@@ -133,6 +144,8 @@ static bool take_option(const struct command *command, char *const **next, struc
         if (!value || strncmp(value, "--", 2) == 0)
             return error_set(err, ERROR_INPUT, "%s needs a value: %s", row->name, row->value);
     }
+    if (value)
+        warn_of_bare_timeout(row, value);
     return option_set(row, value, options, err);
 }
 

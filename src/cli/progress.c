@@ -1,7 +1,7 @@
 #include "cli/progress.h"
 
 #include "base/quantity.h"
-#include "base/vec.h"
+#include "base/text.h"
 #include "report/advice.h"
 #include "report/afl.h"
 #include "report/figures.h"
@@ -124,8 +124,7 @@ static void print_line(FILE *out, const json_t *status) {
 static void print_advice(const json_t *status) {
     struct strings advice = {0};
     advice_collect(status, &advice);
-    VEC_EACH (text, &advice)
-        fprintf(stderr, "warning: %s\n", *text);
+    text_warn_all(&advice);
     strings_free(&advice);
 }
 

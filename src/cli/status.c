@@ -1,5 +1,4 @@
 /* backtalk status: how far a run has come. It only reads. */
-#include "base/quantity.h"
 #include "base/text.h"
 #include "cli/options.h"
 #include "report/advice.h"
@@ -16,7 +15,19 @@ static const char *activity(const json_t *object) {
 }
 
 static void add_seconds(struct buf *out, double seconds) {
-    quantity_format_duration(out, (uint64_t)seconds * 1000);
+    buf_add_text(out, label_duration(seconds).text);
+}
+
+static void add_count(struct buf *out, const json_t *object, const char *key, const char *unit) {
+    buf_printf(out, "%.0f %s%s", figure(object, key), unit, figure(object, key) == 1 ? "" : "s");
+}
+
+/* In plain ASCII, so that bytes are columns. */
+static void add_row_name(struct buf *out, const json_t *row) {
+    struct buf name = {0};
+    label_add_name(&name, document_text(row, "name"), "->");
+    buf_printf(out, "%-28.28s", buf_text(&name));
+    buf_free(&name);
 }
 
 static void add_coverage(struct buf *out, const json_t *status, const char *label, const char *hit,
@@ -37,15 +48,25 @@ static void add_totals(struct buf *out, const json_t *status) {
         buf_add_text(out, ", the last new conversation at ");
         add_seconds(out, figure(status, "last_find_s"));
     }
-    buf_printf(out, "\nCases      %.0f, %.0f a second, %.0f messages\n", figure(status, "execs"),
-               figure(status, "execs_per_sec"), figure(status, "messages"));
-    buf_printf(out, "Executor   %s, %.0f job%s, %.1f%% stable\n", document_text(status, "executor"),
-               figure(status, "jobs"), figure(status, "jobs") == 1 ? "" : "s",
-               100 * figure(status, "stability"));
+    buf_printf(out, "\nCases      %.0f, ", figure(status, "execs"));
+    if (figure(status, "execs_per_sec") > 0)
+        buf_printf(out, "%.0f a second, ", figure(status, "execs_per_sec"));
+    add_count(out, status, "messages", "message");
+    buf_printf(out, "\nExecutor   %s", document_text(status, "executor"));
+    if (figure(status, "jobs") > 0) {
+        buf_add_text(out, ", ");
+        add_count(out, status, "jobs", "job");
+    }
+    if (json_is_number(json_object_get(status, "stability")))
+        buf_printf(out, ", %.1f%% stable", 100 * figure(status, "stability"));
+    buf_add_byte(out, '\n');
     add_coverage(out, status, "Blocks", "blocks", "blocks_total");
     add_coverage(out, status, "Edges", "edges", "edges_total");
-    buf_printf(out, "Corpus     %.0f conversations, %.0f states\n", figure(status, "corpus"),
-               figure(status, "states"));
+    buf_add_text(out, "Corpus     ");
+    add_count(out, status, "corpus", "conversation");
+    buf_add_text(out, ", ");
+    add_count(out, status, "states", "state");
+    buf_add_byte(out, '\n');
 }
 
 static void add_states(struct buf *out, const json_t *table) {
@@ -55,9 +76,10 @@ static void add_states(struct buf *out, const json_t *table) {
                    "Finds", "Crashes");
     for (size_t i = 0; i < MIN(count, (size_t)MAX_STATES_SHOWN); i++) {
         const json_t *state = json_array_get(table, i);
-        buf_printf(out, "%-28.28s %5.0f %7.0f %12.0f %7.0f %8.0f\n", document_text(state, "name"),
-                   figure(state, "depth"), figure(state, "queue"), figure(state, "execs"),
-                   figure(state, "finds"), figure(state, "crashes"));
+        add_row_name(out, state);
+        buf_printf(out, " %5.0f %7.0f %12.0f %7.0f %8.0f\n", figure(state, "depth"),
+                   figure(state, "queue"), figure(state, "execs"), figure(state, "finds"),
+                   figure(state, "crashes"));
     }
     if (count > MAX_STATES_SHOWN)
         buf_printf(out, "and %zu more, which --json lists\n", count - MAX_STATES_SHOWN);
@@ -69,9 +91,10 @@ static void add_machines(struct buf *out, const json_t *table) {
                    "Published", "Received");
     for (size_t i = 0; i < json_array_size(table); i++) {
         const json_t *machine = json_array_get(table, i);
-        buf_printf(out, "%-28.28s %-8s %12.0f %7.0f %9.0f %9.0f\n", document_text(machine, "name"),
-                   activity(machine), figure(machine, "execs"), figure(machine, "edges"),
-                   figure(machine, "published"), figure(machine, "received"));
+        add_row_name(out, machine);
+        buf_printf(out, " %-8s %12.0f %7.0f %9.0f %9.0f\n", activity(machine),
+                   figure(machine, "execs"), figure(machine, "edges"), figure(machine, "published"),
+                   figure(machine, "received"));
     }
 }
 
@@ -79,11 +102,13 @@ static void add_findings(struct buf *out, const json_t *table) {
     buf_add_text(out, json_array_size(table) ? "\nFindings\n" : "\nNo findings.\n");
     for (size_t i = 0; i < json_array_size(table); i++) {
         const json_t *finding = json_array_get(table, i);
-        buf_printf(out, "  %s\n    %s\n    %s%s, %.0f messages, %.0f hits, found at ",
-                   document_text(finding, "name"), document_text(finding, "summary"),
-                   document_text(finding, "status"),
-                   json_is_true(json_object_get(finding, "known")) ? " and known" : "",
-                   figure(finding, "messages"), figure(finding, "hits"));
+        buf_printf(out, "  %s\n    %s\n    %s%s, ", document_text(finding, "name"),
+                   document_text(finding, "summary"), document_text(finding, "status"),
+                   json_is_true(json_object_get(finding, "known")) ? " and known" : "");
+        add_count(out, finding, "messages", "message");
+        buf_add_text(out, ", ");
+        add_count(out, finding, "hits", "hit");
+        buf_add_text(out, ", found at ");
         add_seconds(out, figure(finding, "found_s"));
         buf_add_byte(out, '\n');
     }
@@ -114,7 +139,7 @@ static void print_text(const char *dir, const json_t *status) {
     add_states(&text, json_object_get(status, "state_table"));
     add_findings(&text, json_object_get(status, "finding_table"));
     add_advice(&text, status);
-    text_escape(&safe, buf_view(&text));
+    text_escape_controls(&safe, buf_view(&text));
     fputs(buf_text(&safe), stdout);
     strings_free(&command);
     buf_free(&safe);

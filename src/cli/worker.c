@@ -4,11 +4,13 @@
 #include "base/file.h"
 #include "base/folder.h"
 #include "base/quantity.h"
+#include "base/text.h"
 #include "binary/rodata.h"
 #include "cli/option_table.h"
 #include "engine/schedule.h"
 #include "spec/bundled.h"
 #include "spec/dissect.h"
+#include "store/description.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -96,21 +98,60 @@ static bool load_description(struct fuzz_inputs *inputs, const struct options *o
     return true;
 }
 
-bool fuzz_inputs_load(struct fuzz_inputs *inputs, const struct options *options,
-                      struct error *err) {
+static bool has_variable(const struct options *options, const char *pair) {
+    VEC_EACH (given, &options->variables)
+        if (strncmp(*given, pair, strcspn(pair, "=") + 1) == 0)
+            return true;
+    return false;
+}
+
+/* Sets -p and --set as the seed's notes have them, unless a description is not to be found. */
+static bool adopt_notes(const struct seed *seed, struct options *options, struct error *err) {
+    struct strings found = {0};
+    char *folder = path_parent(seed->path);
+    VEC_EACH (name, &seed->notes.protocols) {
+        char *protocol = description_find(folder, *name);
+        if (protocol)
+            strings_take(&found, protocol);
+    }
+    bool ok = true;
+    if (found.len == seed->notes.protocols.len) {
+        VEC_EACH (protocol, &found)
+            ok = ok && option_set(option_find("--protocol"), *protocol, options, err);
+        VEC_EACH (pair, &seed->notes.variables)
+            ok = ok && (has_variable(options, *pair) ||
+                        option_set(option_find("--set"), *pair, options, err));
+        fputs("Using the description that the seeds name (-p or --no-guess overrides).\n", stderr);
+    }
+    free(folder);
+    strings_free(&found);
+    return ok;
+}
+
+static bool adopt_description(const struct seeds *seeds, struct options *options,
+                              struct error *err) {
+    VEC_EACH (seed, &seeds->list)
+        if (seed->notes.protocols.len)
+            return adopt_notes(seed, options, err);
+    return true;
+}
+
+bool fuzz_inputs_load(struct fuzz_inputs *inputs, struct options *options, struct error *err) {
     if (!read_schedule(&inputs->schedule, options, err))
         return false;
     inputs->seeds.port = options->port;
     if (!seeds_load_all(&inputs->seeds, &options->seeds, err))
         return false;
-    VEC_EACH (reason, &inputs->seeds.skipped)
-        fprintf(stderr, "warning: %s\n", *reason);
+    text_warn_all(&inputs->seeds.skipped);
     VEC_EACH (path, &options->dictionaries)
         if (!load_dictionary(&inputs->words, *path, err))
             return false;
     if (options->mutator && !(inputs->mutator = afl_mutator_load(options->mutator, err)))
         return false;
     load_strings(&inputs->strings, options);
+    if (!options->protocols.len && !options->no_guess &&
+        !adopt_description(&inputs->seeds, options, err))
+        return false;
     return options->protocols.len == 0 || load_description(inputs, options, err);
 }
 
@@ -249,6 +290,14 @@ static void add_coverage(json_t *stats, const struct target_info *target,
     json_object_set_new(stats, "stability", measured ? json_real(counts->stability) : json_null());
 }
 
+static void add_listener(json_t *stats, const struct target_info *target) {
+    struct buf text = {0};
+    if (!target->harness)
+        endpoint_format(&target->listeners[0], &text);
+    json_object_set_new(stats, "listener", text.len ? json_string(buf_text(&text)) : json_null());
+    buf_free(&text);
+}
+
 static void add_reach(json_t *stats, struct worker *worker) {
     uint32_t edge = 0;
     for (const char *state;
@@ -270,6 +319,7 @@ json_t *worker_stats(struct worker *worker) {
     double elapsed_ns = (double)(clock_now_ns() - worker->start_ns + 1);
 
     json_t *stats = json_pack("{ss}", "executor", executor_kind_name(target->kind));
+    add_listener(stats, target);
     add_coverage(stats, target, &counts);
     const struct {
         const char *name;

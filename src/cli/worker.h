@@ -18,7 +18,8 @@ struct fuzz_inputs {
     struct schedule_config schedule;
 };
 
-MUST_USE bool fuzz_inputs_load(struct fuzz_inputs *inputs, const struct options *options,
+/* Without -p, the description and variables that the seeds name are added to the options. */
+MUST_USE bool fuzz_inputs_load(struct fuzz_inputs *inputs, struct options *options,
                                struct error *err);
 /* Gives the target the random seed and the date under which the seeds were recorded, unless options
  * name them, so that a recorded answer to a challenge is still right. */

@@ -65,6 +65,14 @@ static char *search_path(const char *folders, const char *name) {
     return NULL;
 }
 
+static bool add_remedy(struct error *err, const char *name, const char *usual) {
+    if (strchr(name, '='))
+        return error_add(err, "Set a variable of the target with --env NAME=VALUE.");
+    if (strchr(name, ' '))
+        return error_add(err, "No shell reads the command, so leave out the quotes around it.");
+    return error_add(err, "%s", usual);
+}
+
 /* A relative path is looked for where the user stands, and then where the target will. */
 static bool find_program(struct launch *launch, const struct executor_config *config,
                          struct error *err) {
@@ -74,15 +82,15 @@ static bool find_program(struct launch *launch, const struct executor_config *co
             return true;
         error_set(err, ERROR_MACHINE, "cannot run %s: it is not in PATH", name);
         return is_program(name) ? error_add(err, "Write ./%s for the one in this folder.", name)
-                                : error_add(err, "Give the path of the server's program.");
+                                : add_remedy(err, name, "Give the path of the server's program.");
     }
     launch->program = absolute(access(name, F_OK) == 0 ? NULL : config->cwd, name);
     if (is_program(launch->program))
         return true;
     bool missing = errno == ENOENT;
     error_set(err, ERROR_MACHINE, "cannot run %s: %m", name);
-    return error_add(err, missing ? "Check the path, or build the server first."
-                                  : "Give the path of a program that you may execute.");
+    return missing ? add_remedy(err, name, "Check the path, or build the server first.")
+                   : error_add(err, "Give the path of a program that you may execute.");
 }
 
 bool launch_prepare(struct launch *launch, const struct executor_config *config,

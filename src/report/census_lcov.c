@@ -1,11 +1,7 @@
 /* A line counts as run if a block with code of it was entered. Every count is 0 or 1. */
-#include "base/folder.h"
 #include "base/map.h"
 #include "binary/symbols.h"
 #include "report/census.h"
-
-/* What `backtalk cc` links in. Its source is not on the user's machine, and genhtml would stop. */
-#define STUB_SOURCE "runtime/stub/stub.c"
 
 enum fact_kind { FACT_FUNCTION, FACT_BRANCH, FACT_LINE };
 
@@ -47,7 +43,7 @@ static void add_row(void *context, uint64_t offset, const char *file, unsigned l
     struct writer *writer = context;
     const struct flow *flow = &writer->module->flow;
     const struct block *block = flow_find(flow, offset);
-    if (!block || path_ends_with(file, STUB_SOURCE))
+    if (!block)
         return;
     struct row row = {(uint32_t)offset, intern(writer, file), line, (uint32_t)writer->rows.len};
     VEC_PUSH(&writer->rows, row);

@@ -67,7 +67,7 @@ void draw_code_map(struct buf *out, const json_t *functions, const json_t *palet
         buf_add_text(out, "</div></div>\n");
     }
     if (json_array_size(files) > MAX_FILES)
-        buf_printf(out, "<p class=note>And %zu files with fewer edges.</p>\n",
+        buf_printf(out, "<p class=note>And %zu files of which less was reached.</p>\n",
                    json_array_size(files) - MAX_FILES);
     json_decref(largest);
     json_decref(files);

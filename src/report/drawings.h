@@ -12,7 +12,7 @@ void draw_coverage(struct buf *out, const json_t *history, const json_t *palette
 void draw_comparison(struct buf *out, const json_t *runs);
 
 /* The states that reached the most, and the ways between them. Returns how many it shows. */
-size_t draw_state_graph(struct buf *out, const json_t *states, const json_t *palette);
+size_t draw_state_graph(struct buf *out, const json_t *run, const json_t *palette);
 
 /* A bar for each source file, with a piece for each row of reach.h's table. */
 void draw_code_map(struct buf *out, const json_t *functions, const json_t *palette);

@@ -89,3 +89,13 @@ struct covered figure_coverage(const json_t *status) {
         return (struct covered){"blocks", figure(status, "blocks"), figure(status, "blocks_total")};
     return (struct covered){0};
 }
+
+const char *figure_coverage_title(const json_t *status) {
+    const char *unit = figure_coverage(status).unit;
+    return unit && strcmp(unit, "blocks") == 0 ? "Blocks" : "Edges";
+}
+
+bool figure_is_open(const json_t *finding) {
+    return strcmp(document_text(finding, "status"), "confirmed") == 0 &&
+           !json_is_true(json_object_get(finding, "known"));
+}

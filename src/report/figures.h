@@ -16,6 +16,12 @@ struct covered {
 };
 struct covered figure_coverage(const json_t *status);
 
+/* What the tables' `edges` count, for a heading: "Edges", or "Blocks". */
+const char *figure_coverage_title(const json_t *status);
+
+/* Whether a row of finding_table still reproduces, and is not among the known ones. */
+bool figure_is_open(const json_t *finding);
+
 /* part / whole, from 0 to 1. */
 double figure_share(double part, double whole);
 

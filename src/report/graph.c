@@ -113,7 +113,8 @@ static void draw_way(struct buf *out, const struct node *from, const struct node
                from->x, from->y + 2 * leave, to->x, to->y + 2 * enter, to->x, to->y + enter);
 }
 
-static void draw_node(struct buf *out, const struct node *node, const json_t *palette) {
+static void draw_node(struct buf *out, const struct node *node, const json_t *palette,
+                      const char *unit) {
     const char *name = document_text(node->state, "name");
     double edges = figure(node->state, "edges"), crashes = figure(node->state, "crashes");
     buf_printf(out, "<g class='state c%zu' transform='translate(%.0f %.0f)'><title>",
@@ -123,14 +124,15 @@ static void draw_node(struct buf *out, const struct node *node, const json_t *pa
                -BOX_WIDTH / 2, -BOX_HEIGHT / 2, BOX_WIDTH, BOX_HEIGHT,
                strlen(name) > NAME_CHARACTERS - 4 ? 10 : 12);
     html_short_text(out, name, NAME_CHARACTERS);
-    buf_printf(out, "</text><text y=13 font-size=10%s>%s edge%s", crashes > 0 ? " class=bad" : "",
-               label_count(edges).text, edges == 1 ? "" : "s");
+    buf_printf(out, "</text><text y=13 font-size=10%s>%s %.*s", crashes > 0 ? " class=bad" : "",
+               label_count(edges).text, (int)strlen(unit) - (edges == 1), unit);
     if (crashes > 0)
         buf_printf(out, ", %s crash%s", label_count(crashes).text, crashes == 1 ? "" : "es");
     buf_add_text(out, "</text></g>\n");
 }
 
-size_t draw_state_graph(struct buf *out, const json_t *states, const json_t *palette) {
+size_t draw_state_graph(struct buf *out, const json_t *run, const json_t *palette) {
+    const json_t *states = json_object_get(run, "state_table");
     struct graph graph = {0};
     json_t *ranking = figure_ranking(states, "edges", MAX_NODES);
     for (size_t i = 0; i < json_array_size(ranking); i++)
@@ -153,7 +155,7 @@ size_t draw_state_graph(struct buf *out, const json_t *states, const json_t *pal
             draw_way(out, node->origin, node);
     }
     for (size_t i = 0; i < graph.count; i++)
-        draw_node(out, &graph.nodes[i], palette);
+        draw_node(out, &graph.nodes[i], palette, figure_coverage(run).unit ?: "edges");
     buf_add_text(out, "</svg>\n");
     return graph.count;
 }

@@ -77,7 +77,7 @@ static void add_tile(struct buf *out, const char *title, const char *value) {
 
 static void add_totals(struct buf *out, const json_t *run) {
     struct covered covered = figure_coverage(run);
-    const char *unit = figure(run, "edges") > 0 ? "Edges" : "Blocks";
+    const char *unit = figure_coverage_title(run);
     buf_printf(out, "<dl><div><dt>Confirmed findings<dd%s>%.0f</div>\n",
                figure(run, "findings") > 0 ? " class=bad" : "", figure(run, "findings"));
     add_tile(out, "Time", label_duration(figure(run, "elapsed_s")).text);
@@ -116,8 +116,7 @@ static void add_frame(struct buf *out, const json_t *frame) {
 
 static void add_finding(struct buf *out, const json_t *finding) {
     const json_t *stack = json_object_get(finding, "stack");
-    buf_printf(out, "<article><h3%s>",
-               json_is_true(json_object_get(finding, "confirmed")) ? " class=bad" : "");
+    buf_printf(out, "<article><h3%s>", figure_is_open(finding) ? " class=bad" : "");
     html_text(out, document_text(finding, "summary"));
     buf_add_text(out, "</h3>\n<p class=note><code>");
     html_text(out, document_text(finding, "name"));
@@ -148,16 +147,19 @@ static void add_coverage(struct buf *out, const json_t *run, const json_t *palet
     const json_t *history = json_object_get(run, "history");
     if (json_array_size(history) < 2 || figure_max(history, "edges") == 0)
         return;
-    buf_add_text(out, "<h2>Coverage over time</h2>\n<p class=note>Edges, by the state in which a "
-                      "message first reached them. A triangle is a finding.</p>\n");
+    buf_printf(out,
+               "<h2>Coverage over time</h2>\n<p class=note>%s, by the state in which a "
+               "message first reached them. A triangle is a finding.</p>\n",
+               figure_coverage_title(run));
     draw_coverage(out, history, palette, json_object_get(run, "finding_table"));
     html_legend(out, palette, "all others");
 }
 
-static void add_states(struct buf *out, const json_t *states, const json_t *palette) {
-    static const struct column columns[] = {
+static void add_states(struct buf *out, const json_t *run, const json_t *palette) {
+    const json_t *states = json_object_get(run, "state_table");
+    const struct column columns[] = {
         {"Depth", "depth", AS_COUNT},     {"Time", "time_s", AS_SHARE},
-        {"Cases", "execs", AS_COUNT},     {"Edges", "edges", AS_COUNT},
+        {"Cases", "execs", AS_COUNT},     {figure_coverage_title(run), "edges", AS_COUNT},
         {"Finds", "finds", AS_COUNT},     {"Finds in a million", "finds", AS_PER_MILLION},
         {"Crashes", "crashes", AS_COUNT}, {0},
     };
@@ -165,7 +167,7 @@ static void add_states(struct buf *out, const json_t *states, const json_t *pale
         return;
     buf_add_text(out, "<h2>States</h2>\n<p class=note>A dark arrow is how a state was first "
                       "entered, a faint one another way.</p>\n");
-    size_t shown = draw_state_graph(out, states, palette);
+    size_t shown = draw_state_graph(out, run, palette);
     if (shown < json_array_size(states))
         buf_printf(
             out, "<p class=note>These %zu states reached the most, or lead to one that did.</p>\n",
@@ -178,8 +180,9 @@ static void add_states(struct buf *out, const json_t *states, const json_t *pale
 static void add_code_map(struct buf *out, const json_t *functions, const json_t *palette) {
     if (!json_array_size(functions))
         return;
-    buf_add_text(out, "<h2>Which state reached which code</h2>\n<p class=note>A piece is a "
-                      "function, as wide as its reached edges. Point at one for its name.</p>\n");
+    buf_add_text(out,
+                 "<h2>Which state reached which code</h2>\n<p class=note>A piece is a "
+                 "function, as wide as what was reached of it. Point at one for its name.</p>\n");
     html_legend(out, palette, "all others");
     draw_code_map(out, functions, palette);
 }
@@ -224,7 +227,7 @@ static void add_run(struct buf *out, const json_t *run) {
     add_coverage(out, run, palette);
     add_findings(out, json_object_get(run, "finding_table"));
     add_machines(out, json_object_get(run, "machine_table"));
-    add_states(out, states, palette);
+    add_states(out, run, palette);
     add_code_map(out, json_object_get(run, REACH_TABLE), palette);
     add_yield(out, run);
     buf_add_text(out, "</section>\n");
@@ -236,6 +239,7 @@ static void add_comparison(struct buf *out, const json_t *runs) {
         {"Time", "elapsed_s", AS_DURATION},
         {"Cases", "execs", AS_COUNT},
         {"A second", "execs_per_sec", AS_COUNT},
+        {"Blocks", "blocks", AS_COUNT},
         {"Edges", "edges", AS_COUNT},
         {"States", "states", AS_COUNT},
         {"Findings", "findings", AS_COUNT},
@@ -244,9 +248,9 @@ static void add_comparison(struct buf *out, const json_t *runs) {
     json_t *palette = json_array();
     for (size_t i = 0; i < MIN(json_array_size(runs), (size_t)HTML_COLOURS); i++)
         json_array_append(palette, json_array_get(runs, i));
-    buf_add_text(out,
-                 "<section><h1>Runs compared</h1>\n<p class=note>Edges over time. They compare "
-                 "only between runs of the same build.</p>\n");
+    buf_add_text(out, "<section><h1>Runs compared</h1>\n<p class=note>Edges over time, or blocks "
+                      "where only those are measured. They compare "
+                      "only between runs of the same build.</p>\n");
     draw_comparison(out, runs);
     html_legend(out, palette, json_array_size(runs) > HTML_COLOURS ? "all others" : NULL);
     add_table(out, "Run", runs, columns);

@@ -162,8 +162,9 @@ static void draw_state(struct pen *pen, const json_t *state, double total_s, uns
     end_line(pen);
 }
 
-static void draw_states(struct pen *pen, const json_t *states, unsigned room) {
+static void draw_states(struct pen *pen, const json_t *status, unsigned room) {
     enum { FRAME_ROWS = 2, MIN_NAME_COLUMNS = 16 };
+    const json_t *states = json_object_get(status, "state_table");
     if (room <= FRAME_ROWS || !json_array_size(states))
         return;
     unsigned name_end = MAX(pen->style.columns, (unsigned)STATE_FIGURE_COLUMNS + MIN_NAME_COLUMNS) -
@@ -175,8 +176,8 @@ static void draw_states(struct pen *pen, const json_t *states, unsigned room) {
     if (json_array_size(busiest) < json_array_size(states))
         put(pen, DIM, " (%zu of %zu)", json_array_size(busiest), json_array_size(states));
     pad(pen, name_end);
-    put(pen, DIM, "%-*s%8s%8s%8s%9s", 5 + BAR_COLUMNS, "Time", "Cases", "Edges", "Finds",
-        "Crashes");
+    put(pen, DIM, "%-*s%8s%8s%8s%9s", 5 + BAR_COLUMNS, "Time", "Cases",
+        figure_coverage_title(status), "Finds", "Crashes");
     end_line(pen);
     for (size_t i = 0; i < json_array_size(busiest); i++)
         draw_state(pen, json_array_get(busiest, i), figure_sum(states, "time_s"), name_end);
@@ -197,9 +198,9 @@ static void draw_findings(struct pen *pen, const json_t *findings) {
     for (size_t i = 0; i < json_array_size(latest); i++) {
         const json_t *finding = json_array_get(latest, i);
         bool known = json_is_true(json_object_get(finding, "known"));
-        bool open = json_is_true(json_object_get(finding, "confirmed")) && !known;
         put(pen, PLAIN, "%8s  ", label_duration(figure(finding, "found_s")).text);
-        put_name(pen, open ? RED : DIM, known ? "known" : document_text(finding, "status"), 21);
+        put_name(pen, figure_is_open(finding) ? RED : DIM,
+                 known ? "known" : document_text(finding, "status"), 21);
         pad(pen, 22);
         put_name(pen, PLAIN, document_text(finding, "summary"), MAX_COLUMNS);
         end_line(pen);
@@ -241,8 +242,7 @@ unsigned screen_render(struct buf *out, const json_t *status, const json_t *hist
 
     draw_title(&pen, status);
     draw_totals(&pen, status, history);
-    draw_states(&pen, json_object_get(status, "state_table"),
-                style.rows - MIN(style.rows, pen.row + trial.row));
+    draw_states(&pen, status, style.rows - MIN(style.rows, pen.row + trial.row));
     draw_news(&pen, status);
     buf_add(out, buf_view(&pen.text));
     buf_free(&pen.text);

@@ -277,7 +277,7 @@ void export_python(const struct talk *talk, const struct script_plan *plan, stru
     buf_add_text(out, "\n\nif not ADDRESS or ADDRESS.startswith(\"-\"):\n"
                       "    sys.exit(__doc__)\n\n# From ");
     text_quote(out, view_of_text(plan->title));
-    if (plan->expect) {
+    if (plan->expect && strcmp(plan->expect, plan->title) != 0) {
         buf_add_text(out, ", which reproduces ");
         text_quote(out, view_of_text(plan->expect));
     }

@@ -35,16 +35,26 @@ struct frames {
     struct buf block;
 };
 
-static enum container sniff(gzFile file) {
+static enum container container_of(const uint32_t start[static 3]) {
     static const uint32_t magics[] = {0xa1b2c3d4, 0xa1b23c4d, 0xa1b2cd34};
-    uint32_t start[3] = {0};
-    if (gzread(file, start, sizeof start) < 4 || gzrewind(file) != 0)
-        return NOT_A_CAPTURE;
     for (size_t i = 0; i < COUNT_OF(magics); i++)
         if (start[0] == magics[i] || start[0] == __builtin_bswap32(magics[i]))
             return PCAP;
     bool ordered = start[2] == 0x1a2b3c4d || start[2] == 0x4d3c2b1a;
     return start[0] == BLOCK_SECTION && ordered ? PCAPNG : NOT_A_CAPTURE;
+}
+
+static enum container sniff(gzFile file) {
+    uint32_t start[3] = {0};
+    if (gzread(file, start, sizeof start) < 4 || gzrewind(file) != 0)
+        return NOT_A_CAPTURE;
+    return container_of(start);
+}
+
+bool frames_begin(struct view bytes) {
+    uint32_t start[3];
+    return reader_copy(&(struct reader){bytes}, start, sizeof start) &&
+           container_of(start) != NOT_A_CAPTURE;
 }
 
 bool frames_recognise(const char *path) {

@@ -7,6 +7,8 @@ struct frames;
 
 /* Whether the file starts like a capture. False if it cannot be read. */
 bool frames_recognise(const char *path);
+/* The same for bytes that are not compressed. */
+bool frames_begin(struct view bytes);
 
 MUST_USE struct frames *frames_open(const char *path, struct error *err);
 void frames_close(struct frames *frames);

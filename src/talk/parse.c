@@ -1,5 +1,6 @@
 /* Reads the .talk format, with a function for each kind of line. */
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/quantity.h"
 #include "base/suggest.h"
 #include "base/text.h"
@@ -306,7 +307,11 @@ bool talk_parse(const char *path, struct view text, struct talk *talk, struct ta
 bool talk_load(const char *path, struct talk *talk, struct talk_notes *notes, struct error *err) {
     struct buf text = {0};
     bool ok = file_read(path, TALK_MAX_FILE, &text, err) &&
-              talk_parse(path, buf_view(&text), talk, notes, err);
+              (text.len || error_set(err, ERROR_INPUT, "%s is empty", path));
+    if (ok && !(ok = talk_parse(path, buf_view(&text), talk, notes, err)) &&
+        !path_ends_with(path, ".talk") && !talk_has_header(buf_view(&text)))
+        error_add(err, "If this is a capture or a raw seed, `backtalk import` makes a "
+                       "conversation of it.");
     buf_free(&text);
     return ok;
 }

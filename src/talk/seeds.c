@@ -96,15 +96,33 @@ static bool parse_replay(const char *path, struct view bytes, struct talk *talk,
     return true;
 }
 
+/* Any bytes make a raw seed, so a container that is not read would silently become one. */
+static bool check_no_container(const char *path, struct view bytes, struct error *err) {
+    static const char *const captures[] = {".pcap", ".pcapng", ".cap"};
+    static const char *const archives[] = {".gz",  ".tgz", ".xz",  ".zst",
+                                           ".bz2", ".lz4", ".zip", ".tar"};
+    if (path_kind(path) != PATH_FILE && frames_begin(bytes))
+        return error_set(err, ERROR_INPUT, "%s is a capture in a pipe; save it to a file", path);
+    for (size_t i = 0; i < COUNT_OF(captures); i++)
+        if (has_extension(path, captures[i]))
+            return error_set(err, ERROR_INPUT,
+                             "%s is neither pcap nor pcapng; convert it with `editcap -F pcap`",
+                             path);
+    for (size_t i = 0; i < COUNT_OF(archives); i++)
+        if (has_extension(path, archives[i]))
+            return error_set(err, ERROR_INPUT,
+                             "%s is packed; unpack it, or name it *.raw to send it as it is", path);
+    return true;
+}
+
 static bool parse_seed(const char *path, struct view bytes, enum seed_format format,
                        struct seed *seed, struct error *err) {
-    if (!format && (has_extension(path, ".talk") || talk_has_header(bytes)))
-        return talk_parse(path, bytes, &seed->talk, &seed->notes, err);
     if (bytes.len == 0)
         return error_set(err, ERROR_INPUT, "%s is empty", path);
-    if (!format && (has_extension(path, ".pcap") || has_extension(path, ".pcapng")))
-        return error_set(err, ERROR_INPUT,
-                         "%s is neither pcap nor pcapng; convert it with `editcap -F pcap`", path);
+    if (!format && (has_extension(path, ".talk") || talk_has_header(bytes)))
+        return talk_parse(path, bytes, &seed->talk, &seed->notes, err);
+    if (!format && !check_no_container(path, bytes, err))
+        return false;
     if (format ? format == SEED_AFLNET : !has_extension(path, ".raw") && looks_like_replay(bytes))
         return parse_replay(path, bytes, &seed->talk, err);
     if (bytes.len > TALK_MAX_MESSAGE)
@@ -175,13 +193,40 @@ static bool is_description(const char *path) {
     return headed || view_starts_with(view_of_text(basename(path)), view_of_text("protocol-"));
 }
 
+static bool folder_has(const char *folder, const char *name) {
+    char *path = path_join(folder, name);
+    bool has = path_own_kind(path) != PATH_MISSING;
+    free(path);
+    return has;
+}
+
+/* What a fuzzer wrote also holds statistics and reports, which would pass for raw seeds. */
+static const char *conversations_of(const char *folder) {
+    static const struct {
+        const char *sign, *part;
+    } outputs[] = {
+        {"run.json", "corpus"},     {"finding.json", "case.talk"},
+        {"campaign.json", "talks"}, {"fuzzer_stats", "replayable-queue"},
+        {"fuzzer_stats", "queue"},
+    };
+    for (size_t i = 0; i < COUNT_OF(outputs); i++)
+        if (folder_has(folder, outputs[i].sign) && folder_has(folder, outputs[i].part))
+            return outputs[i].part;
+    return NULL;
+}
+
+static bool is_seed(const char *file) {
+    return path_ends_with(file, ".talk") ||
+           !(is_description(file) || strncmp(basename(file), "README", strlen("README")) == 0);
+}
+
 static bool list_files(const char *path, struct strings *files, struct error *err) {
     if (path_kind(path) == PATH_MISSING)
         return error_set(err, ERROR_INPUT, "cannot open %s: %m", path);
     struct strings all = {0};
-    bool ok = folder_walk(path, &all, err);
+    bool ok = folder_walk_parts(path, conversations_of, &all, err);
     VEC_EACH (file, &all)
-        if (strcmp(*file, path) == 0 || path_ends_with(*file, ".talk") || !is_description(*file))
+        if (strcmp(*file, path) == 0 || is_seed(*file))
             strings_add(files, *file);
     strings_free(&all);
     return ok;

@@ -27,6 +27,8 @@ def test_a_bad_start_is_explained(backtalk, build_target, options, fault, cause)
         ("./missing", "No such file or directory"),
         ("no-such-server", "it is not in PATH"),
         ("./notes.txt", "Permission denied"),
+        ("./server -c conf", "leave out the quotes"),
+        ("DEBUG=1", "--env NAME=VALUE"),
         ("./folder", "Is a directory"),
         ("server", "Write ./server for the one in this folder"),
     ],

@@ -8,6 +8,13 @@ static void quoting_leaves_only_printable_ascii(void **state) {
     buf_free(&out);
 }
 
+static void a_message_keeps_its_letters_and_loses_its_controls(void **state) {
+    struct buf out = {0};
+    text_escape_controls(&out, view_of_text("é→😀\n\x1b[\xc2\x9b\x9b\xe0\x80\x9b\xe2\x86"));
+    assert_string_equal(buf_text(&out), "é→😀\n\\x1b[\\xc2\\x9b\\x9b\\xe0\\x80\\x9b\\xe2\\x86");
+    buf_free(&out);
+}
+
 static void lines_end_at_lf_crlf_cr_and_the_end(void **state) {
     struct view rest = text_skip_bom(view_of_text("\xef\xbb\xbfone\ntwo\r\n\rfour"));
     const char *const expected[] = {"one", "two", "", "four"};
@@ -29,6 +36,7 @@ static void the_tail_counts_lines_from_the_end(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(quoting_leaves_only_printable_ascii),
+        cmocka_unit_test(a_message_keeps_its_letters_and_loses_its_controls),
         cmocka_unit_test(lines_end_at_lf_crlf_cr_and_the_end),
         cmocka_unit_test(the_tail_counts_lines_from_the_end),
     };

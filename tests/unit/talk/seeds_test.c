@@ -23,11 +23,39 @@ static void a_folder_gives_its_usable_files_in_order(void **state) {
     seeds_free(&seeds);
 }
 
+static void of_a_fuzzers_output_only_the_conversations_are_seeds(void **state) {
+    static const char *const wanted[] = {
+        "in/afl/queue/id0", "in/aflnet/replayable-queue/id0", "in/bugs/one/case.talk",
+        "in/own/run.json",  "in/run/corpus/0.talk",           "in/sync/talks/0a/0a.talk",
+    };
+    static const char *const others[] = {
+        "in/README.md",           "in/afl/fuzzer_stats", "in/afl/plot_data",
+        "in/aflnet/fuzzer_stats", "in/aflnet/queue/id0", "in/bugs/one/finding.json",
+        "in/bugs/one/report.txt", "in/run/run.json",     "in/run/fuzzer_stats",
+        "in/sync/campaign.json",
+    };
+    for (size_t i = 0; i < COUNT_OF(wanted); i++)
+        scratch_write(wanted[i], "close");
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        scratch_write(others[i], "close");
+
+    struct seeds seeds = {0};
+    assert_true(seeds_load(&seeds, "in", &(struct error){0}));
+    assert_int_equal(seeds.list.len, COUNT_OF(wanted));
+    for (size_t i = 0; i < COUNT_OF(wanted); i++)
+        assert_string_equal(seeds.list.items[i].path, wanted[i]);
+    seeds_free(&seeds);
+}
+
 static void a_path_without_a_usable_seed_is_an_error(void **state) {
     scratch_write("in/broken.talk", "> oops");
     scratch_write("bare/.hidden", "x");
     scratch_write("capture", "\xd4\xc3\xb2\xa1 and the rest of a header");
+    scratch_write("capture.pcap.zst", "(\xb5/\xfd");
+    scratch_write("empty.talk", "");
     static const char *const cases[][2] = {
+        {"capture.pcap.zst", "unpack it"},
+        {"empty.talk", "is empty"},
         {"in/broken.talk", "in/broken.talk:1:3:"},
         {"in", "in/broken.talk:1:3:"},
         {"bare", "holds no files"},
@@ -46,6 +74,7 @@ static void a_path_without_a_usable_seed_is_an_error(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(a_folder_gives_its_usable_files_in_order),
+        SCRATCH_TEST(of_a_fuzzers_output_only_the_conversations_are_seeds),
         SCRATCH_TEST(a_path_without_a_usable_seed_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
