@@ -20,7 +20,7 @@ EXAMPLES = {
     "proftpd": f"-p ftp {LOGIN}",
     "lighttpd": "-p http",
     "coap": "-p coap",
-    "openssl": "-p tls13",
+    "openssl": "-p tls",
     "exim": f"-p smtp {LOGIN} --set domain=example.test",
     "memcached": "-p memcached",
     "redis": "-p redis",

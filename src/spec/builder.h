@@ -73,6 +73,7 @@ struct edge {
 struct file_draft {
     struct dialect dialect;
     bool has_replies;
+    VEC(const struct spec_source *) included;
 };
 
 struct builder {
@@ -81,7 +82,6 @@ struct builder {
     const struct strings *settings; /* NAME=VALUE */
     struct file_draft *files;
     size_t file;
-    size_t includes_open;
 
     VEC(struct message_draft *) messages; /* and described replies */
     struct map by_name;

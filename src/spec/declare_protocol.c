@@ -3,7 +3,7 @@
 #include "spec/builder.h"
 #include "spec/bundled.h"
 
-enum { DESCRIBED_REPLY = STEP_PASS + 1, MAX_INCLUDES = 4 };
+enum { DESCRIBED_REPLY = STEP_PASS + 1 };
 
 struct message_draft *builder_find(const struct builder *builder, const char *name) {
     const uint32_t *index = map_find(&builder->by_name, view_hash(view_of_text(name), 0));
@@ -314,12 +314,14 @@ static bool include_bundled(struct call *call) {
     const struct spec_source *source = name.text ? bundled_find_part(name.text) : NULL;
     if (!source)
         return call_expects(call, 0, "the name of a bundled description; give other files with -p");
-    if (builder->includes_open == MAX_INCLUDES ||
-        !script_spend(call->script, call->place, source->text.len))
-        return script_fail(call->script, call->place, "includes are nested too deeply");
-    builder->includes_open++;
+    struct file_draft *file = &builder->files[builder->file];
+    VEC_EACH (included, &file->included)
+        if (*included == source)
+            return true;
+    VEC_PUSH(&file->included, source);
+    if (!script_spend(call->script, call->place, source->text.len))
+        return false;
     builder_load(builder, source);
-    builder->includes_open--;
     return true;
 }
 

@@ -280,6 +280,8 @@ struct spec *spec_parse(const struct spec_source *sources, size_t count,
     script_seal(spec->script);
     spec->about.variables = spec->variables.items;
     spec->about.variable_count = spec->variables.len;
+    for (size_t i = 0; i < count; i++)
+        VEC_FREE(&builder.files[i].included);
     free(builder.files);
     VEC_FREE(&builder.messages);
     VEC_FREE(&builder.dependencies);

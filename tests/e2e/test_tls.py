@@ -21,17 +21,27 @@ def check(backtalk, *args):
 
 def test_tls12_shakes_hands_resumes_and_renegotiates(backtalk, openssl):
     got = check(backtalk, "-p", "tls12", "--", openssl, "-client_renegotiation")
-    for name in ("Finished", "RsaFinished", "RenegotiatedFinished", "ResumptionHello"):
+    for name in ("Finished", "RsaFinished", "CbcFinished", "RenegotiatedFinished",
+                 "ResumptionHello", "ResumptionByIdHello", "ResumingRenegotiationHello"):
         assert got[name] == "Finished"
-    assert got["ApplicationData"] == "data"
+    assert got["ApplicationData"] == got["LongData"] == "data"
+    assert got["LateHello"] == got["RsaLateHello"] == "ServerHelloDone"
     assert "RenegotiatedFinished" not in check(backtalk, "-p", "tls12", "--", openssl)
 
 
 def test_tls13_shakes_hands_retries_resumes_and_updates_keys(backtalk, openssl):
     got = check(backtalk, "-p", "tls13", "--", openssl)
-    for name in ("Finished", "RetriedFinished", "ResumedFinished"):
+    for name in ("Finished", "RichFinished", "RetriedFinished", "ResumedFinished", "EarlyFinished"):
         assert got[name] == "NewSessionTicket"
-    assert got["ApplicationData"] == "data" and "KeyUpdate" in got
+    assert got["ApplicationData"] == got["PaddedData"] == "data" and "KeyUpdate" in got
+
+
+def test_both_versions_together_reach_what_a_server_has_to_allow_first(backtalk, openssl):
+    allowed = ["-groups", "X25519:P-256:ffdhe2048", "-cipher", "ALL:@SECLEVEL=0",
+               "-sigalgs", "RSA-PSS+SHA256:RSA+SHA1"]
+    got = check(backtalk, "-p", "tls", "--", openssl, allowed)
+    assert got["FieldFinished_13"] == "NewSessionTicket"
+    assert got["OldFinished_12"] == "Finished"
 
 
 @pytest.mark.parametrize("protocol, setting, options", [
@@ -49,14 +59,25 @@ def test_carried_data_arrives_under_other_settings(backtalk, openssl, protocol, 
     assert got["LINE"] == '"desserts\\n"'
 
 
-@pytest.mark.parametrize("protocol", ["tls12", "tls13"])
-def test_http_inside_tls_reaches_nginx(backtalk, real_server, openssl, protocol):
+@pytest.fixture
+def https(real_server, openssl):
     server = real_server("nginx")
     config = server.folder / "nginx.conf"
     config.write_text(config.read_text().replace(":8080;", f""":8080 ssl;
         ssl_protocols TLSv1.2 TLSv1.3;
+        ssl_early_data on;
         ssl_certificate {openssl.folder}/cert.pem;
         ssl_certificate_key {openssl.folder}/key.pem;"""))
+    return server
+
+
+def test_early_data_is_answered_before_the_handshake_ends(backtalk, https):
+    assert check(backtalk, "-p", "tls13", https.options, "--", https)["EarlyData"] == "data"
+
+
+@pytest.mark.parametrize("protocol", ["tls12", "tls13"])
+def test_http_inside_tls_reaches_nginx(backtalk, https, protocol):
+    server = https
     both = ["-p", protocol, "-p", "http", server.options]
     assert check(backtalk, both, "--", server)["GET"] == "200"
     backtalk("fuzz", both, "--execs", 500, "--random-seed", 1, "--", server)

@@ -141,8 +141,9 @@ static void runaway_patterns_and_functions_end_quietly(void **state) {
 static void malformed_replies_do_not_upset_tls(void **state) {
     static const uint8_t kinds[] = {2, 2, 2, 4, 11, 12, 20, 24};
     struct rng rng = {1};
-    for (int round = 0; round < 2; round++) {
-        struct spec *spec = describe_from(round ? "tls13" : "tls12", NULL);
+    static const char *const names[] = {"tls12", "tls13", "tls"};
+    for (size_t round = 0; round < COUNT_OF(names); round++) {
+        struct spec *spec = describe_from(names[round], NULL);
         struct context *context = context_new(spec);
         struct buf wire = {0}, plain = {0};
         for (size_t i = 0; i < 150; i++) {
@@ -164,7 +165,10 @@ static void malformed_replies_do_not_upset_tls(void **state) {
                                        len};
                 for (size_t k = 9; k < sizeof record; k++)
                     record[k] = rng_one_in(&rng, 2) ? (uint8_t)rng_next(&rng) : 0;
-                memcpy(record + 43, round ? "\0\x13\x01" : "\0\xc0\x2f", 3);
+                if (rng_one_in(&rng, 2)) /* a suite, and the extension that chooses TLS 1.3 */
+                    memcpy(record + 43, "\0\x13\x01\0\0\4\0\x2b\0\0", 10);
+                else
+                    memcpy(record + 43, "\0\xc0\x2f", 3);
                 plain.len = 0;
                 context_decode(context, 1, view_of(record, 9 + len - rng_one_in(&rng, 20)), &plain);
                 assert_true(plain.len < 1000);
