@@ -3,6 +3,7 @@
 #include "base/vec.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <ftw.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -48,6 +49,28 @@ char *path_parent(const char *path) {
     char *parent = xstrdup(dirname(copy));
     free(copy);
     return parent;
+}
+
+bool path_is_program(const char *path) {
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return false;
+    errno = S_ISDIR(status.st_mode) ? EISDIR : EACCES;
+    return S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+char *path_search(const char *folders, const char *name) {
+    folders = folders ? folders : "/usr/bin:/bin";
+    for (size_t len; *folders; folders += len + (folders[len] == ':')) {
+        len = strcspn(folders, ":");
+        char *relative = len ? xprintf("%.*s/%s", (int)len, folders, name) : xstrdup(name);
+        char *path = path_absolute(relative);
+        free(relative);
+        if (path_is_program(path))
+            return path;
+        free(path);
+    }
+    return NULL;
 }
 
 bool folder_list(const char *folder, struct strings *names, struct error *err) {

@@ -19,6 +19,13 @@ MUST_USE char *path_absolute(const char *path); /* resolves no link */
 MUST_USE char *path_join(const char *folder, const char *name);
 MUST_USE char *path_parent(const char *path);
 
+/* Whether it is a file that may be executed. If not, errno says why. */
+bool path_is_program(const char *path);
+
+/* The absolute path of a program in one of the folders of a PATH, which may be NULL. For the caller
+ * to free; NULL if there is none. */
+MUST_USE char *path_search(const char *folders, const char *name);
+
 /* Fills an empty list with the names in a folder but for . and .., sorted. */
 MUST_USE bool folder_list(const char *folder, struct strings *names, struct error *err);
 

@@ -1,5 +1,6 @@
 /* `backtalk cc` and `backtalk c++`: become the real compiler, with coverage added. */
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/strings.h"
 #include "cli/cc_args.h"
 #include "cli/commands.h"
@@ -42,17 +43,10 @@ static const char *chosen_compiler(const struct language *language) {
 }
 
 static bool is_installed(const char *name) {
-    const char *folders = getenv("PATH");
-    for (const char *at = folders ? folders : ""; *at; at += *at == ':') {
-        size_t len = strcspn(at, ":");
-        char *path = xprintf("%.*s/%s", (int)len, at, name);
-        bool found = access(path, X_OK) == 0;
-        free(path);
-        if (found)
-            return true;
-        at += len;
-    }
-    return false;
+    char *path = path_search(getenv("PATH"), name);
+    bool found = path != NULL;
+    free(path);
+    return found;
 }
 
 /* Goes by the name where that tells, because asking doubles the cost of a small compilation. */

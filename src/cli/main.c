@@ -2,7 +2,9 @@
 #include "base/text.h"
 #include "cli/option_table.h"
 
+#include <fcntl.h>
 #include <stdio.h>
+#include <unistd.h>
 
 /* In the order of the help. */
 static const struct command *const commands[] = {
@@ -89,6 +91,13 @@ static int dispatch(int argc, char **argv, bool linked, struct error *err) {
     return STATUS_CLEAN;
 }
 
+/* Else a file that is opened later would get what is printed. Writing to these still fails. */
+static void reserve_standard_descriptors(void) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            (void)!open("/dev/null", O_RDONLY);
+}
+
 int main(int argc, char **argv) {
     static const char prefix[] = "backtalk-"; /* backtalk-cc is `backtalk cc` */
     char *called = basename(argv[0]);
@@ -96,6 +105,7 @@ int main(int argc, char **argv) {
     if (linked)
         argv[0] = called + strlen(prefix);
 
+    reserve_standard_descriptors();
     struct error err = {0};
     int status = dispatch(argc - !linked, argv + !linked, linked, &err);
     if ((fflush(stdout) != 0 || ferror(stdout)) && !err.kind)

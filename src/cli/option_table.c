@@ -123,7 +123,7 @@ const struct option_row option_table[] = {
     {"--reply-timeout", "DURATION", OPTION_DURATION, AT(reply_ms), FOR_SERVER, .remembered = true,
      .max = 600000, .help = "connect: how long to wait for a reply (default: 200ms)"},
     {"--rate", "N", OPTION_COUNT, AT(rate), FOR_SERVER, .remembered = true, .max = 1000000,
-     .help = "connect: most messages a second (default: 100, and any on loopback)"},
+     .help = "connect: most messages a second (default: 100; no limit on loopback)"},
     {"--restart", "COMMAND", OPTION_TEXT, AT(restart), FOR_SERVER, .remembered = true,
      .help = "connect: a shell command that brings the server back"},
     {"--recovery-time", "DURATION", OPTION_DURATION, AT(recovery_ms), FOR_SERVER,

@@ -40,24 +40,31 @@ static char *find_program(const struct options *options) {
     if (strchr(name, '/'))
         return options->cwd && path_kind(name) != PATH_FILE ? path_join(options->cwd, name)
                                                             : xstrdup(name);
-    for (const char *rest = getenv("PATH"); rest && *rest; rest += *rest == ':') {
-        size_t len = strcspn(rest, ":");
-        char *path = xprintf("%.*s/%s", (int)len, rest, name);
-        if (access(path, X_OK) == 0)
-            return path;
-        free(path);
-        rest += len;
-    }
-    return NULL;
+    return path_search(getenv("PATH"), name);
 }
 
-/* A script has no such strings, and a missing program is for the executor to report. */
-static void load_strings(struct dictionary *strings, const struct options *options) {
-    char *path = options->program.len ? find_program(options) : NULL;
+/* The program, or if that is only a wrapper such as a script, the first file that is measured. */
+static char *find_server(const struct options *options, const struct executor *executor) {
+    char *typed = find_program(options), *program = typed ? realpath(typed, NULL) : NULL;
+    const char *first = NULL, *module;
+    free(typed);
+    for (uint32_t i = 0; (module = executor_module_path(executor, i)); i++) {
+        if (program && strcmp(module, program) == 0)
+            return program;
+        first = first || !*module ? first : module;
+    }
+    if (!first)
+        return program;
+    free(program);
+    return xstrdup(first);
+}
+
+void fuzz_inputs_add_strings(struct fuzz_inputs *inputs, const struct options *options,
+                             const struct executor *executor) {
+    char *path = options->program.len ? find_server(options, executor) : NULL;
     struct buf data = {0};
-    struct error ignored = {0};
-    if (path && rodata_read(path, &data, &ignored))
-        dictionary_add_strings(strings, buf_view(&data));
+    if (path && rodata_read(path, &data, &(struct error){0}))
+        dictionary_add_strings(&inputs->strings, buf_view(&data));
     buf_free(&data);
     free(path);
 }
@@ -148,7 +155,6 @@ bool fuzz_inputs_load(struct fuzz_inputs *inputs, struct options *options, struc
             return false;
     if (options->mutator && !(inputs->mutator = afl_mutator_load(options->mutator, err)))
         return false;
-    load_strings(&inputs->strings, options);
     if (!options->protocols.len && !options->no_guess &&
         !adopt_description(&inputs->seeds, options, err))
         return false;

@@ -18,6 +18,10 @@ struct fuzz_inputs {
     struct schedule_config schedule;
 };
 
+/* Takes the server's own strings as words to try. */
+void fuzz_inputs_add_strings(struct fuzz_inputs *inputs, const struct options *options,
+                             const struct executor *executor);
+
 /* Without -p, the description and variables that the seeds name are added to the options. */
 MUST_USE bool fuzz_inputs_load(struct fuzz_inputs *inputs, struct options *options,
                                struct error *err);

@@ -1,6 +1,7 @@
 #include "exec/launch.h"
 
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -34,35 +35,16 @@ void launch_set(struct launch *launch, const char *name, const char *value) {
     put_variable(launch, xprintf("%s=%s", name, value));
 }
 
-static bool is_program(const char *path) {
-    struct stat status;
-    if (stat(path, &status) != 0)
-        return false;
-    errno = S_ISDIR(status.st_mode) ? EISDIR : EACCES;
-    return S_ISREG(status.st_mode) && access(path, X_OK) == 0;
-}
-
 /* Links stay as they are, for programs that act on the name they were called by. */
 static char *absolute(const char *folder, const char *path) {
     if (*path == '/')
         return xstrdup(path);
+    while (strncmp(path, "./", 2) == 0)
+        path += 1 + strspn(path + 1, "/");
     char *base = realpath(folder ? folder : ".", NULL);
     char *whole = xprintf("%s/%s", base ? base : "", path);
     free(base);
     return whole;
-}
-
-static char *search_path(const char *folders, const char *name) {
-    for (size_t len; *folders; folders += len + (folders[len] == ':')) {
-        len = strcspn(folders, ":");
-        char *relative = len ? xprintf("%.*s/%s", (int)len, folders, name) : xstrdup(name);
-        char *path = absolute(NULL, relative);
-        free(relative);
-        if (is_program(path))
-            return path;
-        free(path);
-    }
-    return NULL;
 }
 
 static bool add_remedy(struct error *err, const char *name, const char *usual) {
@@ -78,14 +60,15 @@ static bool find_program(struct launch *launch, const struct executor_config *co
                          struct error *err) {
     const char *name = config->argv[0], *folders = launch_get(launch, "PATH");
     if (!strchr(name, '/')) {
-        if ((launch->program = search_path(folders ? folders : "/usr/bin:/bin", name)))
+        if ((launch->program = path_search(folders, name)))
             return true;
         error_set(err, ERROR_MACHINE, "cannot run %s: it is not in PATH", name);
-        return is_program(name) ? error_add(err, "Write ./%s for the one in this folder.", name)
-                                : add_remedy(err, name, "Give the path of the server's program.");
+        return path_is_program(name)
+                   ? error_add(err, "Write ./%s for the one in this folder.", name)
+                   : add_remedy(err, name, "Give the path of the server's program.");
     }
     launch->program = absolute(access(name, F_OK) == 0 ? NULL : config->cwd, name);
-    if (is_program(launch->program))
+    if (path_is_program(launch->program))
         return true;
     bool missing = errno == ENOENT;
     error_set(err, ERROR_MACHINE, "cannot run %s: %m", name);

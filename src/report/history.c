@@ -71,8 +71,15 @@ void history_add(json_t *history, const json_t *status) {
     while (last_sample(history) &&
            figure(last_sample(history), "elapsed_s") >= figure(sample, "elapsed_s"))
         json_array_remove(history, json_array_size(history) - 1);
-    json_array_append_new(history, sample);
+    if (!last_sample(history) || figure(sample, "execs") > figure(last_sample(history), "execs"))
+        json_array_append(history, sample);
+    json_decref(sample);
     thin_out(history);
+}
+
+const json_t *history_start(const json_t *history) {
+    bool seeding = json_array_size(history) > 1 && figure(json_array_get(history, 0), "execs") == 0;
+    return json_array_get(history, seeding);
 }
 
 const json_t *history_at(const json_t *history, double elapsed_s) {

@@ -90,7 +90,7 @@ static void put_trend(struct pen *pen, const json_t *history, double elapsed, bo
     static const char *const marks[] = {"_", ".", ",", "-", "=", "+", "*", "#"};
     pad(pen, MAX(pen->column + 1, (unsigned)TREND_COLUMN));
     size_t count = MIN(json_array_size(history), (size_t)(pen->style.columns - pen->column));
-    double floor = figure(json_array_get(history, 0), "edges"), values[MAX_COLUMNS], top = 0;
+    double floor = figure(history_start(history), "edges"), values[MAX_COLUMNS], top = 0;
     for (size_t i = 0; i < count; i++) {
         double time = elapsed * (double)(i + 1) / (double)count;
         values[i] = of_edges ? MAX(figure(history_at(history, time), "edges") - floor, 0.0)
@@ -129,7 +129,7 @@ static void draw_totals(struct pen *pen, const json_t *status, const json_t *his
 
     if (covered.unit) {
         const json_t *earlier = history_at(history, elapsed - 60);
-        earlier = earlier ? earlier : json_array_get(history, 0);
+        earlier = figure(earlier, "execs") > 0 ? earlier : history_start(history);
         put(pen, DIM, "Coverage  ");
         put(pen, BOLD, "%.0f %s", covered.hit, covered.unit);
         if (covered.total > 0)

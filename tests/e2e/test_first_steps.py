@@ -1,7 +1,10 @@
 """What a new user does first: the output of one command goes to the next, as it is."""
 
 import json
+import re
+import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -72,3 +75,24 @@ def test_habits_from_other_tools_are_answered(backtalk):
     assert "write 1000ms" in backtalk("fuzz", "--timeout", 1000, status=2).stderr
     assert "command comes first" in backtalk("--time", "5s", "fuzz", status=2).stderr
     assert "Examples:" in backtalk("cc", "--help").stdout
+
+
+@pytest.mark.parametrize("style", [socket.SOCK_STREAM, socket.SOCK_DGRAM, socket.SOCK_SEQPACKET])
+def test_a_script_reaches_each_kind_of_unix_socket(backtalk, style):
+    Path("a.talk").write_text('> "hello"')
+    backtalk("export", "--format", "python", "--port", "unix:here", "a.talk", "-o", ".")
+    with socket.socket(socket.AF_UNIX, style) as server:
+        server.bind("here")
+        if style != socket.SOCK_DGRAM:
+            server.listen()
+        subprocess.run([sys.executable, "a.py"], check=True, capture_output=True)
+        with server if style == socket.SOCK_DGRAM else server.accept()[0] as peer:
+            assert peer.recv(100) == b"hello"
+
+
+def test_the_servers_strings_are_tried_behind_a_wrapper_too(backtalk, todod):
+    """Without comparisons, the commands can come only from the server's own strings."""
+    options = ["--no-comparisons", "--execs", 2000, "--random-seed", 1, "-o", "out"]
+    backtalk("fuzz", options, "--", "env", "A=b", todod, status=None)
+    corpus = "".join(path.read_text() for path in Path("out").glob("corpus/*"))
+    assert re.search(r"^>.*(LOGIN|OPEN|DROP|DONE|UNDO|SHOW)", corpus, re.M)

@@ -40,10 +40,23 @@ static void a_clock_that_went_back_replaces_the_later_samples(void **state) {
     json_decref(history);
 }
 
+static void loading_the_corpus_leaves_no_dip(void **state) {
+    json_t *history = json_array();
+    add_at(history, 0);
+    add_at(history, 1);
+    json_t *loading = json_pack("{sf si}", "elapsed_s", 2.0, "execs", 10);
+    history_add(history, loading);
+    assert_int_equal(json_array_size(history), 2);
+    assert_int_equal(figure(history_start(history), "execs"), 10);
+    json_decref(loading);
+    json_decref(history);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_week_takes_some_hundreds_of_samples),
         cmocka_unit_test(many_starts_stay_bounded_and_keep_the_latest),
+        cmocka_unit_test(loading_the_corpus_leaves_no_dip),
         cmocka_unit_test(a_clock_that_went_back_replaces_the_later_samples),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
