@@ -19,7 +19,7 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/backtalk.1.gz DESTINATION share/man/ma
 
 set(documents share/doc/backtalk)
 install(FILES ../LICENSE DESTINATION ${documents} RENAME copyright)
-install(FILES ../README.md DESTINATION ${documents} OPTIONAL)
+install(FILES ../README.md ../CONTRIBUTING.md ../LICENSE DESTINATION ${documents} OPTIONAL)
 install(DIRECTORY ../docs ../examples DESTINATION ${documents} USE_SOURCE_PERMISSIONS)
 
 set(CPACK_GENERATOR DEB)

@@ -83,8 +83,17 @@ static void format_pcap(struct export *export, struct buf *out) {
     export_pcap(&export->talk, &service, out);
 }
 
+static bool is_of_harness(const struct talk *talk) {
+    VEC_EACH (reply, &talk->steps.items[0].replies)
+        if (reply->kind == REPLY_FLIGHT_TO_SERVER || reply->kind == REPLY_FLIGHT_TO_CLIENT)
+            return true;
+    return false;
+}
+
 static void format_python(struct export *export, const char *title, struct buf *out) {
     struct script_plan plan = {title, export->notes.expect, find_service(export), {0}};
+    if (is_of_harness(&export->talk))
+        warn(export, "it is of a harness, which no script can reach; `backtalk replay` plays it");
     if (export->spec && !echoes_find(export->spec, &export->talk, &plan))
         warn(export, "some of its fields are computed from replies, and the script sends them as "
                      "they were recorded; `backtalk replay` computes them");

@@ -66,6 +66,11 @@ def test_a_capture_in_the_wrong_place_is_explained(backtalk, todod):
     assert "save it to a file" in refused.stderr
 
 
+def test_a_script_for_a_harness_comes_with_a_warning(backtalk):
+    Path("a.talk").write_text('< to-server "hello"\npass')
+    assert "harness" in backtalk("export", "--format", "python", "a.talk", "-o", "out").stderr
+
+
 def test_a_files_name_cannot_steer_the_terminal(backtalk):
     Path("é\033[2J").touch()
     assert "é\\x1b[2J is empty" in backtalk("import", "é\033[2J", "-o", "out", status=2).stderr
