@@ -6,6 +6,8 @@ import re
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from .measure import BenchError, pin_to_one_core, run_pinned
@@ -15,6 +17,8 @@ from .settings import Settings
 from .table import print_rows
 
 ZOO = ROOT / "examples/zoo"
+SHALLOW = ROOT / "tests/targets/shallow.c"
+SETTLING_S = 60
 CORPUS_SIZES = (1_000, 10_000, 100_000)
 SAMPLES = 6
 
@@ -25,39 +29,58 @@ def compile_target(folder: Path, name: str, source: Path, *flags: str) -> str:
     return str(folder / name)
 
 
-def totals(folder: Path) -> tuple[int, int]:
-    hits = (json.loads(f.read_text())["hits"] for f in folder.glob("findings/*/finding.json"))
-    return json.loads((folder / "stats.json").read_text())["execs"], sum(hits)
+@contextmanager
+def fuzzing(arguments: list[str], out: Path) -> Iterator[int]:
+    """Gives the process id of a run on one core."""
+    command = [str(BACKTALK), "fuzz", "-o", str(out), *arguments]
+    null = subprocess.DEVNULL
+    with subprocess.Popen(command, stdout=null, stderr=null, preexec_fn=pin_to_one_core) as fuzzer:
+        try:
+            yield fuzzer.pid
+        finally:
+            fuzzer.terminate()
+
+
+def totals(out: Path) -> list[float]:
+    """Seconds, execs, crashes, and seconds spent on crashes."""
+    stats = json.loads((out / "stats.json").read_text())
+    crashes = sum(state["crashes"] for state in stats["state_table"])
+    return [stats["elapsed_s"], stats["execs"], crashes, stats["crash_share"] * stats["elapsed_s"]]
+
+
+def late_rates(program: str, seed: Path, seconds: float) -> list[float]:
+    """The totals' growth in each second after the first minute, without the seconds themselves."""
+    out = Path(f"{program}.out")
+    with fuzzing(["-i", str(seed), "--", program], out):
+        time.sleep(SETTLING_S)
+        before = totals(out)
+        time.sleep(seconds)
+        took, *grown = (now - then for now, then in zip(totals(out), before))
+    return [each / took for each in grown]
 
 
 def known_crashes(folder: Path, seconds: float) -> None:
-    """The time that crashes take is the speed that is lost against the mended server."""
-    (folder / "seed.talk").write_text('> "NAME Gerald\\r\\n"\n> "SIZE 12\\r\\n"\n')
+    """The fuzzer's own account of the time, and as a check the speed of the mended server."""
+    seed = folder / "seed.talk"
+    seed.write_text('> "NAME Gerald\\r\\n"\n> "SIZE 12\\r\\n"\n')
     rows = {}
     for label, flags in {"plain": list[str](), "ASan": ["-fsanitize=address"]}.items():
-        rates = []
-        for mend in ("-UFIXED", "-DFIXED"):
-            name = f"shallow-{label}{mend}"
-            program = compile_target(folder, name, ROOT / "tests/targets/shallow.c", *flags, mend)
-            out = folder / f"{name}.out"
-            command = [str(BACKTALK), "fuzz", "-i", "seed.talk", "-o", str(out), "--time"]
-            settling = "60s" if mend == "-UFIXED" else "2s"
-            run_pinned([*command, settling, "--", program], folder, {0, 1})
-            before = totals(out)
-            run_pinned([*command, f"{seconds}s", "--", program], folder, {0, 1})
-            rates.append([(now - then) / seconds for now, then in zip(totals(out), before)])
-        (execs, crashes), (mended, _) = rates
+        (execs, crashes, share), (mended, _, _) = (
+            late_rates(compile_target(folder, label + mend, SHALLOW, *flags, mend), seed, seconds)
+            for mend in ("-UFIXED", "-DFIXED")
+        )
         rows[label] = {
             "crashes/s": f"{crashes:,.0f}",
+            "share of the time": f"{share:.0%}",
             "execs/s": f"{execs:,.0f}",
             "execs/s without the bug": f"{mended:,.0f}",
-            "time lost": f"{1 - execs / mended:.0%}",
+            "speed lost": f"{1 - execs / mended:.0%}",
         }
     print_rows("A shallow bug that is known, after the first minute", rows)
 
 
 def resuming(folder: Path) -> None:
-    program = compile_target(folder, "mended", ROOT / "tests/targets/shallow.c", "-DFIXED")
+    program = compile_target(folder, "mended", SHALLOW, "-DFIXED")
     command = [str(BACKTALK), "fuzz", "-o", "large", "--execs", "1", "--", program]
     run_pinned(command, folder, {0})
     rows = {}
@@ -95,16 +118,11 @@ def sample(pid: int, out: Path) -> dict[str, str]:
 
 
 def long_run(title: str, arguments: list[str], out: Path, seconds: float) -> None:
-    command = [str(BACKTALK), "fuzz", "-o", str(out), *arguments]
-    null = subprocess.DEVNULL
-    with subprocess.Popen(command, stdout=null, stderr=null, preexec_fn=pin_to_one_core) as fuzzer:
-        try:
-            rows = {}
-            for number in range(1, SAMPLES + 1):
-                time.sleep(seconds / SAMPLES)
-                rows[f"{seconds * number / SAMPLES:.0f} s"] = sample(fuzzer.pid, out)
-        finally:
-            fuzzer.terminate()
+    rows = {}
+    with fuzzing(arguments, out) as pid:
+        for number in range(1, SAMPLES + 1):
+            time.sleep(seconds / SAMPLES)
+            rows[f"{seconds * number / SAMPLES:.0f} s"] = sample(pid, out)
     print_rows(f"A long run: {title}", rows)
 
 
@@ -112,7 +130,7 @@ def run(settings: Settings) -> None:
     seconds = max(3 * settings.seconds, 30)
     with tempfile.TemporaryDirectory(prefix="backtalk-bench-") as name:
         folder = Path(name)
-        known_crashes(folder, min(settings.seconds, 60))
+        known_crashes(folder, min(max(settings.seconds, 5), 30))
         resuming(folder)
         zoo = compile_target(folder, "zoo", ZOO / "zoo.c", "-pthread", "-fsanitize=address")
         arguments = ["-i", str(ZOO / "visit.talk"), "--memory", "32M", "--", zoo]

@@ -344,6 +344,7 @@ json_t *worker_stats(struct worker *worker) {
     json_object_set_new(stats, "target_share",
                         json_real(executed.target_share * (double)executed.run_ns / elapsed_ns));
     json_object_set_new(stats, "switch_share", json_real((double)counts.switch_ns / elapsed_ns));
+    json_object_set_new(stats, "crash_share", json_real((double)counts.crash_ns / elapsed_ns));
 
     json_t *spent = json_object();
     for (size_t i = 0; i < executed.spent_count; i++)

@@ -24,7 +24,10 @@ static bool report_crash(struct batch *batch, const struct step *steps, const st
         VEC_PUSH(&talk.steps, step_copy(&steps[i]));
     record_replies(talk.steps.items + first, result->step_count, result);
     batch->harvest.crashes++;
+    batch->toll.crashed = true;
+    uint64_t start_ns = batch->now_ns();
     bool reported = batch->hooks->crashed(batch->hooks->owner, &talk, result, err);
+    batch->toll.total_ns += (int64_t)(batch->now_ns() - start_ns);
     talk_free(&talk);
     return reported;
 }
@@ -70,8 +73,11 @@ static void inspect(struct batch *batch, size_t index, const struct step *steps,
                      result_cost_ns(result));
     batch->harvest.execs++;
     struct venture venture = venture_of(batch, trial, steps, result->step_count);
+    uint64_t measured_ns = result->crash ? 0 : result->elapsed_ns; /* the toll has a crash's */
     wary_learn(&batch->wary, &venture, result->crash,
-               MAX(result_cost_ns(result), batch->repeatable ? 0 : result->elapsed_ns));
+               batch->repeatable ? result_cost_ns(result) : measured_ns);
+    if (!result->crash)
+        toll_count_calm(&batch->toll, result->elapsed_ns);
     for (size_t i = 0; i < result->step_count; i++) {
         batch->runner->messages += result->steps[i].delivered && step_is_message(&steps[i]);
         if (steps[i].kind == STEP_WAIT)
@@ -228,11 +234,21 @@ static bool keep_all(struct batch *batch, struct error *err) {
     return true;
 }
 
+static void settle_toll(struct batch *batch) {
+    struct executor_stats stats = {0};
+    executor_stats(batch->runner->executor, &stats);
+    int64_t cost_ns = toll_settle(&batch->toll, stats.run_ns);
+    if (!batch->repeatable)
+        wary_charge(&batch->wary, cost_ns);
+    batch->offered_ns = 0;
+}
+
 bool batch_flush(struct batch *batch, struct error *err) {
     batch->promised.len = 0;
     VEC_RESERVE(&batch->promised, 1);
     bool done = run_all(batch, err) && keep_all(batch, err);
     batch->len = 0;
+    settle_toll(batch);
     check_in(batch);
     return done;
 }
@@ -241,7 +257,13 @@ bool batch_add(struct batch *batch, struct error *err) {
     const struct trial *trial = batch_slot(batch);
     struct venture venture =
         venture_of(batch, trial, trial->draft.steps.items, trial->draft.steps.len);
-    if (!wary_admits(&batch->wary, &venture, batch->maker->rng))
+    bool admitted = wary_admits(&batch->wary, &venture, batch->maker->rng);
+    uint64_t before_ns = batch->offered_ns;
+    batch->offered_ns = wary_is_alert(&batch->wary) ? batch->now_ns() : 0;
+    if (!admitted) {
+        batch->toll.total_ns +=
+            before_ns && batch->offered_ns ? (int64_t)(batch->offered_ns - before_ns) : 0;
         return true;
+    }
     return ++batch->len < MIN(batch->limit, (size_t)EXECUTOR_MAX_BATCH) || batch_flush(batch, err);
 }

@@ -1,6 +1,7 @@
 /* Runs trials, reports their crashes, and keeps those that show something new. */
 #pragma once
 
+#include "engine/toll.h"
 #include "engine/trial.h"
 #include "engine/wary.h"
 
@@ -19,8 +20,11 @@ struct batch {
     struct trial_maker *maker;
     struct solver *solver;
     bool repeatable; /* costs come from counted work */
+    uint64_t (*now_ns)(void);
     struct wary wary;
-    bool stopping; /* the hooks want the turn to end */
+    struct toll toll;
+    uint64_t offered_ns; /* when the last trial was added, or 0 if it was not timed */
+    bool stopping;       /* the hooks want the turn to end */
 
     struct trial trials[EXECUTOR_MAX_BATCH];
     struct prospect {

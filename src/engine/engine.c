@@ -68,6 +68,7 @@ struct engine *engine_new(const struct engine_config *config) {
     engine->batch.runner = &engine->runner;
     engine->batch.maker = &engine->maker;
     engine->batch.repeatable = config->repeatable;
+    engine->batch.now_ns = config->now_ns;
     engine->batch.solver = &engine->solver;
     return engine;
 }
@@ -240,6 +241,7 @@ struct engine_counts engine_counts(const struct engine *engine) {
         .regressions = engine->runner.regressions,
         .slowest_seed_ns = engine->slowest_seed_ns,
         .switch_ns = engine->switch_ns,
+        .crash_ns = (uint64_t)MAX(engine->batch.toll.total_ns, (int64_t)0),
         .blocks = coverage->blocks.len,
         .edges = coverage->edges,
         .states = engine->corpus.states.list.len,

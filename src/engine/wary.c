@@ -119,7 +119,7 @@ static void book(struct wary *wary, int64_t ns) {
 }
 
 bool wary_admits(struct wary *wary, const struct venture *venture, struct rng *rng) {
-    if (wary->debt_ns <= 0)
+    if (!wary_is_alert(wary))
         return true;
     struct trail trail = trail_of(venture);
     struct traits traits;
@@ -158,6 +158,11 @@ void wary_learn(struct wary *wary, const struct venture *venture, bool fatal, ui
         for (size_t k = 0; k < traits.count; k++)
             wary->weights[traits.indices[k]] += k < traits.major ? step : step * BYTE_VALUE;
     }
+}
+
+void wary_charge(struct wary *wary, int64_t cost_ns) {
+    if (wary->weights)
+        book(wary, cost_ns * CALM_PER_CRASH);
 }
 
 void wary_free(struct wary *wary) {

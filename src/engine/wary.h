@@ -30,8 +30,15 @@ struct wary {
 
 void wary_free(struct wary *wary);
 
+static inline bool wary_is_alert(const struct wary *wary) {
+    return wary->debt_ns > 0;
+}
+
 /* Whether to run the case. */
 bool wary_admits(struct wary *wary, const struct venture *venture, struct rng *rng);
 
 /* Takes the steps that began. If `fatal`, the last one crashed or hung the target. */
 void wary_learn(struct wary *wary, const struct venture *venture, bool fatal, uint64_t cost_ns);
+
+/* Adds to the time that crashes have taken. */
+void wary_charge(struct wary *wary, int64_t cost_ns);

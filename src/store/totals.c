@@ -19,7 +19,8 @@ static bool counts_work(const char *key) {
 }
 
 static bool is_share(const char *key) {
-    return is_one_of(key, (const char *const[]){"stability", "target_share", "switch_share", NULL});
+    return is_one_of(key, (const char *const[]){"stability", "target_share", "switch_share",
+                                                "crash_share", NULL});
 }
 
 static void add_number(json_t *totals, const char *key, const json_t *more) {

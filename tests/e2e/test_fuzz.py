@@ -11,7 +11,7 @@ from support import read_json
 
 PROMISED = """executor coverage_source jobs elapsed_s execs messages execs_per_sec blocks
 blocks_total edges edges_total states progressions regressions corpus findings stability forks
-target_share switch_share workers_spent""".split()
+target_share switch_share crash_share workers_spent""".split()
 
 
 def corpus_of(run):

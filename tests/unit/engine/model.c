@@ -152,6 +152,10 @@ const struct target_info *executor_target(const struct executor *executor) {
     return &executor->info;
 }
 
+void executor_stats(const struct executor *executor, struct executor_stats *stats) {
+    *stats = (struct executor_stats){0};
+}
+
 struct edge_site executor_edge_site(const struct executor *executor, uint32_t edge) {
     return (struct edge_site){.to = edge};
 }

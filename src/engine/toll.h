@@ -1,0 +1,30 @@
+/* Measures the time that crashes take.
+ *
+ * The crashing case is the lesser part of it: a process has to be torn down, another forked, and
+ * its pages warmed. So all of the executor's time counts that the other cases do not explain, until
+ * well after the crash. */
+#pragma once
+
+#include "base/util.h"
+
+/* Starts zeroed. */
+struct toll {
+    int64_t total_ns;
+    double usual_ns;    /* of the executor's time for each case, beside the case itself */
+    uint64_t aftermath; /* how many more cases run in the shadow of the last crash */
+    uint64_t run_ns;    /* the executor's, as of the last settling */
+
+    /* Since the last settling. */
+    uint64_t calm_cases;
+    uint64_t calm_ns;
+    bool crashed;
+};
+
+static inline void toll_count_calm(struct toll *toll, uint64_t elapsed_ns) {
+    toll->calm_cases++;
+    toll->calm_ns += elapsed_ns;
+}
+
+/* Takes the executor's total time. Returns what crashes have cost since the last call: an estimate,
+ * which may be negative so that the errors cancel. */
+int64_t toll_settle(struct toll *toll, uint64_t run_ns);
