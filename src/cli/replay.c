@@ -50,9 +50,13 @@ static void add_conversation(const struct play *play, struct buf *out) {
         buf_printf(out, "# the target exited with status %d\n", play->exit_status);
 }
 
-static void add_verdict(const struct stage *stage, const struct play *play,
-                        const struct strings *known, struct tally *tally, struct buf *out) {
+static bool add_verdict(const struct stage *stage, const struct play *play,
+                        const struct strings *known, struct tally *tally, struct buf *out,
+                        struct error *err) {
     struct judgement judgement = verdict_judge(stage->spec, &stage->recorded, &stage->notes, play);
+    if (!verdict_cross_examine(stage->player, &stage->recorded, &stage->notes, play, &judgement,
+                               err))
+        return false;
     bool is_known = play->faulted && known_has(known, &play->fault);
     tally->verdicts[judgement.verdict]++;
     tally->known += is_known;
@@ -62,6 +66,7 @@ static void add_verdict(const struct stage *stage, const struct play *play,
         add_divergence(stage, judgement, out);
     else
         buf_add_text(out, "passed\n");
+    return true;
 }
 
 static bool replay_loaded(struct stage *stage, const struct strings *known, struct tally *tally,
@@ -84,10 +89,9 @@ static bool replay_loaded(struct stage *stage, const struct strings *known, stru
         ok = debugger_play(stage->player, &talk, &play, err);
         play.details.len = 0;
     }
-    if (ok) {
-        add_verdict(stage, &play, known, tally, out);
+    ok = ok && add_verdict(stage, &play, known, tally, out, err);
+    if (ok)
         print(out);
-    }
     play_free(&play);
     return ok;
 }

@@ -1,5 +1,6 @@
 #include "triage/verdict.h"
 
+#include "base/rng.h"
 #include "spec/replies.h"
 
 #include <ctype.h>
@@ -9,6 +10,7 @@ enum {
     SHORT_BINARY = 16, /* a reply this short is all status */
     BINARY_HEAD = 4,
     STATUS_WORD = 3, /* 401, OK, NO */
+    WITNESSES = 4,   /* plays under further seeds */
 };
 
 static bool is_text(struct view data) {
@@ -104,6 +106,12 @@ static size_t first_lost(const struct talk *recorded, const struct play *play) {
     return lost;
 }
 
+/* The step that crashed is free to be answered in any way now. */
+static size_t steps_to_compare(const struct talk *recorded, const struct talk_notes *notes,
+                               const struct play *play) {
+    return MIN(play->talk.steps.len, recorded->steps.len - (notes->expect != NULL));
+}
+
 struct judgement verdict_judge(const struct spec *spec, const struct talk *recorded,
                                const struct talk_notes *notes, const struct play *play) {
     if (play->faulted) {
@@ -112,9 +120,7 @@ struct judgement verdict_judge(const struct spec *spec, const struct talk *recor
     }
     bool fuzzed = notes->found.execs || notes->found.elapsed_ms;
     bool same_seed = recorded->seed == play->talk.seed;
-    /* The step that crashed is free to be answered in any way now. */
-    size_t compared = MIN(play->talk.steps.len, recorded->steps.len - (notes->expect != NULL));
-    for (size_t i = 0; i < compared; i++) {
+    for (size_t i = 0; i < steps_to_compare(recorded, notes, play); i++) {
         const char *why = compare_step(spec, &recorded->steps.items[i], &play->talk.steps.items[i],
                                        same_seed, notes->expect != NULL);
         if (why)
@@ -128,4 +134,62 @@ struct judgement verdict_judge(const struct spec *spec, const struct talk *recor
     if (lost)
         return (struct judgement){REPLAY_DIVERGED, lost, "the connection was gone"};
     return (struct judgement){.verdict = REPLAY_PASSED};
+}
+
+/* A bit for each byte in which the statuses of two steps differ, or that only one has. */
+static uint64_t differences(const struct step *a, const struct step *b, uint8_t connection) {
+    struct buf first = {0}, second = {0};
+    summarise(NULL, a, connection, true, &first);
+    summarise(NULL, b, connection, true, &second);
+    uint64_t bits = 0;
+    for (size_t i = 0; first.len && i < MIN(MAX(first.len, second.len), (size_t)64); i++)
+        if (i >= MIN(first.len, second.len) || first.data[i] != second.data[i])
+            bits |= 1ULL << i;
+    buf_free(&first);
+    buf_free(&second);
+    return bits;
+}
+
+/* The first step with a byte of status that is not as recorded, and that no witness has otherwise.
+ * SIZE_MAX if there is none. */
+static size_t first_steady_change(const struct talk *recorded, size_t steps,
+                                  const struct play *play, const struct play *witnesses,
+                                  size_t count) {
+    for (size_t i = 0; i < steps; i++) {
+        const struct step *live = &play->talk.steps.items[i];
+        for (uint8_t connection = 1; connection <= TALK_MAX_CONNECTIONS; connection++) {
+            uint64_t changed = differences(&recorded->steps.items[i], live, connection);
+            for (const struct play *other = witnesses; other < witnesses + count; other++)
+                if (changed && i < other->talk.steps.len)
+                    changed &= ~differences(live, &other->talk.steps.items[i], connection);
+            if (changed)
+                return i;
+        }
+    }
+    return SIZE_MAX;
+}
+
+bool verdict_cross_examine(struct player *player, const struct talk *recorded,
+                           const struct talk_notes *notes, const struct play *play,
+                           struct judgement *judgement, struct error *err) {
+    if (judgement->verdict != REPLAY_PASSED || player_spec(player) ||
+        recorded->seed == play->talk.seed)
+        return true;
+    struct play witnesses[WITNESSES] = {0};
+    struct talk talk = *recorded;
+    struct rng rng = {play->talk.seed};
+    talk.clock_s = play->talk.clock_s;
+    size_t steps = steps_to_compare(recorded, notes, play);
+    size_t step = first_steady_change(recorded, steps, play, witnesses, 0);
+    bool ok = true;
+    for (size_t i = 0; ok && step != SIZE_MAX && i < WITNESSES; i++) {
+        talk.seed = rng_next(&rng) >> 32;
+        ok = player_play(player, &talk, &witnesses[i], err);
+        step = first_steady_change(recorded, steps, play, witnesses, i + 1);
+    }
+    if (step != SIZE_MAX)
+        *judgement = (struct judgement){REPLAY_DIVERGED, step, "the target answered otherwise"};
+    for (size_t i = 0; i < WITNESSES; i++)
+        play_free(&witnesses[i]);
+    return ok;
 }

@@ -16,3 +16,10 @@ struct judgement {
 /* `spec` may be NULL. */
 struct judgement verdict_judge(const struct spec *spec, const struct talk *recorded,
                                const struct talk_notes *notes, const struct play *play);
+
+/* Under another seed and without a description, verdict_judge() must overlook most of a reply. This
+ * tells what is random from what has changed, by playing under further seeds, and may so turn
+ * REPLAY_PASSED into REPLAY_DIVERGED. */
+MUST_USE bool verdict_cross_examine(struct player *player, const struct talk *recorded,
+                                    const struct talk_notes *notes, const struct play *play,
+                                    struct judgement *judgement, struct error *err);

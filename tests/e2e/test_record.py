@@ -34,8 +34,8 @@ def test_a_recorded_answer_to_a_challenge_stays_valid(backtalk, ledger):
     assert "\nseed 42\n" in first and first.count("secret") == 2 and second.count("\n> ") == 1
     fetched = r"\x82\x00\x06secret"
     assert fetched in backtalk("replay", "seeds", "--", ledger).stdout
-    other = backtalk("replay", "--random-seed", 43, "seeds", "--", ledger, status=None)
-    assert fetched not in other.stdout
+    other = backtalk("replay", "--random-seed", 43, "seeds", "--", ledger, status=3)
+    assert fetched not in other.stdout and "diverged at step 2" in other.stdout
 
     def fetched_in_run(out, *options):
         backtalk("fuzz", "-i", "seeds", "--execs", 1, "--random-seed", 7, "-o", out, options,
@@ -43,6 +43,14 @@ def test_a_recorded_answer_to_a_challenge_stays_valid(backtalk, ledger):
         return fetched in backtalk("replay", f"{out}/corpus").stdout
 
     assert fetched_in_run("adopted") and not fetched_in_run("other", "--target-seed", 43)
+
+
+def test_a_random_token_in_a_short_reply_is_no_divergence(backtalk, build_target):
+    ledger = build_target("ledger", "-lz", "-DTOKEN=4")
+    backtalk("record", "--client", LEDGER + "hello=a,ping", "-o", "seeds", "--", ledger)
+    played = backtalk("replay", "--random-seed", 43, "seeds", "--", ledger).stdout
+    welcome = next(line for line in played.splitlines() if line.startswith("<"))
+    assert welcome not in texts("seeds")[0] and played.endswith("passed\n")
 
 
 def test_an_ordinary_user_records_in_the_sandbox(ordinary_backtalk, ledger):

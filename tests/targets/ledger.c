@@ -10,7 +10,11 @@
 #include <unistd.h>
 #include <zlib.h>
 
-enum { PORT = 7300, HEAD = 5, CRC = 4, TOKEN = 8, MAX_PAYLOAD = 200 };
+#ifndef TOKEN
+#define TOKEN 8
+#endif
+
+enum { PORT = 7300, HEAD = 5, CRC = 4, MAX_PAYLOAD = 200 };
 enum { HELLO = 0x10, PUT = 0x21, GET = 0x22, PING = 0x05, BYE = 0x3f };
 enum { WELCOME = 0x80, DONE = 0x81, VALUE = 0x82, REFUSED = 0xee };
 
