@@ -34,10 +34,17 @@ static uint64_t seconds_to_ms(const json_t *stats, const char *key) {
  * it shows at the loop's next try. */
 static bool beat(void *context) {
     struct campaign *campaign = context;
+    (void)heartbeat_goes_on(campaign->meanwhile);
     if (campaign->figures && campaign_stats_due(campaign))
         (void)!campaign_publish(campaign, json_deep_copy(campaign->figures), false,
                                 &(struct error){0});
     return !interrupted;
+}
+
+static void tell_news(struct campaign *campaign) {
+    const char *news = triage_take_news(campaign->triage);
+    if (news)
+        progress_say(campaign->progress, news);
 }
 
 bool campaign_begin(struct campaign *campaign, const struct spec *spec, struct error *err) {
@@ -53,15 +60,21 @@ bool campaign_begin(struct campaign *campaign, const struct spec *spec, struct e
     campaign->before.execs = document_count(earlier, "execs");
     campaign->last_find.elapsed_ms = seconds_to_ms(earlier, "last_find_s");
     campaign->target = options_target(campaign->options);
-    campaign->triage = triage_open(&(struct triage_config){.run = campaign->run,
-                                                           .target = &campaign->target,
-                                                           .spec = spec,
-                                                           .known = &campaign->options->known,
-                                                           .heartbeat = {beat, campaign}},
-                                   err);
+    const struct options *options = campaign->options;
+    struct triage_config triage = {
+        .run = campaign->run,
+        .target = &campaign->target,
+        .spec = spec,
+        .known = &options->known,
+        .heartbeat = {beat, campaign},
+        /* Where the clock does not end the run, putting work off gains nothing. */
+        .paced = !options->stop_on_finding && (options->time_ms || !options->execs),
+    };
+    campaign->triage = triage_open(&triage, err);
     if (!campaign->triage)
         return false;
-    const char *shared = campaign->options->sync;
+    tell_news(campaign);
+    const char *shared = options->sync;
     if (shared && !(campaign->courier = courier_start(campaign->run, shared, err)))
         return false;
     campaign->start_ms = clock_now_ms();
@@ -80,8 +93,12 @@ void campaign_free(struct campaign *campaign) {
     run_close(campaign->run);
 }
 
+static uint64_t fuzzed_ms(const struct campaign *campaign) {
+    return (campaign->end_ms ? campaign->end_ms : clock_now_ms()) - campaign->start_ms;
+}
+
 static struct moment now(const struct campaign *campaign) {
-    return (struct moment){campaign->before.elapsed_ms + clock_now_ms() - campaign->start_ms,
+    return (struct moment){campaign->before.elapsed_ms + fuzzed_ms(campaign),
                            campaign->before.execs + campaign->execs};
 }
 
@@ -133,13 +150,26 @@ bool campaign_next_synced(struct campaign *campaign, struct talk *talk, struct e
 
 bool campaign_crashed(struct campaign *campaign, struct talk *talk, const struct result *result,
                       struct error *err) {
-    const char *news = NULL;
     stamp(campaign, talk);
-    if (!triage_add(campaign->triage, talk, result, now(campaign), &news, err))
-        return false;
-    if (news)
-        campaign_say(campaign, "%s", news);
-    return true;
+    bool added = triage_add(campaign->triage, talk, result, now(campaign), err);
+    if (added)
+        tell_news(campaign);
+    return added;
+}
+
+bool campaign_tend(struct campaign *campaign, struct error *err) {
+    bool tended = triage_tend(campaign->triage, err);
+    if (tended)
+        tell_news(campaign);
+    return tended;
+}
+
+bool campaign_wind_up(struct campaign *campaign, struct error *err) {
+    campaign->end_ms = clock_now_ms();
+    bool finished = triage_finish(campaign->triage, err);
+    if (finished)
+        tell_news(campaign);
+    return finished;
 }
 
 void campaign_say(struct campaign *campaign, const char *format, ...) {
@@ -173,7 +203,7 @@ bool campaign_stats_due(const struct campaign *campaign) {
 
 static void complete(const struct campaign *campaign, json_t *stats) {
     const struct options *options = campaign->options;
-    double own_s = (double)(clock_now_ms() - campaign->start_ms + 1) / 1000;
+    double own_s = (double)(fuzzed_ms(campaign) + 1) / 1000;
     double rate = (double)document_count(stats, "execs") / own_s;
     totals_add_past(stats, run_earlier_stats(campaign->run));
     json_object_update_new(stats,

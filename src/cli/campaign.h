@@ -17,11 +17,13 @@ struct campaign {
     struct progress *progress;
     char *last_cases; /* where --connect keeps what led up to an outage */
     struct triage *triage;
-    struct courier *courier; /* NULL without --sync */
-    json_t *figures;         /* the workers', as last published */
-    struct map saved;        /* the conversations of the corpus, by hash */
+    struct courier *courier;    /* NULL without --sync */
+    json_t *figures;            /* the workers', as last published */
+    struct map saved;           /* the conversations of the corpus, by hash */
+    struct heartbeat meanwhile; /* optional; the caller's chores while triage has the thread */
     uint64_t start_ms;
-    uint64_t execs; /* since this start; the caller keeps it current */
+    uint64_t end_ms; /* of fuzzing, or 0 */
+    uint64_t execs;  /* since this start; the caller keeps it current */
     struct moment before;
     struct moment last_find;
     uint64_t published_ms;
@@ -44,6 +46,12 @@ MUST_USE bool campaign_found(struct campaign *campaign, struct talk *talk, bool 
                              struct error *err);
 MUST_USE bool campaign_crashed(struct campaign *campaign, struct talk *talk,
                                const struct result *result, struct error *err);
+
+/* As triage_tend(). */
+MUST_USE bool campaign_tend(struct campaign *campaign, struct error *err);
+
+/* Stops the run's clock, and does the triage that was put off. */
+MUST_USE bool campaign_wind_up(struct campaign *campaign, struct error *err);
 
 /* Prints a line of news without garbling the live status. */
 PRINTF(2, 3) void campaign_say(struct campaign *campaign, const char *format, ...);

@@ -74,10 +74,12 @@ static bool fuzz_alone(struct campaign *campaign, struct worker *worker,
         going = engine_turn(worker->engine, left, err);
         campaign->execs = engine_counts(worker->engine).execs;
         if (going && engine_between_visits(worker->engine))
-            going = take_synced(campaign, worker, err);
+            going = take_synced(campaign, worker, err) && campaign_tend(campaign, err);
     }
+    json_t *stats = worker_stats(worker);
     struct error later = {0};
-    return campaign_publish(campaign, worker_stats(worker), going, going ? err : &later) && going;
+    going = campaign_wind_up(campaign, going ? err : &later) && going;
+    return campaign_publish(campaign, stats, going, going ? err : &later) && going;
 }
 
 static bool fuzz(struct campaign *campaign, struct worker *worker, const struct fuzz_inputs *inputs,

@@ -19,14 +19,16 @@
 enum {
     POLL_MS = 20,
     READ_BYTES = 1 << 18,
-    SOCKET_BYTES = 4 << 20, /* lets workers go on while a finding is minimised */
+    SOCKET_BYTES = 4 << 20,   /* if the system allows as much */
+    BACKLOG_BYTES = 16 << 20, /* of each worker, while a finding is confirmed and minimised */
     MAX_FALSE_STARTS = 3,
     GRACE_MS = 10000, /* for a worker to end its turn */
     NO_SENDER = UINT32_MAX,
 };
 
 struct seat {
-    pid_t pid; /* 0 while empty */
+    pid_t pid;          /* 0 while empty */
+    struct buf backlog; /* read, but not yet in the inbox, whose packets may be in use */
     struct buf inbox;
     json_t *stats; /* the latest, or NULL */
     struct error failure;
@@ -161,7 +163,7 @@ static int vacate(struct crew *crew, size_t index) {
     close(crew->sockets[index].fd);
     crew->sockets[index].fd = -1;
     seat->pid = 0;
-    seat->inbox.len = 0;
+    seat->inbox.len = seat->backlog.len = 0;
     crew->job.board->unclaimed += atomic_exchange(&crew->job.board->claimed[index], 0);
     return status;
 }
@@ -189,15 +191,33 @@ static bool replace(struct crew *crew, size_t index, int status, struct error *e
     return hire(crew, index, err);
 }
 
+/* Returns false once the worker has hung up. */
+static bool receive(struct crew *crew, size_t index) {
+    struct buf *backlog = &crew->seats[index].backlog;
+    buf_reserve(backlog, READ_BYTES);
+    ssize_t got =
+        recv(crew->sockets[index].fd, backlog->data + backlog->len, READ_BYTES, MSG_DONTWAIT);
+    backlog->len += got > 0 ? (size_t)got : 0;
+    return got > 0 || (got < 0 && (errno == EINTR || errno == EAGAIN));
+}
+
+/* Keeps the workers from blocking on full sockets. */
+static bool receive_all(void *context) {
+    struct crew *crew = context;
+    for (size_t i = 0; i < crew->count; i++)
+        if (crew->seats[i].pid && crew->seats[i].backlog.len < BACKLOG_BYTES)
+            receive(crew, i);
+    return true;
+}
+
 static bool hear(struct crew *crew, size_t index, struct error *err) {
     struct seat *seat = &crew->seats[index];
-    buf_reserve(&seat->inbox, READ_BYTES);
-    ssize_t got = read(crew->sockets[index].fd, seat->inbox.data + seat->inbox.len, READ_BYTES);
-    if (got > 0) {
-        seat->inbox.len += (size_t)got;
-        return take_packets(crew, seat, err);
-    }
-    if (got < 0 && errno == EINTR)
+    bool there = receive(crew, index);
+    buf_add(&seat->inbox, buf_view(&seat->backlog));
+    seat->backlog.len = 0;
+    if (!take_packets(crew, seat, err))
+        return false;
+    if (there)
         return true;
     int status = vacate(crew, index);
     return crew->job.board->stop || campaign_interrupted() || replace(crew, index, status, err);
@@ -205,9 +225,11 @@ static bool hear(struct crew *crew, size_t index, struct error *err) {
 
 static bool listen_once(struct crew *crew, struct error *err) {
     int ready = poll(crew->sockets, crew->count, POLL_MS);
-    for (size_t i = 0; ready > 0 && i < crew->count; i++)
-        if (crew->seats[i].pid && crew->sockets[i].revents && !hear(crew, i, err))
+    for (size_t i = 0; i < crew->count; i++) {
+        bool speaks = (ready > 0 && crew->sockets[i].revents) || crew->seats[i].backlog.len;
+        if (crew->seats[i].pid && speaks && !hear(crew, i, err))
             return false;
+    }
     crew->campaign->execs = crew->job.board->execs;
     return true;
 }
@@ -236,12 +258,14 @@ static bool lead(struct crew *crew, struct error *err) {
         going = hire(crew, i, err);
     while (going && !campaign_is_over(crew->campaign))
         going = listen_once(crew, err) && share_synced(crew, err) &&
+                campaign_tend(crew->campaign, err) &&
                 (!campaign_stats_due(crew->campaign) || publish(crew, false, err));
     crew->job.board->stop = true;
     for (uint64_t end_ms = clock_now_ms() + GRACE_MS;
          going && anyone_left(crew) && clock_now_ms() < end_ms;)
         going = listen_once(crew, err);
     struct error later = {0};
+    going = campaign_wind_up(crew->campaign, going ? err : &later) && going;
     return publish(crew, going, going ? err : &later) && going;
 }
 
@@ -250,6 +274,7 @@ static void disband(struct crew *crew) {
         if (crew->seats[i].pid)
             vacate(crew, i);
         buf_free(&crew->seats[i].inbox);
+        buf_free(&crew->seats[i].backlog);
         json_decref(crew->seats[i].stats);
     }
     if (crew->job.board != MAP_FAILED)
@@ -278,7 +303,9 @@ bool jobs_run(struct campaign *campaign, const struct fuzz_inputs *inputs, struc
     bool done = crew.job.board != MAP_FAILED && crew.job.log >= 0;
     if (done) {
         crew.job.board->unclaimed = campaign_execs_left(campaign);
+        campaign->meanwhile = (struct heartbeat){receive_all, &crew};
         done = lead(&crew, err);
+        campaign->meanwhile = (struct heartbeat){0};
     } else {
         error_set(err, ERROR_MACHINE, "cannot set up memory for the workers: %m");
     }

@@ -34,9 +34,12 @@ struct subject {
     size_t part;
 };
 
+static bool is_late(const struct minimizer *m) {
+    return m->budget.time_ms && clock_now_ms() >= m->deadline_ms;
+}
+
 static bool play_once(struct minimizer *m, const struct talk *candidate) {
-    m->stopped = m->stopped || (m->budget.plays && m->plays >= m->budget.plays) ||
-                 (m->budget.time_ms && clock_now_ms() >= m->deadline_ms) ||
+    m->stopped = m->stopped || (m->budget.plays && m->plays >= m->budget.plays) || is_late(m) ||
                  !heartbeat_goes_on(m->budget.heartbeat);
     if (m->stopped)
         return false;
@@ -337,7 +340,8 @@ bool minimize_talk(struct player *player, struct talk *talk, const char *name, s
             shrink(&m);
         }
     }
-    *done = (struct minimized){.plays = m.plays, .complete = !m.stopped};
+    *done = (struct minimized){
+        .plays = m.plays, .complete = !m.stopped, .out_of_time = m.stopped && is_late(&m)};
     talk_free(&original);
     play_free(&m.play);
     return !m.failed;

@@ -23,6 +23,7 @@ struct budget {
 struct minimized {
     uint64_t plays;
     bool complete; /* nothing that was tried makes it smaller; false if the budget ran out */
+    bool out_of_time;
 };
 
 /* Drops steps, restores described fields to their defaults, and shrinks and plains the bytes that

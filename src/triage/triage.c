@@ -1,5 +1,6 @@
 #include "triage/triage.h"
 
+#include "base/clock.h"
 #include "base/folder.h"
 #include "base/map.h"
 #include "base/text.h"
@@ -12,6 +13,12 @@
 enum {
     MINIMIZE_PLAYS = 3000,
     MINIMIZE_MS = 10000,
+    /* A paced triage takes this part of the time, after a head start. */
+    PACE_PART = 10,
+    HEAD_START_MS = 500,
+    FIRST_SLICE_MS = 250,    /* of minimising; each later one is at least twice the last */
+    TIMEOUTS_FOR_A_HANG = 3, /* to confirm it, or to check what minimising has left */
+    MAX_WAITING = 16,
     /* A target that corrupts its heap can crash in ever new places. */
     MAX_UNCONFIRMED = 100,
     MAX_SIGHTS = 1 << 16,
@@ -22,13 +29,23 @@ enum {
 struct sight {
     uint32_t finding; /* or NONE */
     uint64_t hits;
+    uint64_t unbooked; /* hits since it began to wait for a clean start */
 };
 
+/* A fault that has yet to get a clean start. */
 struct sighting {
-    const struct talk *talk;
-    const struct result *result;
-    const struct fault *fault;
-    struct moment now;
+    struct play seen;
+    size_t sight;
+    bool cut_short; /* a hang by the fuzzer's shorter time-out */
+    struct moment moment;
+};
+
+/* A confirmed finding that has yet to be minimised. */
+struct rough {
+    uint32_t finding;
+    struct talk talk;
+    struct confirmation confirmation;
+    uint64_t slice_ms; /* the least that is worth another try */
 };
 
 struct triage {
@@ -40,6 +57,10 @@ struct triage {
     struct findings findings;
     VEC(struct sight) sights;
     struct map sight_by_name;
+    VEC(struct sighting) sightings;
+    VEC(struct rough) roughs;
+    uint64_t opened_ms;
+    uint64_t spent_ms;
     bool warned_of_limit;
     struct buf news;
 };
@@ -91,17 +112,58 @@ static bool save(struct triage *triage, uint32_t index, const struct confirmatio
     return ok;
 }
 
-static bool minimize(struct triage *triage, uint32_t index, const struct talk *talk,
-                     struct confirmation *confirmation, struct error *err) {
-    struct budget budget = {MINIMIZE_PLAYS, MINIMIZE_MS, triage->config.heartbeat};
+/* Takes the confirmation. */
+static void add_rough(struct triage *triage, uint32_t index, const struct talk *talk,
+                      struct confirmation *confirmation) {
+    VEC_PUSH(&triage->roughs, {index, talk_copy(talk), *confirmation, FIRST_SLICE_MS});
+    *confirmation = (struct confirmation){0};
+}
+
+static void drop_rough(struct triage *triage, size_t at) {
+    talk_free(&triage->roughs.items[at].talk);
+    play_free(&triage->roughs.items[at].confirmation.play);
+    VEC_REMOVE(&triage->roughs, at);
+}
+
+/* Drops the rough unless a longer slice may do more. */
+static bool minimize(struct triage *triage, size_t at, uint64_t slice_ms, struct error *err) {
+    struct rough *rough = &triage->roughs.items[at];
+    struct confirmation *confirmation = &rough->confirmation;
+    struct budget budget = {MINIMIZE_PLAYS, slice_ms, triage->config.heartbeat};
     struct minimized done;
-    if (!heartbeat_goes_on(budget.heartbeat))
-        return true;
-    if (!confirm_minimized(triage->player, talk, budget, confirmation, &done, err))
+    if (!confirm_minimized(triage->player, &rough->talk, budget, confirmation, &done, err))
         return false;
     confirm_live(triage->player, confirmation); /* what stood in its way may be gone */
-    finding_at(triage, index)->minimized = done.complete;
-    return save(triage, index, confirmation, NULL, err);
+    player_stop(triage->player);
+    finding_at(triage, rough->finding)->minimized = done.complete;
+    bool saved = save(triage, rough->finding, confirmation, NULL, err);
+    talk_free(&rough->talk);
+    rough->talk = talk_copy(&confirmation->play.talk);
+    rough->slice_ms = MIN(2 * slice_ms, (uint64_t)MINIMIZE_MS);
+    if (!done.out_of_time || slice_ms == MINIMIZE_MS || !is_confirmed(triage, rough->finding))
+        drop_rough(triage, at);
+    return saved;
+}
+
+/* The time that may be taken now. */
+static uint64_t credit_ms(const struct triage *triage) {
+    if (!triage->config.paced)
+        return UINT64_MAX;
+    uint64_t earned_ms = HEAD_START_MS + (clock_now_ms() - triage->opened_ms) / PACE_PART;
+    return earned_ms - MIN(earned_ms, triage->spent_ms);
+}
+
+static uint64_t timeouts_ms(const struct triage *triage, const struct play *play) {
+    bool hung = play->outcome == OUTCOME_HUNG;
+    return hung ? TIMEOUTS_FOR_A_HANG * (uint64_t)player_timeout_ms(triage->player) : 0;
+}
+
+/* How long the rough may be minimised now, or 0. */
+static uint64_t slice_for(const struct triage *triage, const struct rough *rough, uint64_t credit) {
+    uint64_t slice_ms = credit - MIN(credit, timeouts_ms(triage, &rough->confirmation.play));
+    return slice_ms >= rough->slice_ms && heartbeat_goes_on(triage->config.heartbeat)
+               ? MIN(slice_ms, (uint64_t)MINIMIZE_MS)
+               : 0;
 }
 
 static void announce(struct triage *triage, uint32_t index, const char *what) {
@@ -134,7 +196,7 @@ static const char *tidings(const struct finding *finding, bool was_fixed) {
 }
 
 /* Files a fault that a clean start under the runtime has shown, and gives its place. It is saved
- * before it is minimised, so that a kill in between loses nothing. */
+ * before it is minimised, so that a kill in between loses nothing. May take the confirmation. */
 static bool keep(struct triage *triage, const struct talk *talk, struct confirmation *confirmation,
                  struct moment now, uint32_t *index, struct error *err) {
     *index = find_finding(triage, &confirmation->play.fault);
@@ -150,44 +212,72 @@ static bool keep(struct triage *triage, const struct talk *talk, struct confirma
     if (*index == NONE)
         return true;
     finding_at(triage, *index)->minimized = false;
-    if (!save(triage, *index, confirmation, &confirmation->play.talk, err) ||
-        (holds && !minimize(triage, *index, talk, confirmation, err)))
+    if (!save(triage, *index, confirmation, &confirmation->play.talk, err))
         return false;
+    if (holds) {
+        add_rough(triage, *index, talk, confirmation);
+        size_t at = triage->roughs.len - 1;
+        uint64_t slice_ms = slice_for(triage, &triage->roughs.items[at], credit_ms(triage));
+        if (slice_ms && !minimize(triage, at, slice_ms, err))
+            return false;
+    }
     announce(triage, *index, tidings(finding_at(triage, *index), was_fixed));
     return true;
 }
 
 /* Files a fault that only the fuzzer has seen. */
-static bool keep_as_seen(struct triage *triage, const struct sighting *seen, uint32_t *index,
+static bool keep_as_seen(struct triage *triage, const struct sighting *sighting, uint32_t *index,
                          struct error *err) {
-    bool merely_slow = seen->result->outcome == OUTCOME_HUNG &&
-                       seen->result->elapsed_ns / 1000000 < player_timeout_ms(triage->player);
-    if (*index != NONE || merely_slow)
+    if (*index != NONE)
         return true;
-    *index = add_finding(triage, seen->fault->name, false, seen->now);
+    *index = add_finding(triage, sighting->seen.fault.name, false, sighting->moment);
     if (*index == NONE)
         return true;
-    struct confirmation none = {.play = {.talk = *seen->talk, .fault = *seen->fault}};
-    fault_describe(seen->fault, triage->tracer, seen->result->crash, &none.play.details);
-    bool ok = save(triage, *index, &none, seen->talk, err);
-    buf_free(&none.play.details);
+    bool ok = save(triage, *index, &(struct confirmation){.play = sighting->seen},
+                   &sighting->seen.talk, err);
     announce(triage, *index, tidings(finding_at(triage, *index), false));
     return ok;
 }
 
-static bool investigate(struct triage *triage, const struct sighting *seen, uint32_t *index,
+static bool investigate(struct triage *triage, const struct sighting *sighting, uint32_t *index,
                         struct error *err) {
+    const struct talk *talk = &sighting->seen.talk;
     struct confirmation confirmation = {0};
     struct error why;
-    if (!confirm_talk(triage->player, seen->talk, &confirmation, &why)) {
+    if (!confirm_talk(triage->player, talk, &confirmation, &why)) {
         text_warn("cannot start the target again to confirm a finding: %s", why.text);
         confirmation.proof = PROOF_NONE;
     }
-    bool ok = confirmation.proof ? keep(triage, seen->talk, &confirmation, seen->now, index, err)
-                                 : keep_as_seen(triage, seen, index, err);
+    bool ok = confirmation.proof
+                  ? keep(triage, talk, &confirmation, sighting->moment, index, err)
+                  : sighting->cut_short || keep_as_seen(triage, sighting, index, err);
     player_stop(triage->player);
     play_free(&confirmation.play);
     return ok;
+}
+
+static void book_hits(struct triage *triage, const struct sight *sight, uint64_t hits) {
+    if (sight->finding == NONE)
+        return;
+    finding_at(triage, sight->finding)->hits += hits;
+    finding_at(triage, sight->finding)->unsaved = true;
+}
+
+/* Investigates a sighting and drops it. A hang that waited may be of a loop that is known by now.
+ * Without `may_play` it is filed as it is. */
+static bool settle(struct triage *triage, size_t at, bool may_play, struct error *err) {
+    struct sighting *sighting = &triage->sightings.items[at];
+    struct sight *sight = &triage->sights.items[sighting->sight];
+    if (sight->finding == NONE)
+        sight->finding = find_finding(triage, &sighting->seen.fault);
+    size_t old_news = triage->news.len;
+    bool ok = is_confirmed(triage, sight->finding) ||
+              (may_play ? investigate : keep_as_seen)(triage, sighting, &sight->finding, err);
+    book_hits(triage, sight, sight->unbooked);
+    sight->unbooked = 0;
+    play_free(&sighting->seen);
+    VEC_REMOVE(&triage->sightings, at);
+    return ok && (triage->news.len == old_news || save_status(triage, sight->finding, err));
 }
 
 /* NULL once there are too many. */
@@ -203,30 +293,102 @@ static struct sight *sight_of(struct triage *triage, const struct fault *fault) 
     return &triage->sights.items[triage->sights.len - 1];
 }
 
+static void add_sighting(struct triage *triage, const struct sight *sight, const struct talk *talk,
+                         const struct result *result, const struct fault *fault,
+                         struct moment now) {
+    struct sighting *sighting = VEC_ADD(&triage->sightings);
+    *sighting = (struct sighting){
+        .seen = {.talk = talk_copy(talk), .outcome = result->outcome, .fault = *fault},
+        .sight = (size_t)(sight - triage->sights.items),
+        .cut_short = result->outcome == OUTCOME_HUNG &&
+                     result->elapsed_ns / 1000000 < player_timeout_ms(triage->player),
+        .moment = now,
+    };
+    fault_describe(fault, triage->tracer, result->crash, &sighting->seen.details);
+}
+
 bool triage_add(struct triage *triage, const struct talk *talk, const struct result *result,
-                struct moment now, const char **news, struct error *err) {
+                struct moment now, struct error *err) {
     struct fault fault;
     fault_identify(&fault, triage->tracer, result);
     struct sight *sight = sight_of(triage, &fault);
-    *news = NULL;
-    triage->news.len = 0;
     if (!sight)
         return true;
 
     /* What is not confirmed gets another chance with its 4th, 16th, 64th... case. */
     sight->hits++;
     bool due = (sight->hits & (sight->hits - 1)) == 0 && __builtin_ctzll(sight->hits) % 2 == 0;
-    if (due && !is_confirmed(triage, sight->finding) &&
-        !investigate(triage, &(struct sighting){talk, result, &fault, now}, &sight->finding, err))
-        return false;
-    if (sight->finding == NONE)
+    bool waits = triage->config.paced && result->outcome == OUTCOME_HUNG;
+    if (sight->unbooked) {
+        sight->unbooked++;
         return true;
-    finding_at(triage, sight->finding)->hits++;
-    triage->findings.items[sight->finding].unsaved = true;
-    if (!triage->news.len)
+    }
+    if (!due || is_confirmed(triage, sight->finding) ||
+        (waits && triage->sightings.len == MAX_WAITING)) {
+        book_hits(triage, sight, 1);
         return true;
-    *news = buf_text(&triage->news);
-    return save_status(triage, sight->finding, err);
+    }
+    sight->unbooked = 1;
+    add_sighting(triage, sight, talk, result, &fault, now);
+    if (waits)
+        return true;
+    uint64_t start_ms = clock_now_ms();
+    bool ok = settle(triage, triage->sightings.len - 1, true, err);
+    triage->spent_ms += clock_now_ms() - start_ms;
+    return ok;
+}
+
+static bool polish(struct triage *triage, size_t at, uint64_t slice_ms, struct error *err) {
+    uint32_t index = triage->roughs.items[at].finding;
+    size_t roughs = triage->roughs.len;
+    bool ok = minimize(triage, at, slice_ms, err);
+    if (ok && triage->roughs.len < roughs)
+        announce(triage, index, "Minimised");
+    return ok;
+}
+
+/* A bug that the user does not know of yet comes before a shorter case of one that they do. */
+static bool do_chore(struct triage *triage, uint64_t credit, struct error *err) {
+    if (triage->sightings.len)
+        return credit < timeouts_ms(triage, &triage->sightings.items[0].seen) ||
+               settle(triage, 0, true, err);
+    for (size_t at = 0; at < triage->roughs.len; at++) {
+        uint64_t slice_ms = slice_for(triage, &triage->roughs.items[at], credit);
+        if (slice_ms)
+            return polish(triage, at, slice_ms, err);
+    }
+    return true;
+}
+
+bool triage_tend(struct triage *triage, struct error *err) {
+    if (!triage->sightings.len && !triage->roughs.len)
+        return true;
+    uint64_t start_ms = clock_now_ms();
+    bool ok = do_chore(triage, credit_ms(triage), err);
+    triage->spent_ms += clock_now_ms() - start_ms;
+    return ok;
+}
+
+bool triage_finish(struct triage *triage, struct error *err) {
+    bool ok = true;
+    triage->spent_ms = UINT64_MAX / 2; /* so that what is confirmed now waits for its turn below */
+    while (ok && triage->sightings.len)
+        ok = settle(triage, 0, heartbeat_goes_on(triage->config.heartbeat), err);
+
+    /* Each gets its part of the time that the ones before it have left. */
+    uint64_t end_ms = clock_now_ms() + MINIMIZE_MS;
+    for (size_t left = triage->roughs.len; ok && left > 0; left--) {
+        uint64_t slice_ms = (end_ms - MIN(end_ms, clock_now_ms())) / left;
+        if (slice_ms && heartbeat_goes_on(triage->config.heartbeat))
+            ok = polish(triage, left - 1, slice_ms, err);
+    }
+    return ok;
+}
+
+const char *triage_take_news(struct triage *triage) {
+    const char *news = triage->news.len ? buf_text(&triage->news) : NULL;
+    triage->news.len = 0;
+    return news;
 }
 
 bool triage_flush(struct triage *triage, struct error *err) {
@@ -269,7 +431,7 @@ static bool renew(struct triage *triage, uint32_t index, const struct talk *talk
     if (ok && confirmation.proof && !is_confirmed(triage, index))
         ok = keep(triage, talk, &confirmation, finding->found, &(uint32_t){0}, err);
     else if (ok && confirmation.proof && fault_adopt(&confirmation.play.fault, finding->name))
-        ok = minimize(triage, index, talk, &confirmation, err); /* a kill had cut that short */
+        add_rough(triage, index, talk, &confirmation); /* an earlier start had no time for that */
     play_free(&confirmation.play);
     return ok;
 }
@@ -314,8 +476,6 @@ static bool load(struct triage *triage, struct error *err) {
     for (uint32_t i = 0; ok && i < stored && heartbeat_goes_on(triage->config.heartbeat); i++)
         ok = recheck(triage, i, err);
     player_stop(triage->player);
-    if (triage->news.len)
-        fprintf(stderr, "%s\n", buf_text(&triage->news));
     return ok;
 }
 
@@ -324,6 +484,7 @@ struct triage *triage_open(const struct triage_config *config, struct error *err
     struct executor_config clean = *config->target;
     clean.kind = clean.kind == EXECUTOR_REWIND ? EXECUTOR_AUTO : clean.kind;
     triage->config = *config;
+    triage->opened_ms = clock_now_ms();
     triage->folder = path_join(run_dir(config->run), "findings");
     triage->tracer = tracer_new();
     triage->player = player_new(&clean, config->spec, triage->tracer);
@@ -337,6 +498,12 @@ void triage_free(struct triage *triage) {
     if (!triage)
         return;
     findings_free(&triage->findings);
+    VEC_EACH (sighting, &triage->sightings)
+        play_free(&sighting->seen);
+    VEC_FREE(&triage->sightings);
+    while (triage->roughs.len)
+        drop_rough(triage, 0);
+    VEC_FREE(&triage->roughs);
     VEC_FREE(&triage->sights);
     map_free(&triage->sight_by_name);
     strings_free(&triage->known);

@@ -15,6 +15,8 @@ struct triage_config {
     const struct spec *spec;              /* NULL without a description */
     const struct strings *known;          /* folders of findings that do not count as new */
     struct heartbeat heartbeat; /* optional; may call triage_counts() and triage_flush() */
+    /* Keeps to a tenth of the time, by leaving hangs and minimising to triage_tend(). */
+    bool paced;
 };
 
 struct triage_counts {
@@ -35,11 +37,19 @@ MUST_USE struct triage *triage_open(const struct triage_config *config, struct e
 void triage_free(struct triage *triage);
 
 /* Takes a result that has a crash, and the whole conversation from the target's start that led to
- * it. That is quick for a bug seen before. A new one is saved, confirmed and minimised, and *news
- * is then a line for the user, valid until the next call; otherwise it is NULL. */
+ * it. That is quick for a bug seen before. A new one is confirmed, saved and minimised. */
 MUST_USE bool triage_add(struct triage *triage, const struct talk *talk,
-                         const struct result *result, struct moment now, const char **news,
-                         struct error *err);
+                         const struct result *result, struct moment now, struct error *err);
+
+/* Does a piece of the work that was put off, if its time has come. Call it often. */
+MUST_USE bool triage_tend(struct triage *triage, struct error *err);
+
+/* Does all that is left, but minimises for only so long in all. Once the heartbeat has stopped,
+ * hangs that still wait are saved as unconfirmed. */
+MUST_USE bool triage_finish(struct triage *triage, struct error *err);
+
+/* Lines for the user since the last call, or NULL. Valid until the next call of any function. */
+const char *triage_take_news(struct triage *triage);
 
 /* Saves the hit counts that have changed. Call it along with run_save_stats(). */
 MUST_USE bool triage_flush(struct triage *triage, struct error *err);
