@@ -40,7 +40,7 @@ struct agent {
     struct helpers_watch helpers;
     int stops; /* readable when a task has stopped or ended */
 
-    int changes; /* see live_files.h */
+    struct changes changes;
     unsigned restarts;
     uint64_t fingerprint; /* of the files when the target was ready */
     uint64_t bytes;       /* of memory, as last weighed */
@@ -206,17 +206,24 @@ static enum agent_start start(struct agent *agent) {
     }
     enum agent_start outcome = await_ready(agent);
     agent->tasks.starting = false;
-    agent->fingerprint = files_fingerprint(agent->changes);
+    agent->fingerprint = files_fingerprint(&agent->changes);
     return outcome;
 }
 
 static enum agent_start restart(struct agent *agent) {
     wires_cut(&agent->wires);
     tasks_kill(&agent->tasks);
-    bool changed = files_fingerprint(agent->changes) != agent->fingerprint;
+    bool changed = files_fingerprint(&agent->changes) != agent->fingerprint;
     offers_withdraw(&agent->offers);
-    changed |= agent->changes >= 0 && ++agent->restarts == STARTS_PER_SANDBOX;
-    return changed ? AGENT_FILES_CHANGED : start(agent);
+    changed |= agent->changes.root >= 0 && ++agent->restarts == STARTS_PER_SANDBOX;
+    if (changed)
+        return AGENT_FILES_CHANGED;
+    enum agent_start outcome = start(agent);
+    if (outcome == AGENT_READY || !agent->tasks.origin.held)
+        return outcome;
+    origin_give_up(&agent->tasks.origin);
+    tasks_kill(&agent->tasks);
+    return start(agent);
 }
 
 static bool was_there_at_first(const struct agent *agent, const struct port *port) {
@@ -393,7 +400,7 @@ static void set_up(struct agent *agent, const struct process_config *process,
         .wires = {.report = &agent->report, .bytes = &agent->replies},
         .offers.anywhere = process->sandbox,
         /* A helper that runs changes files at its own pace, and may take seconds to start. */
-        .changes = process->sandbox && !helpers_run(process->keeper) ? files_open_changes() : -1,
+        .changes.root = process->sandbox && !helpers_run(process->keeper) ? files_open_changes() : -1,
     };
     if (process->sandbox)
         offers_claim_all_addresses();

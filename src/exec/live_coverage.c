@@ -5,6 +5,7 @@
 #include "exec/proc.h"
 #include "exec/scope.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
@@ -211,7 +212,8 @@ static void set_breakpoints(struct gauge *gauge, const struct placement *placeme
     if (!code)
         return;
     for (uint32_t edge = module->first; edge < end; edge++) {
-        bool wanted = gauge->wanted == LIVE_ALL_FEATURES || !map->known[edge];
+        bool needless = map->known[edge] || (gauge->starting && map->runs_at_start[edge]);
+        bool wanted = gauge->wanted == LIVE_ALL_FEATURES || !needless;
         code[map->offsets[edge] - lowest] = wanted ? BREAKPOINT : map->covered[edge];
     }
     store(placement->process, placement->base + lowest, view_of(code, len));
@@ -222,8 +224,9 @@ static void set_breakpoints(struct gauge *gauge, const struct placement *placeme
 static bool is_worth_arming(const struct gauge *gauge, const struct placement *placement) {
     enum { FIRST_STARTS = 16, ONE_IN = 16 };
     const struct live_map *map = gauge->map;
-    return map->modules[placement->module].was_hit || map->starts <= FIRST_STARTS ||
-           map->starts % ONE_IN == 0 || gauge->config->breakpoints == BREAKPOINTS_SURVEY;
+    bool is_its_turn = map->starts <= FIRST_STARTS || map->starts % ONE_IN == 0;
+    return map->modules[placement->module].was_hit || (is_its_turn && !placement->armed) ||
+           gauge->config->breakpoints == BREAKPOINTS_SURVEY;
 }
 
 static void arm(struct gauge *gauge, struct placement *placement) {
@@ -235,13 +238,36 @@ static void arm(struct gauge *gauge, struct placement *placement) {
     placement->armed = counters ? gauge->wanted : MAX(placement->armed, gauge->wanted);
 }
 
+void gauge_prepare_origin(struct gauge *gauge, pid_t origin) {
+    REQUIRE(gauge->starting && !gauge->placements.len);
+    survey(gauge, origin, false);
+    VEC_EACH (placement, &gauge->placements) {
+        if (gauge->map->source == COVERAGE_BREAKPOINTS) {
+            set_breakpoints(gauge, placement);
+            placement->armed = LIVE_UNKNOWN_FEATURES;
+        }
+        VEC_PUSH(&gauge->in_origin, *placement);
+    }
+    gauge_forget(gauge, origin);
+}
+
+bool gauge_inherit(struct gauge *gauge, pid_t child) {
+    VEC_EACH (placement, &gauge->in_origin) {
+        VEC_PUSH(&gauge->placements, *placement);
+        gauge->placements.items[gauge->placements.len - 1].process = child;
+    }
+    return gauge->in_origin.len;
+}
+
 void gauge_begin_start(struct gauge *gauge) {
+    gauge->starting = true;
     gauge->wanted = LIVE_NO_FEATURES;
     if (gauge->map)
         gauge->map->starts++;
 }
 
 void gauge_begin_step(struct gauge *gauge, enum live_features wanted) {
+    gauge->starting = false;
     gauge->wanted = wanted;
     VEC_EACH (placement, &gauge->placements)
         arm(gauge, placement);
@@ -299,6 +325,16 @@ static struct placement *find_breakpoint(const struct gauge *gauge, pid_t proces
     return NULL;
 }
 
+static void lift(const struct live_map *map, pid_t task, uint64_t base, uint32_t edge) {
+    /* An aligned word never reaches into a page that is not there. */
+    uint64_t address = base + map->offsets[edge], word_at = address & ~(uint64_t)(sizeof(long) - 1);
+    errno = 0;
+    long word = ptrace(PTRACE_PEEKTEXT, task, word_at, NULL);
+    ((uint8_t *)&word)[address - word_at] = map->covered[edge];
+    if (!errno)
+        ptrace(PTRACE_POKETEXT, task, word_at, word);
+}
+
 bool gauge_take_trap(struct gauge *gauge, pid_t task, pid_t process) {
     if (!gauge->map || gauge->map->source != COVERAGE_BREAKPOINTS)
         return false;
@@ -312,14 +348,21 @@ bool gauge_take_trap(struct gauge *gauge, pid_t task, pid_t process) {
     }
     if (!placement)
         return false;
-    /* An aligned word never reaches into a page that is not there. */
-    uint64_t word_at = address & ~(uint64_t)(sizeof(long) - 1);
-    long word = ptrace(PTRACE_PEEKTEXT, task, word_at, NULL);
-    ((uint8_t *)&word)[address - word_at] = gauge->map->covered[edge];
-    ptrace(PTRACE_POKETEXT, task, word_at, word);
+    struct live_map *map = gauge->map;
+    lift(map, task, placement->base, edge);
     ptrace(PTRACE_POKEUSER, task, pc_at, address);
-    gauge->map->modules[placement->module].was_hit = true;
-    note_hits(gauge, edge, 1);
+    /* A step that wants all features has set its own. */
+    bool is_in_the_way =
+        gauge->starting || (map->known[edge] && placement->armed != LIVE_ALL_FEATURES);
+    VEC_EACH (first, &gauge->in_origin)
+        if (is_in_the_way && first->module == placement->module)
+            lift(map, first->process, first->base, edge);
+    if (gauge->starting) {
+        map->runs_at_start[edge] = true;
+    } else {
+        map->modules[placement->module].was_hit = true;
+        note_hits(gauge, edge, 1);
+    }
     return true;
 }
 

@@ -9,19 +9,22 @@
 
 #include <sys/types.h>
 
+struct placement {
+    pid_t process;
+    uint32_t module;
+    uint64_t base;
+    enum live_features armed;
+};
+
 /* Starts zeroed but for the first two members. Without a map, all of these do nothing. */
 struct gauge {
     struct live_map *map;
     const struct executor_config *config;
 
     enum live_features wanted; /* in this step */
-    VEC(struct placement {
-        pid_t process;
-        uint32_t module;
-        uint64_t base;
-        enum live_features armed;
-    })
-    placements;
+    bool starting;
+    VEC(struct placement) placements;
+    VEC(struct placement) in_origin;
     VEC(uint8_t) hits; /* by edge, in this step */
     VEC(uint32_t) hit_edges;
     struct buf scratch;
@@ -33,6 +36,12 @@ void gauge_survey(struct gauge *gauge, pid_t process);
 /* The first survey, of all processes that serve. It settles the source of coverage. `managed` says
  * that their code is a virtual machine's, which tells little about the program. */
 void gauge_choose_source(struct gauge *gauge, const pid_t *processes, size_t count, bool managed);
+
+/* Sets the breakpoints once, in the stopped process from which starts are forked. A block that runs
+ * at start loses its own, so from then on only a step that wants all features shows it. */
+void gauge_prepare_origin(struct gauge *gauge, pid_t origin);
+/* For a fork of that process. Returns whether it was prepared. */
+bool gauge_inherit(struct gauge *gauge, pid_t child);
 
 void gauge_begin_start(struct gauge *gauge);
 void gauge_begin_step(struct gauge *gauge, enum live_features wanted);

@@ -25,4 +25,5 @@ struct live_map {
     uint32_t offsets[FEATURE_MAX_EDGES]; /* of each edge's block; ascending for breakpoints */
     uint8_t covered[FEATURE_MAX_EDGES];  /* the byte that its breakpoint replaces */
     uint8_t known[FEATURE_MAX_EDGES];    /* by the fuzzer: a bit for each bucket */
+    bool runs_at_start[FEATURE_MAX_EDGES];
 };

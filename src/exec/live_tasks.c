@@ -20,6 +20,9 @@ enum { MAX_TASKS = 4096, PAGE = 4096, EVENTS_AT_A_TIME = 256 };
 /* Enough for a delay after a failed login, and few for a loop that sleeps for ever. */
 enum { HURRIES_PER_STEP = 8, HURRIES_PER_THREAD_AT_START = 1 };
 
+/* Breakpoints in every library do not pay in a sandbox that is soon built anew. */
+enum { FORKS_BEFORE_PREPARING = 8 };
+
 /* What a stop costs the task, at most. It is not held against the time-out. */
 enum { STOP_NS = 50000 };
 
@@ -77,13 +80,11 @@ static int become_target(void *context) {
     _exit(127);
 }
 
-bool tasks_start(struct tasks *tasks, const struct process_config *config, uint64_t seed) {
+static bool execute(struct tasks *tasks, const struct process_config *config) {
     static _Alignas(16) char stack[64 << 10];
     int gate[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) != 0)
         return false;
-    tasks->starting = true;
-    tasks->rng = (struct rng){seed};
     struct birth birth = {config, tasks->seeded, gate[1]};
     /* Only for this moment, in which there is no target that could read our memory. */
     prctl(PR_SET_DUMPABLE, 1);
@@ -108,15 +109,58 @@ bool tasks_start(struct tasks *tasks, const struct process_config *config, uint6
     return traced;
 }
 
-/* One that is being born stops for us before it runs, and is killed then. */
+static uint64_t code_kb_of(const char *status) {
+    return proc_number(status, "\nVmExe:") + proc_number(status, "\nVmLib:");
+}
+
+static bool fork_from_origin(struct tasks *tasks) {
+    if (tasks->origin.forks == FORKS_BEFORE_PREPARING) {
+        gauge_prepare_origin(tasks->gauge, tasks->origin.held);
+        tasks->code_kb_at_origin =
+            code_kb_of(proc_read(&tasks->text, tasks->origin.held, "status"));
+    }
+    tasks->rng = tasks->rng_at_origin;
+    if (!(tasks->first = origin_fork(&tasks->origin))) {
+        origin_give_up(&tasks->origin);
+        tasks_kill(tasks);
+        return false;
+    }
+    struct task *task = enrol(tasks, tasks->first);
+    if (gauge_inherit(tasks->gauge, task->id))
+        task->code_kb = tasks->code_kb_at_origin;
+    trace(PTRACE_CONT, task->id, 0);
+    return true;
+}
+
+bool tasks_start(struct tasks *tasks, const struct process_config *config, uint64_t seed) {
+    bool restarts = tasks->first != 0;
+    tasks->starting = true;
+    if (tasks->origin.held && fork_from_origin(tasks))
+        return true;
+    tasks->rng = (struct rng){seed};
+    if (!execute(tasks, config))
+        return false;
+    if (restarts && tasks->seeded)
+        origin_await(&tasks->origin, tasks->first);
+    return true;
+}
+
+/* One that is being born stops for us before it runs, and is killed then. Orphans fall to us, so
+ * whatever is left descends from a child of ours. */
 void tasks_kill(struct tasks *tasks) {
     VEC_EACH (task, &tasks->list) {
         kill(task->id, SIGKILL);
         trace(PTRACE_CONT, task->id, 0);
     }
-    int status;
-    for (pid_t id; (id = waitpid(-1, &status, __WALL)) > 0;) {
-        if (WIFSTOPPED(status) && kill(id, SIGKILL) == 0)
+    struct origin *origin = &tasks->origin;
+    int status = 0;
+    while (WIFSTOPPED(status) || !origin->held || !origin_is_only_child(origin)) {
+        pid_t id = waitpid(-1, &status, __WALL);
+        if (id < 0)
+            break;
+        if (id == origin->held)
+            origin_give_up(origin);
+        else if (WIFSTOPPED(status) && kill(id, SIGKILL) == 0)
             trace(PTRACE_CONT, id, 0);
     }
     while (tasks->list.len)
@@ -189,8 +233,23 @@ static void handle_event(struct tasks *tasks, struct task task, int event) {
     }
 }
 
+static bool take_entry_trap(struct tasks *tasks, pid_t id) {
+    if (!origin_take_trap(&tasks->origin, id, tasks->list.len == 1))
+        return false;
+    if (tasks->origin.held) {
+        dismiss(tasks, id);
+        tasks->rng_at_origin = tasks->rng;
+        fork_from_origin(tasks);
+    } else {
+        trace(PTRACE_CONT, id, 0);
+    }
+    return true;
+}
+
 static void handle_stop(struct tasks *tasks, pid_t id, int status) {
     int event = status >> 16, signal = WSTOPSIG(status);
+    if (!event && signal == SIGTRAP && take_entry_trap(tasks, id))
+        return;
     struct task *listed = enrol(tasks, id), task = *listed;
     listed->stops++;
     listed->hurried = false;
@@ -211,10 +270,13 @@ bool tasks_tend(struct tasks *tasks) {
     for (pid_t id; events < EVENTS_AT_A_TIME && (id = waitpid(-1, &status, WNOHANG | __WALL));
          events++) {
         if (id < 0) {
-            tasks->list.len = 0;
+            while (tasks->list.len)
+                dismiss(tasks, tasks->list.items[0].id);
             break;
         }
-        if (WIFSTOPPED(status))
+        if (id == tasks->origin.held) /* only SIGKILL moves it */
+            origin_give_up(&tasks->origin);
+        else if (WIFSTOPPED(status))
             handle_stop(tasks, id, status);
         else
             dismiss(tasks, id);
@@ -244,7 +306,7 @@ uint64_t tasks_weigh(struct tasks *tasks) {
         if (task->id != task->process)
             continue;
         const char *status = proc_read(&tasks->text, task->id, "status");
-        uint64_t code_kb = proc_number(status, "\nVmExe:") + proc_number(status, "\nVmLib:");
+        uint64_t code_kb = code_kb_of(status);
         task->has_new_code |= code_kb != task->code_kb;
         task->code_kb = code_kb;
         bytes += memory_of(status);

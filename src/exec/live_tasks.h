@@ -4,6 +4,7 @@
 #include "base/rng.h"
 #include "exec/live_agent.h"
 #include "exec/live_coverage.h"
+#include "exec/live_origin.h"
 #include "exec/live_ports.h"
 
 #include <sys/types.h>
@@ -37,13 +38,16 @@ struct tasks {
     pid_t stricken;  /* stopped at a fatal signal, or 0 */
     int fatal_signal;
     struct rng rng;
+    struct origin origin;
+    struct rng rng_at_origin;
+    uint64_t code_kb_at_origin;
     struct buf text;
 };
 
-/* Fails with errno set. */
+/* Fails with errno set. If `seeded`, the second start leaves an origin for those after it. */
 MUST_USE bool tasks_start(struct tasks *tasks, const struct process_config *config, uint64_t seed);
 
-/* Kills them all, and waits until each is gone. */
+/* Kills them all but the origin, and waits until each is gone. */
 void tasks_kill(struct tasks *tasks);
 
 /* Lets every task that has stopped go on, but for one with a fatal signal. Never blocks. Returns

@@ -1,0 +1,39 @@
+/* A live target, held at its program's entry, from which each start is forked. Loading libraries is
+ * most of a small server's start, and any program may fork before it does anything else. */
+#pragma once
+
+#include "base/buf.h"
+
+#include <sys/types.h>
+#include <sys/user.h>
+
+/* Starts zeroed. */
+struct origin {
+    pid_t held;    /* or 0 */
+    pid_t awaited; /* on its way to the entry, or 0 */
+    bool unfit;    /* a fork of this target is no true start */
+    unsigned forks;
+
+    uint64_t entry;
+    long first_word; /* of code there */
+    size_t descriptors;
+    struct user_regs_struct registers;
+    uint64_t robust_list, robust_list_len;
+    struct buf text;
+};
+
+/* For a traced process that has stopped at its exec: makes it trap at its entry. */
+void origin_await(struct origin *origin, pid_t process);
+
+/* For a task that has stopped at SIGTRAP. If that is the entry, either holds the process, which
+ * must be `alone` for that, or readies it to go on. */
+MUST_USE bool origin_take_trap(struct origin *origin, pid_t task, bool alone);
+
+/* Gives a child of ours, traced and stopped at the entry, or 0. */
+pid_t origin_fork(struct origin *origin);
+
+/* Whether we have no child but the held one. */
+bool origin_is_only_child(struct origin *origin);
+
+/* Kills the held process, which is the caller's to reap, and holds no other. */
+void origin_give_up(struct origin *origin);
