@@ -85,6 +85,7 @@ def main() -> None:
     settings = replace(
         settings,
         names=tuple(TARGETS if args.full and not args.server else names),
+        chosen=tuple(args.server or ()),
         aflnet=args.aflnet and args.aflnet.absolute(),
         boofuzz=args.boofuzz and args.boofuzz.absolute(),
     )

@@ -18,6 +18,7 @@ class Settings:
     runs: int
     tls_versions: tuple[str, ...] = ("1.2",)
     names: tuple[str, ...] = ()  # of the targets on which depth is measured
+    chosen: tuple[str, ...] = ()  # with --server
     aflnet: Path | None = None  # the folder of a built copy
     boofuzz: Path | None = None  # a Python that can import it
 

@@ -47,5 +47,6 @@ def measure(settings: Settings, name: str) -> dict[str, str]:
 
 
 def run(settings: Settings) -> None:
-    names = [name for name in EXAMPLES if name != "pure-ftpd" or os.geteuid() == 0]
+    names = [name for name in EXAMPLES if name in (settings.chosen or EXAMPLES)]
+    names = [name for name in names if name != "pure-ftpd" or os.geteuid() == 0]
     print_rows("Stock binaries", {name: measure(settings, name) for name in names})

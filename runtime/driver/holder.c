@@ -14,6 +14,7 @@
 #include "driver/watchdog.h"
 #include "model/listener.h"
 #include "model/process.h"
+#include "model/random.h"
 #include "x86_64/arch.h"
 
 #include <limits.h>
@@ -148,6 +149,7 @@ static void freeze_object(struct object *object) {
 
 void holder_main(void) {
     settle_start();
+    random_restart();
     channel->target.harness = harness_waits();
     listeners_freeze();
     descriptors_each(freeze_object);

@@ -139,14 +139,22 @@ bool journal_protect(struct range range, int prot) {
     return (is_covered(range, ANY_AREA) && protect(range, prot)) || give_up("mprotect");
 }
 
+static bool refuse_page(uintptr_t page, enum page_state state, const void *context) {
+    (void)page, (void)state, (void)context;
+    return false;
+}
+
+/* The stack of a thread that ends is discarded with its guard, in which there never was a page. */
 bool journal_discard(struct range range) {
     if (!is_our_business(range))
         return false;
     if (!is_covered(range, BLANKABLE_AREA) || was_reprotected(range))
         return give_up("madvise");
-    EACH_AREA_IN(area, range)
-    if (!area->prot || !make_blank(range_common(area->range, range)))
-        return give_up("madvise");
+    EACH_AREA_IN(area, range) {
+        struct range part = range_common(area->range, range);
+        if (!(area->prot ? make_blank(part) : pagemap_each(part, refuse_page, NULL)))
+            return give_up("madvise");
+    }
     return true;
 }
 

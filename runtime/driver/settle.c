@@ -15,6 +15,10 @@
 #define GRACE (20 * MILLISECOND)
 #define PATIENCE (60 * SECOND)
 
+/* In place of GRACE, for a target that had no timer so near before the step. One that it sets now
+ * is no tick of its loop, and may be all that holds back the reply. */
+#define LINGER (500 * MILLISECOND)
+
 /* Real time, which only other processes are given. */
 #define SHORTEST_PAUSE (100 * MICROSECOND)
 #define LONGEST_PAUSE (50 * MILLISECOND)
@@ -88,8 +92,10 @@ static bool run_tasks(void) {
         running = waited_for_offspring < FOR_OFFSPRING && process_offspring_running();
         uint64_t pause = running ? SHORTEST_PAUSE + waited_for_offspring / 8 : 0;
         waited_for_offspring += pause;
-        if (pause && waited_for_offspring >= FOR_OFFSPRING) /* a batch of these takes a minute */
-            channel->request.mishaps += CHANNEL_MAX_MISHAPS / 2;
+        if (pause && waited_for_offspring >= FOR_OFFSPRING) {
+            channel->request.mishaps += CHANNEL_MAX_MISHAPS / 2; /* a batch would take a minute */
+            channel->stats.outlasted++;
+        }
         pause_really(pause);
         if (!tasks_run())
             return false;
@@ -100,11 +106,12 @@ static bool run_tasks(void) {
 
 bool settle_step(unsigned connection, uint32_t also) {
     uint64_t began = clock_now();
+    uint64_t grace = clock_next_deadline() > began + LINGER ? LINGER : GRACE;
     for (unsigned jumps = 0; run_tasks(); jumps++) {
         bool attentive = tasks_watching() & (peer_watch(connection) | WATCH_FLIGHT) ||
                          peers_reader_watch() & also;
         uint64_t next = clock_next_deadline();
-        uint64_t allowed = !attentive ? PATIENCE : results_replied() ? 0 : GRACE;
+        uint64_t allowed = !attentive ? PATIENCE : results_replied() ? 0 : grace;
         if (next > began + allowed || jumps == JUMPS_PER_STEP)
             return true;
         clock_advance(next);

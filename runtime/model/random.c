@@ -19,6 +19,10 @@ void random_init(void) {
     state = channel->setup.seed;
 }
 
+void random_restart(void) {
+    state = ~channel->setup.seed;
+}
+
 void random_fill(void *bytes, size_t len) {
     for (size_t at = 0; at < len; at += sizeof(uint64_t))
         memcpy((char *)bytes + at, &(uint64_t){draw()}, min(len - at, sizeof(uint64_t)));

@@ -283,6 +283,7 @@ static void frozen_stats(const struct executor *executor, struct executor_stats 
     const struct frozen *frozen = (const struct frozen *)executor;
     struct channel_stats theirs = frozen->link.channel->stats;
     stats->forks = theirs.forks;
+    stats->outlasted = theirs.outlasted;
     stats->worker_pid = (int)theirs.worker_pid;
     stats->restarts = frozen->restarts;
     stats->run_ns = (uint64_t)((double)frozen->run_cycles * ns_per_cycle(frozen));

@@ -28,6 +28,8 @@ enum {
     LONGEST_PAUSE_NS = 5000000,
     PAUSE_PART = 8,          /* of the time waited so far, which bounds what a pause can waste */
     LOOK_EVERY_NS = 2000000, /* at least, while tasks keep stopping for us */
+    SLOW_YIELD_NS = 500000,
+    CROWDED_FOR_NS = 1000 * 1000 * 1000,
     WEIGH_EVERY_MS = 2,
     STARTS_PER_SANDBOX = 2000, /* what the target writes as it starts piles up, as in a log */
 };
@@ -39,6 +41,7 @@ struct agent {
     struct tasks tasks;
     struct helpers_watch helpers;
     int stops; /* readable when a task has stopped or ended */
+    uint64_t crowded_until_ns;
 
     struct changes changes;
     unsigned restarts;
@@ -81,6 +84,19 @@ static uint64_t pause_after(uint64_t waited_ns) {
     return SHORTEST_PAUSE_NS + waited_ns / PAUSE_PART;
 }
 
+/* To sleep and be woken takes longer than the next stop does to come. But where others want this
+ * processor, a yield hands them a whole turn. */
+static void await_next_stop(struct agent *agent) {
+    uint64_t now_ns = clock_now_ns();
+    if (now_ns < agent->crowded_until_ns) {
+        pause_for(agent, SHORTEST_PAUSE_NS);
+        return;
+    }
+    sched_yield();
+    if (clock_now_ns() - now_ns > SLOW_YIELD_NS)
+        agent->crowded_until_ns = now_ns + CROWDED_FOR_NS;
+}
+
 /* A look costs as much as several breakpoints, so while those keep coming there is none. */
 static struct activity tend_and_look(struct agent *agent) {
     uint64_t now_ns = clock_now_ns(), end_ns = now_ns + LOOK_EVERY_NS, next_by_ns = 0;
@@ -89,7 +105,7 @@ static struct activity tend_and_look(struct agent *agent) {
             next_by_ns = clock_now_ns() + SHORTEST_PAUSE_NS;
         else if (now_ns >= next_by_ns)
             break;
-        sched_yield(); /* to sleep and be woken takes longer than the next one does to come */
+        await_next_stop(agent);
     }
     struct activity activity = tasks_look(&agent->tasks);
     if (helpers_busy(agent->process->keeper, &agent->helpers))
@@ -400,7 +416,8 @@ static void set_up(struct agent *agent, const struct process_config *process,
         .wires = {.report = &agent->report, .bytes = &agent->replies},
         .offers.anywhere = process->sandbox,
         /* A helper that runs changes files at its own pace, and may take seconds to start. */
-        .changes.root = process->sandbox && !helpers_run(process->keeper) ? files_open_changes() : -1,
+        .changes.root =
+            process->sandbox && !helpers_run(process->keeper) ? files_open_changes() : -1,
     };
     if (process->sandbox)
         offers_claim_all_addresses();

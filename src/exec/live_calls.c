@@ -2,17 +2,19 @@
 
 #include "exec/proc.h"
 
+#include <errno.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/select.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/user.h>
 #include <unistd.h>
 
-enum { MOST_RANDOM_BYTES = 4096 };
+enum { MOST_RANDOM_BYTES = 4096, LINGER_MS = 500 };
 
 /* What the kernel leaves as the result of a call that it means to start again. */
 enum { FIRST_RESTART_CODE = -516, LAST_RESTART_CODE = -512 };
@@ -49,14 +51,18 @@ static bool copy_in(pid_t task, void *into, uint64_t from, size_t len) {
                             1, 0) == (ssize_t)len;
 }
 
+static bool copy_out(pid_t task, uint64_t to, void *from, size_t len) {
+    return process_vm_writev(task, &(struct iovec){from, len}, 1, &(struct iovec){(void *)to, len},
+                             1, 0) == (ssize_t)len;
+}
+
 /* If that fails, the kernel has the last word. */
 static void serve_random(pid_t task, struct user_regs_struct *registers, struct rng *rng) {
     uint64_t words[MOST_RANDOM_BYTES / sizeof(uint64_t)];
     size_t len = MIN(registers->rsi, sizeof words);
     for (size_t i = 0; i * sizeof *words < len; i++)
         words[i] = rng_next(rng);
-    if (process_vm_writev(task, &(struct iovec){words, len}, 1,
-                          &(struct iovec){(void *)registers->rdi, len}, 1, 0) != (ssize_t)len)
+    if (!copy_out(task, registers->rdi, words, len))
         return;
     registers->orig_rax = -1ULL;
     registers->rax = len;
@@ -86,37 +92,78 @@ bool calls_examine(pid_t task, pid_t process, struct rng *rng, struct port *dest
            port_complete(destination);
 }
 
-static bool is_doze(uint64_t number, const uint64_t *args) {
+static bool is_brief_ms(uint64_t timeout_ms) {
+    return (int)timeout_ms > 0 && (int)timeout_ms <= LINGER_MS;
+}
+
+/* For a timeval or a timespec, which differ only in their unit. */
+static bool is_brief_at(pid_t task, uint64_t address, long per_ms) {
+    struct timespec time;
+    return address && copy_in(task, &time, address, sizeof time) && !time.tv_sec &&
+           time.tv_nsec <= LINGER_MS * per_ms;
+}
+
+static enum rest rest_in(pid_t task, uint64_t number, const uint64_t *args) {
+    bool brief;
     switch (number) {
     case SYS_nanosleep:
     case SYS_clock_nanosleep:
-        return true;
+        return REST_DOZES;
     case SYS_select:
     case SYS_pselect6:
-        return (uint32_t)args[0] == 0 && args[4];
+        if ((uint32_t)args[0] == 0 && args[4])
+            return REST_DOZES;
+        brief = is_brief_at(task, args[4], number == SYS_select ? 1000 : 1000000);
+        break;
     case SYS_poll:
-        return (uint32_t)args[1] == 0 && (int)args[2] > 0;
+        if ((uint32_t)args[1] == 0 && (int)args[2] > 0)
+            return REST_DOZES;
+        brief = is_brief_ms(args[2]);
+        break;
     case SYS_ppoll:
-        return (uint32_t)args[1] == 0 && args[2];
+        if ((uint32_t)args[1] == 0 && args[2])
+            return REST_DOZES;
+        brief = is_brief_at(task, args[2], 1000000);
+        break;
+    case SYS_epoll_wait:
+    case SYS_epoll_pwait:
+        brief = is_brief_ms(args[3]);
+        break;
     default:
-        return false;
+        brief = false;
     }
+    return brief ? REST_LINGERS : REST_WAITS;
 }
 
-bool calls_dozes(struct buf *text, pid_t task) {
+enum rest calls_rest(struct buf *text, pid_t task) {
     char *at = (char *)proc_read(text, task, "syscall");
     uint64_t number = strtoull(at, &at, 10), args[5];
     for (size_t i = 0; i < COUNT_OF(args); i++)
         args[i] = strtoull(at, &at, 16);
-    return is_doze(number, args);
+    return rest_in(task, number, args);
 }
 
-void calls_end_doze(pid_t task) {
+/* An interrupted select() leaves its sets as they were, in whole words. */
+static void clear_sets(pid_t task, uint32_t descriptors, const uint64_t sets[3]) {
+    fd_set none = {0};
+    size_t len = MIN((descriptors + NFDBITS - 1) / NFDBITS * sizeof(fd_mask), sizeof none);
+    for (size_t i = 0; i < 3; i++)
+        if (sets[i])
+            (void)copy_out(task, sets[i], &none, len);
+}
+
+void calls_end_rest(pid_t task) {
     struct user_regs_struct r;
-    if (ptrace(PTRACE_GETREGS, task, NULL, &r) != 0 || (int64_t)r.rax < FIRST_RESTART_CODE ||
-        (int64_t)r.rax > LAST_RESTART_CODE ||
-        !is_doze(r.orig_rax, (uint64_t[]){r.rdi, r.rsi, r.rdx, r.r10, r.r8}))
+    if (ptrace(PTRACE_GETREGS, task, NULL, &r) != 0)
         return;
+    const uint64_t args[] = {r.rdi, r.rsi, r.rdx, r.r10, r.r8};
+    int64_t result = (int64_t)r.rax;
+    bool was_cut =
+        result == -EINTR || (result >= FIRST_RESTART_CODE && result <= LAST_RESTART_CODE);
+    if (!was_cut || rest_in(task, r.orig_rax, args) == REST_WAITS)
+        return;
+    if (r.orig_rax == SYS_select || r.orig_rax == SYS_pselect6)
+        clear_sets(task, (uint32_t)args[0], args + 1);
     r.rax = 0;
     ptrace(PTRACE_SETREGS, task, NULL, &r);
 }

@@ -12,8 +12,14 @@ void calls_watch(bool seeded);
  * in where they lead. */
 MUST_USE bool calls_examine(pid_t task, pid_t process, struct rng *rng, struct port *destination);
 
-/* Whether a task that sleeps waits for nothing but time. */
-bool calls_dozes(struct buf *text, pid_t task);
+enum rest {
+    REST_WAITS,
+    REST_LINGERS, /* for input, but for half a second at most */
+    REST_DOZES,   /* for nothing but time */
+};
 
-/* For a task that was stopped in such a sleep: makes that end as if its time were up. */
-void calls_end_doze(pid_t task);
+/* How a task that sleeps does so. */
+enum rest calls_rest(struct buf *text, pid_t task);
+
+/* For a task that was stopped as it lingered or dozed: makes that end as if its time were up. */
+void calls_end_rest(pid_t task);

@@ -1,6 +1,5 @@
 #include "exec/live_tasks.h"
 
-#include "exec/live_calls.h"
 #include "exec/proc.h"
 #include "exec/process.h"
 
@@ -229,7 +228,7 @@ static void handle_event(struct tasks *tasks, struct task task, int event) {
         break;
     default:
         if (task.hurried)
-            calls_end_doze(task.id);
+            calls_end_rest(task.id);
     }
 }
 
@@ -289,7 +288,8 @@ bool tasks_tend(struct tasks *tasks) {
 void tasks_mark(struct tasks *tasks) {
     VEC_EACH (task, &tasks->list) {
         task->step_ns = task->stops = 0;
-        task->hurries = task->dozed ? 0 : HURRIES_PER_STEP;
+        task->hurries = task->rest == REST_DOZES ? 0 : HURRIES_PER_STEP;
+        task->ticks = task->rest == REST_LINGERS;
     }
 }
 
@@ -331,12 +331,18 @@ struct activity tasks_look(struct tasks *tasks) {
     return activity;
 }
 
-bool tasks_hurry(struct tasks *tasks, bool pollers) {
+static bool is_to_be_hurried(const struct task *task, bool unanswered) {
+    if (task->rest == REST_LINGERS)
+        return unanswered && !task->ticks && task->hurries;
+    return task->rest == REST_DOZES && (task->hurries || (unanswered && !task->stops));
+}
+
+bool tasks_hurry(struct tasks *tasks, bool unanswered) {
     bool any = false;
     VEC_EACH (task, &tasks->list) {
         if (task->step_ns)
-            task->dozed = calls_dozes(&tasks->text, task->id);
-        if (!task->dozed || !(task->hurries || (pollers && !task->stops)))
+            task->rest = calls_rest(&tasks->text, task->id);
+        if (!is_to_be_hurried(task, unanswered))
             continue;
         task->hurries -= task->hurries > 0;
         task->hurried = trace(PTRACE_INTERRUPT, task->id, 0) == 0;

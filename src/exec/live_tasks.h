@@ -3,6 +3,7 @@
 
 #include "base/rng.h"
 #include "exec/live_agent.h"
+#include "exec/live_calls.h"
 #include "exec/live_coverage.h"
 #include "exec/live_origin.h"
 #include "exec/live_ports.h"
@@ -17,7 +18,8 @@ struct task {
     uint32_t stops;    /* for us, since then */
     uint64_t code_kb;  /* of a process, as of tasks_weigh() */
     bool has_new_code; /* that has changed; for the caller to clear */
-    bool dozed;        /* it was last seen waiting for nothing but time */
+    enum rest rest;    /* as last seen */
+    bool ticks;        /* it lingered at the mark already, as a loop with a timer does */
     uint8_t hurries;   /* how many of its sleeps may still be cut short in this step */
     bool hurried;      /* its next stop is for that */
 };
@@ -69,8 +71,8 @@ uint64_t tasks_weigh(struct tasks *tasks);
 
 /* For when all sleep. Wakes those that wait for nothing but time, and returns whether there were
  * any. One that was already doing so at the mark is taken to do chores, or to poll: it is woken
- * once, and only if `pollers` is set. */
-bool tasks_hurry(struct tasks *tasks, bool pollers);
+ * once, and only if `unanswered` is set. Only then, too, is one that has begun to linger. */
+bool tasks_hurry(struct tasks *tasks, bool unanswered);
 
 /* Stops a task if need be, and fills in where it stands. Appends its stack and its maps. */
 void tasks_examine(struct tasks *tasks, pid_t id, struct agent_report *report, struct buf *out);

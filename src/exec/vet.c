@@ -22,6 +22,7 @@ struct vetting {
     struct executor_config config; /* for the executors that judge, which need no coverage */
     struct showing samples[MAX_SAMPLES];
     size_t count;
+    bool cooperates;
     struct buf *why;
 };
 
@@ -136,6 +137,10 @@ static bool needs_sockets(const struct vetting *vetting) {
                              : "it executes a program to serve a connection");
             return true;
         }
+    if (vetting->cooperates) {
+        buf_add_text(vetting->why, "it starts a second process that stays for the conversation");
+        return true;
+    }
     uint64_t end_ms = clock_now_ms() + REAL_BUDGET_MS;
     struct executor *judge = start_judge(vetting, EXECUTOR_SOCKET);
     if (judge && *executor_target(judge)->fallback) {
@@ -228,6 +233,14 @@ static void note_single_client(struct executor *executor, struct buf *why) {
                           "try several clients at once");
 }
 
+/* The runtime waits in vain for such a child, in every case. A rare one is still the lesser cost.
+ */
+static bool leaves_child_in_most(const struct executor *executor, size_t samples) {
+    struct executor_stats stats;
+    executor_stats(executor, &stats);
+    return stats.outlasted > samples / 2;
+}
+
 bool executor_vet(struct executor **executor, const struct executor_config *config,
                   const struct talk *const *talks, size_t count, size_t seed_count, struct buf *why,
                   struct error *err) {
@@ -243,11 +256,13 @@ bool executor_vet(struct executor **executor, const struct executor_config *conf
     struct vetting vetting = {found, .why = why};
     vetting.config.breakpoints = BREAKPOINTS_NONE;
     bool ok = true;
-    for (size_t i = 0, wanted = MIN(count, (size_t)MAX_SAMPLES); ok && i < wanted; i++) {
+    size_t wanted = MIN(count, (size_t)MAX_SAMPLES);
+    for (size_t i = 0; ok && i < wanted && !vetting.cooperates; i++) {
         size_t index = i * count / wanted;
         struct showing *sample = &vetting.samples[vetting.count];
         ok = show(*executor, talks[index], sample, err);
         vetting.count += index < seed_count || !lacks_listener(sample);
+        vetting.cooperates = leaves_child_in_most(*executor, wanted);
     }
 
     if (target->harness)

@@ -76,10 +76,11 @@ def test_code_of_a_second_process_is_measured(backtalk, build_target):
 
 
 def test_no_process_outlives_its_case(backtalk, build_target):
-    """Each start leaves an orphan behind, and counts the processes that it can see."""
+    """Each start leaves an orphan behind, and counts the processes that it can see: the
+    supervisor, the agent, the one that starts are forked from, and itself."""
     wrapper = write("start", "#!/bin/sh", "sleep 600 &", 'exec "$@"')
     wrapper.chmod(0o755)
-    counter = write("count", "#!/bin/sh", "set -- /proc/[0-9]* && [ $# -le 3 ] || exit 9",
+    counter = write("count", "#!/bin/sh", "set -- /proc/[0-9]* && [ $# -le 4 ] || exit 9",
                     f"exec ./start {build_target('parlour')} 7001")
     counter.chmod(0o755)
     write_talk("seed.talk", "COUNT")
@@ -148,3 +149,26 @@ def test_a_virtual_machine_is_guided_by_its_replies(backtalk, build_target):
                    build_target("parlour", plain=True), 7001, status=FOUND_OR_NOT)
     assert "with the socket executor" in run.stderr
     assert stats()["coverage_source"] == "none"
+
+
+@pytest.mark.parametrize("mode, later", [("plain", "forked"), ("opens", "loaded")])
+def test_starts_are_forked_unless_that_would_share_a_file(backtalk, build_target, mode, later):
+    write_talk("case.talk", "WHO")
+    played = backtalk("replay", "--executor", "socket", ["case.talk"] * 4, "--",
+                      build_target("early", plain=True), mode).stdout
+    replies = [line for line in played.splitlines() if line.startswith("<")]
+    assert replies == ['< "loaded at 0\\n"'] + [f'< "{later} at 0\\n"'] * 3
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_reply_after_a_brief_wait_for_input_belongs_to_its_step(backtalk, build_target, kind):
+    write_talk("case.talk", "LATE poll", "LATE select", "LATE epoll")
+    played = backtalk("replay", "--executor", kind, "case.talk", "--",
+                      build_target("early", plain=True)).stdout
+    assert [line for line in played.splitlines() if line.startswith("<")] == ['< "late\\n"'] * 3
+
+
+def test_auto_takes_sockets_for_a_child_that_stays(backtalk, build_target):
+    write_talk("seed.talk", "STAY")
+    run = backtalk(FUZZ, "-i", "seed.talk", "--execs", 1, "--", build_target("early"))
+    assert "socket executor: it starts a second process that stays" in run.stderr
