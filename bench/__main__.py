@@ -56,6 +56,9 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--aflnet", type=Path, metavar="DIR", help="a built copy of AFLNet")
     parser.add_argument("--boofuzz", type=Path, metavar="PYTHON", help="one that has boofuzz")
+    parser.add_argument(
+        "--reuse", action="store_true", help="judge the runs in build/bench-runs, and add the rest"
+    )
     args = parser.parse_args()
     if args.seconds is None:
         args.seconds = FULL_SECONDS if args.full else QUICK_SECONDS
@@ -88,6 +91,7 @@ def main() -> None:
         chosen=tuple(args.server or ()),
         aflnet=args.aflnet and args.aflnet.absolute(),
         boofuzz=args.boofuzz and args.boofuzz.absolute(),
+        reuse=args.reuse,
     )
     try:
         for server in settings.servers:

@@ -21,6 +21,7 @@ class Settings:
     chosen: tuple[str, ...] = ()  # with --server
     aflnet: Path | None = None  # the folder of a built copy
     boofuzz: Path | None = None  # a Python that can import it
+    reuse: bool = False  # runs that were made before are only judged again
 
     def program(self, server: Server) -> Path:
         return build(server, self.variant) if self.variant and server.recipe else unpack(server)

@@ -3,7 +3,7 @@
 from ..settings import Settings
 from ..table import print_table, spread
 from .contenders import backtalk, seeds_alone
-from .race import chosen_targets, median_branches, plot, program_of, race
+from .race import chosen_targets, median_branches, program_of, race
 
 CHANGES = {
     "No rewinding": "--executor=fork",
@@ -28,11 +28,10 @@ def run(settings: Settings) -> None:
         }
         for name, option in CHANGES.items():
             contenders[name] = backtalk(program, *target.described, option)
-        scores = race(target, contenders, settings)
-        plot("ablation", target, scores, settings)
+        scores = race(target, contenders, settings, shares=(1,))
         default = median_branches(scores["Default"])
         columns[target.name] = {
-            name: f"{spread(s.branches for s in runs)} {median_branches(runs) / default - 1:+.1%}"
+            name: spread(s.branches() for s in runs) + f" {median_branches(runs) / default - 1:+.1%}"
             for name, runs in scores.items()
         }
     print_table("Branches, and the change from the default", columns)

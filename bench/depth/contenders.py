@@ -31,6 +31,7 @@ class Harvest:
 class Contender:
     program: Path
     run: Callable[[Launch, float, int], Harvest]  # takes the seconds, and the run's number
+    stamina: int = 1  # it gets this many times the others' time
 
 
 def write_talk(path: Path, messages: Iterable[bytes]) -> Path:
@@ -55,10 +56,12 @@ def restore_command(launch: Launch) -> str:
     )
 
 
+def seeds_of(launch: Launch) -> list[tuple[float, Path]]:
+    return [(0, seed) for seed in sorted(launch.seeds.iterdir())]
+
+
 def seeds_alone(program: Path) -> Contender:
-    return Contender(
-        program, lambda launch, *_: Harvest([(0, seed) for seed in sorted(launch.seeds.iterdir())])
-    )
+    return Contender(program, lambda launch, *_: Harvest(seeds_of(launch)))
 
 
 def backtalk(program: Path, *options: str, seeded: bool = True) -> Contender:
@@ -96,22 +99,23 @@ def aflnet(target: Target, home: Path) -> Contender:
 
         command = ["timeout", "-k", "10", "-s", "INT", str(seconds), str(home / "afl-fuzz")]
         command += ["-d", "-i", "in", "-o", "out", "-m", "none", "-t", "5000+", "-c", str(clean)]
-        command += ["-N", launch.port.replace(":", "://127.0.0.1/"), *target.aflnet.split()]
-        command += ["-D", "10000", "-q", "3", "-s", "3", "-E", "-K", "--", *launch]
+        command += ["-N", launch.port.replace(":", "://127.0.0.1/")]
+        command += [option.replace("$AFLNET", str(home)) for option in target.aflnet.split()]
+        command += ["-D", "10000", "-q", "3", "-s", "3", "-E", "-K", "-R", "--", *launch]
         command += ["-X"] if target.name == "proftpd" else []
         quiet = ["NO_UI", "NO_AFFINITY", "SKIP_CPUFREQ", "I_DONT_CARE_ABOUT_MISSING_CRASHES"]
         env = os.environ | launch.env | {f"AFL_{name}": "1" for name in quiet}
         run_pinned([JAIL, str(folder), *command], folder, {124, 137}, env=env)
 
         start = clean.stat().st_mtime
-        talks = []
+        talks = seeds_of(launch)  # it may cut them into other messages
         for number, path in enumerate(sorted(folder.glob("out/replayable-queue/id*"))):
             talk = write_talk(folder / f"talks/{number}.talk", aflnet_messages(path.read_bytes()))
             talks.append((path.stat().st_mtime - start, talk))
         stats = dict(re.findall(r"(\w+) *: (.*)", (folder / "out/fuzzer_stats").read_text()))
         return Harvest(talks, int(stats["execs_done"]), None, int(stats["unique_crashes"]))
 
-    return Contender(build(target.server, ForAflnet(str(home / "afl-clang-fast"))), run)
+    return Contender(build(target.server, ForAflnet(str(home / "afl-clang-fast"))), run, stamina=3)
 
 
 def boofuzz(target: Target, program: Path, python: Path) -> Contender:

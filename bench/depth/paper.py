@@ -11,7 +11,7 @@ KINDS = ("functions", "regions", "branches")
 
 
 def shares(runs: list[Score], kind: str) -> list[float]:
-    return [hit / total for hit, total in (getattr(score.coverage[-1], kind) for score in runs)]
+    return [hit / total for hit, total in (getattr(score.coverage[1], kind) for score in runs)]
 
 
 def run(settings: Settings) -> None:

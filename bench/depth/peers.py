@@ -1,13 +1,38 @@
 """branches with and without descriptions, against the seeds and AFLNet"""
 
+from statistics import median
+
 from ..settings import Settings
 from ..table import print_rows, spread
-from .contenders import aflnet, backtalk, seeds_alone
-from .race import SHARES_OF_THE_TIME, chosen_targets, per_second, plot, program_of, race
+from .contenders import Contender, aflnet, backtalk, seeds_alone
+from .race import Score, chosen_targets, median_branches, plot, program_of, race
+
+
+def row_of(runs: list[Score], contender: Contender, settings: Settings) -> dict[str, str]:
+    row = {
+        f"after {share * settings.seconds:,g} s": spread(score.branches(share) for score in runs)
+        for share in (1 / 10, 1, contender.stamina)
+    }
+    seconds = settings.seconds * contender.stamina
+    for unit in ("execs", "messages"):
+        counts = [getattr(score.harvest, unit) for score in runs]
+        if all(counts):
+            row[f"{unit}/s"] = spread(count / seconds for count in counts)
+    return row
+
+
+def print_lead(ours: list[Score], theirs: list[Score], stamina: int) -> None:
+    mark = median_branches(theirs, stamina)
+    early, late = (median_branches(ours, share) / mark for share in (1 / 10, 1))
+    our_execs, their_execs = (median(s.harvest.execs for s in runs) for runs in (ours, theirs))
+    print(
+        f"\nAgainst AFLNet's branches at its end: {early:.2f} after a tenth of Backtalk's run, and"
+        f" {late:.2f} after all of it. Execs/s: {our_execs * stamina / their_execs:,.0f} times"
+        " AFLNet's, whose 1 ms waits last a whole tick of the kernel or two."
+    )
 
 
 def run(settings: Settings) -> None:
-    early = SHARES_OF_THE_TIME[1] * settings.seconds
     for target in chosen_targets(settings):
         program = program_of(target, settings)
         contenders = {
@@ -19,16 +44,8 @@ def run(settings: Settings) -> None:
             contenders["AFLNet"] = aflnet(target, settings.aflnet)
         scores = race(target, contenders, settings)
         plot("depth", target, scores, settings)
-        rows = {
-            name: {
-                "branches": spread(score.branches for score in runs),
-                f"after {early:.3g} s": spread(score.coverage[1].branches[0] for score in runs),
-                "execs/s": per_second((score.harvest.execs for score in runs), settings),
-                "messages/s": per_second((score.harvest.messages for score in runs), settings),
-            }
-            for name, runs in scores.items()
-        }
-        total = scores["Backtalk"][0].coverage[-1].branches[1]
+        rows = {name: row_of(runs, contenders[name], settings) for name, runs in scores.items()}
+        total = scores["Backtalk"][0].coverage[1].branches[1]
         print_rows(f"{target.name}, of {total:,} branches", rows)
-    if settings.aflnet:
-        print("\nAFLNet's rate is set by its 1 ms waits, which last a whole tick of the kernel.")
+        if settings.aflnet:
+            print_lead(scores["Backtalk"], scores["AFLNet"], contenders["AFLNet"].stamina)

@@ -9,9 +9,9 @@ from statistics import median
 
 from ..servers.build import BUILD, BuildError, Variant, build
 from ..settings import Settings
-from ..table import spread
 from .contenders import Contender, Harvest
 from .judge import Coverage, judge
+from .shelf import harvest_of
 from .targets import TARGETS, ForJudge, Target
 
 PLOTS = BUILD / "bench-plots"
@@ -21,11 +21,10 @@ SHARES_OF_THE_TIME = (0, 1 / 30, 1 / 10, 1 / 3, 2 / 3, 1)
 @dataclass(frozen=True)
 class Score:
     harvest: Harvest
-    coverage: list[Coverage]  # at each share of the time
+    coverage: dict[float, Coverage]  # at each share of the time, which is 1 for the run's length
 
-    @property
-    def branches(self) -> int:
-        return self.coverage[-1].branches[0]
+    def branches(self, share: float = 1) -> int:
+        return self.coverage[share].branches[0]
 
 
 Scores = dict[str, list[Score]]
@@ -49,27 +48,27 @@ def program_of(target: Target, settings: Settings) -> Path:
     return build(target.server, settings.variant or Variant())
 
 
-def race(target: Target, contenders: dict[str, Contender], settings: Settings) -> Scores:
+def race(
+    target: Target,
+    contenders: dict[str, Contender],
+    settings: Settings,
+    shares: tuple[float, ...] = SHARES_OF_THE_TIME,
+) -> Scores:
     judged = build(target.server, ForJudge())
-    moments = [share * settings.seconds for share in SHARES_OF_THE_TIME]
     scores: Scores = {name: [] for name in contenders}
     for number in range(1, settings.runs + 1):
         for name, contender in contenders.items():
             print(f"{target.name}: {name}, run {number}", file=sys.stderr)
-            with settings.launch(target.server, contender.program) as launch:
-                harvest = contender.run(launch, settings.seconds, number)
-                with settings.launch(target.server, judged) as court:
-                    scores[name].append(Score(harvest, judge(court, harvest.talks, moments)))
+            harvest = harvest_of(target, name, contender, number, settings)
+            own = (*shares, *range(2, contender.stamina + 1))
+            with settings.launch(target.server, judged) as court:
+                coverage = judge(court, harvest.talks, [share * settings.seconds for share in own])
+            scores[name].append(Score(harvest, dict(zip(own, coverage))))
     return scores
 
 
-def median_branches(scores: Iterable[Score]) -> float:
-    return median(score.branches for score in scores)
-
-
-def per_second(counts: Iterable[int | None], settings: Settings) -> str:
-    rates = [count / settings.seconds for count in counts if count]
-    return spread(rates) if rates else ""
+def median_branches(scores: Iterable[Score], share: float = 1) -> float:
+    return median(score.branches(share) for score in scores)
 
 
 def plot(part: str, target: Target, scores: Scores, settings: Settings) -> None:
@@ -84,8 +83,8 @@ def plot(part: str, target: Target, scores: Scores, settings: Settings) -> None:
     curves = []
     for index, (name, runs) in enumerate(scores.items(), 1):
         script.append(f"$d{index} << END")
-        for at, share in enumerate(SHARES_OF_THE_TIME):
-            hit = [score.coverage[at].branches[0] for score in runs]
+        for share in runs[0].coverage:
+            hit = [score.branches(share) for score in runs]
             script.append(f"{share * settings.seconds} {median(hit)} {min(hit)} {max(hit)}")
         script.append("END")
         curves.append(f"$d{index} using 1:3:4 with filledcurves lc {index} notitle")

@@ -14,7 +14,7 @@ HERE = Path(__file__).parent
 class Target:
     server: Server  # with a recipe
     protocol: str  # the bundled description
-    aflnet: str  # the options that AFLNet's tutorials and ProFuzzBench give it
+    aflnet: str  # its options beyond the README's, with $AFLNET for its folder
     variables: tuple[str, ...] = ()
     paper: Path | None = None  # the SPFuzz paper's messages, which boofuzz can read too
 
@@ -30,6 +30,7 @@ class Target:
 
 
 LOGIN = ("user=fuzzing", "password=fuzzing")
+AFLNET_FTP = "-P FTP -x $AFLNET/tutorials/lightftp/ftp.dict"
 
 PURE_FTPD = replace(
     SERVERS["pure-ftpd"],
@@ -73,11 +74,11 @@ TARGETS = {
     target.name: target
     for target in (
         Target(SERVERS["dnsmasq"], "dns", "-P DNS", ("zone=example.test",)),
-        Target(SERVERS["mosquitto"], "mqtt", "-P MQTT -R"),
-        Target(SERVERS["proftpd"], "ftp", "-P FTP", LOGIN, HERE / "paper-ftp"),
-        Target(PURE_FTPD, "ftp", "-P FTP", LOGIN, HERE / "paper-ftp"),
+        Target(SERVERS["mosquitto"], "mqtt", "-P MQTT"),
+        Target(SERVERS["proftpd"], "ftp", AFLNET_FTP, LOGIN, HERE / "paper-ftp"),
+        Target(PURE_FTPD, "ftp", AFLNET_FTP, LOGIN, HERE / "paper-ftp"),
         Target(EXIM, "smtp", "-P SMTP -W 100", ("domain=example.test", *LOGIN)),
-        Target(OPENSSL, "tls", "-P TLS -R -W 100", paper=HERE / "paper-tls"),
+        Target(OPENSSL, "tls", "-P TLS -W 100", paper=HERE / "paper-tls"),
     )
 }
 
@@ -108,5 +109,11 @@ class ForAflnet(Variant):
         return "aflnet"
 
     def environment(self) -> dict[str, str]:
-        own = {"CC": self.compiler, "AFL_PATH": str(Path(self.compiler).parent), "AFL_QUIET": "1"}
+        own = {
+            "CC": self.compiler,
+            "CXX": self.compiler + "++",
+            "AFL_PATH": str(Path(self.compiler).parent),
+            "AFL_QUIET": "1",
+            "AFL_DONT_OPTIMIZE": "1",  # the same CFLAGS as for the others
+        }
         return super().environment() | own
