@@ -247,7 +247,8 @@ bool batch_flush(struct batch *batch, struct error *err) {
     batch->promised.len = 0;
     VEC_RESERVE(&batch->promised, 1);
     bool done = run_all(batch, err) && keep_all(batch, err);
-    batch->len = 0;
+    while (batch->len)
+        trial_shed(&batch->trials[--batch->len]);
     settle_toll(batch);
     check_in(batch);
     return done;

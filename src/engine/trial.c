@@ -11,6 +11,7 @@ enum {
     MAX_FLIGHTS = 64,
     EXTRA_FLIGHTS = 4, /* let through beyond the longest seed's */
     USUAL_MAX_LEN = 4096,
+    MAX_IDLE_BYTES = 32 << 10,
     MAX_DATAGRAM = 65507,
     PLAIN_ONE_IN = 12, /* of a described message's cases ignore the description */
 };
@@ -20,6 +21,16 @@ void trial_free(struct trial *trial) {
     buf_free(&trial->bytes);
     instance_free(&trial->fields);
     step_free(&trial->named);
+}
+
+void trial_shed(struct trial *trial) {
+    size_t held = trial->bytes.cap + trial->fields.bytes.cap + trial->named.data.cap +
+                  trial->draft.joined.cap + trial->draft.steps.cap * sizeof(struct step) +
+                  trial->fields.parts.cap * sizeof(struct part);
+    if (held <= MAX_IDLE_BYTES)
+        return;
+    trial_free(trial);
+    *trial = (struct trial){0};
 }
 
 void trial_maker_free(struct trial_maker *maker) {

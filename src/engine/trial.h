@@ -45,6 +45,8 @@ struct trial_maker {
 };
 
 void trial_free(struct trial *trial);
+/* Between uses: frees what an unusually large case has left, lest every trial end up that large. */
+void trial_shed(struct trial *trial);
 void trial_maker_free(struct trial_maker *maker);
 
 struct material material_of(const struct node *node);
