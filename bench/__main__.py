@@ -7,9 +7,10 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from . import builds, described, endurance, harness, jobs, speed, stock
+from . import builds, described, endurance, jobs, speed, stock
 from .depth import ablation, paper, peers
 from .depth.targets import TARGETS
+from .harness import openssl, planted
 from .measure import BenchError
 from .servers import SERVERS
 from .servers.build import BuildError, Variant
@@ -24,7 +25,8 @@ PARTS = {
     "paper": paper,
     "ablation": ablation,
     "described": described,
-    "harness": harness,
+    "harness": openssl,
+    "planted": planted,
     "jobs": jobs,
     "endurance": endurance,
 }
@@ -39,12 +41,13 @@ def parse_arguments() -> argparse.Namespace:
         epilog="parts:\n" + "\n".join(f"  {name:12}{part.__doc__}" for name, part in PARTS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    known = list(SERVERS | TARGETS)
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: speed and depth")
     parser.add_argument(
         "--full", action="store_true", help="by default all parts, six servers and 600 s a run"
     )
     parser.add_argument(
-        "--server", action="append", choices=SERVERS, metavar="NAME", help="repeatable"
+        "--server", action="append", choices=known, metavar="NAME", help="repeatable"
     )
     parser.add_argument("--seconds", type=float, help="of one run (default: 10)")
     parser.add_argument("--runs", type=int, default=3, help="of each kind (default: 3)")
@@ -83,7 +86,7 @@ def main() -> None:
     args = parse_arguments()
     names = args.server or [name for name, server in SERVERS.items() if server.recipe]
     variant = None if args.stock else Variant(args.compiler, args.asan)
-    servers = [SERVERS[name] for name in names]
+    servers = [TARGETS[name].server if name in TARGETS else SERVERS[name] for name in names]
     settings = Settings(servers, variant, args.seconds, args.runs, tuple(args.tls or ["1.2"]))
     settings = replace(
         settings,

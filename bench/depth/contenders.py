@@ -85,6 +85,7 @@ def aflnet_messages(data: bytes) -> Iterator[bytes]:
 
 def aflnet(target: Target, home: Path) -> Contender:
     """`home` holds a built AFLNet."""
+    options = (target.aflnet or "").split()
 
     def run(launch: Launch, seconds: float, _: int) -> Harvest:
         folder = launch.folder
@@ -100,7 +101,7 @@ def aflnet(target: Target, home: Path) -> Contender:
         command = ["timeout", "-k", "10", "-s", "INT", str(seconds), str(home / "afl-fuzz")]
         command += ["-d", "-i", "in", "-o", "out", "-m", "none", "-t", "5000+", "-c", str(clean)]
         command += ["-N", launch.port.replace(":", "://127.0.0.1/")]
-        command += [option.replace("$AFLNET", str(home)) for option in target.aflnet.split()]
+        command += [option.replace("$AFLNET", str(home)) for option in options]
         command += ["-D", "10000", "-q", "3", "-s", "3", "-E", "-K", "-R", "--", *launch]
         command += ["-X"] if target.name == "proftpd" else []
         quiet = ["NO_UI", "NO_AFFINITY", "SKIP_CPUFREQ", "I_DONT_CARE_ABOUT_MISSING_CRASHES"]

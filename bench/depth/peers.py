@@ -40,12 +40,12 @@ def run(settings: Settings) -> None:
             "Backtalk": backtalk(program, *target.described),
             "Backtalk, no description": backtalk(program, "--no-guess"),
         }
-        if settings.aflnet:
+        if settings.aflnet and target.aflnet:
             contenders["AFLNet"] = aflnet(target, settings.aflnet)
         scores = race(target, contenders, settings)
         plot("depth", target, scores, settings)
         rows = {name: row_of(runs, contenders[name], settings) for name, runs in scores.items()}
         total = scores["Backtalk"][0].coverage[1].branches[1]
         print_rows(f"{target.name}, of {total:,} branches", rows)
-        if settings.aflnet:
+        if "AFLNet" in scores:
             print_lead(scores["Backtalk"], scores["AFLNet"], contenders["AFLNet"].stamina)

@@ -26,9 +26,10 @@ def without_type(primitive: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def keep_running(command: list[str], port: int, server: Any) -> Any:
-    if server is None or server.poll() is not None:
+    """A server that exits with 0 has gone into the background."""
+    if server is None or server.poll():
         server = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        while server.poll() is None:
+        while not server.poll():
             with socket.socket() as probe:
                 if probe.connect_ex(("127.0.0.1", port)) == 0:
                     break

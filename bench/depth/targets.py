@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..servers import ROOT, SERVERS, Server
+from ..servers import SERVERS, Server
 from ..servers.build import Variant
+from ..servers.catalog import OWN_ACCOUNTS
 from ..servers.server import Recipe
 
 HERE = Path(__file__).parent
@@ -14,7 +15,9 @@ HERE = Path(__file__).parent
 class Target:
     server: Server  # with a recipe
     protocol: str  # the bundled description
-    aflnet: str  # its options beyond the README's, with $AFLNET for its folder
+    # AFLNet's options beyond its README's, with $AFLNET for its folder. None for a server that
+    # always goes into the background, where AFLNet loses it.
+    aflnet: str | None
     variables: tuple[str, ...] = ()
     paper: Path | None = None  # the SPFuzz paper's messages, which boofuzz can read too
 
@@ -24,22 +27,25 @@ class Target:
 
     @property
     def described(self) -> list[str]:
-        if not (ROOT / "protocols" / self.protocol).exists():
-            return ["--no-guess"]
         return ["-p", self.protocol, *(f"--set={variable}" for variable in self.variables)]
 
 
 LOGIN = ("user=fuzzing", "password=fuzzing")
 AFLNET_FTP = "-P FTP -x $AFLNET/tutorials/lightftp/ftp.dict"
 
-PURE_FTPD = replace(
-    SERVERS["pure-ftpd"],
-    setup="$unpacked.tree/src/pure-pw mkdb users.pdb -f users",
+FTPD = Server(  # GNU's, which only root can start
+    name="ftpd",
+    port="tcp:21",
+    packages=("inetutils-ftpd",),
+    program="usr/sbin/ftpd",
+    args="--daemon --ipv4 --pidfile=$dir/pid",
+    env=OWN_ACCOUNTS,
     recipe=Recipe(
-        package="pure-ftpd",
-        configure="./configure --with-puredb --without-privsep --without-capabilities",
-        make="make",
-        product="src/pure-ftpd",
+        package="inetutils",
+        configure="./configure --disable-clients --disable-servers --enable-ftpd --without-pam"
+        " --without-wrap --with-path-ftpchroot=ftpchroot",
+        make="for part in lib libinetutils libls ftpd; do make -C $part; done",
+        product="ftpd/ftpd",
     ),
 )
 
@@ -76,7 +82,7 @@ TARGETS = {
         Target(SERVERS["dnsmasq"], "dns", "-P DNS", ("zone=example.test",)),
         Target(SERVERS["mosquitto"], "mqtt", "-P MQTT"),
         Target(SERVERS["proftpd"], "ftp", AFLNET_FTP, LOGIN, HERE / "paper-ftp"),
-        Target(PURE_FTPD, "ftp", AFLNET_FTP, LOGIN, HERE / "paper-ftp"),
+        Target(FTPD, "ftp", None, LOGIN, HERE / "paper-ftp"),
         Target(EXIM, "smtp", "-P SMTP -W 100", ("domain=example.test", *LOGIN)),
         Target(OPENSSL, "tls", "-P TLS -W 100", paper=HERE / "paper-tls"),
     )
