@@ -164,8 +164,13 @@ bool campaign_tend(struct campaign *campaign, struct error *err) {
     return tended;
 }
 
+void campaign_stop_clock(struct campaign *campaign) {
+    if (!campaign->end_ms)
+        campaign->end_ms = clock_now_ms();
+}
+
 bool campaign_wind_up(struct campaign *campaign, struct error *err) {
-    campaign->end_ms = clock_now_ms();
+    campaign_stop_clock(campaign);
     bool finished = triage_finish(campaign->triage, err);
     if (finished)
         tell_news(campaign);

@@ -50,7 +50,10 @@ MUST_USE bool campaign_crashed(struct campaign *campaign, struct talk *talk,
 /* As triage_tend(). */
 MUST_USE bool campaign_tend(struct campaign *campaign, struct error *err);
 
-/* Stops the run's clock, and does the triage that was put off. */
+/* Fuzzing has ended, so the time from here on is not the run's. */
+void campaign_stop_clock(struct campaign *campaign);
+
+/* Stops the clock, and does the triage that was put off. */
 MUST_USE bool campaign_wind_up(struct campaign *campaign, struct error *err);
 
 /* Prints a line of news without garbling the live status. */

@@ -201,9 +201,16 @@ static bool receive(struct crew *crew, size_t index) {
     return got > 0 || (got < 0 && (errno == EINTR || errno == EAGAIN));
 }
 
-/* Keeps the workers from blocking on full sockets. */
-static bool receive_all(void *context) {
+static void stop_workers(struct crew *crew) {
+    crew->job.board->stop = true;
+    campaign_stop_clock(crew->campaign);
+}
+
+/* While triage has the thread, workers must neither block on full sockets nor outrun --time. */
+static bool mind_workers(void *context) {
     struct crew *crew = context;
+    if (campaign_must_stop(crew->campaign))
+        stop_workers(crew);
     for (size_t i = 0; i < crew->count; i++)
         if (crew->seats[i].pid && crew->seats[i].backlog.len < BACKLOG_BYTES)
             receive(crew, i);
@@ -260,7 +267,7 @@ static bool lead(struct crew *crew, struct error *err) {
         going = listen_once(crew, err) && share_synced(crew, err) &&
                 campaign_tend(crew->campaign, err) &&
                 (!campaign_stats_due(crew->campaign) || publish(crew, false, err));
-    crew->job.board->stop = true;
+    stop_workers(crew);
     for (uint64_t end_ms = clock_now_ms() + GRACE_MS;
          going && anyone_left(crew) && clock_now_ms() < end_ms;)
         going = listen_once(crew, err);
@@ -303,7 +310,7 @@ bool jobs_run(struct campaign *campaign, const struct fuzz_inputs *inputs, struc
     bool done = crew.job.board != MAP_FAILED && crew.job.log >= 0;
     if (done) {
         crew.job.board->unclaimed = campaign_execs_left(campaign);
-        campaign->meanwhile = (struct heartbeat){receive_all, &crew};
+        campaign->meanwhile = (struct heartbeat){mind_workers, &crew};
         done = lead(&crew, err);
         campaign->meanwhile = (struct heartbeat){0};
     } else {

@@ -29,6 +29,8 @@ struct engine {
     struct batch batch;
 
     struct node *prefix; /* of the current visit, or NULL between visits */
+    struct node *approached; /* where the last conversation that was added left the tree */
+    uint64_t replayed_ns;    /* for such conversations, and avoidably */
     uint64_t visit_end_ns;
     uint64_t fuzzed_ns; /* as the schedule counts it */
     uint64_t idle_turns;
@@ -92,13 +94,50 @@ static void end_visit(struct engine *engine) {
     engine->prefix = NULL;
 }
 
+/* The node in which the conversation leaves the tree. */
+static struct node *known_part(struct tree *tree, const struct talk *talk) {
+    struct node *node = &tree->root;
+    for (struct node *next; node->depth < talk->steps.len &&
+                            (next = tree_find(tree, node, &talk->steps.items[node->depth]));)
+        node = next;
+    return node;
+}
+
+/* Another worker's finds come in runs from one visit, and so begin alike. What two in a row have in
+ * common is frozen, once playing it again and again has cost as much as that. */
+static bool approach(struct engine *engine, struct node *prefix, struct error *err) {
+    struct runner *runner = &engine->runner;
+    size_t depth = executor_depth(runner->executor);
+    while (!node_leads_to(runner->holders[depth], prefix))
+        depth--;
+    struct node *holder = runner->holders[depth];
+    struct node *common = engine->approached ? engine->approached : holder;
+    while (!node_leads_to(common, prefix))
+        common = common->parent;
+    for (const struct node *node = common; node->depth > holder->depth; node = node->parent)
+        engine->replayed_ns += node->cost_ns;
+    if (common->depth > holder->depth && engine->replayed_ns >= ASSUMED_SWITCH_NS) {
+        holder = common;
+        engine->replayed_ns = 0;
+    }
+    engine->approached = prefix;
+    if (!runner_hold(runner, holder, err))
+        return false;
+    runner_aim(runner, prefix);
+    return true;
+}
+
 bool engine_add(struct engine *engine, const struct talk *talk, enum arrival arrival,
                 struct error *err) {
-    struct node *root = &engine->corpus.tree.root;
+    struct tree *tree = &engine->corpus.tree;
+    struct node *prefix = arrival == ARRIVAL_SHARED ? known_part(tree, talk) : &tree->root;
     struct take *take = &engine->batch.take;
+    if (prefix->depth && prefix->depth == talk->steps.len)
+        return true;
     end_visit(engine);
-    if (!runner_hold(&engine->runner, root, err) ||
-        !batch_play(&engine->batch, talk->steps.items, talk->steps.len, CASE_ALL_FEATURES, err))
+    if (!approach(engine, prefix, err) ||
+        !batch_play(&engine->batch, talk->steps.items + prefix->depth,
+                    talk->steps.len - prefix->depth, CASE_ALL_FEATURES, err))
         return false;
     if (!take->result.crash)
         engine->slowest_seed_ns = MAX(engine->slowest_seed_ns, take->result.elapsed_ns);
@@ -106,7 +145,7 @@ bool engine_add(struct engine *engine, const struct talk *talk, enum arrival arr
     struct claim claim = {.changed = SIZE_MAX, .shared = arrival == ARRIVAL_SHARED};
     if (arrival == ARRIVAL_SEED || arrival == ARRIVAL_SAVED_SEED)
         claim = (struct claim){talk->steps.len, MERIT_HITS, SIZE_MAX, .seed = true};
-    struct admission admission = corpus_admit(&engine->corpus, root, take, &claim);
+    struct admission admission = corpus_admit(&engine->corpus, prefix, take, &claim);
     return arrival != ARRIVAL_SEED || !admission.last ||
            batch_announce(&engine->batch, admission.last, err);
 }

@@ -18,7 +18,7 @@ enum arrival {
     ARRIVAL_SHARED,     /* the same from another worker, which gives it its first turns */
 };
 
-/* Runs a conversation from the target's start, and adds it to the corpus. */
+/* Runs a conversation, and adds it to the corpus. */
 MUST_USE bool engine_add(struct engine *engine, const struct talk *talk, enum arrival arrival,
                          struct error *err);
 
