@@ -26,6 +26,7 @@ struct symbols {
     struct map by_offset; /* into places */
     VEC(struct place *) places;
     VEC(struct unit_range) units; /* filled at the first need */
+    Dwarf_Die recent; /* the function of the last look-up, which is often that of the next */
     struct strings names;
 };
 
@@ -186,6 +187,7 @@ static struct place *descend(struct symbols *symbols, Dwarf_Die *scope, Dwarf_Ad
         if (dwarf_haspc(&die, address) != 1)
             continue;
         if (tag == DW_TAG_subprogram) {
+            symbols->recent = die;
             place = new_function(symbols, &die, NULL);
         } else if (tag == DW_TAG_inlined_subroutine && outer) {
             set_line(outer, dwarf_filesrc(files, number_of(&die, DW_AT_call_file), NULL, NULL),
@@ -240,8 +242,12 @@ static struct place *look_up(struct symbols *symbols, Dwarf_Addr address) {
     Dwarf_Die *unit = symbols->lines ? find_unit(symbols, address, &bias) : NULL;
     Dwarf_Files *files = NULL;
     struct place *place = NULL;
+    Dwarf_Die recent = symbols->recent;
     if (unit && dwarf_getsrcfiles(unit, &files, NULL) == 0)
-        place = descend(symbols, unit, address - bias, files, NULL, 0);
+        place = recent.cu == unit->cu && dwarf_haspc(&recent, address - bias) == 1
+                    ? descend(symbols, &recent, address - bias, files,
+                              new_function(symbols, &recent, NULL), 1)
+                    : descend(symbols, unit, address - bias, files, NULL, 0);
     if (!place)
         place = new_place(symbols, symbol_at(symbols->module, address), NULL);
 

@@ -8,7 +8,7 @@
 
 #include <unistd.h>
 
-enum { REPORT_EVERY_MS = 500, IMPORT_EVERY_MS = 1000, CLAIM = 1024, IDLE_US = 2000 };
+enum { REPORT_EVERY_MS = 1000, IMPORT_EVERY_MS = 1000, CLAIM = 1024, IDLE_US = 2000 };
 
 struct shift {
     const struct job *job;

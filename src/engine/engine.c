@@ -28,7 +28,7 @@ struct engine {
     struct trial_maker maker;
     struct batch batch;
 
-    struct node *prefix; /* of the current visit, or NULL between visits */
+    struct node *prefix;     /* of the current visit, or NULL between visits */
     struct node *approached; /* where the last conversation that was added left the tree */
     uint64_t replayed_ns;    /* for such conversations, and avoidably */
     uint64_t visit_end_ns;
