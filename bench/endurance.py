@@ -14,13 +14,14 @@ from .measure import BenchError, pin_to_one_core, run_pinned
 from .servers import ROOT
 from .servers.build import BACKTALK
 from .settings import Settings
-from .table import print_rows
+from .table import print_rows, spread
 
 ZOO = ROOT / "examples/zoo"
 SHALLOW = ROOT / "tests/targets/shallow.c"
 SETTLING_S = 60
 CORPUS_SIZES = (1_000, 10_000, 100_000)
 SAMPLES = 6
+LOOKS = 25  # for each sample
 
 
 def compile_target(folder: Path, name: str, source: Path, *flags: str) -> str:
@@ -103,7 +104,13 @@ def family_of(pid: int) -> list[int]:
     return [pid, *(each for child in children for each in family_of(int(child)))]
 
 
-def sample(pid: int, out: Path) -> dict[str, str]:
+def sample(pid: int, out: Path, seconds: float) -> dict[str, str]:
+    """Watches for a while. Frozen states come and go, and so does a second target for findings."""
+    descriptors, processes = [], []
+    for _ in range(LOOKS):
+        time.sleep(seconds / LOOKS)
+        descriptors.append(len(os.listdir(f"/proc/{pid}/fd")))
+        processes.append(len(family_of(pid)))
     memory = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
     if not memory:
         raise BenchError("The fuzzer has ended before its time.")
@@ -111,9 +118,10 @@ def sample(pid: int, out: Path) -> dict[str, str]:
     return {
         "execs": f"{stats['execs']:,}",
         "corpus": f"{stats['corpus']:,}",
+        "corpus, MB": f"{sum(f.stat().st_size for f in out.glob('corpus/*.talk')) / 2**20:.1f}",
         "memory, MB": f"{int(memory[1]) / 1024:.1f}",
-        "descriptors": str(len(os.listdir(f"/proc/{pid}/fd"))),
-        "processes": str(len(family_of(pid))),
+        "descriptors": spread(descriptors),
+        "processes": spread(processes),
     }
 
 
@@ -121,8 +129,7 @@ def long_run(title: str, arguments: list[str], out: Path, seconds: float) -> Non
     rows = {}
     with fuzzing(arguments, out) as pid:
         for number in range(1, SAMPLES + 1):
-            time.sleep(seconds / SAMPLES)
-            rows[f"{seconds * number / SAMPLES:.0f} s"] = sample(pid, out)
+            rows[f"{seconds * number / SAMPLES:.0f} s"] = sample(pid, out, seconds / SAMPLES)
     print_rows(f"A long run: {title}", rows)
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 from statistics import median
+from typing import NamedTuple
 
 from .measure import BenchError
 from .servers import Launch
@@ -12,8 +13,14 @@ from .settings import Settings
 from .table import print_table, spread
 
 
-def total_rate(launch: Launch, seconds: float, runs: int, jobs: int) -> float:
-    """The execs per second of some runs together, all on the same two cores."""
+class Speed(NamedTuple):
+    execs_per_sec: float
+    # The part of the time in turns, which unlike the speed does not hang on how slow the finds are.
+    fuzzing: float
+
+
+def measure(launch: Launch, seconds: float, runs: int, jobs: int) -> Speed:
+    """Of some runs together, all on the same two cores."""
     cores = sorted(os.sched_getaffinity(0))[-2:]
     folders = [launch.folder / f"out-{jobs}-{run}" for run in range(runs)]
     command = [str(BACKTALK), "fuzz", *launch.options, "-i", str(launch.seeds), "-j", str(jobs)]
@@ -32,7 +39,11 @@ def total_rate(launch: Launch, seconds: float, runs: int, jobs: int) -> float:
         if process.returncode not in (0, 1):
             raise BenchError(f"A run exited with {process.returncode}:\n{log[-2000:]}")
     stats = [json.loads((folder / "stats.json").read_text()) for folder in folders]
-    return float(sum(each["execs_per_sec"] for each in stats))
+    in_turns = sum(state["time_s"] for each in stats for state in each["state_table"])
+    return Speed(
+        sum(each["execs_per_sec"] for each in stats),
+        in_turns / sum(each["elapsed_s"] * jobs for each in stats),
+    )
 
 
 def run(settings: Settings) -> None:
@@ -41,11 +52,14 @@ def run(settings: Settings) -> None:
         apart, together = [], []
         for _ in range(settings.runs):
             with settings.launch(server) as launch:
-                apart.append(total_rate(launch, settings.seconds, runs=2, jobs=1))
-                together.append(total_rate(launch, settings.seconds, runs=1, jobs=2))
+                apart.append(measure(launch, settings.seconds, runs=2, jobs=1))
+                together.append(measure(launch, settings.seconds, runs=1, jobs=2))
+        (rates_apart, shares_apart), (rates, shares) = zip(*apart), zip(*together)
         columns[server.name] = {
-            "two runs": spread(apart),
-            "-j 2": spread(together),
-            "ratio": f"{median(together) / median(apart):.0%}",
+            "two runs": spread(list(rates_apart)),
+            "-j 2": spread(list(rates)),
+            "ratio": f"{median(rates) / median(rates_apart):.0%}",
+            "time spent fuzzing, two runs": f"{median(shares_apart):.0%}",
+            "time spent fuzzing, -j 2": f"{median(shares):.0%}",
         }
     print_table("Execs per second on two cores", columns)
