@@ -18,6 +18,12 @@ struct unit_range {
     Dwarf_Die *unit;
 };
 
+struct span {
+    Dwarf_Addr start;
+    Dwarf_Addr end;
+    const char *name; /* once it was asked for */
+};
+
 struct symbols {
     Dwfl *dwfl;
     Dwfl_Module *module; /* NULL if the file cannot be read */
@@ -26,7 +32,8 @@ struct symbols {
     struct map by_offset; /* into places */
     VEC(struct place *) places;
     VEC(struct unit_range) units; /* filled at the first need */
-    Dwarf_Die recent; /* the function of the last look-up, which is often that of the next */
+    Dwarf_Die recent;       /* the function of the last look-up, which is often that of the next */
+    VEC(struct span) spans; /* of the symbols, in order; likewise */
     struct strings names;
 };
 
@@ -73,6 +80,7 @@ void symbols_free(struct symbols *symbols) {
         free(*place);
     VEC_FREE(&symbols->places);
     VEC_FREE(&symbols->units);
+    VEC_FREE(&symbols->spans);
     strings_free(&symbols->names);
     map_free(&symbols->by_offset);
     dwfl_end(symbols->dwfl);
@@ -227,11 +235,39 @@ static Dwarf_Die *find_unit(struct symbols *symbols, Dwarf_Addr address, Dwarf_A
     return NULL;
 }
 
-static const char *symbol_at(Dwfl_Module *module, Dwarf_Addr address) {
-    GElf_Sym symbol;
-    GElf_Off into;
-    const char *name = dwfl_module_addrinfo(module, address, &into, &symbol, NULL, NULL, NULL);
-    return name && into < symbol.st_size ? name : NULL;
+static int by_start(const void *a, const void *b) {
+    const struct span *first = a, *second = b;
+    if (first->start != second->start)
+        return first->start < second->start ? -1 : 1;
+    return (first->end > second->end) - (first->end < second->end);
+}
+
+static void list_spans(struct symbols *symbols) {
+    VEC_RESERVE(&symbols->spans, 1);
+    for (int i = 0, count = dwfl_module_getsymtab(symbols->module); i < count; i++) {
+        GElf_Sym symbol;
+        GElf_Addr start;
+        if (dwfl_module_getsym_info(symbols->module, i, &symbol, &start, NULL, NULL, NULL) &&
+            symbol.st_size && symbol.st_shndx != SHN_UNDEF &&
+            GELF_ST_TYPE(symbol.st_info) != STT_TLS)
+            VEC_PUSH(&symbols->spans, (struct span){start, start + symbol.st_size});
+    }
+    qsort(symbols->spans.items, symbols->spans.len, sizeof(struct span), by_start);
+}
+
+/* elfutils reads the whole table for each address, so it is left only the choice among aliases. */
+static const char *symbol_at(struct symbols *symbols, Dwarf_Addr address) {
+    if (!symbols->spans.items)
+        list_spans(symbols);
+    struct span *span = symbols->spans.items;
+    for (size_t count = symbols->spans.len; count > 1; count -= count / 2)
+        span += span[count / 2].start <= address ? count / 2 : 0;
+    if (!symbols->spans.len || address < span->start || address >= span->end)
+        return NULL;
+    if (!span->name)
+        span->name = dwfl_module_addrinfo(symbols->module, span->end - 1, &(GElf_Off){0},
+                                          &(GElf_Sym){0}, NULL, NULL, NULL);
+    return span->name;
 }
 
 /* The place that it returns is the last of symbols->places. */
@@ -249,7 +285,7 @@ static struct place *look_up(struct symbols *symbols, Dwarf_Addr address) {
                               new_function(symbols, &recent, NULL), 1)
                     : descend(symbols, unit, address - bias, files, NULL, 0);
     if (!place)
-        place = new_place(symbols, symbol_at(symbols->module, address), NULL);
+        place = new_place(symbols, symbol_at(symbols, address), NULL);
 
     Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
     int number;
