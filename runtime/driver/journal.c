@@ -3,12 +3,13 @@
 #include "base/role.h"
 #include "driver/areas.h"
 #include "driver/pagemap.h"
+#include "driver/spares.h"
 #include "model/memory.h"
 #include "x86_64/arch.h"
 
 #include <sys/mman.h>
 
-enum { MAX_CHANGES = 256, WRITABLE = PROT_READ | PROT_WRITE, FEW_PAGES = 4 };
+enum { MAX_CHANGES = 256, WRITABLE = PROT_READ | PROT_WRITE };
 
 static KEPT bool active;
 static KEPT uintptr_t first_fresh;
@@ -19,10 +20,12 @@ void journal_begin(void) {
     active = true;
     first_fresh = memory_frontier();
     reprotected_count = 0;
+    spares_begin();
 }
 
 void journal_end(void) {
     active = false;
+    spares_end();
 }
 
 /* What a sanitizer notes about new mappings is blank in the holder, and can be megabytes long. So
@@ -42,8 +45,10 @@ void journal_rewind(void) {
                 spend("mprotect");
         }
     }
-    if (memory_frontier() > first_fresh)
+    if (memory_frontier() > first_fresh) {
+        spares_take_back((struct range){first_fresh, memory_frontier()});
         real(munmap, first_fresh, memory_frontier() - first_fresh);
+    }
     if (range_len(fresh_shadow()))
         real(madvise, fresh_shadow().begin, range_len(fresh_shadow()), MADV_DONTNEED);
 }
@@ -111,22 +116,6 @@ static bool protect(struct range range, int prot) {
     return real(mprotect, range.begin, range_len(range), prot) == 0;
 }
 
-static bool blank_page(uintptr_t page, enum page_state state, const void *context) {
-    (void)state, (void)context;
-    if (!bytes_zero((void *)page, PAGE))
-        memset((void *)page, 0, PAGE);
-    return true;
-}
-
-/* To drop the pages would hide from the rewind that they changed. */
-static bool make_blank(struct range range) {
-    if (range_len(range) > (size_t)FEW_PAGES * PAGE)
-        return pagemap_each(range, blank_page, NULL);
-    for (uintptr_t page = range.begin; page < range.end; page += PAGE)
-        blank_page(page, PAGE_INHERITED, NULL);
-    return true;
-}
-
 bool journal_unmap(struct range range) {
     if (!is_our_business(range))
         return false;
@@ -152,7 +141,7 @@ bool journal_discard(struct range range) {
         return give_up("madvise");
     EACH_AREA_IN(area, range) {
         struct range part = range_common(area->range, range);
-        if (!(area->prot ? make_blank(part) : pagemap_each(part, refuse_page, NULL)))
+        if (!(area->prot ? pagemap_blank(part) : pagemap_each(part, refuse_page, NULL)))
             return give_up("madvise");
     }
     return true;
@@ -162,7 +151,7 @@ bool journal_replace(struct range range, int prot, bool blank) {
     if (!is_our_business(range))
         return false;
     return (blank && is_covered(range, BLANKABLE_AREA) && protect(range, WRITABLE) &&
-            make_blank(range) && protect(range, prot)) ||
+            pagemap_blank(range) && protect(range, prot)) ||
            give_up("mmap");
 }
 

@@ -142,3 +142,19 @@ bool pagemap_each(struct range range, page_visitor visit, const void *context) {
         return walk_shadow(range, walk);
     return walk_used(range, NULL, walk);
 }
+
+static bool blank_page(uintptr_t page, enum page_state state, const void *context) {
+    (void)state, (void)context;
+    if (!bytes_zero((void *)page, PAGE))
+        memset((void *)page, 0, PAGE);
+    return true;
+}
+
+bool pagemap_blank(struct range range) {
+    enum { FEW_PAGES = 4 };
+    if (range_len(range) > (size_t)FEW_PAGES * PAGE)
+        return pagemap_each(range, blank_page, NULL);
+    for (uintptr_t page = range.begin; page < range.end; page += PAGE)
+        blank_page(page, PAGE_INHERITED, NULL);
+    return true;
+}

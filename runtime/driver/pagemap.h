@@ -14,3 +14,5 @@ typedef bool (*page_visitor)(uintptr_t page, enum page_state state, const void *
 bool pagemap_open(void);
 /* Visits the pages of the range that are present. Gives false if that failed, or a visit did. */
 bool pagemap_each(struct range range, page_visitor visit, const void *context);
+/* Zeroes writable memory. To drop its pages would hide from the rewind that they changed. */
+bool pagemap_blank(struct range range);

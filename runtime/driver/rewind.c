@@ -6,6 +6,7 @@
 #include "driver/coverage.h"
 #include "driver/journal.h"
 #include "driver/pagemap.h"
+#include "driver/spares.h"
 #include "driver/undo.h"
 #include "model/identity.h"
 #include "x86_64/arch.h"
@@ -35,6 +36,7 @@ static KEPT uint64_t rewinds_since_audit, needless_copies;
 void rewind_init(void) {
     originals = space_reserve_kept((size_t)MAX_HOT_PAGES * PAGE);
     areas_init();
+    spares_init();
 }
 
 void rewind_freeze(void) {

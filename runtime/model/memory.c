@@ -6,6 +6,7 @@
 #include "driver/ending.h"
 #include "driver/journal.h"
 #include "driver/probes.h"
+#include "driver/spares.h"
 #include "model/file.h"
 #include "model/syscall.h"
 #include "model/task.h"
@@ -97,11 +98,15 @@ SYSCALL(mmap, uintptr_t address, size_t len, int prot, int flags, int fd, off_t 
         } else if (!fixed) {
             if (!(address = take_addresses(len)))
                 return -ENOMEM;
+            if (prot == (PROT_READ | PROT_WRITE) && flags == (MAP_PRIVATE | MAP_ANONYMOUS) &&
+                spares_lend(pages_of(address, len)))
+                return (long)address;
             flags |= MAP_FIXED;
-        } else if (is_valid(address, len) &&
-                   journal_replace(pages_of(address, len), prot,
-                                   !object && flags & MAP_FIXED && !(flags & MAP_SHARED))) {
-            return (long)address;
+        } else if (is_valid(address, len)) {
+            spares_give_away(pages_of(address, len));
+            if (journal_replace(pages_of(address, len), prot,
+                                !object && flags & MAP_FIXED && !(flags & MAP_SHARED)))
+                return (long)address;
         }
     }
     long result = real(mmap, address, len, prot, flags, object ? object->real : -1, offset);
@@ -115,10 +120,12 @@ SYSCALL(munmap, uintptr_t address, size_t len) {
         return -EINVAL;
     account(-(int64_t)min(len, grown > 0 ? grown : 0));
     coverage_forget(pages_of(address, len));
+    spares_take_back(pages_of(address, len));
     return journal_unmap(pages_of(address, len)) ? 0 : real(munmap, address, len);
 }
 
 SYSCALL(mprotect, uintptr_t address, size_t len, int prot) {
+    spares_give_away(pages_of(address, len));
     if (prot & PROT_WRITE && is_valid(address, len))
         probes_surrender(pages_of(address, len));
     if (is_valid(address, len) && len && journal_protect(pages_of(address, len), prot))
@@ -136,6 +143,7 @@ SYSCALL(madvise, uintptr_t address, size_t len, int advice) {
 }
 
 SYSCALL(mremap, uintptr_t address, size_t old_len, size_t len, int flags, uintptr_t to) {
+    spares_give_away(pages_of(address, old_len));
     if (!driven() || flags & ~MREMAP_MAYMOVE || !is_valid(address, old_len) || !old_len || !len) {
         spend("mremap");
         return real(mremap, address, old_len, len, flags, to);

@@ -35,6 +35,7 @@ static void changing_the_old(void) {
     char *moved = (char *)SYS(mremap, page(old, 50), 2 * PAGE, 9 * PAGE, MREMAP_MAYMOVE);
     SHOW(*page(moved, 1) + *page(moved, 8) + is_writable(page(old, 50)));
 
+    SHOW(madvise(page(reserved, 32), 8L * PAGE, MADV_DONTNEED));
     SHOW(mprotect(reserved, 8L * PAGE, WRITABLE) ?: (*page(reserved, 3))++);
     SHOW(is_writable(page(reserved, 8)));
     SHOW(mmap(page(reserved, 16), 8L * PAGE, WRITABLE, BLANK | MAP_FIXED, -1, 0) != MAP_FAILED);
@@ -56,6 +57,21 @@ static void making_new(void) {
     SHOW(mmap(NULL, PAGE, WRITABLE, MAP_PRIVATE, 99, 0));
 }
 
+/* A worker keeps the pages of such blocks for the next that it maps. */
+static void making_large(void) {
+    const size_t len = (size_t)PAGES * PAGE;
+    for (int round = 0; round < 6; round++) {
+        char *block = mmap(NULL, len, WRITABLE, BLANK, -1, 0);
+        SHOW((*page(block, 0))++ + (*page(block, 40))++ + is_writable(page(block, 20)));
+        if (round == 1)
+            SHOW(mprotect(page(block, 20), PAGE, PROT_READ));
+        if (round == 2)
+            SHOW(munmap(page(block, 20), PAGE));
+        if (round < 4)
+            SHOW(munmap(block, len) ?: is_writable(block));
+    }
+}
+
 static int recurse(int depth) { /* NOLINT(misc-no-recursion) */
     volatile char frame[PAGE];
     frame[0] = 1;
@@ -65,6 +81,7 @@ static int recurse(int depth) { /* NOLINT(misc-no-recursion) */
 static void probe(void) {
     changing_the_old();
     making_new();
+    making_large();
     char *end = (char *)SYS(brk, 0), *beyond = end + 100L * PAGE;
     for (int i = 0; i < 2; i++) {
         SHOW(SYS(brk, beyond) == (long)beyond && beyond[-1]++ == 0);
