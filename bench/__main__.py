@@ -55,7 +55,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--asan", action="store_true", help="build the servers with ASan")
     parser.add_argument("--stock", action="store_true", help="take Debian's binaries as they are")
     parser.add_argument(
-        "--tls", action="append", choices=["1.2", "1.3"], help="for the harness (default: 1.2)"
+        "--tls", action="append", choices=["1.2", "1.3"], help="repeatable (default: 1.2)"
     )
     parser.add_argument("--aflnet", type=Path, metavar="DIR", help="a built copy of AFLNet")
     parser.add_argument("--boofuzz", type=Path, metavar="PYTHON", help="one that has boofuzz")

@@ -26,28 +26,48 @@ def backtalk(*args: str | Path) -> str:
     return done.stdout
 
 
-def rate(settings: Settings, server: Server, seed: int, described: bool) -> float:
-    """Both kinds of run start from the same messages: the server's seeds and the description's."""
+def run_both(settings: Settings, server: Server, seed: int, *options: str) -> tuple[Run, Run]:
+    """With and without the description, from the same messages: the server's seeds and its own."""
     description = DESCRIPTIONS[server.name]
-    with settings.launch(server) as launch:
-        first = launch.folder / "first"
-        backtalk("fuzz", *description, *launch.options, "-i", launch.seeds, "-o", first,
-                 "--execs", "1", "--", *launch)
-        options = ["--random-seed", str(seed), *(description if described else ["--no-guess"])]
-        done = fuzz(replace(launch, seeds=first / "corpus"), settings.seconds, *options)
-        return done.per_second("execs")
+    runs = []
+    for choice in (description, ["--no-guess"]):
+        with settings.launch(server) as launch:
+            first = launch.folder / "first"
+            backtalk("fuzz", *description, *launch.options, "-i", launch.seeds, "-o", first,
+                     "--execs", "1", "--", *launch)
+            launch = replace(launch, seeds=first / "corpus")
+            chosen = ["--random-seed", str(seed), *choice, *options]
+            runs.append(fuzz(launch, settings.seconds, *chosen))
+    return runs[0], runs[1]
+
+
+def ratio(described: Run, plain: Run) -> float:
+    return described.per_second("execs") / plain.per_second("execs")
+
+
+def ratio_at_equal_work(described: Run, plain: Run) -> float:
+    """Had the server spent as long on each plain case as it did on each described one. All other
+    time that described cases take, in the fuzzer and in rewinding, counts against the description.
+    """
+    outside_server = (1 - plain.stats["target_share"]) / plain.per_second("execs")
+    return float(outside_server * described.per_second("execs") + described.stats["target_share"])
 
 
 def measure_cost(settings: Settings, server: Server) -> dict[str, str]:
-    pairs = []
+    """Sequence mutation changes no message, so with it alone both runs send the same ones."""
+    same, whole = [], []
     for seed in range(1, settings.runs + 1):
         print(f"{server.name}: with and without a description, run {seed}", file=sys.stderr)
-        pairs.append((rate(settings, server, seed, True), rate(settings, server, seed, False)))
-    return {
-        "With a description, execs/s": spread(pair[0] for pair in pairs),
-        "Without, execs/s": spread(pair[1] for pair in pairs),
-        "With / without": spread((a / b for a, b in pairs), ".2f"),
-    }
+        same.append(run_both(settings, server, seed, "--strategies", "sequence"))
+        whole.append(run_both(settings, server, seed))
+    rows = {}
+    for title, pairs in (("The same messages", same), ("All strategies", whole)):
+        rows[f"{title}: with, execs/s"] = spread(a.per_second("execs") for a, _ in pairs)
+        rows[f"{title}: without, execs/s"] = spread(b.per_second("execs") for _, b in pairs)
+        rows[f"{title}: with / without"] = spread((ratio(*pair) for pair in pairs), ".2f")
+    rows["All strategies, at equal time in the server"] = spread(
+        (ratio_at_equal_work(*pair) for pair in whole), ".2f")
+    return rows
 
 
 def libssl_blocks(done: Run) -> int:
@@ -55,31 +75,38 @@ def libssl_blocks(done: Run) -> int:
     return sum(module["blocks"]["hit"] for module in modules if "libssl" in module["path"])
 
 
-def record_handshake(launch: Launch, version: str) -> Launch:
+def record_handshakes(launch: Launch, versions: tuple[str, ...]) -> Launch:
     seeds, port = launch.folder / "recorded", launch.port.split(":")[1]
-    only = "-tls" + version.replace(".", "_")
-    client = f"echo hello | openssl s_client -connect 127.0.0.1:{port} {only}"
+    client = "; ".join(
+        f"echo hello | openssl s_client -connect 127.0.0.1:{port} -tls{version.replace('.', '_')}"
+        for version in versions
+    )
     backtalk("record", "--client", client, "-o", seeds, "--", *launch)
     return replace(launch, seeds=seeds)
 
 
-def depth(settings: Settings, version: str, seed: int, described: bool) -> int:
+def depth(settings: Settings, versions: tuple[str, ...], seed: int, *options: str) -> int:
     with settings.launch(SERVERS["openssl"]) as launch:
         launch = replace(launch, command=[*launch, "-client_renegotiation"])
-        options = ["-p", "tls" + version.replace(".", "")] if described else ["--no-guess"]
-        options += ["--random-seed", str(seed)]
-        return libssl_blocks(fuzz(record_handshake(launch, version), settings.seconds, *options))
+        launch = record_handshakes(launch, versions)
+        return libssl_blocks(fuzz(launch, settings.seconds, "--random-seed", str(seed), *options))
 
 
-def measure_depth(settings: Settings, version: str) -> dict[str, str]:
-    pairs = []
+def measure_depth(settings: Settings, versions: tuple[str, ...]) -> dict[str, str]:
+    """Each run starts from a recorded handshake in each of the versions."""
+    own = "tls" + versions[0].replace(".", "") if len(versions) == 1 else "tls"
+    alone, both, one = [], [], []
     for seed in range(1, settings.runs + 1):
-        print(f"TLS {version}: with and without the description, run {seed}", file=sys.stderr)
-        pairs.append((depth(settings, version, seed, True), depth(settings, version, seed, False)))
+        print(f"TLS {', '.join(versions)}: with and without, run {seed}", file=sys.stderr)
+        alone.append(depth(settings, versions, seed, "--no-guess"))
+        both.append(depth(settings, versions, seed, "-p", "tls"))
+        one.append(both[-1] if own == "tls" else depth(settings, versions, seed, "-p", own))
     return {
-        "With the description": spread(pair[0] for pair in pairs),
-        "A recorded handshake alone": spread(pair[1] for pair in pairs),
-        "With / alone": spread((a / b for a, b in pairs), ".2f"),
+        "The recording alone": spread(alone),
+        "With `-p tls`": spread(both),
+        "`-p tls` / alone": spread((a / b for a, b in zip(both, alone)), ".2f"),
+        "With only the recorded versions described": spread(one),
+        "Those / alone": spread((a / b for a, b in zip(one, alone)), ".2f"),
     }
 
 
@@ -88,5 +115,9 @@ def run(settings: Settings) -> None:
     if servers:
         costs = {server.name: measure_cost(settings, server) for server in servers}
         print_table("The cost of a description", costs)
-    depths = {f"TLS {name}": measure_depth(settings, name) for name in settings.tls_versions}
+    recordings: list[tuple[str, ...]] = [(version,) for version in settings.tls_versions]
+    if len(recordings) > 1:
+        recordings.append(settings.tls_versions)
+    depths = {"Recorded: TLS " + " and ".join(versions): measure_depth(settings, versions)
+              for versions in recordings}
     print_table("Blocks of libssl covered in `openssl s_server`", depths)
