@@ -181,13 +181,22 @@ PRINTF(2, 3) static void warn(struct dry_run *run, const char *format, ...) {
     text_complain("warning: ", line);
 }
 
+/* A seed need not come in the state that a message's `expect` was written for, so the reply also
+ * has to be an error in itself. */
+static bool is_error(const struct spec *spec, const struct step *step) {
+    struct step nameless = *step;
+    nameless.name = NULL;
+    return reply_verdict(spec, step) == VERDICT_REFUSED &&
+           reply_verdict(spec, &nameless) == VERDICT_REFUSED;
+}
+
 /* The first of a seed's messages that is refused although more follow, and was not recorded so. */
 static struct obstacle find_refusal(const struct dry_run *run, const struct talk *recorded) {
     for (size_t i = 1; i < run->play.talk.steps.len && i + 1 < recorded->steps.len; i++) {
         const struct step *step = &run->play.talk.steps.items[i];
         const struct reply *reply = last_data(step);
         if (reply && recorded->steps.items[i].replies.len == 0 &&
-            (run->spec ? reply_verdict(run->spec, step) == VERDICT_REFUSED
+            (run->spec ? is_error(run->spec, step)
                        : reply_looks_like_error(buf_view(&reply->data))))
             return (struct obstacle){"was refused", i, .refused = true};
     }

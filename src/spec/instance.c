@@ -214,13 +214,12 @@ void instance_settle(struct instance *instance) {
 }
 
 /* The field that takes what is put in at `offset`: one that may grow, if any touches the place. */
-static size_t field_at(const struct instance *instance, size_t offset, bool inserting) {
+static size_t field_at(const struct instance *instance, size_t offset) {
     size_t found = SIZE_MAX;
     for (size_t i = 0; i < instance->parts.len; i++) {
         const struct part *part = &instance->parts.items[i];
         const struct node *node = instance_node(instance, i);
-        if (!node_is_field(node) || offset < part->offset ||
-            offset >= part->offset + part->len + inserting)
+        if (!node_is_field(node) || offset < part->offset || offset > part->offset + part->len)
             continue;
         found = i;
         if (node->kind == NODE_STRING && !node->size && !node->closed && !node->rule)
@@ -251,16 +250,17 @@ void instance_overwrite(struct instance *instance, struct view bytes) {
     /* The size changes at the end of the edit; the rest of it is then a change in place. */
     size_t at = shared - tail;
     if (bytes.len > old.len) {
-        size_t field = field_at(instance, at, true);
+        size_t field = field_at(instance, at);
         if (field == SIZE_MAX)
             return; /* the message has no field at all */
         buf_reserve(&instance->bytes, 1);
         splice_field(instance, field, at, 0, view_slice(bytes, at, bytes.len - old.len));
         instance->parts.items[field].kept |= instance_node(instance, field)->rule != NULL;
     }
-    while (instance->bytes.len > bytes.len) {
-        size_t field = field_at(instance, at, false);
+    for (size_t field = 0; instance->bytes.len > bytes.len; field++) {
         struct part *part = &instance->parts.items[field];
+        if (at >= part->offset + part->len || !node_is_field(instance_node(instance, field)))
+            continue;
         size_t len = MIN(instance->bytes.len - bytes.len, part->offset + part->len - at);
         splice_field(instance, field, at, len, view_of(NULL, 0));
         part->kept |= instance_node(instance, field)->rule != NULL;

@@ -27,8 +27,10 @@ CASES = [
     ("rtsp", "gstreamer", dict(record_url="rtsp://127.0.0.1/record"),
      dict(PLAY="200", RECORD="200")),
 ]
+# By these servers as they are set up here. test_bundled_options.py has others.
 NOT_ON_OFFER = {
     "smtp": {"STARTTLS", "ATRN", "TURN"},
+    "mqtt": {"CONNECT_METHOD_V5"},
     "memcached": {"binary_sasl_list", "binary_sasl_auth"},
     "http": {"TRACE", "CONNECT", "PATCH"}
     | {"OPTIONS", "POST_FORM", "POST_JSON", "POST_PARTS", "POST_CHUNKED"}  # by nginx, for files

@@ -1,0 +1,199 @@
+"""The messages of bundled descriptions that take another server, or another configuration."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from bench.servers import Server
+from bench.servers.build import unpack
+
+LOGIN = ["--set=user=fuzzing", "--set=password=fuzzing"]
+
+
+def unpacked(*packages):
+    """Debian's packages, in the test's folder, where any user can reach them."""
+    root = unpack(Server(packages[0], "", packages, ".", ""))
+    return Path(shutil.copytree(root, packages[0], symlinks=True)).resolve()
+
+
+def check(backtalk, *args, status=0):
+    """The class of the reply to each message that was understood."""
+    out = backtalk("check", args, status=status).stdout
+    return dict(re.findall(r"^ok +(\S+) +(.*)", out, re.M))
+
+
+def assert_replies(classes, **wanted):
+    assert {message: classes.get(message) for message in wanted} == wanted
+
+
+def add_to(path, text):
+    path.write_text(path.read_text() + text)
+
+
+@pytest.fixture
+def certificate():
+    """With its key."""
+    subprocess.run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+                   " -subj /CN=a -keyout both.pem -out both.pem".split(), check=True)
+    Path("both.pem").chmod(0o600)
+    return Path("both.pem").resolve()
+
+
+def proftpd_with(real_server, *modules):
+    server = real_server("proftpd", stock=True)
+    folder = Path(server.command[0]).parents[1] / "lib/proftpd"
+    if "tls" in modules:
+        shutil.copy(unpacked("proftpd-mod-crypto") / "usr/lib/proftpd/mod_tls.so", folder)
+    loads = "".join(f"LoadModule mod_{module}.c\n" for module in modules)
+    add_to(server.folder / "proftpd.conf", f"ModulePath {folder}\n{loads}")
+    return server
+
+
+def play(backtalk, description, names, *target):
+    """The code of the reply to each message of one path, which is quicker than trying all."""
+    rendered = backtalk("check", description, "--render").stdout
+    steps = [re.search(rf"^> {name} .*\n", rendered, re.M)[0] for name in names.split()]
+    Path("path.talk").write_text("".join(steps))
+    played = backtalk("replay", description, "path.talk", target).stdout
+    return dict(re.findall(r'^> (\w+) .*\n< "(\d{3})', played, re.M))
+
+
+def test_ftp_extensions(backtalk, real_server):
+    server = proftpd_with(real_server, "copy", "digest", "site_misc")
+    add_to(server.folder / "proftpd.conf", "AllowStoreRestart on\n")
+    out = backtalk("check", "-p", "ftp", LOGIN, server.options, "--", server).stdout
+    below = {"AUTH", "PBSZ", "PROT", "CCC", "REIN", "SITE_IDLE"}
+    untested = {"ACCT", "SMNT", "ADAT", "MIC", "CONF", "ENC", "SITE_UMASK"}
+    assert set(re.findall(r"^skipped (\S+)", out, re.M)) == below | untested
+
+
+def test_ftp_inside_tls(backtalk, real_server, certificate):
+    server = proftpd_with(real_server, "tls")
+    add_to(server.folder / "proftpd.conf", f"TLSEngine on\nTLSECCertificateFile {certificate}\n")
+    codes = play(backtalk, ["-p", "ftp", "-p", "tls13", LOGIN],
+                 "AUTH ClientHello Finished USER PASS PBSZ PROT CCC", server.options, "--", server)
+    assert_replies(codes, AUTH="234", PBSZ="200", PROT="200", CCC="200")
+
+
+def test_ftp_starts_again(backtalk):
+    library = unpacked("python3-pyftpdlib") / "usr/lib/python3/dist-packages"
+    codes = play(backtalk, ["-p", "ftp", LOGIN], "USER PASS REIN", f"--env=PYTHONPATH={library}",
+                 "--", "/usr/bin/python3 -m pyftpdlib -i 127.0.0.1 -u fuzzing -P fuzzing".split())
+    assert_replies(codes, REIN="230")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can start pure-ftpd")
+def test_ftp_idle_time(backtalk, real_server):
+    server = real_server("pure-ftpd")
+    codes = play(backtalk, ["-p", "ftp", LOGIN], "USER PASS SITE_IDLE", server.options,
+                 "--", server)
+    assert_replies(codes, SITE_IDLE="200")
+
+
+def test_smtp_starttls(backtalk, real_server, certificate):
+    server = real_server("exim")
+    config = server.folder / "exim.conf"
+    certificate.chmod(0o644)
+    config.write_text(config.read_text().replace("tls_advertise_hosts =",
+                                                 f"tls_certificate = {certificate}"))
+    classes = check(backtalk, "-p", "smtp", "--set=domain=example.test", server.options,
+                    "--", server)
+    assert_replies(classes, STARTTLS="220")
+
+
+def test_mqtt_enhanced_authentication(backtalk, real_server, build_target):
+    server = real_server("mosquitto", stock=True)
+    plugin = build_target("mqtt_method", "-shared", "-fPIC", plain=True)
+    add_to(server.folder / "mosquitto.conf", f"plugin {plugin}\n")
+    classes = check(backtalk, "-p", "mqtt", "--set=version=5", server.options, "--", server)
+    assert_replies(classes, CONNECT_METHOD_V5="AUTH", AUTH_CONTINUE_V5="CONNACK",
+                   AUTH_AGAIN_V5="AUTH")
+
+
+def test_memcached_login(backtalk, real_server):
+    server = real_server("memcached")
+    plugins = unpacked("libsasl2-modules") / "usr/lib/x86_64-linux-gnu/sasl2"
+    Path("memcached.conf").write_text("mech_list: plain\n")
+    env = [f"--env=SASL_PATH={plugins}", f"--env=SASL_CONF_PATH={Path.cwd()}"]
+    # With logins, the server takes no text commands.
+    classes = check(backtalk, "-p", "memcached", env, server.options, "--", server, "-S", status=3)
+    assert_replies(classes, binary_sasl_list="0000", binary_sasl_auth="0020")  # no such account
+
+
+def test_http_trace_connect_and_patch(backtalk):
+    root = unpacked("apache2-bin", "libapr1", "libaprutil1")
+    modules = ["mpm_prefork", "authz_core", "actions", "alias", "cgi", "dir", "proxy",
+               "proxy_connect"]
+    Path("index.html").write_text("hello\n")
+    Path("patch").write_text("#!/bin/sh\ncat >/dev/null\nprintf 'Status: 204\\n\\n'\n")
+    Path("patch").chmod(0o755)
+    Path("apache.conf").write_text("".join(
+        f"LoadModule {name}_module {root}/usr/lib/apache2/modules/mod_{name}.so\n"
+        for name in modules
+    ) + f"""
+        Listen 127.0.0.1:8080
+        ServerName localhost
+        User #65534
+        Group #65534
+        PidFile pid
+        ErrorLog log
+        DocumentRoot {Path.cwd()}
+        ScriptAlias /patch {Path.cwd()}/patch
+        Script PUT /patch
+        Script PATCH /patch
+        ProxyRequests On
+        AllowCONNECT 8080
+    """)
+    classes = check(backtalk, "-p", "http", "--set=host=127.0.0.1",
+                    f"--env=LD_LIBRARY_PATH={root}/usr/lib/x86_64-linux-gnu",
+                    "--", root / "usr/sbin/apache2", "-X", "-d", Path.cwd(), "-f", "apache.conf")
+    assert_replies(classes, TRACE="200", CONNECT="403", PATCH="204")
+
+
+def test_websocket(backtalk, real_server):
+    server = real_server("lighttpd")
+    add_to(server.folder / "lighttpd.conf", """
+        server.modules += ("mod_wstunnel")
+        wstunnel.server = ("" => (("host" => "127.0.0.1", "port" => 8080)))
+    """)
+    classes = check(backtalk, "-p", "http", server.options, "--", server)
+    assert_replies(classes, WEBSOCKET="101", WEBSOCKET_PING='"\\x8a\\x05hello"')
+
+
+def test_sip_dialogs(backtalk, real_server):
+    server = real_server("kamailio")
+    config = server.folder / "kamailio.cfg"
+    # The callee: it knows a dialog by the tag that it gave out, and a CANCEL by its transaction.
+    config.write_text(config.read_text().replace('loadmodule "sl.so"', """
+        modparam("pv", "shvset", "tag=s:none")
+        loadmodule "tm.so"
+        loadmodule "tmx.so"
+        loadmodule "sl.so"
+    """).replace('} else if (lookup("location")) {', """
+        } else if (method == "ACK") {
+            exit;
+        } else if (method == "CANCEL") {
+            if (t_lookup_cancel()) sl_send_reply("200", "OK");
+            else sl_send_reply("481", "No Such Transaction");
+        } else if ($tt != $null && $tt == $shv(tag)) {
+            sl_send_reply("200", "OK");
+        } else if ($tt != $null) {
+            sl_send_reply("481", "No Such Dialog");
+        } else if (t_newtran()) {
+            $shv(tag) = $ltt(t);
+            t_reply("200", "OK");
+        } else if (lookup("location")) {
+    """))
+    classes = check(backtalk, "-p", "sip", server.options, "--", server)
+    assert_replies(classes, **dict.fromkeys(
+        "INVITE CANCEL PRACK BYE REINVITE UPDATE INFO REFER NOTIFY UNSUBSCRIBE".split(), "200"))
+
+
+def test_rtsp_digest_login(backtalk, real_server):
+    server = real_server("gstreamer")
+    classes = check(backtalk, "-p", "rtsp", LOGIN, server.options, "--", server, "fuzzing")
+    assert_replies(classes, CHALLENGE="401", DESCRIBE="200", PLAY="200")
