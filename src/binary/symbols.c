@@ -33,7 +33,7 @@ struct symbols {
     VEC(struct place *) places;
     VEC(struct unit_range) units; /* filled at the first need */
     Dwarf_Die recent;       /* the function of the last look-up, which is often that of the next */
-    VEC(struct span) spans; /* of the symbols, in order; likewise */
+    VEC(struct span) spans; /* of the symbols, in order; filled at the first need */
     struct strings names;
 };
 

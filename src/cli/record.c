@@ -78,7 +78,7 @@ static bool start(struct recording *recording, struct error *err) {
     const struct options *options = recording->options;
     struct executor_config *target = &recording->target;
     *target = options_target(options);
-    target->kind = target->kind ? target->kind : EXECUTOR_FORK;
+    target->kind = executor_kind_for_replay(target);
     target->seed = options_given(options, "--random-seed") ? target->seed : DEFAULT_SEED;
     target->timeout_ms = target->timeout_ms ? target->timeout_ms : DEFAULT_TIMEOUT_MS;
     if (recording->spec && spec_has_layer(recording->spec))

@@ -35,6 +35,13 @@ static const char *obstacle_in_program(const struct executor_config *config) {
     return obstacle;
 }
 
+enum executor_kind executor_kind_for_replay(const struct executor_config *config) {
+    if (config->kind != EXECUTOR_AUTO)
+        return config->kind;
+    bool is_program = !config->remote.address && config->argv && *config->argv;
+    return is_program && obstacle_in_program(config) ? EXECUTOR_SOCKET : EXECUTOR_FORK;
+}
+
 /* A target that starts in neither way is explained by the first. */
 static struct executor *start_fastest(struct executor_config *config, struct error *err) {
     const char *obstacle = obstacle_in_program(config);

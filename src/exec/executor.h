@@ -126,6 +126,9 @@ enum { EXECUTOR_MAX_BATCH = 256, EXECUTOR_MAX_DEPTH = 64 };
 /* With the defaults in place of its zeros. */
 struct executor_config executor_config_complete(const struct executor_config *config);
 
+/* For a few cases, which are not worth a vetting: `fork` in place of `auto`, if the program can. */
+enum executor_kind executor_kind_for_replay(const struct executor_config *config);
+
 /* Starts the target and waits until it listens. The error for a target that is missing, exits,
  * never listens or never reads gives the cause and the tail of its output. EXECUTOR_AUTO takes the
  * fastest kind under which it starts; vet.h goes on from there. */

@@ -137,6 +137,8 @@ static enum rest rest_in(pid_t task, uint64_t number, const uint64_t *args) {
 
 enum rest calls_rest(struct buf *text, pid_t task) {
     char *at = (char *)proc_read(text, task, "syscall");
+    if (strncmp(at, "running", strlen("running")) == 0)
+        return REST_OVER;
     uint64_t number = strtoull(at, &at, 10), args[5];
     for (size_t i = 0; i < COUNT_OF(args); i++)
         args[i] = strtoull(at, &at, 16);

@@ -16,6 +16,7 @@ enum rest {
     REST_WAITS,
     REST_LINGERS, /* for input, but for half a second at most */
     REST_DOZES,   /* for nothing but time */
+    REST_OVER,    /* it has just woken */
 };
 
 /* How a task that sleeps does so. */

@@ -53,8 +53,8 @@ void origin_await(struct origin *origin, pid_t process) {
     origin->entry = auxiliary(buf_view(&origin->text), AT_ENTRY);
     origin->descriptors = count_descriptors(process);
     origin->first_word = ptrace(PTRACE_PEEKTEXT, process, origin->entry, NULL);
-    bool has_loader = auxiliary(buf_view(&origin->text), AT_BASE);
-    origin->unfit = !has_loader || !put_code(origin, process, TRAP);
+    origin->has_loader = auxiliary(buf_view(&origin->text), AT_BASE);
+    origin->unfit = !put_code(origin, process, TRAP);
     origin->awaited = origin->unfit ? 0 : process;
 }
 
@@ -64,6 +64,8 @@ static uint64_t id_address(const struct origin *origin) {
 
 /* What a library has opened or shared so far would carry one case over into the next. */
 static bool is_fit(struct origin *origin, pid_t process) {
+    if (!origin->has_loader)
+        return true;
     return count_descriptors(process) == origin->descriptors &&
            !strstr(proc_read(&origin->text, process, "maps"), " rw-s ") &&
            !syscall(SYS_get_robust_list, process, &origin->robust_list, &origin->robust_list_len) &&
@@ -110,16 +112,19 @@ static long call(const struct origin *origin, pid_t process, long number, const 
 
 /* As libc's fork() does it, but for the parent. */
 pid_t origin_fork(struct origin *origin) {
-    const uint64_t flags = CLONE_PARENT | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | SIGCHLD;
+    uint64_t flags = CLONE_PARENT | SIGCHLD;
+    if (origin->has_loader)
+        flags |= CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID;
     if (!put_code(origin, origin->held, CALL_AND_TRAP))
         return 0;
     origin->forks++;
     pid_t child =
         (pid_t)call(origin, origin->held, SYS_clone, (uint64_t[]){flags, 0, 0, id_address(origin)});
     const uint64_t robust_list[4] = {origin->robust_list, origin->robust_list_len};
-    bool born = child > 0 && await_stop(child, &(int){0}) && setpgid(child, child) == 0 &&
-                call(origin, child, SYS_set_robust_list, robust_list) == 0 &&
-                ready_at_entry(origin, child);
+    bool born =
+        child > 0 && await_stop(child, &(int){0}) && setpgid(child, child) == 0 &&
+        (!origin->has_loader || call(origin, child, SYS_set_robust_list, robust_list) == 0) &&
+        ready_at_entry(origin, child);
     if (child > 0 && !born)
         kill(child, SIGKILL);
     return born ? child : 0;

@@ -18,6 +18,7 @@ struct origin {
     long first_word; /* of code there */
     size_t descriptors;
     struct user_regs_struct registers;
+    bool has_loader; /* which has told the kernel of the first thread by then */
     uint64_t robust_list, robust_list_len;
     struct buf text;
 };

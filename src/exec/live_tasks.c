@@ -16,8 +16,8 @@
 
 enum { MAX_TASKS = 4096, PAGE = 4096, EVENTS_AT_A_TIME = 256 };
 
-/* Enough for a delay after a failed login, and few for a loop that sleeps for ever. */
-enum { HURRIES_PER_STEP = 8, HURRIES_PER_THREAD_AT_START = 1 };
+/* Enough for a failed login or for a Go panic, and few for a loop that sleeps for ever. */
+enum { HURRIES_PER_STEP = 12, HURRIES_PER_THREAD_AT_START = 1 };
 
 /* Breakpoints in every library do not pay in a sandbox that is soon built anew. */
 enum { FORKS_BEFORE_PREPARING = 8 };
@@ -342,6 +342,7 @@ bool tasks_hurry(struct tasks *tasks, bool unanswered) {
     VEC_EACH (task, &tasks->list) {
         if (task->step_ns)
             task->rest = calls_rest(&tasks->text, task->id);
+        any |= task->step_ns && task->rest == REST_OVER;
         if (!is_to_be_hurried(task, unanswered))
             continue;
         task->hurries -= task->hurries > 0;

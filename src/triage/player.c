@@ -29,8 +29,7 @@ struct player *player_new(const struct executor_config *target, const struct spe
     struct player *player = NEW(struct player);
     *player = (struct player){.config = *target, .spec = spec, .tracer = tracer};
     player->config.full_reports = true;
-    if (target->kind == EXECUTOR_AUTO)
-        player->config.kind = EXECUTOR_FORK;
+    player->config.kind = executor_kind_for_replay(target);
     if (!target->timeout_ms)
         player->config.timeout_ms = DEFAULT_TIMEOUT_MS;
     return player;

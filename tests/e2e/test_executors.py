@@ -47,6 +47,7 @@ def test_auto_takes_sockets_for_a_static_program(each_backtalk, build_target):
                         status=FOUND_OR_NOT)
     assert "socket executor: the program is linked statically" in run.stderr
     assert stats()["coverage_source"] == "breakpoints" and stats()["blocks"] > 0
+    assert each_backtalk("replay", "seed.talk", "--", static, 7001).stdout.endswith("passed\n")
 
 
 @pytest.mark.parametrize("build", ["clang", "stock"])
