@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/strings.h"
+#include "binary/image.h"
 #include "binary/layout.h"
 
 #include <dlfcn.h>
@@ -29,6 +30,7 @@ struct symbols {
     Dwfl_Module *module; /* NULL if the file cannot be read */
     Dwarf_Addr start;
     bool lines;
+    bool is_go;           /* whose names have dots of their own */
     struct map by_offset; /* into places */
     VEC(struct place *) places;
     VEC(struct unit_range) units; /* filled at the first need */
@@ -53,6 +55,15 @@ static int find_debug_file(Dwfl_Module *module, void **user, const char *name, D
     return fd;
 }
 
+static bool is_go(const char *path) {
+    struct image image;
+    if (!image_open(&image, path, &(struct error){0}))
+        return false;
+    bool found = image_section(&image, ".go.buildinfo").bytes.len;
+    image_close(&image);
+    return found;
+}
+
 struct symbols *symbols_open(const char *path, bool lines) {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_debug_file};
     struct symbols *symbols = NEW(struct symbols);
@@ -67,6 +78,7 @@ struct symbols *symbols_open(const char *path, bool lines) {
         close(fd);
         return symbols;
     }
+    symbols->is_go = is_go(path);
     void **user;
     dwfl_module_info(symbols->module, &user, &symbols->start, NULL, NULL, NULL, NULL, NULL);
     *user = symbols;
@@ -113,7 +125,7 @@ static void cut_parameters(char *name) {
 static const char *keep_name(struct symbols *symbols, const char *symbol) {
     if (!symbol || !*symbol)
         return NULL;
-    char *name = view_to_text(view_of(symbol, 1 + strcspn(symbol + 1, ".@")));
+    char *name = view_to_text(view_of(symbol, 1 + strcspn(symbol + 1, symbols->is_go ? "" : ".@")));
     char *plain = strncmp(name, "_Z", 2) == 0 ? demangle(name) : NULL;
     if (plain) {
         cut_parameters(plain);

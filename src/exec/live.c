@@ -202,11 +202,12 @@ bool live_can_run(const struct step *step) {
            (step->kind != STEP_WAIT || step->wait_ms <= SILENCE_S * 1000 / 2);
 }
 
-/* A sanitizer's report is the last thing that the target wrote. */
+/* A sanitizer's report, or Go's of a panic, is the last thing that the target wrote. */
 static struct view find_report(struct view output) {
     struct view rest = output, line, report = {0};
     for (struct view from = rest; text_next_line(&rest, &line); from = rest)
-        if (view_find(line, view_of_text(": runtime error: ")) != SIZE_MAX ||
+        if (view_starts_with(line, view_of_text("panic: ")) ||
+            view_find(line, view_of_text(": runtime error: ")) != SIZE_MAX ||
             (view_starts_with(line, view_of_text("==")) &&
              view_find(line, view_of_text("Sanitizer: ")) != SIZE_MAX))
             report = from;

@@ -70,6 +70,8 @@ static struct view first_word(struct view text) {
 }
 
 static struct view kind_in_line(struct view line) {
+    if (view_starts_with(line, view_of_text("panic: ")))
+        return view_of_text("panic");
     if (take_after(&line, ": runtime error: "))
         for (size_t i = 0; i < COUNT_OF(undefined); i++)
             if (!*undefined[i].text || view_find(line, view_of_text(undefined[i].text)) != SIZE_MAX)

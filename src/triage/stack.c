@@ -17,7 +17,7 @@ enum { MAX_FILES = 256, ENOUGH_OWN_FRAMES = 3 };
 #define TOOL_FUNCTIONS                                                                             \
     "@(?(* )__@(asan|ubsan|lsan|msan|tsan|sanitizer|interception)@(_|::)*|"                        \
     "__?(_)interceptor_*|operator @(new|delete)*|backtalk_@(flight|state))"
-#define SYSTEM_FUNCTIONS "@(_start|__libc_*)"
+#define SYSTEM_FUNCTIONS "@(_start|__libc_*|runtime.*)"
 #define SYSTEM_HEADERS "*/include/@(*/bits|c++)/*"
 
 struct file {

@@ -210,6 +210,7 @@ static void kinds_come_from_reports(void **state) {
         {"==7==ERROR: AddressSanitizer: negative-size-param: (size=-1)", "negative-size-param"},
         {"a.c:3:9: runtime error: index 9 out of bounds for type 'int[2]'", "out-of-bounds-index"},
         {"a.c:3:9: runtime error: something new", "undefined-behavior"},
+        {"panic: runtime error: index out of range [-1]", "panic"},
         {"ERROR: AddressSanitizer: a/../../b", "a"},
     };
     char kind[KIND_MAX + 1];
