@@ -28,7 +28,9 @@ enum {
     LONGEST_PAUSE_NS = 5000000,
     PAUSE_PART = 8,          /* of the time waited so far, which bounds what a pause can waste */
     LOOK_EVERY_NS = 2000000, /* at least, while tasks keep stopping for us */
-    SLOW_YIELD_NS = 500000,
+    SLOW_YIELD_NS = 1000000,
+    SLOW_YIELD_WEIGHT = 4, /* against a quick one, since the target too may take that long */
+    MOST_CROWDING = 12,
     CROWDED_FOR_NS = 1000 * 1000 * 1000,
     WEIGH_EVERY_MS = 2,
     STARTS_PER_SANDBOX = 2000, /* what the target writes as it starts piles up, as in a log */
@@ -41,6 +43,7 @@ struct agent {
     struct tasks tasks;
     struct helpers_watch helpers;
     int stops; /* readable when a task has stopped or ended */
+    int crowding;
     uint64_t crowded_until_ns;
 
     struct changes changes;
@@ -93,8 +96,12 @@ static void await_next_stop(struct agent *agent) {
         return;
     }
     sched_yield();
-    if (clock_now_ns() - now_ns > SLOW_YIELD_NS)
+    bool was_slow = clock_now_ns() - now_ns > SLOW_YIELD_NS;
+    agent->crowding = MAX(agent->crowding + (was_slow ? SLOW_YIELD_WEIGHT : -1), 0);
+    if (agent->crowding > MOST_CROWDING) {
+        agent->crowding = MOST_CROWDING;
         agent->crowded_until_ns = now_ns + CROWDED_FOR_NS;
+    }
 }
 
 /* A look costs as much as several breakpoints, so while those keep coming there is none. */
