@@ -79,6 +79,14 @@ bool helpers_busy(pid_t keeper, struct helpers_watch *watch) {
     return keeper > 0 && look(keeper, watch, &(struct survey){0});
 }
 
+bool helpers_awake(pid_t keeper) {
+    struct helpers_watch watch = {0};
+    struct survey survey = {0};
+    look(keeper, &watch, &survey);
+    buf_free(&watch.text);
+    return survey.awake;
+}
+
 bool helpers_run(pid_t keeper) {
     struct helpers_watch watch = {0};
     struct survey survey = {0};

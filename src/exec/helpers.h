@@ -20,3 +20,5 @@ struct helpers_watch {
 
 /* Whether any of them is awake, or has run since the last look. */
 bool helpers_busy(pid_t keeper, struct helpers_watch *watch);
+/* Only the first of those. */
+bool helpers_awake(pid_t keeper);

@@ -155,8 +155,10 @@ static bool await_start(struct link *link, struct error *err) {
             return explain_failure(link, err);
         if (status.all_ended)
             return launch_explain_exit(&link->launch, status.wait_status, err);
-        if (now_ms - stirred_ms > QUIET_START_MS || now_ms - began_ms > BUSY_START_MS)
-            return explain_silence(link, now_ms - stirred_ms <= QUIET_START_MS, err);
+        /* On a crowded machine, it may only have had no turn. */
+        bool quiet = now_ms - stirred_ms > QUIET_START_MS && !process_is_awake(link->process);
+        if (quiet || now_ms - began_ms > BUSY_START_MS)
+            return explain_silence(link, !quiet, err);
     }
     return true;
 }

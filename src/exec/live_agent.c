@@ -206,7 +206,7 @@ static enum agent_start await_ready(struct agent *agent) {
         } else {
             stirred = false;
         }
-        bool idles = activity.most_ns < IDLER_NS;
+        bool idles = !activity.awake && activity.most_ns < IDLER_NS;
         bool knocks = agent->greeting.dialled.transport && !agent->config.client;
         if (waited_ms > (knocks || idles ? QUIET_START_MS : START_MS) ||
             (now_ns - stirred_ns) / 1000000 > QUIET_START_MS)

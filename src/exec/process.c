@@ -182,6 +182,10 @@ void process_await_helpers(struct process *process, uint32_t longest_ms) {
     buf_free(&watch.text);
 }
 
+bool process_is_awake(const struct process *process) {
+    return helpers_awake(process->supervisor);
+}
+
 void process_free(struct process *process) {
     if (!process)
         return;

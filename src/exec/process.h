@@ -49,5 +49,8 @@ void process_forget_output(struct process *process);
 /* Returns when the helpers have come to rest, or after that long. */
 void process_await_helpers(struct process *process, uint32_t longest_ms);
 
+/* Whether any of its threads, or a helper's, runs or waits for a processor. */
+bool process_is_awake(const struct process *process);
+
 /* Kills whatever is left, and waits until it is gone. */
 void process_free(struct process *process);
