@@ -5,6 +5,9 @@
 
 #include <math.h>
 
+/* Batches are shorter where a case is dear, and running one twice would cost more than it saves. */
+enum { LEAST_LIMIT_TO_GUESS = 2000 };
+
 void batch_free(struct batch *batch) {
     for (size_t i = 0; i < EXECUTOR_MAX_BATCH; i++)
         trial_free(&batch->trials[i]);
@@ -120,13 +123,19 @@ static bool run_alone(struct batch *batch, size_t index, struct error *err) {
     return true;
 }
 
-static bool run_together(struct batch *batch, const size_t *indices, size_t count,
-                         struct error *err) {
+/* Adds the trials whose dependent fields turn out wrong to `alone`. */
+static bool run_together(struct batch *batch, const size_t *indices, size_t count, size_t *alone,
+                         size_t *alone_count, struct error *err) {
     const struct result *results = runner_run(batch->runner, err);
     for (size_t i = 0; results && i < count; i++) {
         struct trial *trial = &batch->trials[indices[i]];
         if (results[i].outcome == OUTCOME_SKIPPED)
             continue;
+        if (needs_play(batch, trial) &&
+            !runner_guessed_right(batch->runner, trial->draft.steps.items, &results[i])) {
+            alone[(*alone_count)++] = indices[i];
+            continue;
+        }
         inspect(batch, indices[i], trial->draft.steps.items, &results[i]);
         if (!results[i].crash)
             continue;
@@ -143,15 +152,18 @@ static bool run_all(struct batch *batch, struct error *err) {
     size_t together_count = 0;
     size_t alone_count = 0;
     for (size_t i = 0; i < batch->len; i++) {
-        const struct trial *trial = &batch->trials[i];
+        struct trial *trial = &batch->trials[i];
         batch->prospects[i] = (struct prospect){0};
-        if (needs_play(batch, trial))
+        bool dependent = needs_play(batch, trial);
+        if (dependent)
+            trial_settle(trial);
+        if (dependent && (batch->limit < LEAST_LIMIT_TO_GUESS || !runner_may_guess(batch->runner)))
             alone[alone_count++] = i;
         else if (runner_add(batch->runner, trial->draft.steps.items, trial->draft.steps.len,
                             flags_of(trial)))
             together[together_count++] = i;
     }
-    if (!run_together(batch, together, together_count, err))
+    if (!run_together(batch, together, together_count, alone, &alone_count, err))
         return false;
     for (size_t i = 0; i < alone_count && !batch->stopping; i++)
         if (!run_alone(batch, alone[i], err))

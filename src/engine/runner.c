@@ -125,6 +125,37 @@ bool runner_needs_play(const struct runner *runner, const struct step *steps, si
     return false;
 }
 
+enum { MAX_GUESS_CREDIT = 32, RETRY_GUESS_ONE_IN = 32 };
+
+bool runner_may_guess(struct runner *runner) {
+    if (spec_has_layer(runner->spec) || executor_target(runner->executor)->replays_states)
+        return false; /* the steps go one at a time in any case */
+    return runner->guess_credit >= 0 || ++runner->guesses_declined % RETRY_GUESS_ONE_IN == 0;
+}
+
+bool runner_guessed_right(struct runner *runner, const struct step *steps,
+                          const struct result *result) {
+    size_t end = result->step_count;
+    while (end && !is_dependent(runner, &steps[end - 1]))
+        end--;
+    context_copy(runner->live, runner->context);
+    bool right = true;
+    for (size_t i = 0; i < end; i++) {
+        right = !context_finds_stale(runner->live, &steps[i]);
+        if (!right || i + 1 == end)
+            break;
+        context_sent_step(runner->live, &steps[i]);
+        for (size_t k = 0; k < result->steps[i].reply_count; k++) {
+            const struct reply_view *reply = &result->steps[i].replies[k];
+            if (reply->kind != REPLY_CLOSED)
+                context_reply(runner->live, reply->connection, reply->data);
+        }
+    }
+    runner->guess_credit = right ? MIN(runner->guess_credit + 1, (int)MAX_GUESS_CREDIT)
+                                 : MAX(runner->guess_credit - 1, -2);
+    return right;
+}
+
 /* The steps to replay and then these, valid until the next call. */
 static const struct step *after_replay(struct runner *runner, const struct step *steps,
                                        size_t count) {

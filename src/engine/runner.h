@@ -28,6 +28,8 @@ struct runner {
     VEC(struct step) steps; /* borrowed: those to replay, and then the case's */
     size_t replayed;
     size_t batched;
+    int guess_credit; /* right guesses less wrong ones, within bounds */
+    unsigned guesses_declined;
     struct result results[EXECUTOR_MAX_BATCH];
 
     uint64_t work_ns; /* what all cases have cost, from counted work */
@@ -54,6 +56,13 @@ void runner_aim(struct runner *runner, struct node *prefix);
 
 /* Whether any of the steps is computed from what comes before it, and so needs runner_play(). */
 bool runner_needs_play(const struct runner *runner, const struct step *steps, size_t count);
+
+/* Dependent fields often hold the right values already, and a batch is cheaper than runner_play().
+ * So such a case may go into one on trial, as long as most do. Its result counts only if
+ * runner_guessed_right(). */
+bool runner_may_guess(struct runner *runner);
+bool runner_guessed_right(struct runner *runner, const struct step *steps,
+                          const struct result *result);
 
 /* As executor_add() and executor_run(). */
 MUST_USE bool runner_add(struct runner *runner, const struct step *steps, size_t count,

@@ -157,17 +157,23 @@ bool context_knows(const struct context *context, const struct message *message)
     return true;
 }
 
-bool context_refresh(const struct context *context, struct step *step) {
+/* If so, the scratch instance holds the step as it should be. */
+bool context_finds_stale(const struct context *context, const struct step *step) {
     const struct message *message = spec_find_message(context->spec, step->name);
     struct instance *instance = &context->spec->scratch->context_message;
     if (!message || !(message->reads_sent || message->reads_replies) ||
         !instance_from_step(instance, context->spec, step))
         return false;
     instance_render(instance, context);
-    if (step->kind == STEP_OPEN ? instance_number(instance, 1) == (step->to ? step->to->port : 0)
-                                : view_equals(buf_view(&instance->bytes), buf_view(&step->data)))
+    return step->kind == STEP_OPEN
+               ? instance_number(instance, 1) != (step->to ? step->to->port : 0)
+               : !view_equals(buf_view(&instance->bytes), buf_view(&step->data));
+}
+
+bool context_refresh(const struct context *context, struct step *step) {
+    if (!context_finds_stale(context, step))
         return false;
-    instance_to_step(instance, step);
+    instance_to_step(&context->spec->scratch->context_message, step);
     return true;
 }
 

@@ -33,6 +33,9 @@ bool context_knows(const struct context *context, const struct message *message)
  * step's message has reads_sent or reads_replies. */
 bool context_refresh(const struct context *context, struct step *step);
 
+/* Whether context_refresh() would change the step. */
+bool context_finds_stale(const struct context *context, const struct step *step);
+
 /* For the one who stands between a conversation and the wire, where spec_has_layer(). The first
  * replaces `wire` with a step's bytes as they are to be sent, and the second appends what the
  * target's bytes mean to `plain`. Both also take in what passes, as context_observe() does. */
