@@ -60,6 +60,8 @@ struct channel_case {
     uint32_t size; /* with its steps */
     uint16_t flags;
     uint16_t step_count;
+    uint16_t site; /* unless 0, only comparisons whose site has these low bits are wanted */
+    uint16_t unused[3];
 };
 
 enum channel_action {

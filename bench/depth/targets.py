@@ -42,8 +42,10 @@ FTPD = Server(  # GNU's, which only root can start
     env=OWN_ACCOUNTS,
     recipe=Recipe(
         package="inetutils",
-        configure="./configure --disable-clients --disable-servers --enable-ftpd --without-pam"
-        " --without-wrap --with-path-ftpchroot=ftpchroot",
+        # With one date for all files, make does not run autoconf after Debian's patches.
+        configure="find . -exec touch -r configure {} +; ./configure --disable-clients"
+        " --disable-servers --enable-ftpd --without-pam --without-wrap"
+        " --with-path-ftpchroot=ftpchroot",
         make="for part in lib libinetutils libls ftpd; do make -C $part; done",
         product="ftpd/ftpd",
     ),

@@ -12,6 +12,7 @@ KEPT bool comparing;
 
 static KEPT_ARRAY struct record_comparison logged[MOST_PER_STEP];
 static KEPT size_t logged_count;
+static KEPT uint16_t only_site;
 static KEPT uint64_t steps_collected;
 static KEPT_ARRAY uint8_t site_counts[SITE_SLOTS];
 static KEPT_ARRAY uint32_t seen[SEEN_SLOTS];
@@ -25,8 +26,12 @@ static uint8_t *count_of(uint32_t site) {
     return &site_counts[mix(0, site) % SITE_SLOTS];
 }
 
+void compare_begin_case(uint16_t site) {
+    only_site = site;
+}
+
 static bool has_room(uintptr_t pc) {
-    return logged_count < MOST_PER_STEP && *count_of(pc) < MOST_PER_SITE;
+    return (!only_site || (uint16_t)pc == only_site) && logged_count < MOST_PER_STEP && *count_of(pc) < MOST_PER_SITE;
 }
 
 /* Takes a hash of the operands. Each step leaves marks of its own, so `seen` needs no clearing.

@@ -110,6 +110,7 @@ enum channel_outcome play_case(const struct channel_case *header) {
     results_begin_case();
     ending_begin_case();
     memory_begin_case();
+    compare_begin_case(header->site);
     watchdog_begin_case();
 
     const struct channel_step *step = (const void *)(header + 1);

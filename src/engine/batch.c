@@ -72,13 +72,15 @@ static void inspect(struct batch *batch, size_t index, const struct step *steps,
                     const struct result *result) {
     const struct trial *trial = &batch->trials[index];
     struct prospect *prospect = &batch->prospects[index];
-    strategies_count(batch->maker->strategies, trial->message, trial->strategy,
-                     result_cost_ns(result));
+    uint64_t price_ns = runner_price(batch->runner, result);
+    strategies_count(batch->maker->strategies, trial->message, trial->strategy, price_ns);
+    corpus_note_price(batch->corpus, price_ns);
+    batch->harvest.price_ns += price_ns;
     batch->harvest.execs++;
     struct venture venture = venture_of(batch, trial, steps, result->step_count);
     uint64_t measured_ns = result->crash ? 0 : result->elapsed_ns; /* the toll has a crash's */
     wary_learn(&batch->wary, &venture, result->crash,
-               batch->repeatable ? result_cost_ns(result) : measured_ns);
+               batch->runner->repeatable ? result_cost_ns(result) : measured_ns);
     if (!result->crash)
         toll_count_calm(&batch->toll, result->elapsed_ns);
     for (size_t i = 0; i < result->step_count; i++) {
@@ -104,7 +106,7 @@ static void inspect(struct batch *batch, size_t index, const struct step *steps,
 }
 
 static unsigned flags_of(const struct trial *trial) {
-    return trial->edit ? CASE_COMPARISONS : 0;
+    return trial->edit ? case_watching(trial->edit->site) : 0;
 }
 
 /* A mutated step has been computed from the prefix already. */
@@ -250,7 +252,7 @@ static void settle_toll(struct batch *batch) {
     struct executor_stats stats = {0};
     executor_stats(batch->runner->executor, &stats);
     int64_t cost_ns = toll_settle(&batch->toll, stats.run_ns);
-    if (!batch->repeatable)
+    if (!batch->runner->repeatable)
         wary_charge(&batch->wary, cost_ns);
     batch->offered_ns = 0;
 }

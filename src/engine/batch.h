@@ -10,6 +10,7 @@ struct harvest {
     uint64_t execs;
     uint64_t finds;
     uint64_t crashes;
+    uint64_t price_ns; /* without the reruns */
     double gain;
 };
 
@@ -19,7 +20,6 @@ struct batch {
     struct runner *runner;
     struct trial_maker *maker;
     struct solver *solver;
-    bool repeatable; /* costs come from counted work */
     uint64_t (*now_ns)(void);
     struct wary wary;
     struct toll toll;

@@ -5,6 +5,9 @@
 /* Leaves room for the steps of any case, within those that a file can hold. */
 enum { MAX_QUEUED_DEPTH = TALK_MAX_STEPS / 2 };
 
+/* A step is dear if it costs this many usual cases. One that brought an edge may cost more. */
+enum { DEAR = 6, DEAR_FOR_AN_EDGE = 24, DRAWS = 4 };
+
 void corpus_init(struct corpus *corpus, const struct engine_config *config) {
     const struct target_info *target = executor_target(config->executor);
     *corpus = (struct corpus){
@@ -61,7 +64,6 @@ static struct node *add_node(struct corpus *corpus, struct node *parent, const s
                              size_t index, bool mutated, enum merit *merit) {
     const struct step_result *result = &take->result.steps[index];
     struct node *node = tree_add(&corpus->tree, parent, &take->talk.steps.items[index]);
-    node->cost_ns = step_cost_ns(result);
     node->after.ended =
         take->result.outcome == OUTCOME_EXITED && index + 1 == take->result.step_count;
     if (corpus->states.spec && step_is_message(&node->step))
@@ -115,6 +117,8 @@ struct admission corpus_admit(struct corpus *corpus, struct node *prefix, const 
     size_t room = (size_t)TALK_MAX_STEPS + 1 - prefix->depth;
     count = MAX(count, MIN(MIN(claim->least_steps, room), result_sound_steps(result)));
 
+    /* A seed meets the target cold, so its time says little. */
+    double slowness = claim->seed ? 1 : take->slowness;
     struct admission admission = {0};
     struct node *node = prefix;
     for (size_t i = 0; i < count; i++) {
@@ -122,8 +126,10 @@ struct admission corpus_admit(struct corpus *corpus, struct node *prefix, const 
         enum merit merit = merit_of(corpus, &steps[i], step);
         struct node *parent = node;
         node = tree_find(&corpus->tree, parent, &steps[i]);
-        if (!node)
+        if (!node) {
             admission.last = node = add_node(corpus, parent, take, i, mutated, &merit);
+            node->cost_ns = (uint32_t)MIN(step_cost_ns(step) * slowness, (double)UINT32_MAX);
+        }
         if (i + 1 == claim->least_steps || claim->seed)
             merit = MAX(merit, claim->merit);
         admission.merit = MAX(admission.merit, merit);
@@ -154,12 +160,26 @@ static const struct node *any_of(const struct node_list *list, struct rng *rng) 
     return list->len ? list->items[rng_below(rng, list->len)] : NULL;
 }
 
+/* Each case moves the median a little towards itself. */
+void corpus_note_price(struct corpus *corpus, uint64_t price_ns) {
+    uint64_t nudge = corpus->usual_ns / 1024 + 1;
+    if (!corpus->usual_ns)
+        corpus->usual_ns = price_ns;
+    else
+        corpus->usual_ns += price_ns > corpus->usual_ns ? nudge : -nudge;
+}
+
+bool corpus_affords(const struct corpus *corpus, const struct node *node, struct rng *rng) {
+    uint64_t most_ns = corpus->usual_ns * (node->merit >= MERIT_EDGE ? DEAR_FOR_AN_EDGE : DEAR);
+    return node->seed || node->cost_ns <= most_ns || rng_below(rng, node->cost_ns) < most_ns;
+}
+
 static double appeal(const struct node *node) {
     return (node->fields.message ? node->fields.message->weight : 1) *
            (node->owned_edges || node->seed ? 4 : 1);
 }
 
-const struct node *corpus_draw_message(const struct corpus *corpus, const struct state *state,
+static const struct node *draw_message(const struct corpus *corpus, const struct state *state,
                                        struct rng *rng) {
     const struct node_list *lists[] = {&state->queue.entries, &corpus->seed_messages,
                                        &corpus->notable, &corpus->messages};
@@ -169,6 +189,14 @@ const struct node *corpus_draw_message(const struct corpus *corpus, const struct
     if (!first || !step_is_message(&first->step) || !step_is_message(&second->step))
         return any_of(&corpus->messages, rng);
     return rng_unit(rng) * (appeal(first) + appeal(second)) < appeal(first) ? first : second;
+}
+
+const struct node *corpus_draw_message(const struct corpus *corpus, const struct state *state,
+                                       struct rng *rng) {
+    const struct node *node = draw_message(corpus, state, rng);
+    for (size_t i = 1; node && i < DRAWS && !corpus_affords(corpus, node, rng); i++)
+        node = draw_message(corpus, state, rng);
+    return node;
 }
 
 const struct node *corpus_draw_sequel(const struct node *node, struct rng *rng) {

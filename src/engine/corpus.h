@@ -13,6 +13,7 @@ struct corpus {
     struct node_list seed_messages; /* and those of them that are on a seed's path */
     struct node_list notable;       /* and those that brought an edge or a state */
     uint16_t seed_flights;          /* the most messages in any seed */
+    uint64_t usual_ns;              /* the median price of recent cases */
 };
 
 /* Why a case is offered. */
@@ -48,6 +49,12 @@ size_t corpus_novel_steps(struct corpus *corpus, const struct node *prefix,
  * new or claimed. */
 struct admission corpus_admit(struct corpus *corpus, struct node *prefix, const struct take *take,
                               const struct claim *claim);
+
+void corpus_note_price(struct corpus *corpus, uint64_t price_ns);
+
+/* Whether to put a step into one more case. A dear one gets as much time as others, not as many
+ * cases. */
+bool corpus_affords(const struct corpus *corpus, const struct node *node, struct rng *rng);
 
 /* A message to try in a state, mostly from that state or a seed; NULL while there is none. */
 const struct node *corpus_draw_message(const struct corpus *corpus, const struct state *state,

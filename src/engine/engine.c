@@ -46,7 +46,7 @@ struct engine *engine_new(const struct engine_config *config) {
     engine->rng.state = config->seed;
     engine->schedule.config = config->schedule;
     corpus_init(&engine->corpus, config);
-    runner_init(&engine->runner, config->executor, config->spec, &engine->corpus.tree.root);
+    runner_init(&engine->runner, config, &engine->corpus.tree.root);
 
     unsigned allowed = config->strategies ? config->strategies : (1U << STRATEGY_COUNT) - 1;
     if (config->schedule.kind == SCHEDULE_ONLY)
@@ -69,7 +69,6 @@ struct engine *engine_new(const struct engine_config *config) {
     engine->batch.corpus = &engine->corpus;
     engine->batch.runner = &engine->runner;
     engine->batch.maker = &engine->maker;
-    engine->batch.repeatable = config->repeatable;
     engine->batch.now_ns = config->now_ns;
     engine->batch.solver = &engine->solver;
     return engine;

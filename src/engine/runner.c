@@ -5,6 +5,7 @@
 /* Rough prices on the rewind executor. Only their proportions matter. */
 enum {
     CASE_NS = 4000,
+    SENDING_NS = 3000, /* the part of that which a result's time leaves out */
     STEP_NS = 1500,
     WORK_NS = 2,
     CRASH_NS = 2000000,
@@ -29,9 +30,14 @@ size_t result_sound_steps(const struct result *result) {
     return result->step_count - (!sound && result->step_count);
 }
 
-void runner_init(struct runner *runner, struct executor *executor, const struct spec *spec,
-                 struct node *root) {
-    *runner = (struct runner){.executor = executor, .spec = spec, .holders = {root}};
+uint64_t runner_price(const struct runner *runner, const struct result *result) {
+    return runner->repeatable || result->crash ? result_cost_ns(result)
+                                               : SENDING_NS + result->elapsed_ns;
+}
+
+void runner_init(struct runner *runner, const struct engine_config *config, struct node *root) {
+    const struct spec *spec = config->spec;
+    *runner = (struct runner){config->executor, spec, config->repeatable, 1, .holders = {root}};
     if (spec) {
         runner->context = context_new(spec);
         runner->live = context_new(spec);
@@ -292,5 +298,10 @@ bool runner_play(struct runner *runner, const struct step *steps, size_t total, 
             context_observe(runner->live, &own[i]);
     }
     finish(take);
+    /* The traps of a dear take say nothing of its steps, which have just been played without. */
+    if (!dear)
+        runner->slowness =
+            (double)runner_price(runner, &take->result) / (double)result_cost_ns(&take->result);
+    take->slowness = runner->slowness;
     return true;
 }

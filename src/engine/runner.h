@@ -2,6 +2,7 @@
  * path, replays the steps between the top of that and the prefix, and hides them from results. */
 #pragma once
 
+#include "engine/config.h"
 #include "engine/tree.h"
 #include "exec/executor.h"
 
@@ -15,11 +16,14 @@ struct take {
     VEC(struct reply_view) replies;
     VEC(uint32_t) features;
     VEC(struct comparison) comparisons;
+    double slowness; /* its price over the estimate from counted work */
 };
 
 struct runner {
     struct executor *executor;
     const struct spec *spec;
+    bool repeatable;
+    double slowness;                              /* of the last take */
     struct node *holders[RUNNER_MAX_HOLDERS + 1]; /* by the executor's depth, the root first */
     struct node *prefix;
     VEC(const struct step *) history; /* the prefix's steps */
@@ -38,8 +42,7 @@ struct runner {
     uint64_t regressions;
 };
 
-void runner_init(struct runner *runner, struct executor *executor, const struct spec *spec,
-                 struct node *root);
+void runner_init(struct runner *runner, const struct engine_config *config, struct node *root);
 void runner_free(struct runner *runner);
 void take_free(struct take *take);
 
@@ -77,6 +80,10 @@ MUST_USE bool runner_play(struct runner *runner, const struct step *steps, size_
 /* Estimates from counted work, which repeat exactly. */
 uint32_t step_cost_ns(const struct step_result *step);
 uint64_t result_cost_ns(const struct result *result);
+
+/* The time that a case took, or the estimate if the run must repeat. Counted work misses what long
+ * loops, libc and the kernel do. */
+uint64_t runner_price(const struct runner *runner, const struct result *result);
 
 /* How many of the result's steps the target survived or ended in good order. */
 size_t result_sound_steps(const struct result *result);

@@ -41,7 +41,7 @@ struct node {
     uint64_t hash; /* of the prefix */
     uint32_t depth;
     uint64_t sent;    /* bytes in the prefix */
-    uint32_t cost_ns; /* from counted work */
+    uint32_t cost_ns; /* its share of the price of the case that it came from */
     bool seed;        /* on a path that the user or the description gave */
 
     /* As an entry in the queue of its parent's state. */

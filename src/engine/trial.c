@@ -122,6 +122,10 @@ static bool may_wait(const struct trial_maker *maker) {
     return maker->waited_ns * WAIT_PART <= maker->runner->work_ns;
 }
 
+static bool affords(const struct trial_maker *maker, const struct node *node) {
+    return corpus_affords(maker->corpus, node, maker->rng);
+}
+
 /* What has followed before, and where that runs out, whatever the state takes. */
 static const struct node *draw_next(const struct trial_maker *maker, const struct node *after) {
     const struct node *next = after ? corpus_draw_sequel(after, maker->rng) : NULL;
@@ -135,7 +139,7 @@ static const struct node *draw_next(const struct trial_maker *maker, const struc
 static void add_sequels(const struct trial_maker *maker, struct draft *draft,
                         const struct node *after, size_t count) {
     while (count-- && (after = draw_next(maker, after)))
-        if (after->step.kind != STEP_WAIT || may_wait(maker))
+        if (after->step.kind == STEP_WAIT ? may_wait(maker) : affords(maker, after))
             draft_add(draft, &after->step);
 }
 
@@ -166,7 +170,7 @@ static void borrow(void *owner, struct draft *draft, bool several) {
         return;
     /* A message often works only after the one before it. */
     if (several && node->parent->queue && step_is_message(&node->parent->step) &&
-        rng_one_in(maker->rng, 2))
+        rng_one_in(maker->rng, 2) && affords(maker, node->parent))
         draft_add(draft, &node->parent->step);
     struct material material = material_of(node);
     draft_add(draft, &material.step);
@@ -183,7 +187,7 @@ static void add_strand(const struct trial_maker *maker, struct draft *draft) {
         node = node && related ? node->parent : corpus_draw_notable(maker->corpus, maker->rng);
         if (!node || !node->parent)
             return;
-        if (node->step.kind == STEP_SEND && !(related && rng_one_in(maker->rng, 4)))
+        if (node->step.kind == STEP_SEND && !(related && rng_one_in(maker->rng, 4)) && affords(maker, node))
             *VEC_INSERT(&draft->steps, first) = node->step;
     }
 }
@@ -193,7 +197,7 @@ static void add_strand(const struct trial_maker *maker, struct draft *draft) {
 static void weave(struct trial_maker *maker, struct trial *trial) {
     const struct node *node = trial->origin;
     for (size_t i = 0; node && i < MAX_TAIL; i++)
-        if ((node = corpus_draw_seed_sequel(node, maker->rng)) && node->step.kind != STEP_WAIT)
+        if ((node = corpus_draw_seed_sequel(node, maker->rng)) && node->step.kind != STEP_WAIT && affords(maker, node))
             draft_add(&trial->draft, &node->step);
     size_t first_other = trial->draft.steps.len;
     add_strand(maker, &trial->draft);

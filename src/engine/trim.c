@@ -3,7 +3,7 @@
 #include "mutate/lengths.h"
 #include "mutate/sequence.h"
 
-enum { MAX_TRIES = 40, MIN_CUT = 4, SLOW_CASE_NS = 500000 };
+enum { MAX_TRIES = 40, MIN_CUT = 4, SLOW_CASE_NS = 1000000 };
 
 struct trimmer {
     struct corpus *corpus;
@@ -143,7 +143,7 @@ bool trim_take(struct corpus *corpus, struct runner *runner, struct take *take,
                         err,
                         .mutated = claim->changed != SIZE_MAX,
                         .max_tries = MAX_TRIES};
-    if (result_cost_ns(&take->result) > SLOW_CASE_NS)
+    if (runner_price(runner, &take->result) > SLOW_CASE_NS)
         t.max_tries /= 8;
     size_t count = corpus_novel_steps(corpus, runner->prefix, take->talk.steps.items, &take->result,
                                       t.mutated);

@@ -6,8 +6,11 @@ enum {
     BORROW_ONE_IN = 8,
     GUEST_TRIES = 3,
     MIN_EDITS = 64,
-    BATCH_NS = 250000000, /* nothing can interrupt a batch */
+    LONGEST_BATCH_NS = 250000000, /* nothing can interrupt a batch */
     FIRST_BATCH = 16,
+    /* A round is cut off after this many turns' time, or usual cases' if that is longer. */
+    LONGEST_ROUND_TURNS = 4,
+    LONGEST_ROUND_CASES = 1024,
     SOLVED_SEQUELS = 2, /* a message may be compared only when later ones come */
     MAX_HISTORY = 192,  /* steps after which a conversation is not made longer */
 };
@@ -24,11 +27,18 @@ uint64_t turn_meter(const struct engine_config *config, const struct runner *run
     return config->repeatable ? runner->work_ns : config->now_ns();
 }
 
-static struct round round_begin(struct turn *turn, struct node *prefix) {
+static uint64_t longest_round_ns(const struct turn *turn) {
+    return MAX((uint64_t)LONGEST_ROUND_TURNS * TURN_NS,
+               LONGEST_ROUND_CASES * turn->batch->corpus->usual_ns);
+}
+
+/* `case_ns` is what a case is expected to cost, as far as the state does not tell. */
+static struct round round_begin(struct turn *turn, struct node *prefix, uint64_t case_ns) {
     runner_aim(turn->batch->runner, prefix);
     const struct state *state = prefix->after.state;
-    turn->batch->limit =
-        state->execs ? BATCH_NS / (state->cost_ns / state->execs + 1) : FIRST_BATCH;
+    uint64_t batch_ns = MIN(longest_round_ns(turn) / 2, (uint64_t)LONGEST_BATCH_NS);
+    turn->batch->limit = state->execs ? batch_ns / (MAX(state->cost_ns / state->execs, case_ns) + 1)
+                                      : FIRST_BATCH;
     turn->batch->harvest = (struct harvest){0};
     return (struct round){turn, prefix->after.state, turn_meter(turn->config, turn->batch->runner),
                           turn->config->now_ns()};
@@ -49,8 +59,9 @@ static uint64_t round_end(const struct round *round) {
 }
 
 static bool has_room(const struct turn *turn) {
-    return !turn->batch->stopping &&
-           turn->batch->harvest.execs + turn->batch->len < turn->execs_left;
+    const struct batch *batch = turn->batch;
+    return !batch->stopping && batch->harvest.execs + batch->len < turn->execs_left &&
+           batch->harvest.price_ns < longest_round_ns(turn);
 }
 
 static bool solve(struct turn *turn, const struct material *material, size_t cases,
@@ -111,7 +122,7 @@ static bool look_after(struct turn *turn, struct node *prefix, size_t cases, boo
     if (!node_is_live(prefix) || prefix->depth > MAX_HISTORY ||
         turn->config->schedule.kind == SCHEDULE_ONLY)
         return true;
-    struct round round = round_begin(turn, prefix);
+    struct round round = round_begin(turn, prefix, prefix->cost_ns);
     bool harness = batch->corpus->states.harness;
     bool borrows = !harness && strategies_allow(batch->maker->strategies, STRATEGY_SEQUENCE);
     const struct node *next = corpus_draw_sequel(prefix, batch->maker->rng);
@@ -140,7 +151,7 @@ static bool turn_after(struct turn *turn, struct node *prefix, struct error *err
 static bool mutate_entry(struct turn *turn, struct node *prefix, struct node *entry, size_t cases,
                          struct error *err) {
     const struct harvest *harvest = &turn->batch->harvest;
-    struct round round = round_begin(turn, prefix);
+    struct round round = round_begin(turn, prefix, entry->case_ns);
     struct material material = material_of(entry);
     /* Again in the 2nd, 4th, 8th... turn, for the edits that there was no room for. An entry that
      * only runs a loop more often makes the same comparisons as another. */
@@ -149,7 +160,9 @@ static bool mutate_entry(struct turn *turn, struct node *prefix, struct node *en
     bool done =
         (!solves || solve(turn, &material, cases, err)) && mutate(turn, &material, cases, err);
     uint64_t cost_ns = round_end(&round);
-    if (harvest->execs && !harvest->finds)
+    if (harvest->finds) /* their reruns are not the entry's cost */
+        cost_ns = harvest->price_ns;
+    if (harvest->execs)
         entry->case_ns = (entry->case_ns + cost_ns / harvest->execs) / 2;
     turn->execs_left -= harvest->execs;
     return done;

@@ -116,7 +116,13 @@ enum case_flags {
     CASE_CONTINUES = 1 << 2,
     CASE_ACCEPTS_LATER = 1 << 8, /* a case that carries on from this one has a STEP_ACCEPT */
     CASE_UNMEASURED = 1 << 9,    /* its features may be left out, where that saves time */
+    CASE_SITE_SHIFT = 16,
 };
+
+/* CASE_COMPARISONS, but those of other sites may be left out. */
+static inline unsigned case_watching(uint32_t site) {
+    return CASE_COMPARISONS | site << CASE_SITE_SHIFT;
+}
 
 /* Where states are replayed, a batch ends early after this long, so that a run stops on time. */
 enum { EXECUTOR_LONGEST_BATCH_MS = 1000 };
