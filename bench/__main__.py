@@ -58,6 +58,9 @@ def parse_arguments() -> argparse.Namespace:
         "--tls", action="append", choices=["1.2", "1.3"], help="repeatable (default: 1.2)"
     )
     parser.add_argument("--aflnet", type=Path, metavar="DIR", help="a built copy of AFLNet")
+    parser.add_argument(
+        "--aflnet-times", type=int, default=3, metavar="N", help="it gets N times as long (3)"
+    )
     parser.add_argument("--boofuzz", type=Path, metavar="PYTHON", help="one that has boofuzz")
     parser.add_argument(
         "--reuse", action="store_true", help="judge the runs in build/bench-runs, and add the rest"
@@ -70,8 +73,8 @@ def parse_arguments() -> argparse.Namespace:
             parser.error(f"there is no {needed}")
     for name in set(args.parts) - set(PARTS):
         parser.error(f"there is no part '{name}'; choose from {', '.join(PARTS)}")
-    if args.seconds <= 0 or args.runs <= 0:
-        parser.error("--seconds and --runs must be above 0")
+    if min(args.seconds, args.runs, args.aflnet_times) <= 0:
+        parser.error("--seconds, --runs and --aflnet-times must be above 0")
     return args
 
 
@@ -93,6 +96,7 @@ def main() -> None:
         names=tuple(TARGETS if args.full and not args.server else names),
         chosen=tuple(args.server or ()),
         aflnet=args.aflnet and args.aflnet.absolute(),
+        aflnet_times=args.aflnet_times,
         boofuzz=args.boofuzz and args.boofuzz.absolute(),
         reuse=args.reuse,
     )

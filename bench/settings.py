@@ -20,6 +20,7 @@ class Settings:
     names: tuple[str, ...] = ()  # of the targets on which depth is measured
     chosen: tuple[str, ...] = ()  # with --server
     aflnet: Path | None = None  # the folder of a built copy
+    aflnet_times: int = 3  # the length of its runs, over the others'
     boofuzz: Path | None = None  # a Python that can import it
     reuse: bool = False  # runs that were made before are only judged again
 

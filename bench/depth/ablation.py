@@ -3,7 +3,7 @@
 from ..settings import Settings
 from ..table import print_table, spread
 from .contenders import backtalk, seeds_alone
-from .race import chosen_targets, median_branches, program_of, race
+from .race import Score, chosen_targets, median_branches, program_of, race
 
 CHANGES = {
     "No rewinding": "--executor=fork",
@@ -15,6 +15,10 @@ CHANGES = {
     "No content mutation": "--strategies=head,sequence",
     "No sequence mutation": "--strategies=head,content",
 }
+
+
+def cell(runs: list[Score], default: float) -> str:
+    return f"{spread(s.branches() for s in runs)} {median_branches(runs) / default - 1:+.1%}"
 
 
 def run(settings: Settings) -> None:
@@ -30,8 +34,5 @@ def run(settings: Settings) -> None:
             contenders[name] = backtalk(program, *target.described, option)
         scores = race(target, contenders, settings, shares=(1,))
         default = median_branches(scores["Default"])
-        columns[target.name] = {
-            name: spread(s.branches() for s in runs) + f" {median_branches(runs) / default - 1:+.1%}"
-            for name, runs in scores.items()
-        }
+        columns[target.name] = {name: cell(runs, default) for name, runs in scores.items()}
     print_table("Branches, and the change from the default", columns)

@@ -50,7 +50,7 @@ def restore_command(launch: Launch) -> str:
     """Puts back the files that a server serves, for those who cannot undo them."""
     home, kept = (shlex.quote(str(launch.folder / name)) for name in ("home", "home.kept"))
     if not (launch.folder / "home").exists():
-        return "true"
+        return ""
     return f"[ -e {kept} ] || cp -a {home} {kept}; chmod -R u+rwx {home}; rm -rf {home}; " + (
         f"cp -a {kept} {home}"
     )
@@ -83,7 +83,7 @@ def aflnet_messages(data: bytes) -> Iterator[bytes]:
         data = data[4 + length :]
 
 
-def aflnet(target: Target, home: Path) -> Contender:
+def aflnet(target: Target, home: Path, stamina: int) -> Contender:
     """`home` holds a built AFLNet."""
     options = (target.aflnet or "").split()
 
@@ -116,7 +116,7 @@ def aflnet(target: Target, home: Path) -> Contender:
         stats = dict(re.findall(r"(\w+) *: (.*)", (folder / "out/fuzzer_stats").read_text()))
         return Harvest(talks, int(stats["execs_done"]), None, int(stats["unique_crashes"]))
 
-    return Contender(build(target.server, ForAflnet(str(home / "afl-clang-fast"))), run, stamina=3)
+    return Contender(build(target.server, ForAflnet(str(home / "afl-clang-fast"))), run, stamina)
 
 
 def boofuzz(target: Target, program: Path, python: Path) -> Contender:

@@ -28,7 +28,9 @@ def replay(launch: Launch, talks: list[Path]) -> None:
     profile = f"--env=LLVM_PROFILE_FILE={launch.folder}/profile/%c%m.profraw"
     command = [JAIL, str(launch.folder), str(BACKTALK), "replay", "--executor", "socket"]
     command += ["--no-sandbox", "--no-cover", "*", "--timeout", "200ms", profile, *launch.options]
-    command += [*map(str, talks), "--", "sh", "-c", f'{restore_command(launch)}; exec "$@"', "sh"]
+    command += [*map(str, talks), "--"]
+    if restore := restore_command(launch):
+        command += ["sh", "-c", f'{restore}; exec "$@"', "sh"]
     done = subprocess.run([*command, *launch], capture_output=True, text=True)
     if sum(line.startswith(VERDICTS) for line in done.stdout.splitlines()) != len(talks):
         raise BenchError(f"The judge could not replay all conversations:\n{done.stderr[-2000:]}")

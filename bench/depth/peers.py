@@ -11,7 +11,8 @@ from .race import Score, chosen_targets, median_branches, plot, program_of, race
 def row_of(runs: list[Score], contender: Contender, settings: Settings) -> dict[str, str]:
     row = {
         f"after {share * settings.seconds:,g} s": spread(score.branches(share) for score in runs)
-        for share in (1 / 10, 1, contender.stamina)
+        for share in runs[0].coverage
+        if share == 1 / 10 or share >= 1
     }
     seconds = settings.seconds * contender.stamina
     for unit in ("execs", "messages"):
@@ -41,11 +42,11 @@ def run(settings: Settings) -> None:
             "Backtalk, no description": backtalk(program, "--no-guess"),
         }
         if settings.aflnet and target.aflnet:
-            contenders["AFLNet"] = aflnet(target, settings.aflnet)
+            contenders["AFLNet"] = aflnet(target, settings.aflnet, settings.aflnet_times)
         scores = race(target, contenders, settings)
         plot("depth", target, scores, settings)
         rows = {name: row_of(runs, contenders[name], settings) for name, runs in scores.items()}
         total = scores["Backtalk"][0].coverage[1].branches[1]
         print_rows(f"{target.name}, of {total:,} branches", rows)
         if "AFLNet" in scores:
-            print_lead(scores["Backtalk"], scores["AFLNet"], contenders["AFLNet"].stamina)
+            print_lead(scores["Backtalk"], scores["AFLNet"], settings.aflnet_times)

@@ -60,7 +60,7 @@ def race(
         for name, contender in contenders.items():
             print(f"{target.name}: {name}, run {number}", file=sys.stderr)
             harvest = harvest_of(target, name, contender, number, settings)
-            own = (*shares, *range(2, contender.stamina + 1))
+            own = (*shares, *sorted(s for s in {contender.stamina / 3, contender.stamina} if s > 1))
             with settings.launch(target.server, judged) as court:
                 coverage = judge(court, harvest.talks, [share * settings.seconds for share in own])
             scores[name].append(Score(harvest, dict(zip(own, coverage))))

@@ -31,7 +31,8 @@ void compare_begin_case(uint16_t site) {
 }
 
 static bool has_room(uintptr_t pc) {
-    return (!only_site || (uint16_t)pc == only_site) && logged_count < MOST_PER_STEP && *count_of(pc) < MOST_PER_SITE;
+    return (!only_site || (uint16_t)pc == only_site) && logged_count < MOST_PER_STEP &&
+           *count_of(pc) < MOST_PER_SITE;
 }
 
 /* Takes a hash of the operands. Each step leaves marks of its own, so `seen` needs no clearing.

@@ -187,7 +187,8 @@ static void add_strand(const struct trial_maker *maker, struct draft *draft) {
         node = node && related ? node->parent : corpus_draw_notable(maker->corpus, maker->rng);
         if (!node || !node->parent)
             return;
-        if (node->step.kind == STEP_SEND && !(related && rng_one_in(maker->rng, 4)) && affords(maker, node))
+        if (node->step.kind == STEP_SEND && !(related && rng_one_in(maker->rng, 4)) &&
+            affords(maker, node))
             *VEC_INSERT(&draft->steps, first) = node->step;
     }
 }
@@ -197,7 +198,8 @@ static void add_strand(const struct trial_maker *maker, struct draft *draft) {
 static void weave(struct trial_maker *maker, struct trial *trial) {
     const struct node *node = trial->origin;
     for (size_t i = 0; node && i < MAX_TAIL; i++)
-        if ((node = corpus_draw_seed_sequel(node, maker->rng)) && node->step.kind != STEP_WAIT && affords(maker, node))
+        if ((node = corpus_draw_seed_sequel(node, maker->rng)) && node->step.kind != STEP_WAIT &&
+            affords(maker, node))
             draft_add(&trial->draft, &node->step);
     size_t first_other = trial->draft.steps.len;
     add_strand(maker, &trial->draft);

@@ -110,7 +110,8 @@ static bool frozen_add(struct executor *executor, const struct step *steps, size
         batch->len = begin;
         return false;
     }
-    struct channel_case header = {batch->len - begin, flags, count, .site = flags >> CASE_SITE_SHIFT};
+    struct channel_case header = {batch->len - begin, flags, count,
+                                  .site = flags >> CASE_SITE_SHIFT};
     memcpy(batch->data + begin, &header, sizeof header);
     frozen->step_counts[frozen->case_count++] = count;
     if (flags & CASE_COMPARISONS)
