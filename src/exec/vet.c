@@ -89,19 +89,34 @@ static struct executor *start_judge(const struct vetting *vetting, enum executor
     return executor_start(&config, &ignored);
 }
 
-/* Whether the step's reply begins the same under another seed and date. */
-static bool is_constant(const struct vetting *vetting, const struct showing *sample, size_t step) {
+/* Plays a sample under another seed and date. */
+static bool show_elsewhen(const struct vetting *vetting, const struct showing *sample,
+                          struct showing *again) {
     struct vetting other = {.config = executor_config_complete(&vetting->config)};
     other.config.seed = ~other.config.seed;
     other.config.clock_s += OTHER_CLOCK_S;
     struct executor *judge = start_judge(&other, EXECUTOR_FORK);
-    struct showing again = {0};
     struct error ignored;
-    bool constant = judge && show(judge, &sample->talk, &again, &ignored) &&
+    bool shown = judge && show(judge, &sample->talk, again, &ignored);
+    executor_free(judge);
+    return shown;
+}
+
+/* Whether the step's reply begins the same under another seed and date. */
+static bool is_constant(const struct vetting *vetting, const struct showing *sample, size_t step) {
+    struct showing again = {0};
+    bool constant = show_elsewhen(vetting, sample, &again) &&
                     view_equals(head_of(&again, step), head_of(sample, step));
     talk_free(&again.talk);
-    executor_free(judge);
     return constant;
+}
+
+/* A fault behind a recorded token does not. */
+static bool always_faults(const struct vetting *vetting, const struct showing *sample) {
+    struct showing again = {0};
+    bool faults = show_elsewhen(vetting, sample, &again) && is_fault(again.outcome);
+    talk_free(&again.talk);
+    return faults;
 }
 
 /* A real run differs in dates, ports and tokens, and may miss what was computed from those or
@@ -111,7 +126,7 @@ static bool shows_model_wrong(const struct vetting *vetting, const struct showin
     if (is_fault(model->outcome) != is_fault(real->outcome)) {
         buf_printf(why, "a seed crashes or hangs it only %s",
                    is_fault(real->outcome) ? "over real sockets" : "under the runtime");
-        return true;
+        return is_fault(real->outcome) || always_faults(vetting, model);
     }
     bool answers_more = !is_fault(model->outcome) && count_answered(real) > count_answered(model);
     for (size_t i = 0; i < model->talk.steps.len; i++) {
