@@ -305,7 +305,7 @@ bool dissect_search(struct instance *instance, const struct spec *spec, struct v
         if ((*message)->connection != (secondary || candidates ? search->connection : 1))
             continue;
         if (match(&m, *message) && m.instance->parts.items[0].len) {
-            size_t score = 2 * (evidence(&m) + (candidates == 1));
+            size_t score = 2 * (evidence(&m) + (candidates == 1 || secondary));
             score += score && follows(search->before, *message);
             if (score > best) {
                 best = score;
