@@ -1,6 +1,7 @@
 /* The inside of a loaded description. */
 #pragma once
 
+#include "spec/memo.h"
 #include "spec/form.h"
 #include "spec/instance.h"
 #include "spec/pattern.h"
@@ -45,6 +46,7 @@ struct scratch {
     struct instance instance_subtree, context_message, dissect_trial, replies_described;
     struct buf render_value, render_input, render_saved, instance_number, layout_text,
         replies_class;
+    struct memo render_memo;
     uint16_t render_first[SPEC_MAX_FIELDS], render_next[INSTANCE_MAX_PARTS];
     struct dissect_note {
         uint32_t bound; /* how far the part may reach */

@@ -72,10 +72,20 @@ static struct value copied(const struct job *job, const struct input *inputs, si
     return value_of(inputs);
 }
 
+static bool call(const struct job *job, struct value function, const struct value *args,
+                 size_t count, struct value *result) {
+    const struct spec *spec = job->spec;
+    const struct rule *rule = job->rule;
+    if (rule->uses_state)
+        return script_call(spec->script, rule->place, function, args, count, result);
+    return memo_call(&spec->scratch->render_memo, spec->script, rule->place, function, args, count,
+                     result);
+}
+
 static bool apply_stage(const struct job *job, const struct stage *stage, struct value *value) {
     uint64_t number;
     if (stage->kind == STAGE_CALL)
-        return script_call(job->spec->script, job->rule->place, stage->function, value, 1, value);
+        return call(job, stage->function, value, 1, value);
     if (stage->kind == STAGE_LENGTH && value->kind == VALUE_BYTES)
         *value = value_int(value->bytes.len);
     if (stage->kind != STAGE_INCREMENT)
@@ -92,11 +102,11 @@ static bool apply_call(const struct job *job, const struct input *inputs, size_t
     bool builtin = function.kind == VALUE_BUILTIN;
     if (builtin && function.builtin->required == 1) {
         args[0] = joined(job, inputs, count);
-        return script_call(job->spec->script, job->rule->place, function, args, 1, value);
+        return call(job, function, args, 1, value);
     }
     for (size_t i = 0; i < count; i++)
         args[i] = builtin ? value_bytes(inputs[i].bytes) : value_of(&inputs[i]);
-    return script_call(job->spec->script, job->rule->place, function, args, count, value);
+    return call(job, function, args, count, value);
 }
 
 static bool apply_first_stage(const struct job *job, const struct input *inputs, size_t count,

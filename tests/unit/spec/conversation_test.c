@@ -45,6 +45,35 @@ static void replay_computes_again_all_but_what_was_broken(void **state) {
     spec_free(spec);
 }
 
+/* More inputs than the memo has slots, of which many differ only in where a field ends. */
+static void a_function_gives_the_same_however_often_it_is_called(void **state) {
+    struct spec *spec = describe("s_initialize('A')\ns_bytes('', name='a')\ns_bytes('', name='b')\n"
+                                 "s_bytes('', name='c', of=['a', 'b'], compute=lambda a, b: b + a)\n"
+                                 "s_bytes('', name='d', of=['a', 'b'], compute=lambda a, b: a)\n");
+    struct instance instance = {0};
+    struct buf both = {0}, swapped = {0};
+    struct rng rng = {1};
+    instance_default(&instance, spec_find_message(spec, "A"));
+    for (int round = 0; round < 20000; round++) {
+        both.len = 0;
+        for (size_t len = rng_below(&rng, rng_one_in(&rng, 8) ? 200 : 9); len > 0; len--)
+            buf_add_byte(&both, (uint8_t)rng_below(&rng, 2));
+        struct view a = view_slice(buf_view(&both), 0, rng_below(&rng, both.len + 1));
+        struct view b = view_slice(buf_view(&both), a.len, SIZE_MAX);
+        instance_set_bytes(&instance, part_named(&instance, "a"), a);
+        instance_set_bytes(&instance, part_named(&instance, "b"), b);
+        instance_render(&instance, NULL);
+        buf_set(&swapped, b);
+        buf_add(&swapped, a);
+        assert_bytes(instance_bytes_of(&instance, part_named(&instance, "c")), buf_view(&swapped));
+        assert_bytes(instance_bytes_of(&instance, part_named(&instance, "d")), a);
+    }
+    buf_free(&both);
+    buf_free(&swapped);
+    instance_free(&instance);
+    spec_free(spec);
+}
+
 static void lengths_may_count_themselves_and_sums_cover_themselves(void **state) {
     struct spec *spec =
         describe("s_initialize('A')\ns_size('A', output_format='ascii')\ns_string('x' * 9)\n"
@@ -240,6 +269,7 @@ static void each_bundled_message_matches_its_own_bytes(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(replay_computes_again_all_but_what_was_broken),
+        cmocka_unit_test(a_function_gives_the_same_however_often_it_is_called),
         cmocka_unit_test(lengths_may_count_themselves_and_sums_cover_themselves),
         cmocka_unit_test(a_context_follows_what_was_really_sent_and_answered),
         cmocka_unit_test(replies_are_framed_classed_and_judged),
