@@ -20,6 +20,8 @@ def store(harvest: Harvest, folder: Path) -> None:
     folder.mkdir(parents=True)
     for number, (_, talk) in enumerate(harvest.talks):
         shutil.copy(talk, folder / f"{number}.talk")
+    for description in harvest.talks[-1][1].parent.parent.glob("protocol-*"):
+        shutil.copy(description, folder)  # a run folder's own copy, which its conversations name
     record = asdict(harvest) | {"talks": [second for second, _ in harvest.talks]}
     (folder / "record.new").write_text(json.dumps(record))
     (folder / "record.new").rename(folder / "record.json")

@@ -15,8 +15,8 @@ HERE = Path(__file__).parent
 class Target:
     server: Server  # with a recipe
     protocol: str  # the bundled description
-    # AFLNet's options beyond its README's, with $AFLNET for its folder. None for a server that
-    # always goes into the background, where AFLNet loses it.
+    # AFLNet's options beyond its README's, with $AFLNET for its folder. None for a server that it
+    # cannot run unpatched: ftpd goes into the background, and exim times out on every seed.
     aflnet: str | None
     variables: tuple[str, ...] = ()
     paper: Path | None = None  # the SPFuzz paper's messages, which boofuzz can read too
@@ -85,7 +85,7 @@ TARGETS = {
         Target(SERVERS["mosquitto"], "mqtt", "-P MQTT"),
         Target(SERVERS["proftpd"], "ftp", AFLNET_FTP, LOGIN, HERE / "paper-ftp"),
         Target(FTPD, "ftp", None, LOGIN, HERE / "paper-ftp"),
-        Target(EXIM, "smtp", "-P SMTP -W 100", ("domain=example.test", *LOGIN)),
+        Target(EXIM, "smtp", None, ("domain=example.test", *LOGIN)),
         Target(OPENSSL, "tls", "-P TLS -W 100", paper=HERE / "paper-tls"),
     )
 }
