@@ -164,12 +164,22 @@ static bool add_flights(struct engine *engine, struct error *err) {
     return add_own_seed(engine, &talk, err);
 }
 
+static bool has_wait(const struct talk *talk) {
+    VEC_EACH (step, &talk->steps)
+        if (step->kind == STEP_WAIT)
+            return true;
+    return false;
+}
+
+/* Where time is real, a path with a wait would hold up the start, and every case behind it. */
 static bool add_paths(struct engine *engine, struct error *err) {
     const struct spec *spec = engine->config.spec;
     for (size_t i = 0; i < spec_path_count(spec); i++) {
         struct talk talk = {0};
         spec_path_to_talk(spec, spec_path(spec, i), &talk);
-        if (!add_own_seed(engine, &talk, err))
+        if (executor_target(engine->config.executor)->replays_states && has_wait(&talk))
+            talk_free(&talk);
+        else if (!add_own_seed(engine, &talk, err))
             return false;
     }
     return true;

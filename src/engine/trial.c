@@ -118,8 +118,10 @@ void trial_settle(struct trial *trial) {
     trial->described = false;
 }
 
+/* Over real sockets, a wait takes its whole time. */
 static bool may_wait(const struct trial_maker *maker) {
-    return maker->waited_ns * WAIT_PART <= maker->runner->work_ns;
+    return !executor_target(maker->runner->executor)->replays_states &&
+           maker->waited_ns * WAIT_PART <= maker->runner->work_ns;
 }
 
 static bool affords(const struct trial_maker *maker, const struct node *node) {
@@ -214,7 +216,7 @@ static void shuffle(struct trial_maker *maker, struct trial *trial) {
         .history = maker->runner->history.items,
         .history_len = maker->runner->history.len,
         .stream = is_stream(maker),
-        .waits = !executor_target(maker->runner->executor)->replays_states && may_wait(maker),
+        .waits = may_wait(maker),
         .reconnects = maker->reconnects,
     };
     trial_go_on(maker, trial, rng_below(maker->rng, MAX_SHUFFLED_TAIL + 1));
