@@ -37,6 +37,10 @@ def keep_running(command: list[str], port: int, server: Any) -> Any:
     return server
 
 
+def requests(session: Any) -> list[Any]:
+    return [node for node in session.nodes.values() if node is not session.root]
+
+
 def main() -> None:
     description, greets, port, seconds, output, *command = sys.argv[1:]
     connection = boofuzz.TCPSocketConnection("127.0.0.1", int(port), recv_timeout=0.05)
@@ -75,8 +79,16 @@ def main() -> None:
     names |= {name: without_type(names[name]) for name in ("s_string", "s_byte", "s_word")}
     exec(Path(description).read_text(), names | {"session": session})
 
-    signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
-    signal.setitimer(signal.ITIMER_REAL, float(seconds))
+    # It would spend a short run on the first field of the first message, so each gets its share.
+    fields = sum(field.fuzzable for request in requests(session) for field in request.walk())
+
+    def move_on(*_: object) -> None:
+        if time.monotonic() - start >= float(seconds):
+            os._exit(0)
+        session._skip_current_element_after_current_test_case = True
+
+    signal.signal(signal.SIGALRM, move_on)
+    signal.setitimer(signal.ITIMER_REAL, float(seconds) / fields, float(seconds) / fields)
     session.fuzz()
 
 
