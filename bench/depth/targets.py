@@ -16,7 +16,7 @@ class Target:
     server: Server  # with a recipe
     protocol: str  # the bundled description
     # AFLNet's options beyond its README's, with $AFLNET for its folder. None for a server that it
-    # cannot run unpatched: ftpd goes into the background, and exim times out on every seed.
+    # cannot run unpatched: ftpd goes into the background, and on exim it often gives up at once.
     aflnet: str | None
     variables: tuple[str, ...] = ()
     paper: Path | None = None  # the SPFuzz paper's messages, which boofuzz can read too

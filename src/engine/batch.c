@@ -5,8 +5,8 @@
 
 #include <math.h>
 
-/* Batches are shorter where a case is dear, and running one twice would cost more than it saves. */
-enum { LEAST_LIMIT_TO_GUESS = 2000 };
+/* Beyond this, running a case twice would cost more than batching it saves. */
+enum { DEAREST_GUESS_NS = 125000 };
 
 void batch_free(struct batch *batch) {
     for (size_t i = 0; i < EXECUTOR_MAX_BATCH; i++)
@@ -159,7 +159,7 @@ static bool run_all(struct batch *batch, struct error *err) {
         bool dependent = needs_play(batch, trial);
         if (dependent)
             trial_settle(trial);
-        if (dependent && (batch->limit < LEAST_LIMIT_TO_GUESS || !runner_may_guess(batch->runner)))
+        if (dependent && (batch->case_ns > DEAREST_GUESS_NS || !runner_may_guess(batch->runner)))
             alone[alone_count++] = i;
         else if (runner_add(batch->runner, trial->draft.steps.items, trial->draft.steps.len,
                             flags_of(trial)))

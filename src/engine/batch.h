@@ -35,6 +35,7 @@ struct batch {
     } prospects[EXECUTOR_MAX_BATCH];
     size_t len;
     size_t limit;           /* the length at which it is run */
+    uint64_t case_ns;       /* what a trial is expected to cost */
     VEC(uint32_t) promised; /* the unknown features that the trials showed */
     struct trial probe;     /* for the caller */
     struct take take;

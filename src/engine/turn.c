@@ -37,9 +37,10 @@ static struct round round_begin(struct turn *turn, struct node *prefix, uint64_t
     runner_aim(turn->batch->runner, prefix);
     const struct state *state = prefix->after.state;
     uint64_t batch_ns = MIN(longest_round_ns(turn) / 2, (uint64_t)LONGEST_BATCH_NS);
-    turn->batch->limit =
-        state->execs ? batch_ns / (MAX(state->cost_ns / state->execs, case_ns) + 1) : FIRST_BATCH;
-    turn->batch->harvest = (struct harvest){0};
+    struct batch *batch = turn->batch;
+    batch->case_ns = MAX(state->execs ? state->cost_ns / state->execs : 0, case_ns);
+    batch->limit = state->execs ? batch_ns / (batch->case_ns + 1) : FIRST_BATCH;
+    batch->harvest = (struct harvest){0};
     return (struct round){turn, prefix->after.state, turn_meter(turn->config, turn->batch->runner),
                           turn->config->now_ns()};
 }
