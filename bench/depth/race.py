@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -16,6 +17,7 @@ from .targets import TARGETS, ForJudge, Target
 
 PLOTS = BUILD / "bench-plots"
 SHARES_OF_THE_TIME = (0, 1 / 30, 1 / 10, 1 / 3, 2 / 3, 1)
+COURTS = 3  # judges at a time, since each spends much of it waiting
 
 
 @dataclass(frozen=True)
@@ -55,16 +57,25 @@ def race(
     shares: tuple[float, ...] = SHARES_OF_THE_TIME,
 ) -> Scores:
     judged = build(target.server, ForJudge())
-    scores: Scores = {name: [] for name in contenders}
+    harvests: dict[str, list[Harvest]] = {name: [] for name in contenders}
     for number in range(1, settings.runs + 1):
         for name, contender in contenders.items():
             print(f"{target.name}: {name}, run {number}", file=sys.stderr)
-            harvest = harvest_of(target, name, contender, number, settings)
-            own = (*shares, *sorted(s for s in {contender.stamina / 3, contender.stamina} if s > 1))
-            with settings.launch(target.server, judged) as court:
-                coverage = judge(court, harvest.talks, [share * settings.seconds for share in own])
-            scores[name].append(Score(harvest, dict(zip(own, coverage))))
-    return scores
+            harvests[name].append(harvest_of(target, name, contender, number, settings))
+
+    def score(harvest: Harvest, stamina: int) -> Score:
+        own = (*shares, *(share for share in (stamina / 3, stamina) if share > 1))
+        with settings.launch(target.server, judged) as court:
+            coverage = judge(court, harvest.talks, [share * settings.seconds for share in own])
+        return Score(harvest, dict(zip(own, coverage)))
+
+    print(f"{target.name}: judging", file=sys.stderr)
+    with ThreadPoolExecutor(COURTS) as pool:
+        due = {
+            name: [pool.submit(score, harvest, contenders[name].stamina) for harvest in runs]
+            for name, runs in harvests.items()
+        }
+    return {name: [each.result() for each in runs] for name, runs in due.items()}
 
 
 def median_branches(scores: Iterable[Score], share: float = 1) -> float:
