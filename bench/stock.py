@@ -6,17 +6,19 @@ from statistics import median
 
 from .measure import Run, fuzz
 from .servers import SERVERS
-from .servers.build import unpack
+from .servers.build import build, unpack
 from .servers.example import EXAMPLES, REWINDING, options_for
 from .settings import Settings
 from .table import print_rows, spread
 
 
-def series(settings: Settings, name: str, executor: str, seconds: float, count: int) -> list[Run]:
+def series(
+    settings: Settings, name: str, executor: str, seconds: float, count: int, built: bool = False
+) -> list[Run]:
     server, runs = SERVERS[name], []
     for seed in range(1, count + 1):
         print(f"{name}: {executor}, run {seed}", file=sys.stderr)
-        with settings.launch(server, unpack(server)) as launch:
+        with settings.launch(server, build(server) if built else unpack(server)) as launch:
             options = [*options_for(name), "--executor", executor, "--random-seed", str(seed)]
             runs.append(fuzz(launch, seconds, *options))
     return runs
@@ -41,8 +43,9 @@ def measure(settings: Settings, name: str) -> dict[str, str]:
         forked = median(rates(series(settings, name, "fork", settings.seconds, settings.runs)))
         row["Times `fork`"] = f"{median(rates(runs)) / forked:.1f}" if forked else ""
     if name in ("dnsmasq", "mosquitto"):
-        real = series(settings, name, "socket", settings.seconds, settings.runs)
-        row["`socket`, execs/s"] = spread(rates(real))
+        for label, built in {"`socket`, execs/s": False, "The same, built": True}.items():
+            real = series(settings, name, "socket", settings.seconds, settings.runs, built)
+            row[label] = spread(rates(real))
     return row
 
 
