@@ -70,8 +70,8 @@ struct activity tasks_look(struct tasks *tasks);
 uint64_t tasks_weigh(struct tasks *tasks);
 
 /* For when all sleep. Wakes those that wait for nothing but time, and returns whether any is
- * awake now. One that was already doing so at the mark is taken to do chores, or to poll: it is woken
- * once, and only if `unanswered` is set. Only then, too, is one that has begun to linger. */
+ * awake now. One that was already doing so at the mark is taken to do chores, or to poll: it is
+ * woken once, and only if `unanswered` is set. Only then, too, is one that has begun to linger. */
 bool tasks_hurry(struct tasks *tasks, bool unanswered);
 
 /* Stops a task if need be, and fills in where it stands. Appends its stack and its maps. */

@@ -1,9 +1,9 @@
 /* The inside of a loaded description. */
 #pragma once
 
-#include "spec/memo.h"
 #include "spec/form.h"
 #include "spec/instance.h"
+#include "spec/memo.h"
 #include "spec/pattern.h"
 #include "spec/replies.h"
 

@@ -40,7 +40,8 @@ bool memo_call(struct memo *memo, struct script *script, struct place place, str
                const struct value *args, size_t count, struct value *result) {
     struct key key;
     key.len = 0;
-    bool fits = function.kind == VALUE_FUNCTION && key_add(&key, &function.function, sizeof(void *));
+    bool fits =
+        function.kind == VALUE_FUNCTION && key_add(&key, &function.function, sizeof(void *));
     for (size_t i = 0; fits && i < count; i++)
         fits = key_add_argument(&key, &args[i]);
     if (!fits)

@@ -47,9 +47,10 @@ static void replay_computes_again_all_but_what_was_broken(void **state) {
 
 /* More inputs than the memo has slots, of which many differ only in where a field ends. */
 static void a_function_gives_the_same_however_often_it_is_called(void **state) {
-    struct spec *spec = describe("s_initialize('A')\ns_bytes('', name='a')\ns_bytes('', name='b')\n"
-                                 "s_bytes('', name='c', of=['a', 'b'], compute=lambda a, b: b + a)\n"
-                                 "s_bytes('', name='d', of=['a', 'b'], compute=lambda a, b: a)\n");
+    struct spec *spec =
+        describe("s_initialize('A')\ns_bytes('', name='a')\ns_bytes('', name='b')\n"
+                 "s_bytes('', name='c', of=['a', 'b'], compute=lambda a, b: b + a)\n"
+                 "s_bytes('', name='d', of=['a', 'b'], compute=lambda a, b: a)\n");
     struct instance instance = {0};
     struct buf both = {0}, swapped = {0};
     struct rng rng = {1};
