@@ -154,8 +154,8 @@ static int by_place(const void *a, const void *b) {
 }
 
 /* A sanitizer's default hooks do next to nothing, and lose their names to the definitions that win.
- */
-static bool is_overridden_hook(const struct finder *finder, const struct function *function) {
+ * They lie between its other functions. */
+static bool may_be_overridden_hook(const struct finder *finder, const struct function *function) {
     enum { HOOK_MAX_BYTES = 32 };
     return function->size <= HOOK_MAX_BYTES && !map_find(&finder->named, function->offset);
 }
@@ -174,10 +174,13 @@ void functions_find(const struct image *image, function_list *functions) {
 
     size_t kept = 0;
     uint32_t reached = 0;
-    bool foreign = false;
+    size_t before_hooks = SIZE_MAX; /* while only such have come since a foreign function */
     VEC_EACH (function, functions) {
-        foreign = map_find(&finder.foreign, function->offset) ||
-                  (foreign && is_overridden_hook(&finder, function));
+        bool foreign = map_find(&finder.foreign, function->offset);
+        if (foreign)
+            before_hooks = kept = MIN(kept, before_hooks);
+        else if (!may_be_overridden_hook(&finder, function))
+            before_hooks = SIZE_MAX;
         if (function->offset < reached || foreign)
             continue;
         reached = function->offset + function->size;
