@@ -40,11 +40,7 @@ static void warn(struct export *export, const char *what) {
 static void find_description(struct export *export) {
     struct strings protocols = {0};
     char *folder = path_parent(export->path);
-    VEC_EACH (name, &export->notes.protocols) {
-        char *found = description_find(folder, *name);
-        if (found)
-            strings_take(&protocols, found);
-    }
+    description_find_all(folder, &export->notes.protocols, &protocols);
     if (protocols.len)
         export->spec = spec_load(&protocols, &export->notes.variables, &(struct error){0});
     strings_free(&protocols);

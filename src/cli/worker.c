@@ -116,11 +116,7 @@ static bool has_variable(const struct options *options, const char *pair) {
 static bool adopt_notes(const struct seed *seed, struct options *options, struct error *err) {
     struct strings found = {0};
     char *folder = path_parent(seed->path);
-    VEC_EACH (name, &seed->notes.protocols) {
-        char *protocol = description_find(folder, *name);
-        if (protocol)
-            strings_take(&found, protocol);
-    }
+    description_find_all(folder, &seed->notes.protocols, &found);
     bool ok = true;
     if (found.len == seed->notes.protocols.len) {
         VEC_EACH (protocol, &found)

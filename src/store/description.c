@@ -61,6 +61,14 @@ char *description_find(const char *folder, const char *name) {
     return path;
 }
 
+void description_find_all(const char *folder, const struct strings *names, struct strings *found) {
+    VEC_EACH (name, names) {
+        char *protocol = description_find(folder, *name);
+        if (protocol)
+            strings_take(found, protocol);
+    }
+}
+
 char *description_find_copy(const char *folder, const char *protocol) {
     char *name = name_of_copy(protocol, &(struct strings){0});
     char *path = plain_file_in(folder, name);

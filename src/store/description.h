@@ -14,5 +14,8 @@ MUST_USE bool description_keep(const char *folder, const struct strings *protoco
  */
 MUST_USE char *description_find(const char *folder, const char *name);
 
+/* Appends what description_find() gives for each name, and passes over those that it does not. */
+void description_find_all(const char *folder, const struct strings *names, struct strings *found);
+
 /* The path of the folder's copy of a file that was given to -p, for the caller to free, or NULL. */
 MUST_USE char *description_find_copy(const char *folder, const char *protocol);
