@@ -20,10 +20,11 @@ class Target:
     aflnet: str | None
     variables: tuple[str, ...] = ()
     paper: Path | None = None  # the SPFuzz paper's messages, which boofuzz can read too
+    role: str = ""  # tells apart two configurations of one server
 
     @property
     def name(self) -> str:
-        return self.server.name
+        return "-".join(filter(None, (self.server.name, self.role)))
 
     @property
     def described(self) -> list[str]:
@@ -32,6 +33,9 @@ class Target:
 
 LOGIN = ("user=fuzzing", "password=fuzzing")
 AFLNET_FTP = "-P FTP -x $AFLNET/tutorials/lightftp/ftp.dict"
+
+DNSMASQ, ZONE = SERVERS["dnsmasq"], "zone=example.test"
+FORWARDER = replace(DNSMASQ, args=DNSMASQ.args + " --server=127.0.0.1#5354")  # nothing listens
 
 FTPD = Server(  # GNU's, which only root can start
     name="ftpd",
@@ -81,7 +85,8 @@ OPENSSL = replace(
 TARGETS = {
     target.name: target
     for target in (
-        Target(SERVERS["dnsmasq"], "dns", "-P DNS", ("zone=example.test",)),
+        Target(DNSMASQ, "dns", "-P DNS", (ZONE,)),
+        Target(FORWARDER, "dns", "-P DNS", (ZONE, "upstream=1"), role="forwarder"),
         Target(SERVERS["mosquitto"], "mqtt", "-P MQTT"),
         Target(SERVERS["proftpd"], "ftp", AFLNET_FTP, LOGIN, HERE / "paper-ftp"),
         Target(FTPD, "ftp", None, LOGIN, HERE / "paper-ftp"),
