@@ -15,6 +15,8 @@ CHANGES = {
     "No content mutation": "--strategies=head,sequence",
     "No sequence mutation": "--strategies=head,content",
 }
+# A description may leave these nothing to find, so they are also made without one.
+ALSO_UNDESCRIBED = ("No comparison feedback", "Schedule `uniform`")
 
 
 def cell(runs: list[Score], default: float) -> str:
@@ -32,6 +34,8 @@ def run(settings: Settings) -> None:
         }
         for name, option in CHANGES.items():
             contenders[name] = backtalk(program, *target.described, option)
+        for name in ALSO_UNDESCRIBED:
+            contenders[f"{name}, no description"] = backtalk(program, "--no-guess", CHANGES[name])
         scores = race(target, contenders, settings, shares=(1,))
         default = median_branches(scores["Default"])
         columns[target.name] = {name: cell(runs, default) for name, runs in scores.items()}

@@ -43,6 +43,7 @@ struct node {
     uint64_t sent;    /* bytes in the prefix */
     uint32_t cost_ns; /* its share of the price of the case that it came from */
     bool seed;        /* on a path that the user or the description gave */
+    bool knocked;     /* the target has been asked whether it wants a peer here */
 
     /* As an entry in the queue of its parent's state. */
     struct queue *queue; /* NULL if it is in none */

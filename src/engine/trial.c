@@ -156,6 +156,11 @@ void trial_finish(struct trial_maker *maker, struct trial *trial) {
     if (trial->finished)
         return;
     trial->finished = true;
+    /* What a peer sends may count only once it has hung up. */
+    uint8_t first = trial->draft.steps.items[0].connection;
+    if (first != 1 && trial->draft.steps.len == 1 && !trial->message && is_stream(maker) &&
+        rng_one_in(maker->rng, 2))
+        draft_add(&trial->draft, &(struct step){.kind = STEP_CLOSE, .connection = first});
     int flights_left = maker->corpus->seed_flights - maker->runner->prefix->after.messages;
     trial_go_on(maker, trial,
                 is_harness(maker) ? (size_t)MIN(MAX(flights_left, 0), MAX_FLIGHTS) + EXTRA_FLIGHTS

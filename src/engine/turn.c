@@ -1,5 +1,6 @@
 #include "engine/turn.h"
 
+#include "engine/peers.h"
 #include "engine/schedule.h"
 
 enum {
@@ -169,6 +170,24 @@ static bool mutate_entry(struct turn *turn, struct node *prefix, struct node *en
     return done;
 }
 
+static bool play_peer(struct turn *turn, struct node *entry, size_t cases, struct error *err) {
+    struct batch *batch = turn->batch;
+    struct node *joined = NULL;
+    if (entry->depth > MAX_HISTORY ||
+        !strategies_allow(batch->maker->strategies, STRATEGY_SEQUENCE))
+        return true;
+    if (!peer_join(batch, entry, &joined, err))
+        return false;
+    if (!joined || !node_is_live(joined))
+        return true;
+    struct round round = round_begin(turn, joined, entry->case_ns);
+    struct material material = peer_first_words(joined);
+    bool done = solve(turn, &material, cases, err) && mutate(turn, &material, cases, err);
+    round_end(&round);
+    turn->execs_left -= batch->harvest.execs;
+    return done;
+}
+
 static bool turn_on_entry(struct turn *turn, struct node *prefix, struct node *entry,
                           struct error *err) {
     const struct harvest *harvest = &turn->batch->harvest;
@@ -179,6 +198,8 @@ static bool turn_on_entry(struct turn *turn, struct node *prefix, struct node *e
         if (!mutate_entry(turn, prefix, entry, cases, err))
             return false;
         found = harvest->finds;
+        if (entry->parent == prefix && !play_peer(turn, entry, cases / 4, err))
+            return false;
     }
     if (entry->parent == prefix &&
         (promising || !step_is_message(&entry->step) || rng_one_in(turn->batch->maker->rng, 2))) {

@@ -1,5 +1,6 @@
 """Real servers that use more than one connection, or more than one process to start."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -78,3 +79,25 @@ def test_a_wrapper_script_and_a_daemon_are_followed(play, real_server):
     assert len(daemonising) < len(list(server))
     played = play(f'> "{QUERY}"\n', server.options, "--", "./start", daemonising)
     assert r'< "\x124\x81' in played
+
+
+def corpus_after(backtalk, seed, execs, *command):
+    Path("seed.talk").write_text(seed)
+    options = ["--no-guess", "-i", "seed.talk", "--execs", execs, "--random-seed", 1]
+    backtalk("fuzz", options, command)
+    return [path.read_text() for path in Path("backtalk-out/corpus").glob("*.talk")]
+
+
+def test_the_fuzzer_plays_an_upstream_that_no_seed_has(backtalk, real_server):
+    server = real_server("dnsmasq")
+    forwarding = [server.options, "--", server, "--server=127.0.0.1#5400"]
+    corpus = corpus_after(backtalk, f'> "{QUERY}"\n', 20000, forwarding)
+    assert any(re.search(r'^accept 2\n<2 .*\n>2 .*\n< "', talk, re.M) for talk in corpus)
+
+
+def test_the_fuzzer_connects_to_a_port_that_no_seed_has(backtalk, real_server):
+    server = real_server("proftpd")
+    seed = r'> "USER fuzzing\r\nPASS fuzzing\r\nPASV\r\n"' + "\n" + r'> "STOR new\r\n"'
+    command = ["--strategies", "sequence", server.options, "--", server]
+    upload = re.compile(r"^open 2 tcp\n.*^>2 .*226 Transfer", re.M | re.S)
+    assert any(map(upload.search, corpus_after(backtalk, seed, 6000, command)))

@@ -1,0 +1,79 @@
+#include "engine/peers.h"
+
+enum { PEER = 2 };
+
+/* A port where nothing listens leads to a listener that the conversation made, or nowhere. */
+static struct endpoint stray_tcp = {TRANSPORT_TCP, .port = 1};
+static struct endpoint stray_udp = {TRANSPORT_UDP, .port = 1};
+
+static const struct step knocks[] = {
+    {.kind = STEP_ACCEPT, .connection = PEER},
+    {.kind = STEP_OPEN, .connection = PEER, .to = &stray_tcp},
+    {.kind = STEP_OPEN, .connection = PEER, .to = &stray_udp},
+};
+
+static bool is_peers(const struct node *node) {
+    return node && node->step.connection != 1;
+}
+
+static bool may_want_peer(const struct batch *batch, const struct node *node) {
+    const struct target_info *target = executor_target(batch->runner->executor);
+    VEC_EACH (child, &node->children)
+        if (is_peers(*child) && (*child)->seed)
+            return false;
+    return !target->harness && target->kind != EXECUTOR_CONNECT && node_is_live(node) &&
+           !is_peers(node) && !is_peers(node->sequel);
+}
+
+/* Whether a peer has joined, and has yet to speak. */
+static bool has_silent_peer(const struct node *node) {
+    while (node && node->step.connection != PEER)
+        node = node->parent;
+    return node && !node->step.name && !node->seed &&
+           (node->step.kind == STEP_OPEN || node->step.kind == STEP_ACCEPT);
+}
+
+static const struct step *first_answered(const struct result *result) {
+    for (size_t i = 0; i < result_sound_steps(result); i++)
+        if (result->steps[i].delivered)
+            return &knocks[i];
+    return NULL;
+}
+
+bool peer_join(struct batch *batch, struct node *node, struct node **joined, struct error *err) {
+    *joined = NULL;
+    if (node->knocked || (!node->seed && node->merit < MERIT_EDGE) || !may_want_peer(batch, node))
+        return true;
+    node->knocked = true;
+    if (node->after.open != 1) {
+        *joined = has_silent_peer(node) ? node : NULL;
+        return true;
+    }
+    runner_aim(batch->runner, node);
+    if (!batch_play(batch, knocks, COUNT_OF(knocks), CASE_UNMEASURED, err))
+        return false;
+    const struct step *knock = first_answered(&batch->take.result);
+    if (!knock)
+        return true;
+
+    struct step step = *knock;
+    struct endpoint newest = {step.to ? step.to->transport : TRANSPORT_ANY};
+    step.to = step.to ? &newest : NULL;
+    if (!batch_play(batch, &step, 1, CASE_ALL_FEATURES, err))
+        return false;
+    size_t edges = batch->corpus->coverage.edges;
+    struct claim claim = {1, MERIT_EDGE, 0, .origin = node}; /* what followed it, follows here */
+    *joined = corpus_admit(batch->corpus, node, &batch->take, &claim).last;
+    return !*joined || batch->corpus->coverage.edges == edges ||
+           batch_announce(batch, *joined, err);
+}
+
+struct material peer_first_words(const struct node *joined) {
+    const struct node *request = is_peers(joined) ? joined->parent : joined;
+    struct step step = {.kind = STEP_SEND, .connection = PEER, .data = request->step.data};
+    VEC_EACH (reply, &joined->step.replies)
+        if (reply->kind == REPLY_DATA && reply->connection == PEER &&
+            reply->data.len <= TALK_MAX_MESSAGE)
+            step.data = reply->data;
+    return (struct material){step};
+}

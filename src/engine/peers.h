@@ -1,0 +1,13 @@
+/* Finds the connections that no seed or description tells of: those that the target opens, and
+ * those for which it begins to listen. */
+#pragma once
+
+#include "engine/batch.h"
+
+/* Asks whether the target wants a peer after the node. Sets *joined to where that peer may first
+ * speak, which is the node or a child that makes the connection, or else to NULL. */
+MUST_USE bool peer_join(struct batch *batch, struct node *node, struct node **joined,
+                        struct error *err);
+
+/* What a peer might say there: most answers begin as their question does. */
+struct material peer_first_words(const struct node *joined);
