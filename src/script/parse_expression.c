@@ -280,15 +280,14 @@ struct syntax *parse_expressions(struct parser *p) {
     return first && parser_sees(p, ",") ? parse_more(p, first, parse_item) : first;
 }
 
-struct syntax *parse_loop_head(struct parser *p) {
+struct syntax *parse_loop_head(struct parser *p, bool comprehension) {
     struct syntax *target = parse_target(p);
     if (target && parser_sees(p, ","))
         target = parse_more(p, target, parse_target);
     if (!target || !parser_binds(p, target) || !parser_needs(p, "in"))
         return NULL;
-    struct syntax *items = parse_binary(p, OR);
-    if (items && !p->in.bracket_count && parser_sees(p, ","))
-        items = parse_more(p, items, parse_item);
+    /* In a comprehension, an `if` or a comma is no part of the items. */
+    struct syntax *items = comprehension ? parse_binary(p, OR) : parse_expressions(p);
     return items ? parser_node(p, SYNTAX_FOR, target->place, target, items, NULL) : NULL;
 }
 
@@ -300,7 +299,7 @@ static struct syntax *parse_clauses(struct parser *p, struct syntax *item, size_
     if (!loop && !parser_takes(p, "if"))
         return wrap(p, SYNTAX_COLLECT, 0, item->place, item);
     p->functions++; /* its variables are its own */
-    struct syntax *head = loop ? parse_loop_head(p) : parse_binary(p, OR);
+    struct syntax *head = loop ? parse_loop_head(p, true) : parse_binary(p, OR);
     p->functions--;
     struct syntax *body = head ? parse_clauses(p, item, depth + 1) : NULL;
     if (!body)

@@ -212,7 +212,7 @@ static struct syntax *parse_while(struct parser *p, struct place place) {
 }
 
 static struct syntax *parse_for(struct parser *p, struct place place) {
-    struct syntax *head = parse_loop_head(p);
+    struct syntax *head = parse_loop_head(p, false);
     struct syntax *body = head ? parse_loop_body(p) : NULL;
     return body ? parser_node(p, SYNTAX_FOR, place, head->a, head->b, body) : NULL;
 }

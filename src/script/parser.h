@@ -38,6 +38,6 @@ struct syntax *parse_expression(struct parser *p);
 /* One expression, or several with commas as a list. */
 struct syntax *parse_expressions(struct parser *p);
 /* `x, y in items`, as a FOR without a body. */
-struct syntax *parse_loop_head(struct parser *p);
+struct syntax *parse_loop_head(struct parser *p, bool comprehension);
 /* Up to `closing`, which it takes too, as a FUNCTION without a body. */
 struct syntax *parse_parameters(struct parser *p, struct place place, const char *closing);

@@ -181,7 +181,7 @@ static void the_papers_figures_load_in_either_order(void **state) {
 
 static void paths_take_every_edge_of_a_graph_with_cycles(void **state) {
     struct spec *spec =
-        describe("for name in 'ABCD': s_initialize(name)\nsession.connect('A')\n"
+        describe("for name in ['A'] if 0 else 'ABCD': s_initialize(name)\nsession.connect('A')\n"
                  "session.connect(['A', 'B'], ['B', 'C'])\nsession.connect('C', ['A', 'D'])");
     static const char *const paths[] = {"A B B", "A B C", "A C A", "A C D"};
     assert_int_equal(spec_path_count(spec), COUNT_OF(paths));
