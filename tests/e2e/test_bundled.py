@@ -13,7 +13,9 @@ LOGIN = dict(user="fuzzing", password="fuzzing")
 CASES = [
     ("dns", "dnsmasq", dict(zone="example.test"),
      dict(A="answer", EDNS="answer", TCP_QUERY="answer")),
-    ("dns", "knot", {}, dict(UPDATE="NOTAUTH", SIGNED_UPDATE="empty", AXFR="answer")),
+    ("dns", "knot", {},
+     dict(UPDATE="NOTAUTH", UPDATE_RARE="NOTAUTH", UPDATE_OTHER="NOTAUTH", UPDATE_OLD="NOTAUTH",
+          SIGNED_UPDATE="empty", SIGNED_DELETE="empty", AXFR="answer")),
     ("mqtt", "mosquitto", {}, dict(PUBREC_V5="PUBREL", LOSE_SECOND="PUBLISH1", RESUME="PUBLISH1")),
     ("smtp", "exim", dict(LOGIN, domain="example.test"),
      dict(CRAM_RESPONSE="235", LOGIN_PASSWORD="235", BDAT_LAST="250", PIPELINE="354")),

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from bench.depth.targets import FTPD
 from bench.servers import Server
 from bench.servers.build import unpack
+from bench.servers.catalog import OWN_ACCOUNTS
 
 LOGIN = ["--set=user=fuzzing", "--set=password=fuzzing"]
 
@@ -20,10 +22,18 @@ def unpacked(*packages):
     return Path(shutil.copytree(root, packages[0], symlinks=True)).resolve()
 
 
-def check(backtalk, *args, status=0):
+def classes_in(out):
     """The class of the reply to each message that was understood."""
-    out = backtalk("check", args, status=status).stdout
     return dict(re.findall(r"^ok +(\S+) +(.*)", out, re.M))
+
+
+def refusals(out):
+    """The code of the reply to each message that is not on offer."""
+    return dict(re.findall(r'^skipped (\S+) (?:is not on offer: "(\d{3}))?', out, re.M))
+
+
+def check(backtalk, *args, status=0):
+    return classes_in(backtalk("check", args, status=status).stdout)
 
 
 def assert_replies(classes, **wanted):
@@ -53,45 +63,51 @@ def proftpd_with(real_server, *modules):
     return server
 
 
-def play(backtalk, description, names, *target):
-    """The code of the reply to each message of one path, which is quicker than trying all."""
-    rendered = backtalk("check", description, "--render").stdout
-    steps = [re.search(rf"^> {name} .*\n", rendered, re.M)[0] for name in names.split()]
-    Path("path.talk").write_text("".join(steps))
-    played = backtalk("replay", description, "path.talk", target).stdout
-    return dict(re.findall(r'^> (\w+) .*\n< "(\d{3})', played, re.M))
-
-
 def test_ftp_extensions(backtalk, real_server):
     server = proftpd_with(real_server, "copy", "digest", "site_misc")
     add_to(server.folder / "proftpd.conf", "AllowStoreRestart on\n")
     out = backtalk("check", "-p", "ftp", LOGIN, server.options, "--", server).stdout
-    below = {"AUTH", "PBSZ", "PROT", "CCC", "REIN", "SITE_IDLE"}
-    untested = {"ACCT", "SMNT", "ADAT", "MIC", "CONF", "ENC", "SITE_UMASK"}
-    assert set(re.findall(r"^skipped (\S+)", out, re.M)) == below | untested
+    below = "AUTH PBSZ CCC SSCN REIN ACCT PRET SITE_TIME SITE_IDLE SITE_UMASK SITE_ASK LPRT LPSV"
+    only_recognised = "AUTH_GSSAPI ADAT MIC CONF ENC SMNT"
+    assert set(refusals(out)) == {*below.split(), *only_recognised.split()}
 
 
 def test_ftp_inside_tls(backtalk, real_server, certificate):
     server = proftpd_with(real_server, "tls")
     add_to(server.folder / "proftpd.conf", f"TLSEngine on\nTLSECCertificateFile {certificate}\n")
-    codes = play(backtalk, ["-p", "ftp", "-p", "tls13", LOGIN],
-                 "AUTH ClientHello Finished USER PASS PBSZ PROT CCC", server.options, "--", server)
-    assert_replies(codes, AUTH="234", PBSZ="200", PROT="200", CCC="200")
+    classes = check(backtalk, "-p", "ftp", "-p", "tls13", LOGIN, server.options, "--", server)
+    assert_replies(classes, AUTH="234", PBSZ="200", PROT="200", SSCN="200",
+                   CCC="warning close_notify")  # it ends TLS, as it was asked to
 
 
 def test_ftp_starts_again(backtalk):
     library = unpacked("python3-pyftpdlib") / "usr/lib/python3/dist-packages"
-    codes = play(backtalk, ["-p", "ftp", LOGIN], "USER PASS REIN", f"--env=PYTHONPATH={library}",
-                 "--", "/usr/bin/python3 -m pyftpdlib -i 127.0.0.1 -u fuzzing -P fuzzing".split())
-    assert_replies(codes, REIN="230")
+    classes = check(backtalk, "-p", "ftp", LOGIN, f"--env=PYTHONPATH={library}", "--",
+                    "/usr/bin/python3 -m pyftpdlib -w -i 127.0.0.1 -u fuzzing -P fuzzing".split())
+    assert_replies(classes, REIN="230")
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can start pure-ftpd")
-def test_ftp_idle_time(backtalk, real_server):
+def test_ftp_accounts(backtalk, real_server):
     server = real_server("pure-ftpd")
-    codes = play(backtalk, ["-p", "ftp", LOGIN], "USER PASS SITE_IDLE", server.options,
-                 "--", server)
-    assert_replies(codes, SITE_IDLE="200")
+    # As a guest, because it sleeps after each password.
+    Path("passwd").write_text(f"ftp:x:65534:65534::{server.folder}/home:/bin/sh\n")
+    Path("group").write_text("ftp:x:65534:\n")
+    env = [f"--env={name}={value.replace('$dir', os.getcwd())}" for name, value in OWN_ACCOUNTS]
+    classes = check(backtalk, "-p", "ftp", env, server.options, "--", server, "-M")
+    assert_replies(classes, ACCT="202", PRET="200", SITE_TIME="211")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can start GNU's ftpd")
+def test_ftp_from_bsd(backtalk):
+    program = unpacked(*FTPD.packages) / FTPD.program
+    server = FTPD.configure(program, Path("config"))
+    out = backtalk("check", "-p", "ftp", LOGIN, server.options, "--", server).stdout
+    assert_replies(classes_in(out), SITE_UMASK="200", SITE_IDLE="200", SITE_ASK="200", LPRT="200",
+                   LPSV="228")
+    # It has these in its table without acting on them, and does not know HOST.
+    assert_replies(refusals(out), HOST="500",
+                   **dict.fromkeys(["SMNT", "ADAT", "MIC", "CONF", "ENC"], "502"))
 
 
 def test_smtp_starttls(backtalk, real_server, certificate):
