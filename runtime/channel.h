@@ -14,7 +14,7 @@
 #define CHANNEL_MAGIC 0x6b6c61746b636162 /* "backtalk" */
 
 enum {
-    CHANNEL_MEANING = 1, /* raise it when a member keeps its place and changes its meaning */
+    CHANNEL_MEANING = 2, /* raise it when a member keeps its place and changes its meaning */
     CHANNEL_FD = 1000,   /* where every process of the target finds it */
 
     CHANNEL_MAX_CONNECTIONS = 16,
@@ -218,7 +218,7 @@ struct channel_coverage {
 
 /* Coverage by breakpoints. A probe is a place that can have one, and is numbered as an edge. */
 
-enum { CHANNEL_BREAKPOINT = 0xcc };
+enum { CHANNEL_BREAKPOINT = 0xcc, CHANNEL_MAX_LOOKS = 63 };
 enum probe_event { PROBE_REACHED, PROBE_TAKEN, PROBE_NOT_TAKEN }; /* in the role of buckets */
 
 struct channel_probe {
@@ -227,6 +227,7 @@ struct channel_probe {
     uint8_t original;
     bool is_feature : 1;
     bool branches : 1;
+    uint8_t looks : 6; /* steps in which it was hit, up to CHANNEL_MAX_LOOKS */
     uint8_t events; /* in the present step, a bit for each */
     uint8_t hits;
 };
@@ -273,7 +274,7 @@ struct channel_probes {
     struct channel_question question;
     uint32_t hit[CHANNEL_MAX_EDGES];            /* the probes with events */
     uint32_t known[CHANNEL_MAX_EDGES];          /* those to arm for CHANNEL_ALL_FEATURES */
-    uint32_t unsolved[CHANNEL_MAX_COMPARISONS]; /* and for CHANNEL_COMPARISONS */
+    uint32_t unsolved[CHANNEL_MAX_COMPARISONS]; /* and for CHANNEL_COMPARISONS of any site */
     struct channel_probe table[CHANNEL_MAX_EDGES];
     struct channel_comparison comparisons[CHANNEL_MAX_COMPARISONS];
 };

@@ -79,7 +79,8 @@ static bool settle(const struct channel_step *step, const void *data) {
     return settle_step(step->connection, also);
 }
 
-static bool play_step(const struct channel_step *step, unsigned flags) {
+static bool play_step(const struct channel_step *step, const struct channel_case *header) {
+    unsigned flags = header->flags;
     const void *data = step + 1;
     struct record_step *record = results_add(RECORD_STEP, 0, sizeof *record);
     *record = (struct record_step){0};
@@ -88,7 +89,7 @@ static bool play_step(const struct channel_step *step, unsigned flags) {
         return false;
     }
     uint32_t syscalls_before = syscall_count;
-    probes_begin_step(flags);
+    probes_begin_step(flags, header->site);
     peers_begin_step();
     record->delivered = (channel->target.harness ? act_on_harness : act_on_sockets)(step, data);
     comparing = flags & CHANNEL_COMPARISONS;
@@ -114,7 +115,7 @@ enum channel_outcome play_case(const struct channel_case *header) {
     watchdog_begin_case();
 
     const struct channel_step *step = (const void *)(header + 1);
-    for (unsigned left = header->step_count; left && play_step(step, header->flags); left--)
+    for (unsigned left = header->step_count; left && play_step(step, header); left--)
         step = (const void *)((const char *)(step + 1) + channel_padded(step->len));
     return ending_finish_case(channel_cycles() - began);
 }

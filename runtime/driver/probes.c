@@ -23,6 +23,7 @@ static struct attachment *attachments;
 static bool started, has_own_coverage;
 
 static KEPT unsigned step_flags;
+static KEPT uint16_t step_site;
 static KEPT uint64_t trap_count;
 
 static bool surveys(void) {
@@ -195,15 +196,30 @@ uint64_t probes_trap_count(void) {
     return trap_count;
 }
 
+static void arm_site(const struct attachment *attachment, bool armed) {
+    struct range range = attachment->range;
+    for (uintptr_t at = range.begin + (uint16_t)(step_site - range.begin); at < range.end;
+         at += UINT16_MAX + 1) {
+        const struct channel_probe *probe = probe_at(attachment, at);
+        if (probe && probe->comparison)
+            set_armed(probe, armed);
+    }
+}
+
 static void arm_for_step(bool armed) {
     const struct channel_probes *probes = &channel->probes;
     for (size_t i = 0; step_flags & CHANNEL_ALL_FEATURES && i < probes->known_count; i++)
         set_armed(&probes->table[probes->known[i]], armed);
-    for (size_t i = 0; step_flags & CHANNEL_COMPARISONS && i < probes->unsolved_count; i++)
+    if (!(step_flags & CHANNEL_COMPARISONS))
+        return;
+    for (size_t i = 0; !step_site && i < probes->unsolved_count; i++)
         set_armed(&probes->table[probes->unsolved[i]], armed);
+    for (const struct attachment *each = attachments; step_site && each; each = each->next)
+        arm_site(each, armed);
 }
 
-void probes_begin_step(unsigned flags) {
+void probes_begin_step(unsigned flags, uint16_t site) {
+    step_site = site;
     step_flags = flags;
     arm_for_step(true);
 }
@@ -222,6 +238,8 @@ size_t probes_end_step(uint32_t *features, size_t room) {
         for (; probe->is_feature && events && count < room; events &= events - 1)
             features[count++] = edge * CHANNEL_BUCKETS + __builtin_ctz(events);
         probe->events = probe->hits = 0;
+        if ((known || probe->comparison) && !step_site && probe->looks < CHANNEL_MAX_LOOKS)
+            probe->looks++;
         set_armed(probe, probe->is_feature && !known);
     }
     if (hit_count)

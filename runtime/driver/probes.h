@@ -21,7 +21,7 @@ bool probes_trapped(void *ucontext);
 /* How many there were, which are not the target's time. Only ever rises. */
 uint64_t probes_trap_count(void);
 
-/* Takes channel_case_flags. */
-void probes_begin_step(unsigned flags);
+/* Takes a channel_case's flags and site. */
+void probes_begin_step(unsigned flags, uint16_t site);
 /* Writes up to `room` features, and gives their number. */
 size_t probes_end_step(uint32_t *features, size_t room);

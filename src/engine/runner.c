@@ -288,7 +288,7 @@ bool runner_play(struct runner *runner, const struct step *steps, size_t total, 
             sequel |= CASE_ACCEPTS_LATER;
         const struct result *result = executor_run_one(
             runner->executor, replayed ? after_replay(runner, own, end) : &own[start],
-            replayed + end - start, (flags & ~spared) | sequel, err);
+            replayed + end - start, (flags & ~spared) | sequel | CASE_SAMPLED, err);
         if (!result)
             return false;
         count(runner, result);

@@ -225,7 +225,10 @@ static bool try_guest(struct turn *turn, struct node *prefix, struct node *guest
     struct batch *batch = turn->batch;
     struct material material = material_of(guest);
     runner_aim(batch->runner, prefix);
-    if (!batch_play(batch, &material.step, 1, CASE_ALL_FEATURES, err))
+    executor_choose_sample(batch->runner->executor, guest->marks, guest->mark_count);
+    bool played = batch_play(batch, &material.step, 1, CASE_ALL_FEATURES, err);
+    executor_choose_sample(batch->runner->executor, NULL, 0);
+    if (!played)
         return false;
     if (!shows_marks(guest, &batch->take.result))
         return true;

@@ -10,6 +10,8 @@ struct backend {
     void (*stats)(const struct executor *executor, struct executor_stats *stats);
     void (*set_timeout)(struct executor *executor, uint32_t timeout_ms);
     void (*mark_known)(struct executor *executor, uint32_t feature);
+    /* NULL where all features are reported anyway. */
+    void (*choose_sample)(struct executor *executor, const uint32_t *features, size_t count);
     bool (*add)(struct executor *executor, const struct step *steps, size_t count, unsigned flags);
     const struct result *(*run)(struct executor *executor, struct error *err);
     const struct result *(*push)(struct executor *executor, const struct step *steps, size_t count,

@@ -113,6 +113,11 @@ void executor_mark_known(struct executor *executor, uint32_t feature) {
     executor->backend->mark_known(executor, feature);
 }
 
+void executor_choose_sample(struct executor *executor, const uint32_t *features, size_t count) {
+    if (executor->backend->choose_sample)
+        executor->backend->choose_sample(executor, features, count);
+}
+
 bool executor_add(struct executor *executor, const struct step *steps, size_t count,
                   unsigned flags) {
     return executor->backend->add(executor, steps, count, flags);

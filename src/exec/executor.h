@@ -116,6 +116,9 @@ enum case_flags {
     CASE_CONTINUES = 1 << 2,
     CASE_ACCEPTS_LATER = 1 << 8, /* a case that carries on from this one has a STEP_ACCEPT */
     CASE_UNMEASURED = 1 << 9,    /* its features may be left out, where that saves time */
+    /* Where each costs a trap, the known features and the comparisons that many cases have shown
+     * are reported only now and then. */
+    CASE_SAMPLED = 1 << 10,
     CASE_SITE_SHIFT = 16,
 };
 
@@ -152,6 +155,10 @@ void executor_set_timeout(struct executor *executor, uint32_t timeout_ms);
 
 /* From now on, results leave this feature out. */
 void executor_mark_known(struct executor *executor, uint32_t feature);
+
+/* Makes these the sample of known features for CASE_SAMPLED. They are borrowed until a call with
+ * none. */
+void executor_choose_sample(struct executor *executor, const uint32_t *features, size_t count);
 
 /* Copies a case into the batch. Returns false, and adds nothing, when the batch is full. An empty
  * batch takes any case of up to EXECUTOR_MAX_CASE_BYTES. */

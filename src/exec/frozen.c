@@ -114,8 +114,7 @@ static bool frozen_add(struct executor *executor, const struct step *steps, size
                                   .site = flags >> CASE_SITE_SHIFT};
     memcpy(batch->data + begin, &header, sizeof header);
     frozen->step_counts[frozen->case_count++] = count;
-    if (flags & CASE_COMPARISONS)
-        probes_list_unsolved(frozen->link.probes);
+    probes_expect(frozen->link.probes, flags);
     return true;
 }
 
@@ -210,6 +209,7 @@ static const struct result *frozen_run(struct executor *executor, struct error *
     const struct result *results = frozen->records.results;
     uint64_t began = channel_cycles();
     size_t whole = 0;
+    probes_list(frozen->link.probes);
     /* A child of an earlier case may stop this batch before its first case. */
     while (!whole && limits.case_count && results) {
         if (make_ready(frozen, err))
@@ -312,6 +312,10 @@ static void frozen_mark_known(struct executor *executor, uint32_t feature) {
     *known |= 1U << feature % FEATURE_BUCKETS;
 }
 
+static void frozen_choose_sample(struct executor *executor, const uint32_t *features, size_t count) {
+    probes_choose_sample(((struct frozen *)executor)->link.probes, features, count);
+}
+
 /* Without the sandbox, the files are put back before the target goes. */
 static void frozen_free(struct executor *executor) {
     struct frozen *frozen = (struct frozen *)executor;
@@ -335,6 +339,7 @@ static const struct backend backend = {
     .stats = frozen_stats,
     .set_timeout = frozen_set_timeout,
     .mark_known = frozen_mark_known,
+    .choose_sample = frozen_choose_sample,
     .add = frozen_add,
     .run = frozen_run,
     .push = frozen_push,

@@ -363,6 +363,10 @@ static void layered_mark_known(struct executor *executor, uint32_t feature) {
     executor_mark_known(layered_of(executor)->inner, feature);
 }
 
+static void layered_choose_sample(struct executor *executor, const uint32_t *features, size_t count) {
+    executor_choose_sample(layered_of(executor)->inner, features, count);
+}
+
 static bool is_needed(const struct target_info *target, const struct spec *spec) {
     struct message_list messages = spec_messages(spec);
     bool needed = spec_has_layer(spec);
@@ -379,6 +383,7 @@ struct executor *executor_with_layer(struct executor *inner, const struct spec *
         .stats = layered_stats,
         .set_timeout = layered_set_timeout,
         .mark_known = layered_mark_known,
+        .choose_sample = layered_choose_sample,
         .add = layered_add,
         .run = layered_run,
         .push = layered_push,

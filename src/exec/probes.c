@@ -24,6 +24,7 @@ _Static_assert((int)BREAKPOINTS_NONE == CHANNEL_NO_BREAKPOINTS &&
 
 enum { PAGE = sizeof((struct channel_question *)0)->first_page, MAX_FILES = 4096 };
 enum { ACCESS_LEN = sizeof " r-xs " - 1 };
+enum { LOOKS_PER_HALVING = 6, MOST_HALVINGS = 6, NEIGHBOURS = 16 };
 
 #define NO_PROBE UINT32_MAX
 
@@ -40,13 +41,20 @@ struct fork {
     uint32_t branch, block, ways[2]; /* probes */
 };
 
+enum demand { DEMAND_NONE, DEMAND_SAMPLE, DEMAND_ALL };
+
 struct probes {
     struct channel *channel;
     const struct executor_config *config;
     VEC(struct file) files;
     VEC(struct fork) forks; /* fork N has the channel's comparison N + 1 */
-    uint32_t code_len, known_count;
-    bool unsolved_is_stale;
+    VEC(uint32_t) known;
+    uint32_t code_len;
+
+    enum demand for_known, for_unsolved; /* of the next batch */
+    const uint32_t *chosen;
+    size_t chosen_count;
+    uint32_t lists;
 };
 
 struct probes *probes_new(struct channel *channel, const struct executor_config *config) {
@@ -64,6 +72,7 @@ void probes_free(struct probes *probes) {
     }
     VEC_FREE(&probes->files);
     VEC_FREE(&probes->forks);
+    VEC_FREE(&probes->known);
     free(probes);
 }
 
@@ -274,26 +283,67 @@ bool probes_serve(struct probes *probes) {
 }
 
 void probes_mark_known(struct probes *probes, uint32_t edge) {
-    struct channel_probes *shared = &probes->channel->probes;
-    if (!probes->code_len || !shared->table[edge].is_feature ||
-        probes->known_count == CHANNEL_MAX_EDGES)
-        return;
-    shared->known[probes->known_count++] = edge;
-    shared->known_count = probes->known_count;
-    probes->unsolved_is_stale = true;
+    if (probes->code_len && probes->channel->probes.table[edge].is_feature &&
+        probes->known.len < CHANNEL_MAX_EDGES)
+        VEC_PUSH(&probes->known, edge);
 }
 
-void probes_list_unsolved(struct probes *probes) {
-    if (!probes->unsolved_is_stale)
-        return;
-    struct channel_probes *shared = &probes->channel->probes;
+void probes_choose_sample(struct probes *probes, const uint32_t *features, size_t count) {
+    probes->chosen = features;
+    probes->chosen_count = count;
+}
+
+void probes_expect(struct probes *probes, unsigned flags) {
+    enum demand demand = flags & CASE_SAMPLED ? DEMAND_SAMPLE : DEMAND_ALL;
+    if (flags & CASE_ALL_FEATURES)
+        probes->for_known = MAX(probes->for_known, demand);
+    if (flags & CASE_COMPARISONS && !(flags >> CASE_SITE_SHIFT))
+        probes->for_unsolved = MAX(probes->for_unsolved, demand);
+}
+
+/* Most traps are in code that every case runs, and so tell nothing about this one. The more often a
+ * probe has been hit, the fewer samples it is in. Neighbours take their turns together. */
+static bool is_demanded(const struct probes *probes, enum demand demand, uint32_t probe) {
+    unsigned halvings = probes->channel->probes.table[probe].looks / LOOKS_PER_HALVING;
+    uint32_t turn = (probes->lists + probe / NEIGHBOURS) * 0x9e3779b1;
+    return demand == DEMAND_ALL || turn <= UINT32_MAX >> MIN(halvings, (unsigned)MOST_HALVINGS);
+}
+
+static uint32_t list_known(const struct probes *probes, uint32_t *list) {
+    uint32_t count = 0;
+    VEC_EACH (edge, &probes->known)
+        if (is_demanded(probes, probes->for_known, *edge))
+            list[count++] = *edge;
+    return count;
+}
+
+static uint32_t list_chosen(const struct probes *probes, uint32_t *list) {
+    uint32_t count = 0;
+    for (size_t i = 0; i < probes->chosen_count; i++)
+        if (probes->channel->probes.table[feature_edge(probes->chosen[i])].is_feature)
+            list[count++] = feature_edge(probes->chosen[i]);
+    return count;
+}
+
+static uint32_t list_unsolved(const struct probes *probes, uint32_t *list) {
     const uint8_t *known = probes->channel->coverage.known;
     uint32_t count = 0;
     VEC_EACH (fork, &probes->forks)
-        if (known[fork->block] && !(known[fork->ways[0]] && known[fork->ways[1]]))
-            shared->unsolved[count++] = fork->branch;
-    shared->unsolved_count = count;
-    probes->unsolved_is_stale = false;
+        if (known[fork->block] && !(known[fork->ways[0]] && known[fork->ways[1]]) &&
+            is_demanded(probes, probes->for_unsolved, fork->branch))
+            list[count++] = fork->branch;
+    return count;
+}
+
+void probes_list(struct probes *probes) {
+    struct channel_probes *shared = &probes->channel->probes;
+    bool chosen = probes->for_known == DEMAND_SAMPLE && probes->chosen_count;
+    if (probes->for_known && probes->code_len)
+        shared->known_count = (chosen ? list_chosen : list_known)(probes, shared->known);
+    if (probes->for_unsolved && probes->code_len)
+        shared->unsolved_count = list_unsolved(probes, shared->unsolved);
+    probes->lists += probes->for_known || probes->for_unsolved;
+    probes->for_known = probes->for_unsolved = DEMAND_NONE;
 }
 
 /* 7f00-7f80 r-xs 08a02000 00:01 1234      /memfd:backtalk (deleted) */

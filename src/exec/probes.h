@@ -20,8 +20,12 @@ bool probes_serve(struct probes *probes);
 
 /* For an edge that had no known feature until now. It need not be one of ours. */
 void probes_mark_known(struct probes *probes, uint32_t edge);
-/* Before a case with CASE_COMPARISONS. */
-void probes_list_unsolved(struct probes *probes);
+/* As executor_choose_sample(). */
+void probes_choose_sample(struct probes *probes, const uint32_t *features, size_t count);
+/* Takes the flags of each case of a batch. */
+void probes_expect(struct probes *probes, unsigned flags);
+/* Before that batch runs, lists the probes that the runtime is to arm for it. */
+void probes_list(struct probes *probes);
 
 /* Appends the text of a /proc/PID/maps, with each module's file back in place of its copy. */
 void probes_mend_maps(const struct probes *probes, struct view maps, struct buf *out);

@@ -160,6 +160,11 @@ struct edge_site executor_edge_site(const struct executor *executor, uint32_t ed
     return (struct edge_site){.to = edge};
 }
 
+/* The model reports every feature, which is a sample too. */
+void executor_choose_sample(struct executor *executor, const uint32_t *features, size_t count) {
+    (void)executor, (void)features, (void)count;
+}
+
 void executor_mark_known(struct executor *executor, uint32_t feature) {
     executor->known[feature] = true;
 }
