@@ -228,7 +228,7 @@ struct channel_probe {
     bool is_feature : 1;
     bool branches : 1;
     uint8_t looks : 6; /* steps in which it was hit, up to CHANNEL_MAX_LOOKS */
-    uint8_t events; /* in the present step, a bit for each */
+    uint8_t events;    /* in the present step, a bit for each */
     uint8_t hits;
 };
 

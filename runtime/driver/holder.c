@@ -13,6 +13,7 @@
 #include "driver/undo.h"
 #include "driver/watchdog.h"
 #include "model/listener.h"
+#include "model/memory.h"
 #include "model/process.h"
 #include "model/random.h"
 #include "x86_64/arch.h"
@@ -156,6 +157,8 @@ void holder_main(void) {
     coverage_freeze();
     undo_init();
     rewind_init();
-    for (;; depth++)
+    for (;; depth++) {
+        memory_weigh();
         hold();
+    }
 }

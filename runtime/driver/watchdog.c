@@ -4,6 +4,7 @@
 #include "driver/ending.h"
 #include "driver/probes.h"
 #include "model/clock.h"
+#include "model/memory.h"
 #include "model/signal.h"
 #include "model/syscall.h"
 
@@ -92,6 +93,9 @@ static void on_tick(int signal, siginfo_t *info, void *ucontext) {
     }
     if (in_runtime(registers))
         return;
+    if (driven() && case_ticks > 1 && task_running() && !ending_has_crashed() &&
+        memory_has_run_away())
+        end_where_it_stands(CHANNEL_OUT_OF_MEMORY, registers);
     if (watchdog_overdue && ending_has_crashed())
         end_by(CHANNEL_HUNG);
     if (watchdog_overdue) {

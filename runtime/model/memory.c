@@ -11,15 +11,19 @@
 #include "model/syscall.h"
 #include "model/task.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 
 #define BREAK_BYTES (4UL << 30)
+#define MOST_ACCOUNTED (1UL << 40)
 
 /* The break moves inside one mapping, so that growing is no system call and rewinds for free. */
 static struct range break_region;
 static uintptr_t program_break, break_peak;
 static uintptr_t frontier;
-static KEPT int64_t grown;
+static uint64_t touched;
+static KEPT uint64_t touched_before_case;
+static KEPT int64_t grown; /* mapped by the case */
 
 void memory_init(void) {
     program_break = break_peak = break_region.begin = (uintptr_t)space_reserve(BREAK_BYTES);
@@ -35,13 +39,40 @@ struct range memory_unused_break(void) {
     return (struct range){page_up(break_peak), break_region.end};
 }
 
+/* The line starts with three counts of pages: mapped, resident, and of those the shared ones. */
+void memory_weigh(void) {
+    char line[128] = "";
+    int fd = space_open_proc("statm", O_RDONLY);
+    if (fd < 0)
+        return;
+    real(read, fd, line, sizeof line - 4);
+    real(close, fd);
+    uint64_t pages[3];
+    const char *at = line;
+    for (size_t i = 0; i < COUNT_OF(pages); i++, at++)
+        pages[i] = text_take_number(&at, 10);
+    touched = (pages[1] - pages[2]) * PAGE;
+}
+
 void memory_begin_case(void) {
     grown = 0;
+    touched_before_case = touched;
+}
+
+static bool has_touched(uint64_t bytes) {
+    memory_weigh();
+    return touched > touched_before_case && touched - touched_before_case > bytes;
+}
+
+/* A loop that maps as it goes is to be caught at its mapping, which is the same place each time. */
+bool memory_has_run_away(void) {
+    return has_touched(channel->setup.memory_bytes + channel->setup.memory_bytes / 4);
 }
 
 static void account(int64_t bytes) {
     grown += bytes;
-    if (driven() && bytes > 0 && grown > (int64_t)channel->setup.memory_bytes)
+    if (driven() && bytes > 0 && grown > (int64_t)channel->setup.memory_bytes &&
+        has_touched(channel->setup.memory_bytes))
         end_where_it_stands(CHANNEL_OUT_OF_MEMORY, current->call);
 }
 
@@ -60,11 +91,9 @@ static long discard(struct range range) {
 }
 
 SYSCALL(brk, uintptr_t wanted) {
-    if (wanted < break_region.begin)
+    if (wanted < break_region.begin || wanted > break_region.end)
         return (long)program_break;
     account((int64_t)(wanted - program_break));
-    if (wanted > break_region.end)
-        return (long)program_break;
     if (page_up(wanted) < page_up(program_break))
         discard((struct range){page_up(wanted), page_up(program_break)});
     break_peak = max(break_peak, wanted);
@@ -91,8 +120,8 @@ SYSCALL(mmap, uintptr_t address, size_t len, int prot, int flags, int fd, off_t 
 
     bool fixed = flags & (MAP_FIXED | MAP_FIXED_NOREPLACE);
     if (driven() && len) {
-        if (!object && prot & PROT_WRITE && !(flags & MAP_NORESERVE) && !fixed)
-            account((int64_t)min(len, INT64_MAX / 2));
+        if (!object && prot & PROT_WRITE && !fixed)
+            account((int64_t)min(len, MOST_ACCOUNTED));
         if (flags & (MAP_32BIT | MAP_GROWSDOWN)) {
             spend("mmap");
         } else if (!fixed) {
@@ -153,7 +182,7 @@ SYSCALL(mremap, uintptr_t address, size_t old_len, size_t len, int flags, uintpt
         uintptr_t end = page_up(address + len);
         return end < old.end && sys_munmap(end, old.end - end) < 0 ? -EINVAL : (long)address;
     }
-    account((int64_t)min(len - old_len, INT64_MAX / 2));
+    account((int64_t)min(len - old_len, MOST_ACCOUNTED));
     if (!flags || !(to = take_addresses(len)))
         return -ENOMEM;
     if (journal_move(old, pages_of(to, len)))

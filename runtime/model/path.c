@@ -3,6 +3,7 @@
 #include "driver/undo.h"
 #include "model/file.h"
 #include "model/identity.h"
+#include "model/maps.h"
 #include "model/syscall.h"
 
 #include <unistd.h>
@@ -87,6 +88,11 @@ static long open_undoably(const struct place *place, int flags, mode_t mode, boo
     return fd;
 }
 
+/* A sanitizer looks there for free addresses, and so must know of all that are taken. */
+static bool lists_mappings(const char *path) {
+    return !text_compare(path, "/proc/self/maps") && driven() && !channel->target.sanitized;
+}
+
 SYSCALL(openat, int folder, const char *path, int flags, mode_t mode) {
     if (text_after(path, CHANNEL_REPORT_PATH))
         return descriptor_add(object_new(sizeof(struct object), &report_type, O_WRONLY), flags);
@@ -103,6 +109,10 @@ SYSCALL(openat, int folder, const char *path, int flags, mode_t mode) {
     mode = place_mode(mode);
     fd = undoes ? open_undoably(&place, flags | O_CLOEXEC, mode, &created)
                 : real(openat, place.folder, place.path, flags | O_CLOEXEC, mode);
+    if (fd >= 0 && lists_mappings(path)) {
+        real(close, fd);
+        fd = maps_open();
+    }
     if (fd < 0)
         return fd;
     struct object *object = file_wrap((int)fd, flags, created || (flags & O_TMPFILE) == O_TMPFILE);

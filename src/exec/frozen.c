@@ -312,7 +312,8 @@ static void frozen_mark_known(struct executor *executor, uint32_t feature) {
     *known |= 1U << feature % FEATURE_BUCKETS;
 }
 
-static void frozen_choose_sample(struct executor *executor, const uint32_t *features, size_t count) {
+static void frozen_choose_sample(struct executor *executor, const uint32_t *features,
+                                 size_t count) {
     probes_choose_sample(((struct frozen *)executor)->link.probes, features, count);
 }
 

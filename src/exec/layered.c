@@ -363,7 +363,8 @@ static void layered_mark_known(struct executor *executor, uint32_t feature) {
     executor_mark_known(layered_of(executor)->inner, feature);
 }
 
-static void layered_choose_sample(struct executor *executor, const uint32_t *features, size_t count) {
+static void layered_choose_sample(struct executor *executor, const uint32_t *features,
+                                  size_t count) {
     executor_choose_sample(layered_of(executor)->inner, features, count);
 }
 

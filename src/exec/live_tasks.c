@@ -293,11 +293,9 @@ void tasks_mark(struct tasks *tasks) {
     }
 }
 
-/* A sanitizer's shadow is mapped from the start and stays mostly untouched, so it is left out. */
+/* What is mapped and never touched costs nothing. */
 static uint64_t memory_of(const char *status) {
-    enum { SHADOW_KB = 1 << 30 };
-    uint64_t mapped_kb = proc_number(status, "\nVmData:");
-    return (mapped_kb < SHADOW_KB ? mapped_kb : proc_number(status, "\nRssAnon:")) << 10;
+    return proc_number(status, "\nRssAnon:") << 10;
 }
 
 uint64_t tasks_weigh(struct tasks *tasks) {

@@ -35,7 +35,11 @@ static bool narrow(struct player *player, const struct talk *talk, struct play *
 bool confirm_replay(struct player *player, const struct talk *talk, const char *name,
                     struct play *play, struct error *err) {
     for (int tries = name ? TRIES_FOR_A_SAMPLE : 1; tries > 0; tries--) {
-        if (!player_play(player, talk, play, err))
+        /* What looks like a hang may be slow work, or a long way to a crash. */
+        player_be_patient(player, !name || !fault_names_a_hang(name));
+        bool played = player_play(player, talk, play, err);
+        player_be_patient(player, false);
+        if (!played)
             return false;
         if (!play->faulted || !play->fault.sampled || (name && fault_adopt(&play->fault, name)))
             return true;
@@ -97,7 +101,10 @@ static enum proof try_live(struct player *player, const struct confirmation *con
     struct play play = {0};
     struct error why;
     enum proof proof = otherwise;
-    if (!player_play_live(player, talk, &play, &why))
+    player_be_patient(player, confirmation->play.outcome != OUTCOME_HUNG);
+    bool played = player_play_live(player, talk, &play, &why);
+    player_be_patient(player, false);
+    if (!played)
         text_warn("%s", why.text);
     else if (play.faulted)
         proof = PROOF_SOCKETS;

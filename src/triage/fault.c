@@ -133,6 +133,10 @@ static size_t find_group(const struct fault *fault, const char *name) {
     return SIZE_MAX;
 }
 
+bool fault_names_a_hang(const char *name) {
+    return view_starts_with(view_of_text(name), view_of_text("hang-"));
+}
+
 bool fault_is(const struct fault *fault, const char *name) {
     return find_group(fault, name) != SIZE_MAX;
 }

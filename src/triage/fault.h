@@ -36,3 +36,5 @@ void fault_headline(const struct fault *fault, struct buf *out);
 /* Appends the stack, the sanitizer's report and the target's last output, all escaped. */
 void fault_describe(const struct fault *fault, struct tracer *tracer, const struct crash *crash,
                     struct buf *out);
+
+bool fault_names_a_hang(const char *name);

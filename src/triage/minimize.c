@@ -328,7 +328,7 @@ bool minimize_talk(struct player *player, struct talk *talk, const char *name, s
 
     /* Every try that still hangs costs a time-out, so a short one stands in for the real one. */
     struct talk original = talk_copy(talk);
-    bool hurried = strncmp(name, "hang-", strlen("hang-")) == 0;
+    bool hurried = fault_names_a_hang(name);
     player_hurry(player, hurried ? HURRIED_TIMEOUT_MS : 0);
     shrink(&m);
     player_hurry(player, 0);

@@ -5,7 +5,7 @@
 #include "exec/record.h"
 #include "spec/context.h"
 
-enum { DEFAULT_TIMEOUT_MS = 1000 };
+enum { DEFAULT_TIMEOUT_MS = 1000, PATIENT_TIMEOUT_MS = 4000 };
 
 struct player {
     struct executor_config config;
@@ -17,6 +17,8 @@ struct player {
     struct target_info target;
     struct step_watcher watcher;
     uint32_t hurried_ms;
+    bool may_be_patient;
+    bool patient;
 };
 
 void play_free(struct play *play) {
@@ -30,6 +32,7 @@ struct player *player_new(const struct executor_config *target, const struct spe
     *player = (struct player){.config = *target, .spec = spec, .tracer = tracer};
     player->config.full_reports = true;
     player->config.kind = executor_kind_for_replay(target);
+    player->may_be_patient = !target->timeout_ms && !target->remote.address;
     if (!target->timeout_ms)
         player->config.timeout_ms = DEFAULT_TIMEOUT_MS;
     return player;
@@ -76,6 +79,16 @@ void player_hurry(struct player *player, uint32_t timeout_ms) {
     player->hurried_ms = MIN(timeout_ms, player->config.timeout_ms);
 }
 
+void player_be_patient(struct player *player, bool patient) {
+    player->patient = patient && player->may_be_patient;
+}
+
+static uint32_t present_timeout_ms(const struct player *player) {
+    if (player->hurried_ms)
+        return player->hurried_ms;
+    return player->patient ? PATIENT_TIMEOUT_MS : player->config.timeout_ms;
+}
+
 static bool start_for(struct player *player, const struct talk *talk, struct error *err) {
     if (player->borrowed)
         return true;
@@ -93,8 +106,7 @@ static bool start_for(struct player *player, const struct talk *talk, struct err
     if (!player->executor)
         return false;
     player->target = *executor_target(player->executor);
-    executor_set_timeout(player->executor,
-                         player->hurried_ms ? player->hurried_ms : player->config.timeout_ms);
+    executor_set_timeout(player->executor, present_timeout_ms(player));
     return true;
 }
 
@@ -181,6 +193,7 @@ bool player_play(struct player *player, const struct talk *talk, struct play *pl
 bool player_play_live(struct player *player, const struct talk *talk, struct play *play,
                       struct error *err) {
     struct executor_config config = player->config;
+    config.timeout_ms = present_timeout_ms(player);
     if (player->target.listener_count)
         config.port = player->target.listeners[0];
     config.client |= player->target.client;

@@ -13,6 +13,7 @@
 enum {
     MINIMIZE_PLAYS = 3000,
     MINIMIZE_MS = 10000,
+    LAST_MINIMIZE_MS = 3000, /* for all that is left when the run ends */
     /* A paced triage takes this part of the time, after a head start. */
     PACE_PART = 10,
     HEAD_START_MS = 500,
@@ -36,7 +37,6 @@ struct sight {
 struct sighting {
     struct play seen;
     size_t sight;
-    bool cut_short; /* a hang by the fuzzer's shorter time-out */
     struct moment moment;
 };
 
@@ -195,6 +195,12 @@ static const char *tidings(const struct finding *finding, bool was_fixed) {
     return finding->known ? "Known finding" : was_fixed ? "Not fixed after all" : "New finding";
 }
 
+/* Time and memory are matters of degree: a case that another start sees through was merely dear.
+ * But a running server that fell silent cannot be started again. */
+static bool is_only_a_measure(const struct triage *triage, const struct play *play) {
+    return play->fault.sampled && !triage->config.target->remote.address;
+}
+
 /* Files a fault that a clean start under the runtime has shown, and gives its place. It is saved
  * before it is minimised, so that a kill in between loses nothing. May take the confirmation. */
 static bool keep(struct triage *triage, const struct talk *talk, struct confirmation *confirmation,
@@ -204,7 +210,7 @@ static bool keep(struct triage *triage, const struct talk *talk, struct confirma
         return true;
     confirm_live(triage->player, confirmation);
     bool holds = proof_holds(confirmation->proof);
-    if (*index != NONE && !holds)
+    if (!holds && (*index != NONE || is_only_a_measure(triage, &confirmation->play)))
         return true;
     bool was_fixed = *index != NONE && finding_at(triage, *index)->status == FINDING_FIXED;
     if (*index == NONE)
@@ -244,13 +250,14 @@ static bool investigate(struct triage *triage, const struct sighting *sighting, 
     const struct talk *talk = &sighting->seen.talk;
     struct confirmation confirmation = {0};
     struct error why;
-    if (!confirm_talk(triage->player, talk, &confirmation, &why)) {
+    bool played = confirm_talk(triage->player, talk, &confirmation, &why);
+    if (!played) {
         text_warn("cannot start the target again to confirm a finding: %s", why.text);
         confirmation.proof = PROOF_NONE;
     }
-    bool ok = confirmation.proof
-                  ? keep(triage, talk, &confirmation, sighting->moment, index, err)
-                  : sighting->cut_short || keep_as_seen(triage, sighting, index, err);
+    bool harmless = played && is_only_a_measure(triage, &sighting->seen);
+    bool ok = confirmation.proof ? keep(triage, talk, &confirmation, sighting->moment, index, err)
+                                 : harmless || keep_as_seen(triage, sighting, index, err);
     player_stop(triage->player);
     play_free(&confirmation.play);
     return ok;
@@ -300,8 +307,6 @@ static void add_sighting(struct triage *triage, const struct sight *sight, const
     *sighting = (struct sighting){
         .seen = {.talk = talk_copy(talk), .outcome = result->outcome, .fault = *fault},
         .sight = (size_t)(sight - triage->sights.items),
-        .cut_short = result->outcome == OUTCOME_HUNG &&
-                     result->elapsed_ns / 1000000 < player_timeout_ms(triage->player),
         .moment = now,
     };
     fault_describe(fault, triage->tracer, result->crash, &sighting->seen.details);
@@ -376,7 +381,7 @@ bool triage_finish(struct triage *triage, struct error *err) {
         ok = settle(triage, 0, heartbeat_goes_on(triage->config.heartbeat), err);
 
     /* Each gets its part of the time that the ones before it have left. */
-    uint64_t end_ms = clock_now_ms() + MINIMIZE_MS;
+    uint64_t end_ms = clock_now_ms() + LAST_MINIMIZE_MS;
     for (size_t left = triage->roughs.len; ok && left > 0; left--) {
         uint64_t slice_ms = (end_ms - MIN(end_ms, clock_now_ms())) / left;
         if (slice_ms && heartbeat_goes_on(triage->config.heartbeat))

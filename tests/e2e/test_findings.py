@@ -136,6 +136,18 @@ def test_what_real_sockets_do_not_show_is_unconfirmed(backtalk, build_target):
     assert read_json("out/stats.json")["findings"] == 0
 
 
+@pytest.mark.parametrize(
+    "command, kinds",
+    [("RESERVE", []), ("TOIL", []), ("FILL", ["out-of-memory"]), ("PANIC", ["SIGABRT"])],
+)
+def test_what_is_merely_dear_is_no_finding(backtalk, build_target, command, kinds):
+    write_talk("seed.talk", "NOOP", "NOOP", f"DEAR {command}")
+    backtalk("fuzz", "--executor", "rewind", "--memory", "16M", "-i", "seed.talk", SEEDS_ONLY,
+             "--", build_target("vault", "-DDEAR"), status=len(kinds))
+    found = findings().values()
+    assert [(f["kind"], f["confirmed_by"]) for f in found] == [(k, "sockets") for k in kinds]
+
+
 def test_the_command_in_the_report_works_from_anywhere(crash):
     report = (crash / "report.txt").read_text()
     assert re.search(r"#0 open_box .*vault\.c:\d+", report) and '> KEY "KEY\\r\\n"' in report

@@ -75,7 +75,7 @@ static void misbehave(const char *line) {
     while (is(line, "SPIN"))
         sink++;
     for (char *volatile taken; is(line, "HOG") && (taken = malloc(16 << 20));)
-        *taken = 1; /* NOLINT(clang-analyzer-unix.Malloc): the point is to leak */
+        memset(taken, 1, 16 << 20); /* NOLINT(clang-analyzer-unix.Malloc): the point is to leak */
     if (is(line, "EXIT"))
         exit(7);
 }

@@ -1,10 +1,12 @@
 /* A server with a login, a random token, and bugs behind both.
  *
  * -DFIXED mends the bugs, -DMOVED shifts their lines, and $VAULT_PASSWORD changes the password.
- * -DSHY adds a crash that happens only under a preloaded library. */
+ * -DSHY adds a crash that happens only under a preloaded library, and -DDEAR commands that take
+ * much time or memory. */
 #include <netinet/in.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,6 +36,41 @@ static bool starts(const char *line, const char *word) {
     return strncmp(line, word, strlen(word)) == 0;
 }
 
+#ifdef DEAR
+static char *volatile taken;
+
+/* As a crash handler may, before it aborts. */
+static void check_all_memory(void) {
+    FILE *maps = fopen("/proc/self/maps", "r");
+    for (char line[512], *rest; fgets(line, sizeof line, maps);) {
+        uintptr_t at = strtoul(line, &rest, 16), end = strtoul(rest + 1, &rest, 16);
+        for (; starts(rest, " rw-p 00000000 00:00") && at < end; at += 4096)
+            __atomic_fetch_add((volatile char *)at, 0, __ATOMIC_RELAXED);
+    }
+}
+
+static void be_dear(const char *line) {
+    if (starts(line, "RESERVE")) {
+        sbrk((intptr_t)1 << 40);
+        taken = malloc(1 << 30);
+    } else if (starts(line, "FILL")) {
+        taken = malloc(1 << 30);
+        memset(taken, 1, 1 << 30);
+    } else if (starts(line, "TOIL")) { /* a file of /proc tells the real processor time */
+        for (unsigned long long ns = 0, first = 0; ns - first < 1300000000; first = first ?: ns) {
+            for (volatile int i = 0; i < 1000000; i++)
+                continue;
+            FILE *times = fopen("/proc/self/schedstat", "r");
+            fscanf(times, "%llu", &ns);
+            fclose(times);
+        }
+    } else if (starts(line, "PANIC")) {
+        check_all_memory();
+        abort();
+    }
+}
+#endif
+
 static void serve(int fd) {
     const char *chosen = getenv("VAULT_PASSWORD"), *password = chosen ? chosen : "sesame";
     time_t since = time(NULL);
@@ -61,6 +98,11 @@ static void serve(int fd) {
             dprintf(fd, "200 done\r\n");
         } else if (starts(line, "LATE ") && time(NULL) - since > 3000) {
             open_box(line);
+#ifdef DEAR
+        } else if (starts(line, "DEAR ")) {
+            be_dear(line + 5);
+            dprintf(fd, "200 done\r\n");
+#endif
 #ifdef SHY
         } else if (starts(line, "SHY ") && getenv("LD_PRELOAD")) {
             open_box(line);

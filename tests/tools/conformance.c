@@ -215,7 +215,7 @@ int main(int argc, char **argv) {
     };
     CHECK(argc == 3);
     struct executor_config config = {.argv = (char *[]){argv[2], "7001", NULL},
-                                     .memory_bytes = 256 << 20};
+                                     .memory_bytes = 64 << 20};
     while (strcmp(executor_kind_name(config.kind), argv[1]) != 0)
         config.kind++;
     struct executor *executor = executor_start(&config, &err);
