@@ -277,8 +277,8 @@ const struct builtin field_builtins[] = {
     ROW("s_bit_field", BITS, declare_integer, 0),
     ROW("s_bits", BITS, declare_integer, 0),
     ROW("s_bit", BITS, declare_integer, 0),
-    ROW("s_size", "block_name " SIZE " fuzzable name digits type", declare_size, 0),
-    ROW("s_sizer", "block_name " SIZE " fuzzable name digits type", declare_size, 0),
+    ROW("s_size", "block_name " SIZE " fuzzable name digits type range", declare_size, 0),
+    ROW("s_sizer", "block_name " SIZE " fuzzable name digits type range", declare_size, 0),
     ROW("s_checksum",
         "block_name algorithm length endian fuzzable name ipv4_src_block_name "
         "ipv4_dst_block_name output_format digits type",
@@ -305,7 +305,7 @@ const struct builtin field_builtins[] = {
     ROW("QWord", INTEGER_OBJECT, declare_integer, 64 | STYLE_OBJECT),
     ROW("BitField", "name default_value width max_num " NUMBER " digits" OBJECT, declare_integer,
         STYLE_OBJECT),
-    ROW("Size", "name block_name request " SIZE " fuzzable digits type", declare_size,
+    ROW("Size", "name block_name request " SIZE " fuzzable digits type range", declare_size,
         STYLE_OBJECT),
     ROW("Checksum",
         "name block_name request algorithm length endian ipv4_src_block_name "

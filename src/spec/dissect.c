@@ -135,8 +135,8 @@ static bool match_integer(struct matcher *m, const struct node *node, size_t par
                           struct view rest) {
     uint64_t number;
     size_t len = node_read_number(node, rest, &number);
-    bool in_range = !m->strict || !node->has_range || node->role != ROLE_COMMAND ||
-                    (number >= node->low && number <= node->high);
+    bool ranged = node->has_range && (node->role == ROLE_COMMAND || node->role == ROLE_LENGTH);
+    bool in_range = !m->strict || !ranged || (number >= node->low && number <= node->high);
     if (!len || !in_range || (is_closed(m, node) && !node_lists(node, view_slice(rest, 0, len))))
         return miss(m, m->instance->parts.items[part].node, offset);
     return leave(m, part, offset + len);
