@@ -162,11 +162,6 @@ static bool evaluate_function(struct script *script, const struct syntax *node,
 
 static bool dispatch(struct script *script, const struct syntax *node, struct value *result) {
     switch (node->kind) {
-    case SYNTAX_CONSTANT:
-        *result = *node->constant;
-        return true;
-    case SYNTAX_NAME:
-        return evaluate_name(script, node, result);
     case SYNTAX_LIST:
     case SYNTAX_DICT:
         return evaluate_list(script, node, result);
@@ -193,7 +188,8 @@ static bool dispatch(struct script *script, const struct syntax *node, struct va
     }
 }
 
-bool evaluate(struct script *script, const struct syntax *node, struct value *result) {
+__attribute__((noinline)) static bool
+evaluate_compound(struct script *script, const struct syntax *node, struct value *result) {
     *result = value_none();
     if (!script_spend(script, node->place, 1))
         return false;
@@ -203,4 +199,14 @@ bool evaluate(struct script *script, const struct syntax *node, struct value *re
     bool ok = dispatch(script, node, result);
     script->nesting--;
     return ok;
+}
+
+/* Half of all nodes are leaves. Whoever holds them has paid for them, and they need no frame. */
+bool evaluate(struct script *script, const struct syntax *node, struct value *result) {
+    if (node->kind == SYNTAX_NAME)
+        return evaluate_name(script, node, result);
+    if (node->kind != SYNTAX_CONSTANT)
+        return evaluate_compound(script, node, result);
+    *result = *node->constant;
+    return true;
 }

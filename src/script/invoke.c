@@ -365,5 +365,6 @@ bool invoke(struct script *script, const struct syntax *call, struct value *resu
     struct argument few[4];
     struct arguments arguments = {few, 0};
     return gather(script, call->b, &arguments, COUNT_OF(few)) &&
+           script_spend(script, call->place, arguments.len) &&
            call_value(script, call->place, function, self, &arguments, result);
 }
