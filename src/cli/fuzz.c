@@ -105,7 +105,6 @@ static bool start(struct campaign *campaign, struct worker *worker, struct fuzz_
     if (!fuzz_inputs_guess(inputs, options, worker->executor, err) ||
         !choice_settle(worker, options, inputs, err))
         return false;
-    fuzz_inputs_add_strings(inputs, options, worker->executor);
     worker->executor = executor_with_layer(worker->executor, inputs->spec);
     return dry_run_warn(worker->executor, inputs->spec, &inputs->seeds, err) &&
            remember_save(campaign->run, options, err) &&

@@ -5,7 +5,7 @@
 #include "base/folder.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "binary/rodata.h"
+#include "cli/keywords.h"
 #include "cli/option_table.h"
 #include "engine/schedule.h"
 #include "spec/bundled.h"
@@ -33,40 +33,6 @@ static bool load_dictionary(struct dictionary *words, const char *path, struct e
                   dictionary_parse(words, path, buf_view(&text), err);
     buf_free(&text);
     return loaded;
-}
-
-static char *find_program(const struct options *options) {
-    const char *name = options->program.items[0];
-    if (strchr(name, '/'))
-        return options->cwd && path_kind(name) != PATH_FILE ? path_join(options->cwd, name)
-                                                            : xstrdup(name);
-    return path_search(getenv("PATH"), name);
-}
-
-/* The program, or if that is only a wrapper such as a script, the first file that is measured. */
-static char *find_server(const struct options *options, const struct executor *executor) {
-    char *typed = find_program(options), *program = typed ? realpath(typed, NULL) : NULL;
-    const char *first = NULL, *module;
-    free(typed);
-    for (uint32_t i = 0; (module = executor_module_path(executor, i)); i++) {
-        if (program && strcmp(module, program) == 0)
-            return program;
-        first = first || !*module ? first : module;
-    }
-    if (!first)
-        return program;
-    free(program);
-    return xstrdup(first);
-}
-
-void fuzz_inputs_add_strings(struct fuzz_inputs *inputs, const struct options *options,
-                             const struct executor *executor) {
-    char *path = options->program.len ? find_server(options, executor) : NULL;
-    struct buf data = {0};
-    if (path && rodata_read(path, &data, &(struct error){0}))
-        dictionary_add_strings(&inputs->strings, buf_view(&data));
-    buf_free(&data);
-    free(path);
 }
 
 static uint64_t given_or(uint64_t given, uint64_t otherwise) {
@@ -183,7 +149,6 @@ void fuzz_inputs_free(struct fuzz_inputs *inputs) {
     afl_mutator_free(inputs->mutator);
     seeds_free(&inputs->seeds);
     dictionary_free(&inputs->words);
-    dictionary_free(&inputs->strings);
 }
 
 bool fuzz_inputs_guess(struct fuzz_inputs *inputs, struct options *options,
@@ -216,6 +181,7 @@ bool fuzz_inputs_guess(struct fuzz_inputs *inputs, struct options *options,
 
 void worker_free(struct worker *worker) {
     engine_free(worker->engine);
+    dictionary_free(&worker->strings);
     unstable_free(&worker->unstable);
     reach_free(worker->reach);
     if (worker->executor)
@@ -237,7 +203,7 @@ void worker_begin(struct worker *worker, const struct options *options,
         .executor = worker->executor,
         .spec = inputs->spec,
         .words = &inputs->words,
-        .strings = &inputs->strings,
+        .strings = &worker->strings,
         .strategies = options->strategies,
         .no_comparisons = options->no_comparisons,
         .signal = (enum state_signal)options->state_signal,
@@ -257,6 +223,7 @@ bool worker_seed(struct worker *worker, const struct options *options,
             return false;
     if (!engine_prepare(worker->engine, err))
         return false;
+    keywords_gather(&worker->strings, options, worker->executor, worker->engine);
     if (!options->timeout_ms) {
         uint64_t ms = engine_counts(worker->engine).slowest_seed_ns * TIMEOUT_PER_SEED / 1000000;
         ms = MIN(MAX(ms, (uint64_t)MIN_TIMEOUT_MS), (uint64_t)MAX_TIMEOUT_MS);

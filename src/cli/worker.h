@@ -13,14 +13,9 @@ struct fuzz_inputs {
     struct spec *spec;
     struct seeds seeds;
     struct dictionary words;
-    struct dictionary strings;   /* from the program's file */
     struct afl_mutator *mutator; /* NULL without one */
     struct schedule_config schedule;
 };
-
-/* Takes the server's own strings as words to try. */
-void fuzz_inputs_add_strings(struct fuzz_inputs *inputs, const struct options *options,
-                             const struct executor *executor);
 
 /* Without -p, the description and variables that the seeds name are added to the options. */
 MUST_USE bool fuzz_inputs_load(struct fuzz_inputs *inputs, struct options *options,
@@ -39,6 +34,7 @@ struct worker {
     struct executor *executor;
     uint32_t lane; /* which of the jobs it is, from 0 */
     struct engine *engine;
+    struct dictionary strings; /* from the target's files */
     struct reach *reach;
     size_t edges_placed; /* in it */
     struct unstable unstable;

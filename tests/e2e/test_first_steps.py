@@ -95,9 +95,19 @@ def test_a_script_reaches_each_kind_of_unix_socket(backtalk, style):
             assert peer.recv(100) == b"hello"
 
 
-def test_the_servers_strings_are_tried_behind_a_wrapper_too(backtalk, todod):
+def finds_a_command(backtalk, *server):
     """Without comparisons, the commands can come only from the server's own strings."""
     options = ["--no-comparisons", "--execs", 2000, "--random-seed", 1, "-o", "out"]
-    backtalk("fuzz", options, "--", "env", "A=b", todod, status=None)
+    backtalk("fuzz", options, "--", *server, status=None)
     corpus = "".join(path.read_text() for path in Path("out").glob("corpus/*"))
-    assert re.search(r"^>.*(LOGIN|OPEN|DROP|DONE|UNDO|SHOW)", corpus, re.M)
+    return re.search(r"^>.*(LOGIN|OPEN|DROP|DONE|UNDO|SHOW)", corpus, re.M)
+
+
+def test_the_servers_strings_are_tried_behind_a_wrapper_too(backtalk, todod):
+    assert finds_a_command(backtalk, "env", "A=b", todod)
+
+
+def test_the_strings_of_a_library_that_does_the_work_are_tried(backtalk, build_target):
+    library = build_target(ROOT / "examples/demo/todod.c", "-shared", "-fPIC", plain=True)
+    Path("empty.c").write_text("int unused;\n")
+    assert finds_a_command(backtalk, build_target(Path("empty.c").absolute(), library, plain=True))
