@@ -51,9 +51,10 @@ size_t corpus_novel_steps(struct corpus *corpus, const struct node *prefix,
     return count;
 }
 
-static void find_fields(const struct spec *spec, struct node *node) {
+static void find_fields(const struct spec *spec, struct node *node, bool thorough) {
     bool found = node->step.name ? instance_from_step(&node->fields, spec, &node->step)
-                                 : dissect(&node->fields, spec, node_input(node), NULL);
+                 : thorough      ? dissect(&node->fields, spec, node_input(node), NULL)
+                                 : dissect_briefly(&node->fields, spec, node_input(node));
     if (found)
         return;
     instance_free(&node->fields);
@@ -61,13 +62,14 @@ static void find_fields(const struct spec *spec, struct node *node) {
 }
 
 static struct node *add_node(struct corpus *corpus, struct node *parent, const struct take *take,
-                             size_t index, bool mutated, enum merit *merit) {
+                             size_t index, const struct claim *claim, enum merit *merit) {
+    bool mutated = claim->changed != SIZE_MAX;
     const struct step_result *result = &take->result.steps[index];
     struct node *node = tree_add(&corpus->tree, parent, &take->talk.steps.items[index]);
     node->after.ended =
         take->result.outcome == OUTCOME_EXITED && index + 1 == take->result.step_count;
     if (corpus->states.spec && step_is_message(&node->step))
-        find_fields(corpus->states.spec, node);
+        find_fields(corpus->states.spec, node, claim->seed || corpus->states.harness);
     if (states_enter(&corpus->states, node, result, mutated && *merit < MERIT_EDGE))
         *merit = MERIT_STATE;
     return node;
@@ -127,7 +129,7 @@ struct admission corpus_admit(struct corpus *corpus, struct node *prefix, const 
         struct node *parent = node;
         node = tree_find(&corpus->tree, parent, &steps[i]);
         if (!node) {
-            admission.last = node = add_node(corpus, parent, take, i, mutated, &merit);
+            admission.last = node = add_node(corpus, parent, take, i, claim, &merit);
             node->cost_ns = (uint32_t)MIN(step_cost_ns(step) * slowness, (double)UINT32_MAX);
         }
         if (i + 1 == claim->least_steps || claim->seed)

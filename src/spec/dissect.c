@@ -6,6 +6,7 @@
 #include "spec/internal.h"
 
 enum { STEPS_PER_MESSAGE = 200 * 1000, STEPS_PER_SEARCH = 4 * 1000 * 1000 };
+enum { BRIEF_STEPS_PER_MESSAGE = 4000, BRIEF_STEPS_PER_SEARCH = 16 * 1000 };
 
 struct matcher {
     struct instance *instance;
@@ -14,6 +15,7 @@ struct matcher {
     struct view bytes;
     bool strict;
     bool prefix; /* the message may end before the bytes do */
+    bool brief;
     size_t steps_left;
     struct mismatch *mismatch; /* or NULL */
 };
@@ -239,6 +241,10 @@ static bool enter(struct matcher *m, size_t index, size_t parent, size_t ordinal
     return false;
 }
 
+static size_t steps_allowed(const struct matcher *m) {
+    return (m->brief ? BRIEF_STEPS_PER_MESSAGE : STEPS_PER_MESSAGE) + 4 * m->bytes.len;
+}
+
 /* Fills in the parts, and leaves the bytes to the caller. */
 static bool match(struct matcher *m, const struct message *message) {
     enum { ROUNDS = 1 << 10 }; /* that a key has room for */
@@ -246,7 +252,7 @@ static bool match(struct matcher *m, const struct message *message) {
     m->scratch = m->form->spec->scratch;
     m->instance->message = message;
     m->instance->parts.len = 0;
-    m->steps_left = STEPS_PER_MESSAGE + 4 * m->bytes.len;
+    m->steps_left = steps_allowed(m);
     if (++m->scratch->dissect_round == ROUNDS) {
         memset(m->scratch->dissect_failed, 0, sizeof m->scratch->dissect_failed);
         m->scratch->dissect_round = 1;
@@ -296,6 +302,7 @@ bool dissect_search(struct instance *instance, const struct spec *spec, struct v
                         .bytes = bytes,
                         .strict = !search->lenient,
                         .prefix = search->prefix,
+                        .brief = search->brief,
                         .mismatch = search->mismatch};
     size_t best = 0, steps = 0, candidates = 0;
     VEC_EACH (message, &spec->messages)
@@ -312,8 +319,8 @@ bool dissect_search(struct instance *instance, const struct spec *spec, struct v
                 instance_copy(instance, m.instance);
             }
         }
-        steps += STEPS_PER_MESSAGE + 4 * bytes.len - m.steps_left;
-        if (steps > STEPS_PER_SEARCH + 16 * bytes.len)
+        steps += steps_allowed(&m) - m.steps_left;
+        if (steps > (m.brief ? BRIEF_STEPS_PER_SEARCH : STEPS_PER_SEARCH) + 16 * bytes.len)
             break;
     }
     if (best)
@@ -329,4 +336,12 @@ bool dissect(struct instance *instance, const struct spec *spec, struct view byt
                           &(struct search){.connection = 1, .mismatch = mismatch}) ||
            dissect_search(instance, spec, bytes,
                           &(struct search){.connection = 1, .lenient = true});
+}
+
+bool dissect_briefly(struct instance *instance, const struct spec *spec, struct view bytes) {
+    struct search search = {.connection = 1, .brief = true};
+    if (dissect_search(instance, spec, bytes, &search))
+        return true;
+    search.lenient = true;
+    return dissect_search(instance, spec, bytes, &search);
 }

@@ -20,6 +20,10 @@ MUST_USE bool dissect_as(struct instance *instance, const struct message *messag
 MUST_USE bool dissect(struct instance *instance, const struct spec *spec, struct view bytes,
                       struct mismatch *mismatch);
 
+/* As dissect(), with a small part of the work. For mutated bytes, which mostly match nothing. */
+MUST_USE bool dissect_briefly(struct instance *instance, const struct spec *spec,
+                              struct view bytes);
+
 /* Names each unnamed message of a conversation that matches. With `split`, for raw seeds, a step
  * that holds several messages is first cut into them. What does not match stays plain bytes. */
 void dissect_talk(const struct spec *spec, struct talk *talk, bool split);

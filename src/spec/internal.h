@@ -134,6 +134,7 @@ struct search {
     uint8_t connection;
     bool prefix;                  /* the message may end before the bytes do */
     bool lenient;                 /* lengths may be wrong, and values unlisted */
+    bool brief;                   /* gives up far sooner */
     const struct message *before; /* its successors win a tie */
     struct mismatch *mismatch;    /* or NULL */
 };
