@@ -15,8 +15,15 @@ bool bytes_equal(const void *a, const void *b, size_t len) {
 }
 
 bool bytes_zero(const void *bytes, size_t len) {
-    const uint8_t *first = bytes;
-    return !len || (!*first && bytes_equal(first, first + 1, len - 1));
+    typedef uint64_t __attribute__((vector_size(16), aligned(1))) lane;
+    const uint8_t *at = bytes;
+    for (; len >= 4 * sizeof(lane); at += 4 * sizeof(lane), len -= 4 * sizeof(lane)) {
+        const lane *lanes = (const lane *)at;
+        lane any = lanes[0] | lanes[1] | lanes[2] | lanes[3];
+        if (any[0] | any[1])
+            return false;
+    }
+    return !len || (!*at && bytes_equal(at, at + 1, len - 1));
 }
 
 size_t text_length(const char *text, size_t limit) {

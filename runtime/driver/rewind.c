@@ -23,12 +23,13 @@ enum { COPIES_PER_AUDIT = 40 * 1000, WORTH_A_FRESH_WORKER = 400 * 1000 };
 
 struct hot_page {
     char *address;
-    const char *original;
+    const char *original; /* NULL if that is blank, as many are */
 };
 
 static KEPT_ARRAY struct hot_page hot[MAX_HOT_PAGES]; /* in the order of their addresses */
 static KEPT size_t hot_count;
 static KEPT char *originals;
+static KEPT size_t originals_len;
 static KEPT int holder_memory;
 static KEPT long faults_seen;
 static KEPT uint64_t rewinds_since_audit, needless_copies;
@@ -41,8 +42,8 @@ void rewind_init(void) {
 
 void rewind_freeze(void) {
     journal_end();
-    real(madvise, originals, hot_count * PAGE, MADV_DONTNEED);
-    hot_count = rewinds_since_audit = needless_copies = 0;
+    real(madvise, originals, originals_len, MADV_DONTNEED);
+    hot_count = originals_len = rewinds_since_audit = needless_copies = 0;
     identity_act_as_runtime();
     holder_memory = (int)must(space_open_proc("mem", O_RDONLY), "cannot open /proc/self/mem");
     undo_opened(holder_memory);
@@ -87,11 +88,15 @@ static bool note_page(uintptr_t address, enum page_state state, const void *cont
     if (hot_count == MAX_HOT_PAGES)
         return false;
 
-    char *original = area->shared ? area->saved + offset : originals + hot_count * PAGE;
+    char *original = area->shared ? area->saved + offset : originals + originals_len;
     /* What the holder cannot read is stack that it never grew into, and so is blank. */
     if (!area->shared && real(pread64, holder_memory, original, PAGE, page) != PAGE &&
         !area->anonymous)
         return false;
+    if (bytes_zero(original, PAGE))
+        original = NULL;
+    else if (!area->shared)
+        originals_len += PAGE;
     for (size_t i = hot_count++; i > place; i--)
         hot[i] = hot[i - 1];
     hot[place] = (struct hot_page){page, original};
@@ -130,7 +135,8 @@ static bool find_new_pages(void) {
 
 static void audit(void) {
     for (const struct hot_page *page = hot; page < hot + hot_count; page++)
-        if (bytes_equal(page->address, page->original, PAGE))
+        if (page->original ? bytes_equal(page->address, page->original, PAGE)
+                           : bytes_zero(page->address, PAGE))
             needless_copies += rewinds_since_audit;
     rewinds_since_audit = 0;
     if (needless_copies > WORTH_A_FRESH_WORKER)
@@ -148,6 +154,7 @@ bool rewind_now(void) {
     if (spent_by())
         return false;
     for (const struct hot_page *page = hot; page < hot + hot_count; page++)
-        memcpy(page->address, page->original, PAGE);
+        page->original ? memcpy(page->address, page->original, PAGE)
+                       : memset(page->address, 0, PAGE);
     return true;
 }

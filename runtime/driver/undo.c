@@ -3,6 +3,7 @@
 #include "base/role.h"
 #include "base/space.h"
 #include "model/identity.h"
+#include "model/lookups.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -89,6 +90,8 @@ static uint32_t append(struct entry entry, size_t data_len) {
         taint("a full undo log");
         return 0;
     }
+    if (entry.kind > BYTES)
+        lookups_note(entry.kind == REMOVE ? UPHEAVAL_NEW_NAME : UPHEAVAL_ANY);
     uint32_t position = log->end;
     entry.previous = log->last;
     memcpy(entry_at(position), &entry, sizeof entry);

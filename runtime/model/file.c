@@ -76,7 +76,12 @@ void file_save(struct file *file, off_t from, uint64_t len) {
         file->saved_in = undo_epoch();
         file->saved_size = size_of(file);
         file->saved_last = (struct range){0};
+        file->size_is_unlogged = true;
+    }
+    bool is_within = len && from < file->saved_size && len <= (uint64_t)(file->saved_size - from);
+    if (file->size_is_unlogged && !is_within) {
         undo_save_size(file->object.real, file->saved_size);
+        file->size_is_unlogged = false;
     }
     if (!len || from >= file->saved_size)
         return;

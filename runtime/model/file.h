@@ -13,6 +13,7 @@ struct file {
 
     uint32_t saved_in; /* the epoch of the undo log in which it was this long */
     off_t saved_size;
+    bool size_is_unlogged;   /* since it has only been overwritten */
     struct range saved_last; /* servers often rewrite one record over and over */
 
     struct listing *listing; /* of a folder that is being read */
@@ -24,7 +25,7 @@ extern const struct object_type file_type, folder_type;
 struct object *file_wrap(int fd, int flags, bool created);
 struct object *file_inherit(int fd);
 
-/* Saves the stretch, which is about to be overwritten or cut off. */
+/* Saves the stretch, which is about to be overwritten or cut off. An empty one is an append. */
 void file_save(struct file *file, off_t from, uint64_t len);
 long file_truncate(struct file *file, off_t size);
 

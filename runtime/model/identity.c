@@ -55,6 +55,13 @@ bool identity_privileged(void) {
     return user.effective == 0;
 }
 
+uint64_t identity_digest(void) {
+    uint64_t digest = ((uint64_t)user.files << 32 | group.files) * 0x9e3779b97f4a7c15;
+    for (size_t i = 0; i < groups.count; i++)
+        digest = (digest + groups.list[i] + 1) * 0x9e3779b97f4a7c15;
+    return digest;
+}
+
 static void act_as_user(uint32_t uid) {
     if (really_root && acting_user != uid)
         real(setfsuid, acting_user = uid);

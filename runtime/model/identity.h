@@ -9,6 +9,8 @@ uid_t identity_real_user(void);
 uid_t identity_user(void);
 gid_t identity_group(void);
 bool identity_privileged(void);
+/* A hash of all that the file system asks of an identity. */
+uint64_t identity_digest(void);
 
 /* Call one of these before the kernel checks a permission. access() goes by the real ids. */
 void identity_act_as_target(void);

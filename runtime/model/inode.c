@@ -9,6 +9,7 @@
 #include "model/clock.h"
 #include "model/file.h"
 #include "model/identity.h"
+#include "model/lookups.h"
 #include "model/syscall.h"
 
 #define FIRST_NEW_INODE 0x70000000UL
@@ -99,11 +100,32 @@ static void hide_layout(struct stat *status) {
     status->st_blocks = (blkcnt_t)(page_up(status->st_size) / S_BLKSIZE);
 }
 
-SYSCALL(newfstatat, int folder, const char *path, struct stat *status, int flags) {
+/* Each file that has been written has a note. */
+static bool keeps_its_size(const struct lookup *lookup) {
+    const struct stat *status = &lookup->status;
+    return lookup->result < 0 || !S_ISREG(status->st_mode) ||
+           !find_note(status->st_dev, status->st_ino);
+}
+
+static struct lookup look_up(int folder, const char *path, int flags) {
+    bool is_plain = *path == '/' || folder == AT_FDCWD;
+    const struct lookup *known = is_plain ? lookups_recall(path, flags) : NULL;
+    if (known && keeps_its_size(known))
+        return *known;
     struct place place;
-    long result = place_find(&place, folder, !path && flags & AT_EMPTY_PATH ? "" : path);
-    if (result < 0 || (result = look(&place, flags, status)) < 0)
-        return result;
+    struct lookup lookup = {.result = place_find(&place, folder, path)};
+    if (lookup.result == 0)
+        lookup.result = look(&place, flags, &lookup.status);
+    if (is_plain && keeps_its_size(&lookup))
+        lookups_remember(path, flags, &lookup);
+    return lookup;
+}
+
+SYSCALL(newfstatat, int folder, const char *path, struct stat *status, int flags) {
+    struct lookup lookup = look_up(folder, !path && flags & AT_EMPTY_PATH ? "" : path, flags);
+    if (lookup.result < 0)
+        return lookup.result;
+    *status = lookup.status;
     struct note *note = find_note(status->st_dev, status->st_ino);
     if (!note && S_ISDIR(status->st_mode)) {
         note = need_note(status->st_dev, status->st_ino);

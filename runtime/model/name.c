@@ -3,6 +3,7 @@
 #include "driver/undo.h"
 #include "model/file.h"
 #include "model/identity.h"
+#include "model/lookups.h"
 #include "model/syscall.h"
 
 #include <dirent.h>
@@ -70,6 +71,7 @@ SYSCALL(linkat, int from_folder, const char *from_path, int folder, const char *
     long result = place_find(&from, from_folder, from_path);
     if (result < 0 || (result = place_find(&to, folder, path)) < 0)
         return result;
+    lookups_note(UPHEAVAL_ANY); /* the old name's count of links changes */
     return made(&to, real(linkat, from.folder, from.path, to.folder, to.path, flags), false);
 }
 
