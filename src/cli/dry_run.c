@@ -229,6 +229,19 @@ static void warn_of_silence(struct dry_run *run) {
                   "and --port right?");
 }
 
+/* A proxy is silent until its upstream has answered, and the engine will play that. */
+static bool listen_upstream(struct dry_run *run, struct error *err) {
+    if (run->answered || !run->sent || run->play.talk.steps.len >= TALK_MAX_STEPS)
+        return true;
+    struct talk talk = talk_copy(&run->play.talk);
+    talk_add(&talk, STEP_ACCEPT, TALK_MAX_CONNECTIONS);
+    bool ok = player_play(run->player, &talk, &run->play, err);
+    run->answered = ok && run->play.talk.steps.len == talk.steps.len &&
+                    last_data(&run->play.talk.steps.items[talk.steps.len - 1]);
+    talk_free(&talk);
+    return ok;
+}
+
 /* Only a message that stands before many others is worth a warning. */
 static bool warn_of_path(struct dry_run *run, struct message_list path, struct error *err) {
     struct obstacle obstacle;
@@ -262,6 +275,7 @@ bool dry_run_warn(struct executor *executor, const struct spec *spec, const stru
         ok = warn_of_path(&run, spec_path(spec, i), err);
     for (size_t i = 0; ok && i < seeds->list.len; i += 1 + seeds->list.len / SAMPLE)
         ok = try_seed(&run, &seeds->list.items[i], err);
+    ok = ok && (executor_target(executor)->replays_states || listen_upstream(&run, err));
     if (ok)
         warn_of_silence(&run);
     dry_run_end(&run);

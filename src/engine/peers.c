@@ -1,6 +1,6 @@
 #include "engine/peers.h"
 
-enum { PEER = 2 };
+enum { PEER = 2, IMITATION_DRAWS = 16 };
 
 /* A port where nothing listens leads to a listener that the conversation made, or nowhere. */
 static struct endpoint stray_tcp = {TRANSPORT_TCP, .port = 1};
@@ -68,12 +68,32 @@ bool peer_join(struct batch *batch, struct node *node, struct node **joined, str
            batch_announce(batch, *joined, err);
 }
 
-struct material peer_first_words(const struct node *joined) {
-    const struct node *request = is_peers(joined) ? joined->parent : joined;
-    struct step step = {.kind = STEP_SEND, .connection = PEER, .data = request->step.data};
-    VEC_EACH (reply, &joined->step.replies)
-        if (reply->kind == REPLY_DATA && reply->connection == PEER &&
+/* What the target said on a connection after the step, or NULL. */
+static const struct buf *said_after(const struct step *step, uint8_t connection) {
+    VEC_EACH (reply, &step->replies)
+        if (reply->kind == REPLY_DATA && reply->connection == connection &&
             reply->data.len <= TALK_MAX_MESSAGE)
-            step.data = reply->data;
-    return (struct material){step};
+            return &reply->data;
+    return NULL;
+}
+
+static struct material peer_says(const struct buf *data) {
+    return (struct material){{.kind = STEP_SEND, .connection = PEER, .data = *data}};
+}
+
+struct material peer_echo(const struct node *joined) {
+    const struct buf *heard = said_after(&joined->step, PEER);
+    const struct node *request = is_peers(joined) ? joined->parent : joined;
+    return peer_says(heard ? heard : &request->step.data);
+}
+
+struct material peer_imitation(const struct node *joined, const struct tree *tree,
+                               struct rng *rng) {
+    for (size_t i = 0; i < IMITATION_DRAWS; i++) {
+        const struct node *node = tree->nodes.items[rng_below(rng, tree->nodes.len)];
+        const struct buf *said = said_after(&node->step, 1);
+        if (said)
+            return peer_says(said);
+    }
+    return peer_echo(joined);
 }

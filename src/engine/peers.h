@@ -9,5 +9,7 @@
 MUST_USE bool peer_join(struct batch *batch, struct node *node, struct node **joined,
                         struct error *err);
 
-/* What a peer might say there: most answers begin as their question does. */
-struct material peer_first_words(const struct node *joined);
+/* Two things that a peer might say there. An answer often begins as its question does, and a
+ * proxy's upstream speaks as the proxy itself does. */
+struct material peer_echo(const struct node *joined);
+struct material peer_imitation(const struct node *joined, const struct tree *tree, struct rng *rng);

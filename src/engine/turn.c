@@ -181,8 +181,11 @@ static bool play_peer(struct turn *turn, struct node *entry, size_t cases, struc
     if (!joined || !node_is_live(joined))
         return true;
     struct round round = round_begin(turn, joined, entry->case_ns);
-    struct material material = peer_first_words(joined);
-    bool done = solve(turn, &material, cases, err) && mutate(turn, &material, cases, err);
+    const struct material words[] = {
+        peer_echo(joined), peer_imitation(joined, &batch->corpus->tree, batch->maker->rng)};
+    bool done = true;
+    for (size_t i = 0; done && i < COUNT_OF(words); i++)
+        done = solve(turn, &words[i], cases, err) && mutate(turn, &words[i], cases / 2, err);
     round_end(&round);
     turn->execs_left -= batch->harvest.execs;
     return done;

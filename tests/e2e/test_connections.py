@@ -84,7 +84,7 @@ def test_a_wrapper_script_and_a_daemon_are_followed(play, real_server):
 def corpus_after(backtalk, seed, execs, *command):
     Path("seed.talk").write_text(seed)
     options = ["--no-guess", "-i", "seed.talk", "--execs", execs, "--random-seed", 1]
-    backtalk("fuzz", options, command)
+    assert "nothing answers" not in backtalk("fuzz", options, command).stderr
     return [path.read_text() for path in Path("backtalk-out/corpus").glob("*.talk")]
 
 
