@@ -15,6 +15,7 @@ enum {
     MAX_DERIVED = 4096,
     TAG_BYTES = 16,
     X25519_BYTES = 32,
+    ED25519_SIGNATURE_BYTES = 64,
 };
 
 static bool refused(struct call *call) {
@@ -227,6 +228,27 @@ static size_t exchange_nist(int curve, struct view secret, const struct view *pe
     return len;
 }
 
+/* With NULL data, the public key. */
+static bool give_ed25519(struct call *call, struct view secret, const struct view *data) {
+    uint8_t out[ED25519_SIGNATURE_BYTES];
+    size_t len = sizeof out;
+    EVP_PKEY *key = EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, secret.data, secret.len);
+    EVP_MD_CTX *context = key && data ? EVP_MD_CTX_new() : NULL;
+    bool ok = data ? context && EVP_DigestSignInit(context, NULL, NULL, NULL, key) > 0 &&
+                         EVP_DigestSign(context, out, &len, data->data, data->len) > 0
+                   : key && EVP_PKEY_get_raw_public_key(key, out, &len);
+    EVP_MD_CTX_free(context);
+    EVP_PKEY_free(key);
+    return ok ? call_return_bytes(call, view_of(out, len)) : refused(call);
+}
+
+static bool run_sign(struct call *call) {
+    struct view args[2];
+    return take_strings(call, args, COUNT_OF(args)) &&
+           script_spend(call->script, call->place, PUBLIC_KEY_STEPS) &&
+           give_ed25519(call, args[0], &args[1]);
+}
+
 static bool run_exchange(struct call *call) {
     struct view args[3] = {0};
     if (!take_strings(call, args, call->count) ||
@@ -234,6 +256,8 @@ static bool run_exchange(struct call *call) {
         return false;
     const struct view *peer = call->count > 2 ? &args[2] : NULL;
     const char *name = name_of(call, args[0]);
+    if (!peer && strcmp(name, "Ed25519") == 0)
+        return give_ed25519(call, args[1], NULL);
     int curve = EC_curve_nist2nid(name);
     if (curve == NID_undef && strcmp(name, "X25519") != 0)
         return call_expects(call, 0, "X25519, P-256, P-384 or P-521");
@@ -284,6 +308,7 @@ const struct builtin crypto_builtins[] = {
     {"decrypt", "cipher key iv data aad", 4, .run = run_cipher},
     {"public_key", "curve private", 2, .run = run_exchange},
     {"shared_secret", "curve private peer", 3, .run = run_exchange},
+    {"ed25519_sign", "private data", 2, .run = run_sign},
     {"rsa_encrypt", "certificate data", 2, .run = run_rsa_encrypt},
     {0},
 };

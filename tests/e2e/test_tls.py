@@ -1,11 +1,14 @@
 """TLS as a description, against OpenSSL and servers that use it."""
 
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from bench.servers import Server
+from bench.servers.build import unpack
 from support import read_json
 
 
@@ -57,6 +60,26 @@ def test_carried_data_arrives_under_other_settings(backtalk, openssl, protocol, 
     Path("line").write_text('s_initialize("LINE", expect="desserts")\ns_string("stressed\\n")\n')
     got = check(backtalk, "-p", protocol, "-p", "line", "--set", setting, "--", openssl, options)
     assert got["LINE"] == '"desserts\\n"'
+
+
+@pytest.mark.parametrize("protocol, finished", [
+    ("tls12", "Finished"), ("tls13", "NewSessionTicket"),
+])
+def test_a_server_that_demands_a_certificate_takes_ours(backtalk, openssl, protocol, finished):
+    server = ["--", openssl, "-Verify", 1]
+    got = check(backtalk, "-p", protocol, "--set=certificate=2", server)
+    assert got["Finished"] == finished and got["ApplicationData"] == "data"
+    without = backtalk("check", "-p", protocol, "--set=certificate=1", server, status=3)
+    assert "FAILED  NoCertificate was refused" in without.stdout
+
+
+def test_gnutls_answers_a_heartbeat(backtalk, openssl):
+    program = unpack(Server("gnutls-bin", "", ("gnutls-bin",), "usr/bin/gnutls-serv", ""))
+    got = check(backtalk, "-p", "tls12", "--port=4433", "--", shutil.copy(program, Path.cwd()),
+                "--port=4433 --echo --heartbeat --disable-client-cert --noticket --nodb".split(),
+                f"--x509certfile={openssl.folder}/cert.pem",
+                f"--x509keyfile={openssl.folder}/key.pem")
+    assert got["Heartbeat"] == "heartbeat"
 
 
 @pytest.fixture

@@ -33,6 +33,9 @@ static void expressions_have_pythons_values(void **state) {
         "[:4] == unhex('8520f009')",
         "shared_secret('P-256', 'a', public_key('P-256', 'b')) == shared_secret('P-256', 'b', "
         "public_key('P-256', 'a'))",
+        "[(public_key('Ed25519', key)[:4] + ed25519_sign(key, '')[:4]).hex() for key in [unhex("
+        "'9d61b19deffd5a60ba844af492ec2cc44449c5697b326919703bac031cae7f60')]]"
+        " == ['d75a9801e5564300']", /* RFC 8032 */
         "shared_secret('P-256', 'a', 'junk') is None and rsa_encrypt('junk', 'a') is None",
         "decrypt('aes-128-gcm', bytes(16), bytes(12), encrypt('aes-128-gcm', bytes(16), bytes(12), "
         "'a', 'b'), 'b') == 'a'",
