@@ -21,9 +21,10 @@ CASES = [
      dict(CRAM_RESPONSE="235", LOGIN_PASSWORD="235", BDAT_LAST="250", PIPELINE="354")),
     ("http", "nginx", {},
      dict(GET_IF_NONE_MATCH="304", GET_IF_RANGE="206", PUT_CHUNKED="201", DELETE_IF_MATCH="204")),
-    ("http", "lighttpd", {}, dict(POST_PARTS="200", UPGRADE_TO_HTTP2="101")),
-    ("redis", "redis", {}, dict(RESTORE="+OK", EVALSHA="*", EXEC="*")),
-    ("memcached", "memcached", {}, dict(cas="STORED", binary_cas="0000")),
+    ("http", "lighttpd", {},
+     dict(POST_PARTS="200", UPGRADE_TO_HTTP2="101", OPTIONS_SERVER="200", GET_RANGES="206")),
+    ("redis", "redis", {}, dict(RESTORE="+OK", EVALSHA="*", EXEC="*", FUNCTION_RESTORE="+OK")),
+    ("memcached", "memcached", {}, dict(cas="STORED", binary_cas="0000", ms_cas="HD")),
     ("coap", "coap", dict(tcp=1), dict(PUT_LAST_BLOCK="2.01", DELETE="2.02", TCP_PING="7.03")),
     ("sip", "kamailio", LOGIN, dict(CHALLENGE="401", REGISTER="200", INVITE="302")),
     ("rtsp", "gstreamer", dict(record_url="rtsp://127.0.0.1/record"),
@@ -36,6 +37,7 @@ NOT_ON_OFFER = {
     "memcached": {"binary_sasl_list", "binary_sasl_auth"},
     "http": {"TRACE", "CONNECT", "PATCH"}
     | {"OPTIONS", "POST_FORM", "POST_JSON", "POST_PARTS", "POST_CHUNKED"}  # by nginx, for files
+    | {"OPTIONS_SERVER"}
     | {"PROPFIND", "PROPPATCH", "LOCK"},
 }
 
@@ -93,7 +95,8 @@ def test_webdav_behind_a_digest_login(backtalk, real_server):
             webdav.sqlite-db-name = "{server.folder}/home/locks"
         """)
     classes = check(backtalk, "http", dict(LOGIN, login="digest", path="/pub/notes.txt"), server)
-    wanted = dict(CHALLENGE="401", PROPFIND="207", REFRESH_LOCK="200", UNLOCK="204")
+    wanted = dict(CHALLENGE="401", PROPFIND="207", REFRESH_LOCK="200", UNLOCK="204",
+                  DELETE_LOCKED="204")
     assert {message: classes[message] for message in wanted} == wanted
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -68,7 +69,8 @@ def test_ftp_extensions(backtalk, real_server):
     add_to(server.folder / "proftpd.conf", "AllowStoreRestart on\n")
     out = backtalk("check", "-p", "ftp", LOGIN, server.options, "--", server).stdout
     below = "AUTH PBSZ CCC SSCN REIN ACCT PRET SITE_TIME SITE_IDLE SITE_UMASK SITE_ASK LPRT LPSV"
-    only_recognised = "AUTH_GSSAPI ADAT MIC CONF ENC SMNT"
+    below += " AUTH_GSSAPI ADAT"
+    only_recognised = "MIC CONF ENC SMNT"
     assert set(refusals(out)) == {*below.split(), *only_recognised.split()}
 
 
@@ -110,6 +112,25 @@ def test_ftp_from_bsd(backtalk):
                    **dict.fromkeys(["SMNT", "ADAT", "MIC", "CONF", "ENC"], "502"))
 
 
+def test_ftp_security_exchange(backtalk):
+    libraries = """authz-callout-error0 authz0 callout0 common0 ftp-control1 gfork0
+        gridftp-server-control0 gridftp-server6 gsi-callback0 gsi-cert-utils0 gsi-credential1
+        gsi-openssl-error0 gsi-proxy-core0 gsi-proxy-ssl1 gsi-sysconfig1 gss-assist3 gssapi-error2
+        gssapi-gsi4 io3 openssl-module0 xio-gsi-driver xio-pipe-driver xio0""".split()
+    root = unpacked("globus-gridftp-server-progs", "libltdl7",
+                    *(f"libglobus-{name}" for name in libraries))
+    subprocess.run("openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=a -keyout key.pem"
+                   " -out cert.pem".split(), check=True)
+    here, lib = Path.cwd(), root / "usr/lib/x86_64-linux-gnu"
+    env = dict(LD_LIBRARY_PATH=lib, LTDL_LIBRARY_PATH=lib, X509_CERT_DIR=here,
+               X509_USER_CERT=here / "cert.pem", X509_USER_KEY=here / "key.pem")
+    # It takes no other login.
+    classes = check(backtalk, "-p", "ftp", [f"--env={name}={path}" for name, path in env.items()],
+                    "--clock=now", "--", root / "usr/sbin/globus-gridftp-server",
+                    "-no-fork -p 2121 -control-interface 127.0.0.1".split(), status=3)
+    assert_replies(classes, AUTH_GSSAPI="334", ADAT_GSSAPI="335")
+
+
 def test_smtp_starttls(backtalk, real_server, certificate):
     server = real_server("exim")
     config = server.folder / "exim.conf"
@@ -119,6 +140,28 @@ def test_smtp_starttls(backtalk, real_server, certificate):
     classes = check(backtalk, "-p", "smtp", "--set=domain=example.test", server.options,
                     "--", server)
     assert_replies(classes, STARTTLS="220")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can start Sendmail")
+def test_smtp_turn_is_recognised(backtalk):
+    root = unpacked("sendmail-bin", "libldap-2.5-0")
+    Path("sendmail.cf").write_text(textwrap.dedent(f"""
+        V10
+        Djlocalhost.test
+        O QueueDirectory={Path.cwd()}
+        O PidFile={Path.cwd()}/pid
+        O DaemonPortOptions=Addr=127.0.0.1,Port=2525
+        O DeliveryMode=queue
+        O DontProbeInterfaces=true
+        O Timeout.ident=0
+        Mlocal, P=/bin/true, F=l, A=true
+        Mprog, P=/bin/true, F=l, A=true
+        S0
+        R$*\t$#local $: $1
+    """))
+    out = backtalk("check", "-p", "smtp", f"--env=LD_LIBRARY_PATH={root}/usr/lib/x86_64-linux-gnu",
+                   "--", root / "usr/libexec/sendmail/sendmail", "-C", "sendmail.cf", "-bD").stdout
+    assert_replies(refusals(out), TURN="502", ATRN="500")
 
 
 def test_mqtt_enhanced_authentication(backtalk, real_server, build_target):
@@ -178,6 +221,7 @@ def test_websocket(backtalk, real_server):
     """)
     classes = check(backtalk, "-p", "http", server.options, "--", server)
     assert_replies(classes, WEBSOCKET="101", WEBSOCKET_PING='"\\x8a\\x05hello"')
+    assert classes["WEBSOCKET_CLOSE"].startswith(("(closed)", '"\\x88'))
 
 
 def test_sip_dialogs(backtalk, real_server):
