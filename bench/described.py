@@ -26,6 +26,14 @@ def backtalk(*args: str | Path) -> str:
     return done.stdout
 
 
+def start_up(launch: Launch, *options: str) -> float:
+    """The seconds until the first case, which go into the dry run and the seeds."""
+    folder = launch.folder / "start"
+    folder.mkdir()
+    return float(fuzz(replace(launch, folder=folder), 60, *options, "--execs", "1")
+                 .stats["elapsed_s"])
+
+
 def run_both(settings: Settings, server: Server, seed: int, *options: str) -> tuple[Run, Run]:
     """With and without the description, from the same messages: the server's seeds and its own."""
     description = DESCRIPTIONS[server.name]
@@ -37,12 +45,20 @@ def run_both(settings: Settings, server: Server, seed: int, *options: str) -> tu
                      "--execs", "1", "--", *launch)
             launch = replace(launch, seeds=first / "corpus")
             chosen = ["--random-seed", str(seed), *choice, *options]
-            runs.append(fuzz(launch, settings.seconds, *chosen))
+            done = fuzz(launch, settings.seconds, *chosen)
+            runs.append(replace(done, stats=done.stats | {"start_s": start_up(launch, *chosen)}))
     return runs[0], runs[1]
 
 
 def ratio(described: Run, plain: Run) -> float:
     return described.per_second("execs") / plain.per_second("execs")
+
+
+def ratio_once_started(described: Run, plain: Run, counted: str) -> float:
+    """Start-up, and a crash that only one of them finds, are a large part of a short run."""
+    def rate(stats: dict[str, float]) -> float:
+        return stats[counted] / (stats["elapsed_s"] * (1 - stats["crash_share"]) - stats["start_s"])
+    return rate(described.stats) / rate(plain.stats)
 
 
 def ratio_at_equal_work(described: Run, plain: Run) -> float:
@@ -54,7 +70,8 @@ def ratio_at_equal_work(described: Run, plain: Run) -> float:
 
 
 def measure_cost(settings: Settings, server: Server) -> dict[str, str]:
-    """Sequence mutation changes no message, so with it alone both runs send the same ones."""
+    """Sequence mutation changes no message, so with it alone both runs send the same ones. A
+    described case may hold more of them, which the ratio of messages allows for."""
     same, whole = [], []
     for seed in range(1, settings.runs + 1):
         print(f"{server.name}: with and without a description, run {seed}", file=sys.stderr)
@@ -65,6 +82,9 @@ def measure_cost(settings: Settings, server: Server) -> dict[str, str]:
         rows[f"{title}: with, execs/s"] = spread(a.per_second("execs") for a, _ in pairs)
         rows[f"{title}: without, execs/s"] = spread(b.per_second("execs") for _, b in pairs)
         rows[f"{title}: with / without"] = spread((ratio(*pair) for pair in pairs), ".2f")
+    for counted in ("execs", "messages"):
+        title = f"The same messages, less start-up and crashes: {counted}/s, with / without"
+        rows[title] = spread((ratio_once_started(*pair, counted) for pair in same), ".2f")
     rows["All strategies, at equal time in the server"] = spread(
         (ratio_at_equal_work(*pair) for pair in whole), ".2f")
     return rows
