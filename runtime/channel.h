@@ -119,8 +119,9 @@ struct record {
 struct record_step {
     uint64_t state;
     uint32_t work;
-    uint16_t delivered;
-    uint16_t has_state;
+    uint16_t skipped_ms;
+    uint8_t delivered;
+    uint8_t has_state;
 };
 
 enum { RECORD_OPERAND_BYTES = 32, RECORD_REGISTERS = 17, RECORD_LOOP = 61 };

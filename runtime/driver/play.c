@@ -69,14 +69,14 @@ static bool needs_lost_listener(const struct channel_step *step, const void *dat
     return !listener || !(listener->watch & WATCH_NEW_LISTENER);
 }
 
-static bool settle(const struct channel_step *step, const void *data) {
+static bool settle(const struct channel_step *step, const void *data, struct record_step *record) {
     if (step->action == CHANNEL_WAIT)
         return settle_until(clock_now() + *(const uint32_t *)data * MILLISECOND);
     /* A connection that the target opens before it greets, as for ident, may well time out. */
     uint32_t also = WATCH_CONNECTIONS | WATCH_NEW_LISTENER;
     if (step->action != CHANNEL_OPEN)
         also |= WATCH_OFFER;
-    return settle_step(step->connection, also);
+    return settle_step(step->connection, also, &record->skipped_ms);
 }
 
 static bool play_step(const struct channel_step *step, const struct channel_case *header) {
@@ -93,7 +93,7 @@ static bool play_step(const struct channel_step *step, const struct channel_case
     peers_begin_step();
     record->delivered = (channel->target.harness ? act_on_harness : act_on_sockets)(step, data);
     comparing = flags & CHANNEL_COMPARISONS;
-    bool alive = settle(step, data);
+    bool alive = settle(step, data, record);
     comparing = false;
     ending_inherit();
 

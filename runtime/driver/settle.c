@@ -104,7 +104,7 @@ static bool run_tasks(void) {
     return true;
 }
 
-bool settle_step(unsigned connection, uint32_t also) {
+bool settle_step(unsigned connection, uint32_t also, uint16_t *skipped_ms) {
     uint64_t began = clock_now();
     uint64_t grace = clock_next_deadline() > began + LINGER ? LINGER : GRACE;
     for (unsigned jumps = 0; run_tasks(); jumps++) {
@@ -114,6 +114,7 @@ bool settle_step(unsigned connection, uint32_t also) {
         uint64_t allowed = !attentive ? PATIENCE : results_replied() ? 0 : grace;
         if (next > began + allowed || jumps == JUMPS_PER_STEP)
             return true;
+        *skipped_ms = (max(next, began) - began) / MILLISECOND;
         clock_advance(next);
     }
     return false;

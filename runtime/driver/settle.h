@@ -8,6 +8,7 @@
 void settle_start(void);
 
 /* After a step. The target is idle once it waits for more from the connection, or the task that
- * took the step's input watches something in `also`. Gives false if the case has ended. */
-bool settle_step(unsigned connection, uint32_t also);
+ * took the step's input watches something in `also`. Gives false if the case has ended.
+ * *skipped_ms follows the clock's jumps, since a crash does not come back here. */
+bool settle_step(unsigned connection, uint32_t also, uint16_t *skipped_ms);
 bool settle_until(uint64_t time);

@@ -45,6 +45,7 @@ static bool read_step(struct case_reader *reader, struct view data) {
                                          .has_state = step.has_state,
                                          .state = step.state,
                                          .work = step.work,
+                                         .skipped_ms = step.skipped_ms,
                                          .replies = records->replies.items + records->replies.len};
     return true;
 }

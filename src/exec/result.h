@@ -43,10 +43,11 @@ struct reply_view {
 };
 
 struct step_result {
-    bool delivered; /* false when the step's connection was already gone */
-    bool has_state; /* the target has called backtalk_state() */
-    uint64_t state; /* with this value last */
-    uint32_t work;  /* a measure of cost that repeats exactly, unlike time */
+    bool delivered;      /* false when the step's connection was already gone */
+    bool has_state;      /* the target has called backtalk_state() */
+    uint64_t state;      /* with this value last */
+    uint32_t work;       /* a measure of cost that repeats exactly, unlike time */
+    uint32_t skipped_ms; /* of the target's sleeps and time-outs, by a virtual clock */
     const struct reply_view *replies;
     size_t reply_count;
     const uint32_t *features; /* ascending; the unknown ones, unless CASE_ALL_FEATURES */

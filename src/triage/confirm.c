@@ -93,7 +93,7 @@ static enum proof try_live(struct player *player, const struct confirmation *con
         return PROOF_HARNESS;
     if (player_target(player)->kind == EXECUTOR_CONNECT)
         return PROOF_SOCKETS;
-    if (wait_ms && confirmation->any_seed)
+    if ((wait_ms || confirmation->play.skipped_ms > LIVE_AFTERMATH_MS) && confirmation->any_seed)
         otherwise = PROOF_VIRTUAL_TIME;
     if (!possible || wait_ms > LONGEST_REAL_WAIT_MS)
         return otherwise;

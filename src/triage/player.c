@@ -129,6 +129,7 @@ static void record(struct player *player, const struct result *result, struct pl
     record_replies(step, 1, result);
     play->outcome = result->outcome;
     play->exit_status = result->exit_status;
+    play->skipped_ms = result->step_count ? result->steps[0].skipped_ms : 0;
     bool delivered = result->step_count && result->steps[0].delivered;
     if (!play->undelivered && step->kind == STEP_SEND && !delivered && !result->crash)
         play->undelivered = index;

@@ -11,9 +11,10 @@ struct player;
 struct play {
     struct talk talk; /* the steps that began, as they were sent, with the live replies */
     enum outcome outcome;
-    int exit_status;    /* OUTCOME_EXITED */
-    size_t undelivered; /* the first message that could not be sent; 0 if there is none */
-    bool faulted;       /* a crash, a hang or runaway memory, in the last step */
+    int exit_status;     /* OUTCOME_EXITED */
+    size_t undelivered;  /* the first message that could not be sent; 0 if there is none */
+    uint32_t skipped_ms; /* in the last step */
+    bool faulted;        /* a crash, a hang or runaway memory, in the last step */
     struct fault fault;
     struct buf details; /* of the fault, as from fault_describe() */
 };

@@ -136,6 +136,13 @@ def test_what_real_sockets_do_not_show_is_unconfirmed(backtalk, build_target):
     assert read_json("out/stats.json")["findings"] == 0
 
 
+def test_a_crash_after_the_servers_own_time_out_needs_virtual_time(backtalk, build_target):
+    write_talk("seed.talk", "LINGER !")
+    vault = build_target("vault", "-DSHY")
+    backtalk("fuzz", "--executor", "rewind", "-i", "seed.talk", SEEDS_ONLY, "--", vault, status=1)
+    assert [f["confirmed_by"] for f in findings().values()] == ["runtime-virtual-time"]
+
+
 @pytest.mark.parametrize(
     "command, kinds",
     [("RESERVE", []), ("TOIL", []), ("FILL", ["out-of-memory"]), ("PANIC", ["SIGABRT"])],

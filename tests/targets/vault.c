@@ -1,8 +1,8 @@
 /* A server with a login, a random token, and bugs behind both.
  *
  * -DFIXED mends the bugs, -DMOVED shifts their lines, and $VAULT_PASSWORD changes the password.
- * -DSHY adds a crash that happens only under a preloaded library, and -DDEAR commands that take
- * much time or memory. */
+ * -DSHY adds a crash that happens only under a preloaded library and one long after its reply, and
+ * -DDEAR commands that take much time or memory. */
 #include <netinet/in.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -105,6 +105,10 @@ static void serve(int fd) {
 #endif
 #ifdef SHY
         } else if (starts(line, "SHY ") && getenv("LD_PRELOAD")) {
+            open_box(line);
+        } else if (starts(line, "LINGER ")) {
+            dprintf(fd, "200 done\r\n");
+            sleep(30);
             open_box(line);
 #endif
         } else {
