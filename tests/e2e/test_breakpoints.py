@@ -24,6 +24,7 @@ def test_a_case_reports_just_the_blocks_that_are_not_known(build_target, executo
     summary = json.loads(result.stdout)
     assert summary["differences"] == 0
     assert summary["reported"] > 200 and summary["withheld"] > 200
+    assert summary["unsampled"] > 200
 
 
 @pytest.mark.parametrize("name", ["dnsmasq", "memcached"])

@@ -1,5 +1,6 @@
 /* Shows that a case reports just those of its features that are not marked as known, whatever ran
- * before it. Prints a summary as JSON, and exits with 1 on a difference.
+ * before it, and that a sample of the known ones has those that were chosen for it. Prints a
+ * summary as JSON, and exits with 1 on a difference.
  *
  * usage: novelty rewind|fork ROUNDS SEEDS -- PROGRAM... */
 #include "base/map.h"
@@ -15,7 +16,7 @@ struct trial {
     struct error err;
     struct map known;
     VEC(uint64_t) all, unknown; /* a step's number and a feature */
-    size_t differences, reported, withheld;
+    size_t differences, reported, withheld, unsampled;
 };
 
 static void check(struct trial *trial, bool ok) {
@@ -37,6 +38,25 @@ static void play(struct trial *trial, const struct talk *talk, unsigned flags) {
             VEC_PUSH(list, i << 32 | result->steps[i].features[k]);
 }
 
+/* Takes the place of the list of all features. */
+static void play_sample(struct trial *trial, const struct talk *talk) {
+    if (!trial->all.len)
+        return;
+    size_t all_len = trial->all.len;
+    uint64_t chosen = trial->all.items[rng_below(&trial->rng, all_len)];
+    uint32_t feature = (uint32_t)chosen;
+    executor_choose_sample(trial->executor, &feature, 1);
+    play(trial, talk, CASE_ALL_FEATURES | CASE_SAMPLED);
+    executor_choose_sample(trial->executor, NULL, 0);
+    bool shown = false;
+    VEC_EACH (item, &trial->all)
+        shown |= *item == chosen;
+    trial->differences += !shown;
+    play(trial, talk, CASE_ALL_FEATURES | CASE_SAMPLED);
+    trial->differences += trial->all.len > all_len || trial->all.len < trial->unknown.len;
+    trial->unsampled += all_len - trial->all.len;
+}
+
 static void play_round(struct trial *trial, const struct talk *talk) {
     bool all_first = rng_one_in(&trial->rng, 2);
     play(trial, talk, all_first ? CASE_ALL_FEATURES : 0);
@@ -53,6 +73,7 @@ static void play_round(struct trial *trial, const struct talk *talk) {
     }
     trial->differences += trial->unknown.len - matched;
     trial->reported += matched;
+    play_sample(trial, talk);
     VEC_EACH (item, &trial->all)
         if (rng_one_in(&trial->rng, 4) && map_add(&trial->known, (uint32_t)*item, 0))
             executor_mark_known(trial->executor, (uint32_t)*item);
@@ -69,8 +90,8 @@ int main(int argc, char **argv) {
     check(&trial, (trial.executor = executor_start(&config, &trial.err)));
     for (unsigned long left = strtoul(argv[2], NULL, 10); left; left--)
         play_round(&trial, &seeds.list.items[rng_below(&trial.rng, seeds.list.len)].talk);
-    printf("{\"differences\": %zu, \"reported\": %zu, \"withheld\": %zu}\n", trial.differences,
-           trial.reported, trial.withheld);
+    printf("{\"differences\": %zu, \"reported\": %zu, \"withheld\": %zu, \"unsampled\": %zu}\n",
+           trial.differences, trial.reported, trial.withheld, trial.unsampled);
     executor_free(trial.executor);
     return trial.differences != 0;
 }
