@@ -317,11 +317,14 @@ static uint32_t list_known(const struct probes *probes, uint32_t *list) {
     return count;
 }
 
+/* What is listed loses its breakpoint after a step, which an unknown block must not. */
 static uint32_t list_chosen(const struct probes *probes, uint32_t *list) {
     uint32_t count = 0;
-    for (size_t i = 0; i < probes->chosen_count; i++)
-        if (probes->channel->probes.table[feature_edge(probes->chosen[i])].is_feature)
-            list[count++] = feature_edge(probes->chosen[i]);
+    for (size_t i = 0; i < probes->chosen_count; i++) {
+        uint32_t edge = feature_edge(probes->chosen[i]);
+        if (probes->channel->probes.table[edge].is_feature && probes->channel->coverage.known[edge])
+            list[count++] = edge;
+    }
     return count;
 }
 
