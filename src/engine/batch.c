@@ -133,7 +133,7 @@ static bool run_together(struct batch *batch, const size_t *indices, size_t coun
         struct trial *trial = &batch->trials[indices[i]];
         if (results[i].outcome == OUTCOME_SKIPPED)
             continue;
-        if (needs_play(batch, trial) &&
+        if (!trial->is_foreseen && needs_play(batch, trial) &&
             !runner_guessed_right(batch->runner, trial->draft.steps.items, &results[i])) {
             alone[(*alone_count)++] = indices[i];
             continue;
@@ -159,7 +159,11 @@ static bool run_all(struct batch *batch, struct error *err) {
         bool dependent = needs_play(batch, trial);
         if (dependent)
             trial_settle(trial);
-        if (dependent && (batch->case_ns > DEAREST_GUESS_NS || !runner_may_guess(batch->runner)))
+        trial->is_foreseen = dependent && runner_foresee(batch->runner, trial->draft.steps.items,
+                                                         trial->draft.steps.len,
+                                                         trial->changed == 0, &trial->foreseen);
+        if (dependent && !trial->is_foreseen &&
+            (batch->case_ns > DEAREST_GUESS_NS || !runner_may_guess(batch->runner)))
             alone[alone_count++] = i;
         else if (runner_add(batch->runner, trial->draft.steps.items, trial->draft.steps.len,
                             flags_of(trial)))

@@ -131,6 +131,34 @@ bool runner_needs_play(const struct runner *runner, const struct step *steps, si
     return false;
 }
 
+bool runner_foresee(struct runner *runner, struct step *steps, size_t count, size_t first,
+                    struct talk *copies) {
+    if (spec_has_layer(runner->spec) || executor_target(runner->executor)->replays_states)
+        return false;
+    size_t end = 0;
+    for (size_t i = first; i < count; i++) {
+        if (!is_dependent(runner, &steps[i]))
+            continue;
+        if (spec_find_message(runner->spec, steps[i].name)->reads_replies)
+            return false;
+        end = i + 1;
+    }
+    talk_free(copies);
+    context_copy(runner->live, runner->context);
+    for (size_t i = 0; i < end; i++) {
+        if (i >= first && is_dependent(runner, &steps[i])) {
+            struct step copy = steps[i];
+            copy.replies.len = 0;
+            copy = step_copy(&copy);
+            context_refresh(runner->live, &copy);
+            VEC_PUSH(&copies->steps, steps[i] = copy);
+        }
+        if (i + 1 < end)
+            context_sent_step(runner->live, &steps[i]);
+    }
+    return true;
+}
+
 enum { MAX_GUESS_CREDIT = 32, RETRY_GUESS_ONE_IN = 32 };
 
 bool runner_may_guess(struct runner *runner) {

@@ -88,6 +88,11 @@ uint64_t runner_price(const struct runner *runner, const struct result *result);
 /* How many of the result's steps the target survived or ended in good order. */
 size_t result_sound_steps(const struct result *result);
 
+/* Computes the dependent fields of the steps from `first` on, if none of them needs a reply. The
+ * steps then borrow from `copies`. */
+bool runner_foresee(struct runner *runner, struct step *steps, size_t count, size_t first,
+                    struct talk *copies);
+
 /* CASE_ALL_FEATURES, unless each known feature that is reported would cost a trap. */
 static inline unsigned runner_thrifty_flags(const struct runner *runner) {
     bool dear = executor_target(runner->executor)->coverage == COVERAGE_BREAKPOINTS;

@@ -21,9 +21,11 @@ void trial_free(struct trial *trial) {
     buf_free(&trial->bytes);
     instance_free(&trial->fields);
     step_free(&trial->named);
+    talk_free(&trial->foreseen);
 }
 
 void trial_shed(struct trial *trial) {
+    talk_free(&trial->foreseen);
     size_t held = trial->bytes.cap + trial->fields.bytes.cap + trial->named.data.cap +
                   trial->draft.joined.cap + trial->draft.steps.cap * sizeof(struct step) +
                   trial->fields.parts.cap * sizeof(struct part);

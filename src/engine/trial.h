@@ -16,6 +16,8 @@ struct material {
 
 /* One case, to run after a prefix. Starts zeroed. */
 struct trial {
+    struct talk foreseen; /* holds the steps whose dependent fields were computed ahead */
+    bool is_foreseen;
     struct draft draft;
     size_t changed; /* the step whose bytes were mutated, or SIZE_MAX */
     bool finished;  /* it runs on to the end of a conversation */
