@@ -24,6 +24,8 @@ static uintptr_t frontier;
 static uint64_t touched;
 static KEPT uint64_t touched_before_case;
 static KEPT int64_t grown; /* mapped by the case */
+static KEPT uint64_t
+    grown_shared; /* which cannot be weighed apart from files, and so counts whole */
 
 void memory_init(void) {
     program_break = break_peak = break_region.begin = (uintptr_t)space_reserve(BREAK_BYTES);
@@ -55,7 +57,7 @@ void memory_weigh(void) {
 }
 
 void memory_begin_case(void) {
-    grown = 0;
+    grown = grown_shared = 0;
     touched_before_case = touched;
 }
 
@@ -72,7 +74,7 @@ bool memory_has_run_away(void) {
 static void account(int64_t bytes) {
     grown += bytes;
     if (driven() && bytes > 0 && grown > (int64_t)channel->setup.memory_bytes &&
-        has_touched(channel->setup.memory_bytes))
+        (grown_shared > channel->setup.memory_bytes || has_touched(channel->setup.memory_bytes)))
         end_where_it_stands(CHANNEL_OUT_OF_MEMORY, current->call);
 }
 
@@ -120,8 +122,10 @@ SYSCALL(mmap, uintptr_t address, size_t len, int prot, int flags, int fd, off_t 
 
     bool fixed = flags & (MAP_FIXED | MAP_FIXED_NOREPLACE);
     if (driven() && len) {
-        if (!object && prot & PROT_WRITE && !fixed)
+        if (!object && prot & PROT_WRITE && !fixed) {
+            grown_shared += flags & MAP_SHARED ? min(len, MOST_ACCOUNTED) : 0;
             account((int64_t)min(len, MOST_ACCOUNTED));
+        }
         if (flags & (MAP_32BIT | MAP_GROWSDOWN)) {
             spend("mmap");
         } else if (!fixed) {

@@ -21,7 +21,6 @@ enum {
     START_MS = 20000,
     QUIET_START_MS = 3000,
     IDLER_NS = 50 * 1000 * 1000, /* of processor time in all that while */
-    PATIENCE_MS = 3000,          /* for a reply or a fault, once the target sleeps */
     STEP_EXTRA_MS = 10000,
     SHORTEST_PAUSE_NS = 50000,
     LONGEST_PAUSE_NS = 5000000,
@@ -318,7 +317,7 @@ static bool judge(struct agent *agent, struct activity activity, bool too_large)
 
 static uint64_t patience_ms(const struct agent *agent, const struct agent_order *order) {
     if (order->manner.patience != LIVE_UNTIL_IDLE && agent->report.reply_count == 0)
-        return PATIENCE_MS;
+        return LIVE_PATIENCE_MS;
     return order->manner.patience == LIVE_UNTIL_FAULT ? LIVE_AFTERMATH_MS : 0;
 }
 

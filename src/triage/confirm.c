@@ -80,6 +80,12 @@ bool confirm_talk(struct player *player, const struct talk *talk, struct confirm
     return ok;
 }
 
+/* Whether the fault came later than real sockets are watched for it. */
+static bool outwaits_real_sockets(const struct play *play) {
+    bool replied = play->talk.steps.items[play->talk.steps.len - 1].replies.len;
+    return play->skipped_ms > (replied ? LIVE_AFTERMATH_MS : LIVE_PATIENCE_MS);
+}
+
 static enum proof try_live(struct player *player, const struct confirmation *confirmation) {
     const struct talk *talk = &confirmation->play.talk;
     enum proof otherwise = confirmation->any_seed ? PROOF_RUNTIME : PROOF_RECORDED_SEED;
@@ -93,7 +99,7 @@ static enum proof try_live(struct player *player, const struct confirmation *con
         return PROOF_HARNESS;
     if (player_target(player)->kind == EXECUTOR_CONNECT)
         return PROOF_SOCKETS;
-    if ((wait_ms || confirmation->play.skipped_ms > LIVE_AFTERMATH_MS) && confirmation->any_seed)
+    if ((wait_ms || outwaits_real_sockets(&confirmation->play)) && confirmation->any_seed)
         otherwise = PROOF_VIRTUAL_TIME;
     if (!possible || wait_ms > LONGEST_REAL_WAIT_MS)
         return otherwise;

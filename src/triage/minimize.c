@@ -52,8 +52,12 @@ static bool play_once(struct minimizer *m, const struct talk *candidate) {
 /* Takes the candidate, which becomes the best if it has the fault. */
 static bool try_talk(struct minimizer *m, struct talk candidate) {
     bool same = play_once(m, &candidate);
-    if (!same && m->play.faulted && m->play.fault.sampled)
-        same = play_once(m, &candidate); /* the sample may have been an unlucky one */
+    if (!same && m->play.faulted && m->play.fault.sampled) {
+        /* The sample may have been an unlucky one, or the way to the crash a long one. */
+        bool was_patient = player_be_patient(m->player, true);
+        same = play_once(m, &candidate);
+        player_be_patient(m->player, was_patient);
+    }
     if (!same) {
         talk_free(&candidate);
         return false;
@@ -332,6 +336,7 @@ bool minimize_talk(struct player *player, struct talk *talk, const char *name, s
     player_hurry(player, hurried ? HURRIED_TIMEOUT_MS : 0);
     shrink(&m);
     player_hurry(player, 0);
+    player_be_patient(player, true);
     if (hurried && m.gains && !m.failed) {
         m.failed = !player_play(player, talk, &m.play, err);
         if (!m.failed && m.play.outcome != OUTCOME_HUNG) { /* it was made merely slow */
@@ -340,6 +345,7 @@ bool minimize_talk(struct player *player, struct talk *talk, const char *name, s
             shrink(&m);
         }
     }
+    player_be_patient(player, false);
     *done = (struct minimized){
         .plays = m.plays, .complete = !m.stopped, .out_of_time = m.stopped && is_late(&m)};
     talk_free(&original);

@@ -79,8 +79,10 @@ void player_hurry(struct player *player, uint32_t timeout_ms) {
     player->hurried_ms = MIN(timeout_ms, player->config.timeout_ms);
 }
 
-void player_be_patient(struct player *player, bool patient) {
+bool player_be_patient(struct player *player, bool patient) {
+    bool was = player->patient;
     player->patient = patient && player->may_be_patient;
+    return was;
 }
 
 static uint32_t present_timeout_ms(const struct player *player) {

@@ -51,8 +51,9 @@ void player_watch(struct player *player, const struct step_watcher *watcher);
 uint32_t player_timeout_ms(const struct player *player);
 /* Shortens it for the next plays. 0 puts it back. */
 void player_hurry(struct player *player, uint32_t timeout_ms);
-/* Makes it several times longer, or no longer so, unless it is the user's own. */
-void player_be_patient(struct player *player, bool patient);
+/* Makes it several times longer, or no longer so, unless it is the user's own. Returns how it was.
+ */
+bool player_be_patient(struct player *player, bool patient);
 
 /* Uses the conversation's own seed and date. Fails only if the target cannot be run. */
 MUST_USE bool player_play(struct player *player, const struct talk *talk, struct play *play,

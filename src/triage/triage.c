@@ -18,7 +18,7 @@ enum {
     PACE_PART = 10,
     HEAD_START_MS = 500,
     FIRST_SLICE_MS = 250,    /* of minimising; each later one is at least twice the last */
-    TIMEOUTS_FOR_A_HANG = 3, /* to confirm it, or to check what minimising has left */
+    TIMEOUTS_FOR_A_HANG = 6, /* to confirm it, or to check what minimising has left */
     MAX_WAITING = 16,
     /* A target that corrupts its heap can crash in ever new places. */
     MAX_UNCONFIRMED = 100,

@@ -50,6 +50,15 @@ def test_a_probe_says_the_same_as_on_the_kernel(backtalk, probe, tmp_path, when)
     assert "".join(map(ast.literal_eval, replies)).splitlines() == expected.splitlines()
 
 
+@pytest.mark.parametrize(
+    "change", ['chmod("full/inner",0600)', 'chdir("full")', 'unlink("old")', 'rename("old","x")']
+)
+def test_no_answer_about_a_path_outlives_a_change(backtalk, build_target, tmp_path, change):
+    Path("once.talk").write_text('> "go"\n')
+    probe = build_target(TARGETS / "probes/lookups.c", "-w", f"-DCHANGE={change}")
+    test_a_probe_says_the_same_as_on_the_kernel(backtalk, probe, tmp_path, "case")
+
+
 @pytest.mark.parametrize("sandbox", [[], ["--no-sandbox"]], ids=["sandbox", "bare"])
 def test_what_a_probe_does_is_undone(probe, tmp_path, sandbox):
     if probe.name in ("processes", "threads"):

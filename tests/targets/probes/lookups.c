@@ -2,6 +2,11 @@
  * would show. */
 #include "probe.h"
 
+/* Nothing is remembered after a change of this kind, so a case can try only one. */
+#ifndef CHANGE
+#define CHANGE link("full/inner", "inner")
+#endif
+
 static void ask(const char *after) {
     static const char *const paths[] = {"old", "new", "full/inner", "inner"};
     for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
@@ -24,11 +29,9 @@ static void probe(void) {
     close(fd);
     close(open("new", O_WRONLY | O_CREAT, 0600));
     ask("creating");
-    SHOW(link("full/inner", "inner"));
-    ask("linking");
-    SHOW(chmod("full/inner", 0600));
-    ask("a new mode");
-    SHOW(chdir("full"));
-    ask("moving");
-    SHOW(chdir(".."));
+    int home = open(".", O_RDONLY);
+    SHOW(CHANGE);
+    ask("the change");
+    SHOW(fchdir(home));
+    close(home);
 }
