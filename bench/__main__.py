@@ -44,7 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     known = list(SERVERS | TARGETS)
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: speed and depth")
     parser.add_argument(
-        "--full", action="store_true", help="by default all parts, six servers and 600 s a run"
+        "--full", action="store_true", help="by default all parts and servers, and 600 s a run"
     )
     parser.add_argument(
         "--server", action="append", choices=known, metavar="NAME", help="repeatable"
