@@ -131,9 +131,19 @@ bool runner_needs_play(const struct runner *runner, const struct step *steps, si
     return false;
 }
 
+/* A layer, or a state that is replayed, has the steps go one at a time in any case. */
+static bool goes_stepwise(const struct runner *runner) {
+    return spec_has_layer(runner->spec) || executor_target(runner->executor)->replays_states;
+}
+
+static struct step copy_without_replies(struct step step) {
+    step.replies.len = 0;
+    return step_copy(&step);
+}
+
 bool runner_foresee(struct runner *runner, struct step *steps, size_t count, size_t first,
                     struct talk *copies) {
-    if (spec_has_layer(runner->spec) || executor_target(runner->executor)->replays_states)
+    if (goes_stepwise(runner))
         return false;
     size_t end = 0;
     for (size_t i = first; i < count; i++) {
@@ -147,9 +157,7 @@ bool runner_foresee(struct runner *runner, struct step *steps, size_t count, siz
     context_copy(runner->live, runner->context);
     for (size_t i = 0; i < end; i++) {
         if (i >= first && is_dependent(runner, &steps[i])) {
-            struct step copy = steps[i];
-            copy.replies.len = 0;
-            copy = step_copy(&copy);
+            struct step copy = copy_without_replies(steps[i]);
             context_refresh(runner->live, &copy);
             VEC_PUSH(&copies->steps, steps[i] = copy);
         }
@@ -162,8 +170,8 @@ bool runner_foresee(struct runner *runner, struct step *steps, size_t count, siz
 enum { MAX_GUESS_CREDIT = 32, RETRY_GUESS_ONE_IN = 32 };
 
 bool runner_may_guess(struct runner *runner) {
-    if (spec_has_layer(runner->spec) || executor_target(runner->executor)->replays_states)
-        return false; /* the steps go one at a time in any case */
+    if (goes_stepwise(runner))
+        return false;
     return runner->guess_credit >= 0 || ++runner->guesses_declined % RETRY_GUESS_ONE_IN == 0;
 }
 
@@ -267,11 +275,8 @@ static void finish(struct take *take) {
 static void begin(struct take *take, const struct step *steps, size_t count) {
     talk_free(&take->talk);
     VEC_RESERVE(&take->talk.steps, count + 1);
-    for (size_t i = 0; i < count; i++) {
-        struct step bare = steps[i];
-        bare.replies.len = 0;
-        VEC_PUSH(&take->talk.steps, step_copy(&bare));
-    }
+    for (size_t i = 0; i < count; i++)
+        VEC_PUSH(&take->talk.steps, copy_without_replies(steps[i]));
     take->steps.len = take->replies.len = take->features.len = take->comparisons.len = 0;
     take->result = (struct result){.outcome = OUTCOME_IDLE};
 }
