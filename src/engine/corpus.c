@@ -145,13 +145,15 @@ struct admission corpus_admit(struct corpus *corpus, struct node *prefix, const 
             note_marks(corpus, node, step, merit);
         if (merit == MERIT_NONE ? i == claim->changed : claim->shared)
             merit = MERIT_HITS;
-        enqueue(corpus, node, step, merit);
 
         size_t before = corpus->coverage.edges;
         coverage_add(&corpus->coverage, node, step->features, step->feature_count);
-        admission.edges += corpus->coverage.edges - before;
+        uint32_t edges = (uint32_t)(corpus->coverage.edges - before);
+        node->new_edges += edges;
+        admission.edges += edges;
         if (parent->after.state)
-            parent->after.state->edges += corpus->coverage.edges - before;
+            parent->after.state->edges += edges;
+        enqueue(corpus, node, step, merit);
     }
     if (claim->seed)
         corpus->seed_flights = MAX(corpus->seed_flights, node->after.messages);

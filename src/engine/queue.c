@@ -1,6 +1,8 @@
 #include "engine/queue.h"
 
-enum { MIN_TURN_CASES = 24, MAX_TURN_CASES = 256 };
+#include <math.h>
+
+enum { MIN_TURN_CASES = 12, MAX_TURN_CASES = 128 };
 
 void queue_free(struct queue *queue) {
     VEC_FREE(&queue->entries);
@@ -14,13 +16,19 @@ static bool is_favoured(const struct node *node) {
     return node->owned_edges > 0 || node->merit == MERIT_STATE || node->seed;
 }
 
+static void book(struct queue *queue, struct node *node) {
+    double former = node->booked;
+    node->booked = entry_weight(node);
+    queue->weight = fmax(queue->weight - former, 0) + node->booked;
+}
+
 void queue_add(struct queue *queue, struct node *node, enum merit merit) {
     node->queue = queue;
     node->merit = merit;
     node->cycle = queue->cycles;
     node->case_ns = node->cost_ns;
     queue->pending += entry_is_pending(node);
-    queue->weight += entry_weight(node);
+    book(queue, node);
     VEC_PUSH(&queue->entries, node);
 }
 
@@ -28,22 +36,37 @@ size_t queue_turn_cases(uint64_t case_ns) {
     return MAX((size_t)MIN_TURN_CASES, MIN((size_t)MAX_TURN_CASES, TURN_NS / (case_ns + 1)));
 }
 
+/* An entry's first turn finds about three times as much as a later one, and the more edges the
+ * entry brought, the more. A new state with no new edge is mostly old code under another name. */
+static double first_turn_weight(const struct node *node) {
+    static const double without_edges[] = {
+        [MERIT_HITS] = 6, [MERIT_EDGE] = 200, [MERIT_STATE] = 48};
+    if (node->merit < MERIT_EDGE || !node->new_edges)
+        return without_edges[node->merit];
+    double bits = log2(2.0 + MIN(node->new_edges, 64U));
+    return 300 * bits * sqrt(bits);
+}
+
+/* Dearer cases make a turn of fewer, and in the end a longer one. */
+static double thrift(uint64_t case_ns) {
+    size_t cases = queue_turn_cases(case_ns);
+    return sqrt((double)cases / MAX_TURN_CASES) * TURN_NS /
+           (double)MAX(cases * case_ns, (uint64_t)TURN_NS);
+}
+
 double entry_weight(const struct node *node) {
-    static const double first_turn[] = {[MERIT_HITS] = 3, [MERIT_EDGE] = 48, [MERIT_STATE] = 96};
     if (!node->queue || node->parent->after.ended)
         return 0;
     double weight = is_favoured(node) ? 4 : node->heirs ? 1.5 : node->merit ? 0.5 : 0.1;
     if (entry_is_pending(node))
-        weight = first_turn[node->merit];
+        weight = first_turn_weight(node);
     else if (node->cycle <= node->queue->cycles)
         weight *= 2;
     if (!is_favoured(node))
         weight *= 1024 / (1024.0 + (double)node->step.data.len);
     if (node->fields.message)
         weight *= node->fields.message->weight;
-    if (node->case_ns > TURN_NS / MIN_TURN_CASES)
-        weight *= (double)TURN_NS / MIN_TURN_CASES / (double)node->case_ns;
-    return weight / (4.0 + node->dry_turns);
+    return weight * thrift(node->case_ns) / (4.0 + node->dry_turns);
 }
 
 struct node *entry_draw(const struct node_list *nodes, struct rng *rng) {
@@ -73,13 +96,14 @@ void entry_count_turn(struct node *node, bool found) {
     node->turns++;
     node->dry_turns = found ? node->dry_turns / 4 : node->dry_turns + 1;
     node->cycle = queue->cycles + 1;
+    book(queue, node);
 }
 
 void queue_review(struct queue *queue) {
     bool due = false;
     queue->weight = 0;
     VEC_EACH (entry, &queue->entries) {
-        double weight = entry_weight(*entry);
+        double weight = (*entry)->booked = entry_weight(*entry);
         queue->weight += weight;
         due |= weight > 0 && is_favoured(*entry) && (*entry)->cycle <= queue->cycles;
     }

@@ -5,7 +5,7 @@
 #include "engine/tree.h"
 
 /* What a turn on one entry should cost. Entries with dearer turns get fewer. */
-enum { TURN_NS = 8000000 };
+enum { TURN_NS = 4000000 };
 
 /* Starts zeroed. */
 struct queue {
@@ -13,7 +13,7 @@ struct queue {
     uint64_t cycles; /* one ends when every favoured entry has had a turn */
     uint64_t turns;
     size_t pending; /* entries that were kept for a reason and have had no turn */
-    double weight;  /* of all entries, as of the last queue_review() */
+    double weight;  /* of all entries; exact after queue_review() */
 };
 
 void queue_free(struct queue *queue);

@@ -2,12 +2,12 @@
 
 #include "base/quantity.h"
 #include "engine/profile.h"
+#include "engine/strategy.h"
 
 #include <math.h>
 
-/* One visit in this many goes to the state that has waited longest, and more while that has had
- * none. */
-enum { FAIR_VISIT = 12, FIRST_VISIT = 3 };
+/* One visit in this many goes to the state that has waited longest. */
+enum { FAIR_VISIT = 12 };
 
 static const char *const names[] = {"yield", "profile", "uniform", "only:"};
 
@@ -45,13 +45,22 @@ void schedule_credit(struct state *state, double gain, uint64_t cost_ns, uint64_
     state->cost_ns += cost_ns;
 }
 
-/* The gain per nanosecond that a visit can expect: what the state has lately found, and what its
- * entries promise. */
-static double expected_yield(const struct state *state, double usual_ns) {
-    double promise = 0.02 * state->queue.weight + 0.001;
-    if (state->visits == 0)
-        promise += 0.25;
-    return (state->recent_gain + promise) / (state->recent_ns + usual_ns);
+/* The gain per nanosecond that all states have lately had. */
+static double usual_yield(const struct states *states) {
+    double gain = 0;
+    double cost_ns = 1;
+    VEC_EACH (state, &states->list) {
+        gain += (*state)->recent_gain;
+        cost_ns += (*state)->recent_ns;
+    }
+    return gain / cost_ns;
+}
+
+/* What a state's entries promise, corrected by how its own yield compares with the usual. That
+ * alone would be a poor guide: most states have had a visit or two, or none. */
+static double expected_yield(const struct state *state, double usual) {
+    double promise = state->queue.weight + (state->visits ? 0.05 : 2);
+    return promise * yield_against(state->recent_gain, usual * state->recent_ns);
 }
 
 static struct state *longest_waiting(const struct states *states) {
@@ -70,17 +79,13 @@ static bool is_in_lane(const struct schedule_config *config, const struct state 
 
 static struct state *next_by_yield(const struct schedule *schedule, const struct states *states,
                                    struct rng *rng) {
-    struct state *oldest = longest_waiting(states);
-    if (schedule->visits % (oldest && oldest->visits ? FAIR_VISIT : FIRST_VISIT) == 0)
-        return oldest;
-    double longest_ns = 0;
-    VEC_EACH (state, &states->list)
-        longest_ns = fmax(longest_ns, (*state)->recent_ns);
-
+    if (schedule->visits % FAIR_VISIT == 0)
+        return longest_waiting(states);
+    double usual = usual_yield(states);
     struct state *drawn = NULL;
     double total = 0;
     VEC_EACH (state, &states->list) {
-        double weight = (*state)->door ? expected_yield(*state, longest_ns / 4 + 1) : 0;
+        double weight = (*state)->door ? expected_yield(*state, usual) : 0;
         /* Depth first: follow up at once what the last visit opened. */
         if ((*state)->origin == schedule->current && (*state)->queue.pending)
             weight *= 2;

@@ -62,7 +62,7 @@ enum strategy strategies_draw(const struct strategies *strategies, const struct 
         if (share == 0)
             continue;
         double due = gain * row[each].recent_ns / cost_ns;
-        share *= MIN(MAX((row[each].recent_gain + 2) / (due + 2), 0.25), 4.0);
+        share *= yield_against(row[each].recent_gain, due);
         /* A share of the time is fewer cases where cases are dear. */
         double case_ns = (row[each].recent_ns + 8 * cost_ns / execs) / (row[each].recent_execs + 8);
         total += share / case_ns;

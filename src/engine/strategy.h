@@ -41,3 +41,9 @@ void strategies_count(struct strategies *strategies, const struct message *messa
 /* STRATEGY_COUNT if none that is allowed applies to the message. */
 enum strategy strategies_draw(const struct strategies *strategies, const struct message *message,
                               struct rng *rng);
+
+/* A gain over what the same time was due at the usual yield. Small gains say little, and no record
+ * counts for more than four times either way. */
+static inline double yield_against(double gain, double due) {
+    return MIN(MAX((gain + 2) / (due + 2), 0.25), 4.0);
+}

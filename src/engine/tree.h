@@ -48,6 +48,7 @@ struct node {
     /* As an entry in the queue of its parent's state. */
     struct queue *queue; /* NULL if it is in none */
     enum merit merit;
+    uint32_t new_edges;         /* how many it was the first to reach */
     uint32_t owned_edges;       /* for how many it is the cheapest node */
     uint32_t heirs;             /* descendants that were kept for an edge or a state */
     uint32_t marks[NODE_MARKS]; /* some of the features that it was the first to show */
@@ -56,6 +57,7 @@ struct node {
     uint32_t dry_turns; /* since its last find */
     uint64_t cycle;     /* the queue's cycle in which it is next due */
     uint64_t case_ns;   /* what its cases have cost lately */
+    double booked;      /* its part of the queue's weight */
 };
 
 /* Starts zeroed, and must not move. */

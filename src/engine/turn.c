@@ -10,7 +10,7 @@ enum {
     LONGEST_BATCH_NS = 250000000, /* nothing can interrupt a batch */
     FIRST_BATCH = 16,
     /* A round is cut off after this many turns' time, or usual cases' if that is longer. */
-    LONGEST_ROUND_TURNS = 4,
+    LONGEST_ROUND_TURNS = 8,
     LONGEST_ROUND_CASES = 1024,
     SOLVED_SEQUELS = 2, /* a message may be compared only when later ones come */
     MAX_HISTORY = 192,  /* steps after which a conversation is not made longer */
@@ -160,7 +160,7 @@ static bool mutate_entry(struct turn *turn, struct node *prefix, struct node *en
     bool solves = (entry->turns & (entry->turns + 1)) == 0 &&
                   (entry->turns || entry->merit != MERIT_HITS || entry->seed || entry->owned_edges);
     bool done =
-        (!solves || solve(turn, &material, cases, err)) && mutate(turn, &material, cases, err);
+        (!solves || solve(turn, &material, 2 * cases, err)) && mutate(turn, &material, cases, err);
     uint64_t cost_ns = round_end(&round);
     if (harvest->finds) /* their reruns are not the entry's cost */
         cost_ns = harvest->price_ns;
