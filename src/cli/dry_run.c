@@ -57,7 +57,7 @@ static const struct reply *last_data(const struct step *step) {
 }
 
 static bool play(struct dry_run *run, const struct talk *talk, struct error *err) {
-    if (!player_play(run->player, talk, &run->play, err))
+    if (!player_play(run->player, talk, PLAY_USUAL, &run->play, err))
         return false;
     VEC_EACH (step, &run->play.talk.steps) {
         run->sent |= step->kind == STEP_SEND;
@@ -235,7 +235,7 @@ static bool listen_upstream(struct dry_run *run, struct error *err) {
         return true;
     struct talk talk = talk_copy(&run->play.talk);
     talk_add(&talk, STEP_ACCEPT, TALK_MAX_CONNECTIONS);
-    bool ok = player_play(run->player, &talk, &run->play, err);
+    bool ok = player_play(run->player, &talk, PLAY_USUAL, &run->play, err);
     run->answered = ok && run->play.talk.steps.len == talk.steps.len &&
                     last_data(&run->play.talk.steps.items[talk.steps.len - 1]);
     talk_free(&talk);

@@ -111,7 +111,7 @@ static bool measure(struct stage *stage, const struct strings *files, struct cov
         collector.cover = &covers[i];
         map_clear(&collector.in_cover);
         player_watch(stage->player, &watcher);
-        ok = player_play(stage->player, &talk, &play, err);
+        ok = player_play(stage->player, &talk, PLAY_USUAL, &play, err);
         player_watch(stage->player, NULL);
         if (!ok)
             break;

@@ -96,7 +96,7 @@ static bool play(struct survey *survey, size_t index, struct error *err) {
         target->listeners[0].transport != TRANSPORT_UDP)
         seed_split_text(seed);
     survey->node = &survey->tree.root;
-    if (!player_play(survey->player, talk, &survey->play, err))
+    if (!player_play(survey->player, talk, PLAY_USUAL, &survey->play, err))
         return false;
     if (survey->round == CENSUS_BLOCKS) {
         survey->census->conversations++;

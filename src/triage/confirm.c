@@ -21,25 +21,22 @@ static bool narrow(struct player *player, const struct talk *talk, struct play *
     struct play sample = {0};
     bool ok = true;
     bool hung = play->outcome == OUTCOME_HUNG && player_target(player)->kind != EXECUTOR_CONNECT;
+    uint32_t timeout_ms = MAX(player_timeout_ms(player) / 20, (uint32_t)SAMPLE_TIMEOUT_MS);
     for (uint32_t i = 0; ok && hung && i < SAMPLES; i++) {
-        player_hurry(player, MAX(player_timeout_ms(player) / 20, (uint32_t)SAMPLE_TIMEOUT_MS) + i);
-        ok = player_play(player, talk, &sample, err);
+        ok = player_play(player, talk, timeout_ms + i, &sample, err);
         if (ok && sample.outcome == play->outcome && sample.talk.steps.len == play->talk.steps.len)
             fault_narrow(&play->fault, &sample.fault);
     }
-    player_hurry(player, 0);
     play_free(&sample);
     return ok;
 }
 
 bool confirm_replay(struct player *player, const struct talk *talk, const char *name,
                     struct play *play, struct error *err) {
+    /* What looks like a hang may be slow work, or a long way to a crash. */
+    uint32_t timeout_ms = play_timeout_for(name && fault_names_a_hang(name));
     for (int tries = name ? TRIES_FOR_A_SAMPLE : 1; tries > 0; tries--) {
-        /* What looks like a hang may be slow work, or a long way to a crash. */
-        player_be_patient(player, !name || !fault_names_a_hang(name));
-        bool played = player_play(player, talk, play, err);
-        player_be_patient(player, false);
-        if (!played)
+        if (!player_play(player, talk, timeout_ms, play, err))
             return false;
         if (!play->faulted || !play->fault.sampled || (name && fault_adopt(&play->fault, name)))
             return true;
@@ -107,10 +104,8 @@ static enum proof try_live(struct player *player, const struct confirmation *con
     struct play play = {0};
     struct error why;
     enum proof proof = otherwise;
-    player_be_patient(player, confirmation->play.outcome != OUTCOME_HUNG);
-    bool played = player_play_live(player, talk, &play, &why);
-    player_be_patient(player, false);
-    if (!played)
+    uint32_t timeout_ms = play_timeout_for(confirmation->play.outcome == OUTCOME_HUNG);
+    if (!player_play_live(player, talk, timeout_ms, &play, &why))
         text_warn("%s", why.text);
     else if (play.faulted)
         proof = PROOF_SOCKETS;

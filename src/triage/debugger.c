@@ -152,9 +152,8 @@ bool debugger_play(struct player *player, const struct talk *talk, const struct 
     struct session session = {.seen = seen, .err = err};
     struct play play = {0};
     player_watch(player, &(struct step_watcher){.before = before_step, .context = &session});
-    player_be_patient(player, seen->outcome != OUTCOME_HUNG);
-    bool ok = player_play(player, talk, &play, err);
-    player_be_patient(player, false);
+    bool ok =
+        player_play(player, talk, play_timeout_for(seen->outcome == OUTCOME_HUNG), &play, err);
     player_watch(player, NULL);
     if (session.gdb)
         TEMP_FAILURE_RETRY(waitpid(session.gdb, NULL, 0));

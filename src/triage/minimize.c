@@ -19,6 +19,7 @@ struct minimizer {
     const char *name;
     struct budget budget;
     uint64_t deadline_ms;
+    uint32_t timeout_ms; /* for a try, as player_play() takes it */
     struct play play;
     uint64_t plays;
     uint64_t gains;
@@ -38,26 +39,23 @@ static bool is_late(const struct minimizer *m) {
     return m->budget.time_ms && clock_now_ms() >= m->deadline_ms;
 }
 
-static bool play_once(struct minimizer *m, const struct talk *candidate) {
+static bool play_once(struct minimizer *m, const struct talk *candidate, uint32_t timeout_ms) {
     m->stopped = m->stopped || (m->budget.plays && m->plays >= m->budget.plays) || is_late(m) ||
                  !heartbeat_goes_on(m->budget.heartbeat);
     if (m->stopped)
         return false;
     m->plays++;
-    if (!player_play(m->player, candidate, &m->play, m->err))
+    if (!player_play(m->player, candidate, timeout_ms, &m->play, m->err))
         m->stopped = m->failed = true;
     return !m->failed && m->play.faulted && fault_is(&m->play.fault, m->name);
 }
 
 /* Takes the candidate, which becomes the best if it has the fault. */
 static bool try_talk(struct minimizer *m, struct talk candidate) {
-    bool same = play_once(m, &candidate);
-    if (!same && m->play.faulted && m->play.fault.sampled) {
-        /* The sample may have been an unlucky one, or the way to the crash a long one. */
-        bool was_patient = player_be_patient(m->player, true);
-        same = play_once(m, &candidate);
-        player_be_patient(m->player, was_patient);
-    }
+    bool same = play_once(m, &candidate, m->timeout_ms);
+    /* The sample may have been an unlucky one, or the way to the crash a long one. */
+    if (!same && m->play.faulted && m->play.fault.sampled)
+        same = play_once(m, &candidate, m->timeout_ms ? m->timeout_ms : PLAY_PATIENT);
     if (!same) {
         talk_free(&candidate);
         return false;
@@ -333,19 +331,17 @@ bool minimize_talk(struct player *player, struct talk *talk, const char *name, s
     /* Every try that still hangs costs a time-out, so a short one stands in for the real one. */
     struct talk original = talk_copy(talk);
     bool hurried = fault_names_a_hang(name);
-    player_hurry(player, hurried ? HURRIED_TIMEOUT_MS : 0);
+    m.timeout_ms = hurried ? HURRIED_TIMEOUT_MS : PLAY_USUAL;
     shrink(&m);
-    player_hurry(player, 0);
-    player_be_patient(player, true);
     if (hurried && m.gains && !m.failed) {
-        m.failed = !player_play(player, talk, &m.play, err);
+        m.timeout_ms = PLAY_PATIENT;
+        m.failed = !player_play(player, talk, m.timeout_ms, &m.play, err);
         if (!m.failed && m.play.outcome != OUTCOME_HUNG) { /* it was made merely slow */
             talk_free(talk);
             *talk = talk_copy(&original);
             shrink(&m);
         }
     }
-    player_be_patient(player, false);
     *done = (struct minimized){
         .plays = m.plays, .complete = !m.stopped, .out_of_time = m.stopped && is_late(&m)};
     talk_free(&original);

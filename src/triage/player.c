@@ -16,9 +16,7 @@ struct player {
     bool layered; /* steps are encoded on their way, as for TLS */
     struct target_info target;
     struct step_watcher watcher;
-    uint32_t hurried_ms;
     bool may_be_patient;
-    bool patient;
 };
 
 void play_free(struct play *play) {
@@ -75,23 +73,15 @@ uint32_t player_timeout_ms(const struct player *player) {
     return player->config.timeout_ms;
 }
 
-void player_hurry(struct player *player, uint32_t timeout_ms) {
-    player->hurried_ms = MIN(timeout_ms, player->config.timeout_ms);
+static uint32_t granted_ms(const struct player *player, uint32_t wanted_ms) {
+    uint32_t usual_ms = player->config.timeout_ms;
+    if (wanted_ms == PLAY_PATIENT)
+        return player->may_be_patient ? PATIENT_TIMEOUT_MS : usual_ms;
+    return wanted_ms == PLAY_USUAL ? usual_ms : MIN(wanted_ms, usual_ms);
 }
 
-bool player_be_patient(struct player *player, bool patient) {
-    bool was = player->patient;
-    player->patient = patient && player->may_be_patient;
-    return was;
-}
-
-static uint32_t present_timeout_ms(const struct player *player) {
-    if (player->hurried_ms)
-        return player->hurried_ms;
-    return player->patient ? PATIENT_TIMEOUT_MS : player->config.timeout_ms;
-}
-
-static bool start_for(struct player *player, const struct talk *talk, struct error *err) {
+static bool start_for(struct player *player, const struct talk *talk, uint32_t timeout_ms,
+                      struct error *err) {
     if (player->borrowed)
         return true;
     if (player->config.seed != talk->seed || player->config.clock_s != talk->clock_s)
@@ -108,7 +98,7 @@ static bool start_for(struct player *player, const struct talk *talk, struct err
     if (!player->executor)
         return false;
     player->target = *executor_target(player->executor);
-    executor_set_timeout(player->executor, present_timeout_ms(player));
+    executor_set_timeout(player->executor, granted_ms(player, timeout_ms));
     return true;
 }
 
@@ -183,27 +173,27 @@ static bool play_steps(struct player *player, struct live *live, const struct ta
     return ok;
 }
 
-bool player_play(struct player *player, const struct talk *talk, struct play *play,
-                 struct error *err) {
+bool player_play(struct player *player, const struct talk *talk, uint32_t timeout_ms,
+                 struct play *play, struct error *err) {
     bool ok =
-        start_for(player, talk, err) && play_steps(player, NULL, talk, play, err) &&
+        start_for(player, talk, timeout_ms, err) && play_steps(player, NULL, talk, play, err) &&
         (play->outcome != OUTCOME_IDLE || executor_run_one(player->executor, NULL, 0, 0, err));
     if (!ok)
         player_stop(player);
     return ok;
 }
 
-bool player_play_live(struct player *player, const struct talk *talk, struct play *play,
-                      struct error *err) {
+bool player_play_live(struct player *player, const struct talk *talk, uint32_t timeout_ms,
+                      struct play *play, struct error *err) {
     struct executor_config config = player->config;
-    config.timeout_ms = present_timeout_ms(player);
+    config.timeout_ms = granted_ms(player, timeout_ms);
     if (player->target.listener_count)
         config.port = player->target.listeners[0];
     config.client |= player->target.client;
     if (player->layered) { /* a layer wraps only executors */
         config.kind = EXECUTOR_SOCKET;
         struct player *over_sockets = player_new(&config, player->spec, player->tracer);
-        bool played = player_play(over_sockets, talk, play, err);
+        bool played = player_play(over_sockets, talk, PLAY_USUAL, play, err);
         play->talk.seed = ~talk->seed;
         player_free(over_sockets);
         return played;

@@ -49,20 +49,24 @@ void player_watch(struct player *player, const struct step_watcher *watcher);
 
 /* The processor time for one step after which it is a hang. */
 uint32_t player_timeout_ms(const struct player *player);
-/* Shortens it for the next plays. 0 puts it back. */
-void player_hurry(struct player *player, uint32_t timeout_ms);
-/* Makes it several times longer, or no longer so, unless it is the user's own. Returns how it was.
- */
-bool player_be_patient(struct player *player, bool patient);
+
+/* A play asks for a shorter time-out, or for one of these. Patience makes the usual one several
+ * times longer, unless that is the user's own. */
+enum { PLAY_USUAL = 0, PLAY_PATIENT = INT32_MAX };
+
+/* Patient, but for a fault that is known to be a hang. */
+static inline uint32_t play_timeout_for(bool hang) {
+    return hang ? PLAY_USUAL : PLAY_PATIENT;
+}
 
 /* Uses the conversation's own seed and date. Fails only if the target cannot be run. */
-MUST_USE bool player_play(struct player *player, const struct talk *talk, struct play *play,
-                          struct error *err);
+MUST_USE bool player_play(struct player *player, const struct talk *talk, uint32_t timeout_ms,
+                          struct play *play, struct error *err);
 
 /* Plays it from a clean start over real sockets, without the runtime. The recorded replies tell
  * which steps to wait for, and the last step is given time to fail. Each must be live_can_run(). */
-MUST_USE bool player_play_live(struct player *player, const struct talk *talk, struct play *play,
-                               struct error *err);
+MUST_USE bool player_play_live(struct player *player, const struct talk *talk, uint32_t timeout_ms,
+                               struct play *play, struct error *err);
 
 /* What the runtime saw of the target when it last started. */
 const struct target_info *player_target(const struct player *player);

@@ -184,7 +184,7 @@ bool verdict_cross_examine(struct player *player, const struct talk *recorded,
     bool ok = true;
     for (size_t i = 0; ok && step != SIZE_MAX && i < WITNESSES; i++) {
         talk.seed = rng_next(&rng) >> 32;
-        ok = player_play(player, &talk, &witnesses[i], err);
+        ok = player_play(player, &talk, PLAY_USUAL, &witnesses[i], err);
         step = first_steady_change(recorded, steps, play, witnesses, i + 1);
     }
     if (step != SIZE_MAX)
