@@ -293,13 +293,11 @@ void tasks_mark(struct tasks *tasks) {
     }
 }
 
-/* What is mapped and never touched costs nothing. */
-static uint64_t memory_of(const char *status) {
-    return proc_number(status, "\nRssAnon:") << 10;
-}
-
+/* What is mapped and never touched costs nothing. Shared memory shows in each process that has
+ * touched it, and counts once. */
 uint64_t tasks_weigh(struct tasks *tasks) {
-    uint64_t bytes = 0;
+    uint64_t private_kb = 0;
+    uint64_t shared_kb = 0;
     VEC_EACH (task, &tasks->list) {
         if (task->id != task->process)
             continue;
@@ -307,9 +305,10 @@ uint64_t tasks_weigh(struct tasks *tasks) {
         uint64_t code_kb = code_kb_of(status);
         task->has_new_code |= code_kb != task->code_kb;
         task->code_kb = code_kb;
-        bytes += memory_of(status);
+        private_kb += proc_number(status, "\nRssAnon:");
+        shared_kb = MAX(shared_kb, proc_number(status, "\nRssShmem:"));
     }
-    return bytes;
+    return (private_kb + shared_kb) << 10;
 }
 
 struct activity tasks_look(struct tasks *tasks) {

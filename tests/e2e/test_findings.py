@@ -145,7 +145,13 @@ def test_a_crash_after_the_servers_own_time_out_needs_virtual_time(backtalk, bui
 
 @pytest.mark.parametrize(
     "command, kinds",
-    [("RESERVE", []), ("TOIL", []), ("FILL", ["out-of-memory"]), ("PANIC", ["SIGABRT"])],
+    [
+        ("RESERVE", []),
+        ("TOIL", []),
+        ("FILL", ["out-of-memory"]),
+        ("SHARE", ["out-of-memory"]),
+        ("PANIC", ["SIGABRT"]),
+    ],
 )
 def test_what_is_merely_dear_is_no_finding(backtalk, build_target, command, kinds):
     write_talk("seed.talk", "NOOP", "NOOP", f"DEAR {command}")
@@ -153,6 +159,31 @@ def test_what_is_merely_dear_is_no_finding(backtalk, build_target, command, kind
              "--", build_target("vault", "-DDEAR"), status=len(kinds))
     found = findings().values()
     assert [(f["kind"], f["confirmed_by"]) for f in found] == [(k, "sockets") for k in kinds]
+
+
+def test_a_long_way_to_a_crash_is_waited_for(ordinary_backtalk, build_target):
+    vault = build_target("vault", "-DDEAR")
+    write("big.talk", '> "NOOP"', '> "DEAR TOIL!"')
+    ordinary_backtalk("minimize", "big.talk", "-o", "small.talk", "--", vault)
+    assert sent(Path("small.talk").read_text()) == ["DEAR TOIL!"]
+    with write("commands", "quit").open() as commands:
+        session = ordinary_backtalk("replay", "--gdb", "small.talk", "--", vault, stdin=commands,
+                                    status=1)
+    assert re.search(r"^#0 .*\bopen_box \(", session.stdout, re.MULTILINE)
+
+
+def test_the_users_own_time_out_holds_whether_short_or_long(backtalk, build_target):
+    vault = build_target("vault", "-DDEAR")
+    case = write_talk("case.talk", "DEAR GRIND")
+    assert "hang in " in backtalk("replay", "--timeout", "50ms", case, "--", vault, status=1).stdout
+    assert verdict(backtalk("replay", "--timeout", "20s", case, "--", vault)) == "passed"
+
+
+def test_memory_that_processes_share_counts_once(backtalk, build_target):
+    case = write_talk("case.talk", "DEAR SPREAD")
+    shown = backtalk("replay", "--executor", "socket", "--memory", "16M", case, "--",
+                     build_target("vault", "-DDEAR"))
+    assert "200 done" in shown.stdout and verdict(shown) == "passed"
 
 
 def test_the_command_in_the_report_works_from_anywhere(crash):

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -49,6 +50,31 @@ static void check_all_memory(void) {
     }
 }
 
+/* A file of /proc tells the real processor time. */
+static void toil(unsigned long long ms) {
+    for (unsigned long long ns = 0, first = 0; ns - first < ms * 1000000; first = first ?: ns) {
+        for (volatile int i = 0; i < 1000000; i++)
+            continue;
+        FILE *times = fopen("/proc/self/schedstat", "r");
+        fscanf(times, "%llu", &ns);
+        fclose(times);
+    }
+}
+
+/* Four processes touch the same memory, and stay for a while. */
+static void spread(size_t len) {
+    taken = mmap(NULL, len, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    for (int i = 0; i < 4; i++) {
+        if (fork() == 0) {
+            memset(taken, 1, len);
+            toil(50);
+            _exit(0);
+        }
+    }
+    while (wait(NULL) > 0)
+        continue;
+}
+
 static void be_dear(const char *line) {
     if (starts(line, "RESERVE")) {
         sbrk((intptr_t)1 << 40);
@@ -56,14 +82,16 @@ static void be_dear(const char *line) {
     } else if (starts(line, "FILL")) {
         taken = malloc(1 << 30);
         memset(taken, 1, 1 << 30);
-    } else if (starts(line, "TOIL")) { /* a file of /proc tells the real processor time */
-        for (unsigned long long ns = 0, first = 0; ns - first < 1300000000; first = first ?: ns) {
-            for (volatile int i = 0; i < 1000000; i++)
-                continue;
-            FILE *times = fopen("/proc/self/schedstat", "r");
-            fscanf(times, "%llu", &ns);
-            fclose(times);
-        }
+    } else if (starts(line, "SHARE")) {
+        taken = mmap(NULL, 1 << 30, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        memset(taken, 1, 1 << 30);
+    } else if (starts(line, "SPREAD")) {
+        spread(10 << 20);
+    } else if (starts(line, "TOIL")) {
+        toil(1300);
+        open_box(line);
+    } else if (starts(line, "GRIND")) {
+        toil(4500);
     } else if (starts(line, "PANIC")) {
         check_all_memory();
         abort();
