@@ -31,7 +31,7 @@ PARTS = {
     "endurance": endurance,
 }
 QUICK_PARTS = ["speed", "depth"]
-QUICK_SECONDS, FULL_SECONDS = 10, 600
+QUICK_SECONDS, FULL_SECONDS = 6, 600
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -44,12 +44,12 @@ def parse_arguments() -> argparse.Namespace:
     known = list(SERVERS | TARGETS)
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: speed and depth")
     parser.add_argument(
-        "--full", action="store_true", help="by default all parts and servers, and 600 s a run"
+        "--full", action="store_true", help="all parts, depth on all servers, and 600 s a run"
     )
     parser.add_argument(
         "--server", action="append", choices=known, metavar="NAME", help="repeatable"
     )
-    parser.add_argument("--seconds", type=float, help="of one run (default: 10)")
+    parser.add_argument("--seconds", type=float, help=f"of one run (default: {QUICK_SECONDS})")
     parser.add_argument("--runs", type=int, default=3, help="of each kind (default: 3)")
     parser.add_argument("--compiler", choices=["clang", "gcc"], default="clang")
     parser.add_argument("--asan", action="store_true", help="build the servers with ASan")
@@ -66,6 +66,7 @@ def parse_arguments() -> argparse.Namespace:
         "--reuse", action="store_true", help="judge the runs in build/bench-runs, and add the rest"
     )
     args = parser.parse_args()
+    args.parts = args.parts or (list(PARTS) if args.full else QUICK_PARTS)
     if args.seconds is None:
         args.seconds = FULL_SECONDS if args.full else QUICK_SECONDS
     for needed in (args.aflnet and args.aflnet / "afl-clang-fast", args.boofuzz):
@@ -73,6 +74,8 @@ def parse_arguments() -> argparse.Namespace:
             parser.error(f"there is no {needed}")
     for name in set(args.parts) - set(PARTS):
         parser.error(f"there is no part '{name}'; choose from {', '.join(PARTS)}")
+    if args.stock and {"depth", "paper", "ablation"} & set(args.parts):
+        parser.error("depth, paper and ablation build their servers; --stock needs other parts")
     if min(args.seconds, args.runs, args.aflnet_times) <= 0:
         parser.error("--seconds, --runs and --aflnet-times must be above 0")
     return args
@@ -105,7 +108,7 @@ def main() -> None:
             if server.recipe or not variant:
                 settings.program(server)
         print_conditions(settings)
-        for name in args.parts or (PARTS if args.full else QUICK_PARTS):
+        for name in args.parts:
             PARTS[name].run(settings)
     except (BenchError, BuildError) as error:
         sys.exit(str(error))

@@ -1,9 +1,11 @@
 """what each of Backtalk's parts is worth, by taking it away"""
 
+from collections.abc import Iterable
+
 from ..settings import Settings
 from ..table import print_table, spread
-from .contenders import backtalk, seeds_alone
-from .race import Score, chosen_targets, median_branches, program_of, race
+from .contenders import backtalk
+from .race import Scores, chosen_targets, median_branches, program_of, race
 
 CHANGES = {
     "No rewinding": "--executor=fork",
@@ -19,24 +21,29 @@ CHANGES = {
 ALSO_UNDESCRIBED = ("No comparison feedback", "Schedule `uniform`")
 
 
-def cell(runs: list[Score], default: float) -> str:
-    return f"{spread(s.branches() for s in runs)} {median_branches(runs) / default - 1:+.1%}"
+def changes_from(base: str, scores: Scores, names: Iterable[str]) -> dict[str, str]:
+    cells = {base: spread(score.branches() for score in scores[base])}
+    for name in names:
+        change = median_branches(scores[name]) / median_branches(scores[base]) - 1
+        cells[name] = f"{spread(score.branches() for score in scores[name])} {change:+.1%}"
+    return cells
 
 
 def run(settings: Settings) -> None:
-    columns = {}
+    with_one, without = {}, {}
+    undescribed = {f"{name}, no description": CHANGES[name] for name in ALSO_UNDESCRIBED}
     for target in chosen_targets(settings):
         program = program_of(target, settings)
         contenders = {
-            "The seeds alone": seeds_alone(program),
             "Default": backtalk(program, *target.described),
             "No description": backtalk(program, "--no-guess"),
         }
         for name, option in CHANGES.items():
             contenders[name] = backtalk(program, *target.described, option)
-        for name in ALSO_UNDESCRIBED:
-            contenders[f"{name}, no description"] = backtalk(program, "--no-guess", CHANGES[name])
+        for name, option in undescribed.items():
+            contenders[name] = backtalk(program, "--no-guess", option)
         scores = race(target, contenders, settings, shares=(1,))
-        default = median_branches(scores["Default"])
-        columns[target.name] = {name: cell(runs, default) for name, runs in scores.items()}
-    print_table("Branches, and the change from the default", columns)
+        with_one[target.name] = changes_from("Default", scores, ["No description", *CHANGES])
+        without[target.name] = changes_from("No description", scores, undescribed)
+    print_table("Branches, and the change from the default", with_one)
+    print_table("The same with no description", without)

@@ -9,6 +9,7 @@ import struct
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import mean
 
 from ..measure import fuzz, run_pinned
 from ..servers import Launch
@@ -23,7 +24,7 @@ MAX_MESSAGE = 1 << 20  # as in a .talk file
 class Harvest:
     talks: list[tuple[float, Path]]  # each with the second at which it was found
     execs: int = 0
-    messages: int | None = None  # where the fuzzer counts them
+    messages: int = 0
     findings: int | None = None
 
 
@@ -103,18 +104,23 @@ def aflnet(target: Target, home: Path, stamina: int) -> Contender:
         command += ["-N", launch.port.replace(":", "://127.0.0.1/")]
         command += [option.replace("$AFLNET", str(home)) for option in options]
         command += ["-D", "10000", "-q", "3", "-s", "3", "-E", "-K", "-R", "--", *launch]
-        command += ["-X"] if target.name == "proftpd" else []
+        command += target.aflnet_args
         quiet = ["NO_UI", "NO_AFFINITY", "SKIP_CPUFREQ", "I_DONT_CARE_ABOUT_MISSING_CRASHES"]
         env = os.environ | launch.env | {f"AFL_{name}": "1" for name in quiet}
         run_pinned([JAIL, str(folder), *command], folder, {124, 137}, env=env)
 
         start = clean.stat().st_mtime
         talks = seeds_of(launch)  # it may cut them into other messages
+        lengths = []
         for number, path in enumerate(sorted(folder.glob("out/replayable-queue/id*"))):
-            talk = write_talk(folder / f"talks/{number}.talk", aflnet_messages(path.read_bytes()))
+            messages = list(aflnet_messages(path.read_bytes()))
+            lengths.append(len(messages))
+            talk = write_talk(folder / f"talks/{number}.talk", messages)
             talks.append((path.stat().st_mtime - start, talk))
         stats = dict(re.findall(r"(\w+) *: (.*)", (folder / "out/fuzzer_stats").read_text()))
-        return Harvest(talks, int(stats["execs_done"]), None, int(stats["unique_crashes"]))
+        execs = int(stats["execs_done"])
+        sent = round(execs * mean(lengths))  # it counts none, so its queue stands for its cases
+        return Harvest(talks, execs, sent, int(stats["unique_crashes"]))
 
     return Contender(build(target.server, ForAflnet(str(home / "afl-clang-fast"))), run, stamina)
 

@@ -7,6 +7,8 @@ from ..table import print_rows, spread
 from .contenders import Contender, aflnet, backtalk, seeds_alone
 from .race import Score, chosen_targets, median_branches, plot, program_of, race
 
+UNITS = ("execs", "messages")
+
 
 def row_of(runs: list[Score], contender: Contender, settings: Settings) -> dict[str, str]:
     row = {
@@ -15,21 +17,27 @@ def row_of(runs: list[Score], contender: Contender, settings: Settings) -> dict[
         if share == 1 / 10 or share >= 1
     }
     seconds = settings.seconds * contender.stamina
-    for unit in ("execs", "messages"):
+    for unit in UNITS:
         counts = [getattr(score.harvest, unit) for score in runs]
         if all(counts):
             row[f"{unit}/s"] = spread(count / seconds for count in counts)
     return row
 
 
+def median_count(runs: list[Score], unit: str) -> float:
+    return float(median(getattr(score.harvest, unit) for score in runs))
+
+
 def print_lead(ours: list[Score], theirs: list[Score], stamina: int) -> None:
     mark = median_branches(theirs, stamina)
     early, late = (median_branches(ours, share) / mark for share in (1 / 10, 1))
-    our_execs, their_execs = (median(s.harvest.execs for s in runs) for runs in (ours, theirs))
+    execs, messages = (
+        stamina * median_count(ours, unit) / median_count(theirs, unit) for unit in UNITS
+    )
     print(
         f"\nAgainst AFLNet's branches at its end: {early:.2f} after a tenth of Backtalk's run, and"
-        f" {late:.2f} after all of it. Execs/s: {our_execs * stamina / their_execs:,.0f} times"
-        " AFLNet's, whose 1 ms waits last a whole tick of the kernel or two."
+        f" {late:.2f} after all of it. Execs/s: {execs:,.0f} times AFLNet's, and messages/s:"
+        f" {messages:,.0f} times. Its 1 ms waits last a whole tick of the kernel or two."
     )
 
 

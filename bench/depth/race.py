@@ -83,7 +83,7 @@ def median_branches(scores: Iterable[Score], share: float = 1) -> float:
 
 
 def plot(part: str, target: Target, scores: Scores, settings: Settings) -> None:
-    """Medians, with a band from the worst run to the best."""
+    """Medians, with a band from the worst run to the best. Unequal times get a logarithmic axis."""
     PLOTS.mkdir(exist_ok=True)
     path = PLOTS / f"{part}-{target.name}.svg"
     script = [
@@ -91,10 +91,12 @@ def plot(part: str, target: Target, scores: Scores, settings: Settings) -> None:
         f"set output '{path}'; set title '{target.name}'; set key bottom right",
         "set xlabel 'seconds'; set ylabel 'branches'; set style fill transparent solid 0.15",
     ]
+    unequal = any(max(runs[0].coverage) > 1 for runs in scores.values())
+    script += ["set logscale x"] if unequal else []
     curves = []
     for index, (name, runs) in enumerate(scores.items(), 1):
         script.append(f"$d{index} << END")
-        for share in runs[0].coverage:
+        for share in (share for share in runs[0].coverage if share or not unequal):
             hit = [score.branches(share) for score in runs]
             script.append(f"{share * settings.seconds} {median(hit)} {min(hit)} {max(hit)}")
         script.append("END")

@@ -21,6 +21,7 @@ class Target:
     variables: tuple[str, ...] = ()
     paper: Path | None = None  # the SPFuzz paper's messages, which boofuzz can read too
     role: str = ""  # tells apart two configurations of one server
+    aflnet_args: tuple[str, ...] = ()  # for the server, so that it does not fork
 
     @property
     def name(self) -> str:
@@ -32,6 +33,7 @@ class Target:
 
 
 LOGIN = ("user=fuzzing", "password=fuzzing")
+PAPER_FTP = HERE / "paper-ftp"
 AFLNET_FTP = "-P FTP -x $AFLNET/tutorials/lightftp/ftp.dict"
 
 DNSMASQ, ZONE = SERVERS["dnsmasq"], "zone=example.test"
@@ -88,8 +90,8 @@ TARGETS = {
         Target(DNSMASQ, "dns", "-P DNS", (ZONE,)),
         Target(FORWARDER, "dns", "-P DNS", (ZONE, "upstream=1"), role="forwarder"),
         Target(SERVERS["mosquitto"], "mqtt", "-P MQTT"),
-        Target(SERVERS["proftpd"], "ftp", AFLNET_FTP, LOGIN, HERE / "paper-ftp"),
-        Target(FTPD, "ftp", None, LOGIN, HERE / "paper-ftp"),
+        Target(SERVERS["proftpd"], "ftp", AFLNET_FTP, LOGIN, PAPER_FTP, aflnet_args=("-X",)),
+        Target(FTPD, "ftp", None, LOGIN, PAPER_FTP),
         Target(EXIM, "smtp", None, ("domain=example.test", *LOGIN)),
         Target(OPENSSL, "tls", "-P TLS -W 100", paper=HERE / "paper-tls"),
     )

@@ -13,6 +13,10 @@ from ..servers.build import BACKTALK
 FLIGHTS = range(1, 5)
 SCHEDULES = ["yield", "profile", "uniform", *(f"only:{flight}" for flight in FLIGHTS)]
 
+# AFL++ has two builds of each program: what their names end in, and their compiler's variables.
+CMPLOG = "-cmplog"
+AFL_BUILDS = {"": {"AFL_QUIET": "1"}, CMPLOG: {"AFL_QUIET": "1", "AFL_LLVM_CMPLOG": "1"}}
+
 
 def require_afl() -> None:
     if not shutil.which("afl-fuzz"):
@@ -35,7 +39,7 @@ def afl(program: list[str], flight: int, seconds: float, folder: Path) -> dict[s
     env = afl_environment(flight)
     (folder / "in").mkdir()
     (folder / "in/seed").write_bytes(subprocess.check_output(program, env=env | {"SAVE": "1"}))
-    command = ["afl-fuzz", "-i", "in", "-o", "out", "-V", str(round(seconds)), "--", *program]
-    run_pinned(command, folder, {0}, env=env)
+    command = ["afl-fuzz", "-i", "in", "-o", "out", "-V", str(round(seconds))]
+    run_pinned([*command, "-c", program[0] + CMPLOG, "--", *program], folder, {0}, env=env)
     lines = (folder / "out/default/fuzzer_stats").read_text().splitlines()
     return {key.strip(): value for key, _, value in (line.partition(":") for line in lines)}

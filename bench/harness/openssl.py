@@ -5,6 +5,7 @@ import os
 import struct
 import subprocess
 import tempfile
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
@@ -14,7 +15,7 @@ from ..servers.build import BACKTALK, DEFAULT_FOLDER
 from ..settings import Settings
 from ..table import print_rows, spread
 from . import fuzzers
-from .fuzzers import FLIGHTS, SCHEDULES
+from .fuzzers import AFL_BUILDS, FLIGHTS, SCHEDULES
 
 EXAMPLE = ROOT / "examples/openssl-harness"
 HERE = Path(__file__).parent
@@ -44,23 +45,29 @@ class Outcome:
         return self.edges[flight].difference(*(e for f, e in self.edges.items() if f != flight))
 
 
-def link(name: str, compiler: str, libraries: str, *sources: Path) -> None:
+def link(name: str, compiler: str, libraries: str, *sources: Path, **variables: str) -> None:
     folders = [ROOT / "runtime/include", FOLDER / libraries / "include", FOLDER / "source/include"]
     command = [compiler, "-O2", *(f"-I{folder}" for folder in folders), "-o", str(FOLDER / name)]
     command += map(str, [EXAMPLE / "harness.c", HERE / "fixed_random.c", *sources])
     command += [str(FOLDER / libraries / library) for library in ("libssl.a", "libcrypto.a")]
-    subprocess.run(command, check=True, env=os.environ | {"AFL_QUIET": "1"})
+    subprocess.run(command, check=True, env=os.environ | variables)
+
+
+def build_libraries(name: str, compiler: str, **variables: str) -> None:
+    env = {"MAKEFLAGS": f"-j{os.cpu_count()}"} | os.environ | variables
+    subprocess.run([EXAMPLE / "build-openssl", FOLDER, name, compiler], check=True, env=env)
 
 
 def build() -> None:
     """The judge counts the edges of the objects that `backtalk cc` made, without the runtime."""
     fuzzers.require_afl()
-    env = {"MAKEFLAGS": f"-j{os.cpu_count()}"} | os.environ
-    for name, compiler in {"backtalk": f"{BACKTALK}-cc", "afl": "afl-clang-fast"}.items():
-        subprocess.run([EXAMPLE / "build-openssl", FOLDER, name, compiler], check=True, env=env)
+    build_libraries("backtalk", f"{BACKTALK}-cc")
     link("for-backtalk", f"{BACKTALK}-cc", "backtalk")
-    link("for-afl", "afl-clang-fast", "afl", HERE / "afl_flight.c")
     link("judge", "clang", "backtalk", HERE / "judge.c")
+    for ending, variables in AFL_BUILDS.items():
+        name = f"afl{ending}"
+        build_libraries(name, "afl-clang-fast", **variables)
+        link(f"for-{name}", "afl-clang-fast", name, HERE / "afl_flight.c", **variables)
 
 
 def judge(version: str, chains: list[Chain]) -> set[int]:
@@ -163,9 +170,13 @@ def combined(parts: tuple[Outcome, ...]) -> Outcome:
 
 
 def compare(version: str, settings: Settings) -> None:
-    seconds, runs = settings.seconds, range(settings.runs)
-    afl = {f"AFL++, flight {n}": [run_afl(version, n, seconds) for _ in runs] for n in FLIGHTS}
-    ours = {name: [run_backtalk(version, name, seconds) for _ in runs] for name in SCHEDULES}
+    afl: dict[str, list[Outcome]] = defaultdict(list)
+    ours: dict[str, list[Outcome]] = defaultdict(list)
+    for _ in range(settings.runs):
+        for flight in FLIGHTS:
+            afl[f"AFL++, flight {flight}"].append(run_afl(version, flight, settings.seconds))
+        for name in SCHEDULES:
+            ours[name].append(run_backtalk(version, name, settings.seconds))
     seed = judge(version, [])
     best = max(afl.values(), key=lambda outcomes: median(len(each.union) for each in outcomes))
     singles = [ours[f"only:{flight}"] for flight in FLIGHTS]

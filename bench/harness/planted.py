@@ -3,6 +3,7 @@
 import os
 import subprocess
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 from ..servers import ROOT
@@ -10,16 +11,16 @@ from ..servers.build import BACKTALK, BUILD
 from ..settings import Settings
 from ..table import print_rows, spread
 from . import fuzzers
-from .fuzzers import FLIGHTS, SCHEDULES
+from .fuzzers import AFL_BUILDS, FLIGHTS, SCHEDULES
 
 HERE = Path(__file__).parent
 
 
-def compile_with(compiler: str, *sources: Path) -> str:
-    program = BUILD / f"planted-{Path(compiler).name}"
+def compile_with(compiler: str, name: str, *sources: Path, **variables: str) -> str:
+    program = BUILD / f"planted-{name}"
     command = [compiler, "-O1", "-g", f"-I{ROOT}/runtime/include", "-o", str(program)]
     command += map(str, [HERE / "planted.c", *sources])
-    subprocess.run(command, check=True, env=os.environ | {"AFL_QUIET": "1"})
+    subprocess.run(command, check=True, env=os.environ | variables)
     return str(program)
 
 
@@ -40,11 +41,17 @@ def found_by_afl(program: str, flight: int, seconds: float) -> set[bytes]:
 
 def run(settings: Settings) -> None:
     fuzzers.require_afl()
-    ours = compile_with(f"{BACKTALK}-cc")
-    theirs = compile_with("afl-clang-fast", HERE / "afl_flight.c")
-    seconds, runs = settings.seconds, range(settings.runs)
-    counts = {name: [found_by_backtalk(ours, name, seconds) for _ in runs] for name in SCHEDULES}
-    bugs = [[found_by_afl(theirs, flight, seconds) for _ in runs] for flight in FLIGHTS]
-    counts |= {f"AFL++, flight {n}": list(map(len, found)) for n, found in zip(FLIGHTS, bugs)}
-    counts["AFL++, in four times the time"] = [len(set().union(*found)) for found in zip(*bugs)]
+    ours = compile_with(f"{BACKTALK}-cc", "backtalk")
+    theirs, _cmplog = (
+        compile_with("afl-clang-fast", f"afl{ending}", HERE / "afl_flight.c", **variables)
+        for ending, variables in AFL_BUILDS.items()
+    )
+    counts: dict[str, list[int]] = defaultdict(list)
+    for _ in range(settings.runs):
+        for name in SCHEDULES:
+            counts[name].append(found_by_backtalk(ours, name, settings.seconds))
+        bugs = [found_by_afl(theirs, flight, settings.seconds) for flight in FLIGHTS]
+        for flight, found in zip(FLIGHTS, bugs):
+            counts[f"AFL++, flight {flight}"].append(len(found))
+        counts["AFL++, in four times the time"].append(len(set().union(*bugs)))
     print_rows("Planted bugs, of 8", {name: {"found": spread(n)} for name, n in counts.items()})
