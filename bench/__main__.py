@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from . import builds, described, endurance, jobs, speed, stock
+from . import builds, described, endurance, jobs, profile, speed, stock
 from .depth import ablation, paper, peers
 from .depth.targets import TARGETS
 from .harness import openssl, planted
@@ -19,6 +19,7 @@ from .settings import Settings
 # A part is a module with run(settings), and a docstring that says what it compares.
 PARTS = {
     "speed": speed,
+    "profile": profile,
     "builds": builds,
     "stock": stock,
     "depth": peers,

@@ -8,6 +8,7 @@ import shutil
 import struct
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -63,12 +64,13 @@ def run_pinned(command: list[str], folder: Path, statuses: set[int], **options: 
     return peak
 
 
-def fuzz(launch: Launch, seconds: float, *options: str) -> Run:
-    """The run's folder lasts as long as the launch's. Its findings are kept in the build folder."""
+def fuzz(launch: Launch, seconds: float, *options: str, under: Sequence[str] = ()) -> Run:
+    """The run's folder lasts as long as the launch's. Its findings are kept in the build folder.
+    `under` is a command that runs the fuzzer."""
     out = launch.folder / "out"
     command = [str(BACKTALK), "fuzz", *launch.options, "-i", str(launch.seeds), "-o", str(out)]
     command += ["--fresh", "--time", f"{seconds}s", *options, "--", *launch]
-    peak = run_pinned(command, launch.folder, {0, 1})
+    peak = run_pinned([*under, *command], launch.folder, {0, 1})
     for finding in out.glob("findings/*"):
         kept = shutil.copytree(finding, BUILD / "bench-findings" / finding.name, dirs_exist_ok=True)
         print(f"A finding in {launch.command[0]}: {kept}", file=sys.stderr)
