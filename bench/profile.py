@@ -16,12 +16,13 @@ from .table import print_table, spread
 
 SERVER = "The server's code and libraries"
 KERNEL = "The kernel in the server's process, for it and for rewinding"
-COPYING = "The runtime's `memcpy` and `memset`, which copy pages back"
+COPYING = "Copying in the runtime, mostly of pages back"
 RUNTIME = "The rest of the runtime"
 FUZZER = "The fuzzer's process"
 ROWS = (SERVER, KERNEL, COPYING, RUNTIME, FUZZER)
 
 SAMPLE = re.compile(r"\s*(?P<process>.*?)\s+(?P<ip>[0-9a-f]{4,}) (?P<symbol>.*) \((?P<file>.*)\)")
+COPIERS = ("memcpy", "memset", "restore_avx2", "arch_restore_page")
 KERNEL_FROM = 1 << 63
 
 
@@ -32,7 +33,7 @@ def row_of(sample: re.Match[str]) -> str:
         return KERNEL
     if "libbacktalk-runtime" not in sample["file"]:
         return SERVER
-    return COPYING if sample["symbol"] in ("memcpy", "memset") else RUNTIME
+    return COPYING if sample["symbol"] in COPIERS else RUNTIME
 
 
 def count_samples(data: Path) -> Counter[str]:

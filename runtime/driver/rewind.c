@@ -154,7 +154,6 @@ bool rewind_now(void) {
     if (spent_by())
         return false;
     for (const struct hot_page *page = hot; page < hot + hot_count; page++)
-        page->original ? memcpy(page->address, page->original, PAGE)
-                       : memset(page->address, 0, PAGE);
+        arch_restore_page(page->address, page->original);
     return true;
 }

@@ -22,7 +22,7 @@ void arch_init(const uintptr_t *auxv) {
         if (auxv[0] == AT_HWCAP2)
             has_fsbase_instructions = auxv[1] & HWCAP2_FSGSBASE;
     real(arch_prctl, ARCH_GET_FS, &loaded_thread_pointer);
-    __builtin_cpu_init();
+    arch_choose_loops();
 }
 
 uintptr_t arch_thread_pointer(void) {

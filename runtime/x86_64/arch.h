@@ -86,6 +86,13 @@ void arch_patch_vdso(uintptr_t vdso);
 /* How many times the code calls a function directly. */
 size_t arch_count_calls(struct range code, uintptr_t function);
 
+/* Picks the forms of the next two that suit the processor. They are for the driver alone: a system
+ * call's handler must leave the upper halves of the target's vector registers as they are. */
+void arch_choose_loops(void);
+
+/* With no original, the page is blanked. */
+void arch_restore_page(void *page, const void *original);
+
 enum { SCAN_STRIDE = 32 };
 
 /* The first group of SCAN_STRIDE bytes from `at` on that is not all zero, with a bit in `set` for

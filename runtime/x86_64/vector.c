@@ -1,12 +1,24 @@
 /* The loops that run over many bytes in every case. */
 #include "x86_64/arch.h"
 
+#include <cpuid.h>
 #include <immintrin.h>
 
 #define AVX2 __attribute__((target("avx2")))
 #define MOVE(to, from, at, size) __builtin_memcpy((char *)(to) + (at), (char *)(from) + (at), size)
 
 enum { STRING_INSTRUCTIONS_FROM = 512 };
+
+static bool copies_pages_by_vectors;
+
+/* Where the processor does not promise fast string instructions, they take half as long again. */
+void arch_choose_loops(void) {
+    enum { EXTENDED_FEATURES = 7, FAST_STRINGS = 1 << 9 };
+    unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+    __builtin_cpu_init();
+    __get_cpuid_count(EXTENDED_FEATURES, 0, &eax, &ebx, &ecx, &edx);
+    copies_pages_by_vectors = __builtin_cpu_supports("avx2") && !(ebx & FAST_STRINGS);
+}
 
 void *memcpy(void *restrict to, const void *restrict from, size_t len) {
     if (len >= STRING_INSTRUCTIONS_FROM) {
@@ -43,6 +55,26 @@ void *memset(void *to, int byte, size_t len) {
     while (len--)
         *at++ = (char)byte;
     return to;
+}
+
+AVX2 static void restore_avx2(__m256i_u *page, const __m256i_u *original) {
+    if (original)
+#pragma GCC unroll 4
+        for (size_t i = 0; i < PAGE / sizeof *page; i++)
+            page[i] = original[i];
+    else
+#pragma GCC unroll 4
+        for (size_t i = 0; i < PAGE / sizeof *page; i++)
+            page[i] = _mm256_setzero_si256();
+}
+
+void arch_restore_page(void *page, const void *original) {
+    if (copies_pages_by_vectors)
+        restore_avx2(page, original);
+    else if (original)
+        memcpy(page, original, PAGE);
+    else
+        memset(page, 0, PAGE);
 }
 
 AVX2 static uint8_t *scan_avx2(uint8_t *at, const uint8_t *end, uint32_t *set) {
