@@ -1,5 +1,6 @@
 """where a run's processor time goes, by perf's samples"""
 
+import os
 import re
 import shutil
 import subprocess
@@ -8,9 +9,8 @@ from collections import Counter
 from pathlib import Path
 
 from .depth.targets import TARGETS
-from .measure import BenchError, fuzz
+from .measure import fuzz
 from .servers import Server
-from .servers.build import BACKTALK
 from .settings import Settings
 from .table import print_table, spread
 
@@ -18,16 +18,17 @@ SERVER = "The server's code and libraries"
 KERNEL = "The kernel in the server's process, for it and for rewinding"
 COPYING = "Copying in the runtime, mostly of pages back"
 RUNTIME = "The rest of the runtime"
-FUZZER = "The fuzzer's process"
+FUZZER = "The fuzzer's processes"
 ROWS = (SERVER, KERNEL, COPYING, RUNTIME, FUZZER)
 
 SAMPLE = re.compile(r"\s*(?P<process>.*?)\s+(?P<ip>[0-9a-f]{4,}) (?P<symbol>.*) \((?P<file>.*)\)")
+OWN_PROCESSES = ("backtalk", "bt-")
 COPIERS = ("memcpy", "memset", "restore_avx2", "arch_restore_page")
 KERNEL_FROM = 1 << 63
 
 
 def row_of(sample: re.Match[str]) -> str:
-    if sample["process"].startswith(BACKTALK.name):
+    if sample["process"].startswith(OWN_PROCESSES):
         return FUZZER
     if int(sample["ip"], 16) >= KERNEL_FROM:
         return KERNEL
@@ -39,10 +40,7 @@ def row_of(sample: re.Match[str]) -> str:
 def count_samples(data: Path) -> Counter[str]:
     command = ["perf", "script", "--input", str(data), "--fields", "comm,ip,sym,dso"]
     text = subprocess.check_output(command, text=True, errors="replace")
-    counts = Counter(map(row_of, filter(None, map(SAMPLE.match, text.splitlines()))))
-    if not counts[KERNEL]:
-        raise BenchError("perf may not sample the kernel. Run this part as root.")
-    return counts
+    return Counter(map(row_of, filter(None, map(SAMPLE.match, text.splitlines()))))
 
 
 def measure(settings: Settings, server: Server) -> dict[str, str]:
@@ -62,6 +60,8 @@ def measure(settings: Settings, server: Server) -> dict[str, str]:
 
 
 def run(settings: Settings) -> None:
-    if not shutil.which("perf"):
-        raise BenchError("This part needs perf. On Debian, install linux-perf.")
+    """Without what it needs it is left out, so that hours of other parts still run."""
+    if os.geteuid() != 0 or not shutil.which("perf"):
+        print("\nThe profile is left out: it needs root, and perf (on Debian, linux-perf).")
+        return
     print_table("Profile", {server.name: measure(settings, server) for server in settings.servers})
