@@ -8,7 +8,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from .depth.targets import TARGETS
+from .depth.targets import description_of
 from .measure import fuzz
 from .servers import Server
 from .settings import Settings
@@ -50,8 +50,7 @@ def measure(settings: Settings, server: Server) -> dict[str, str]:
         with settings.launch(server) as launch:
             data = launch.folder / "perf.data"
             perf = ["perf", "record", "-e", "cpu-clock", "-F", "997", "--no-buildid"]
-            options = ["--random-seed", str(seed)]
-            options += TARGETS[server.name].described if server.name in TARGETS else []
+            options = ["--random-seed", str(seed), *description_of(server)]
             fuzz(launch, settings.seconds, *options, under=[*perf, "-o", str(data), "--"])
             runs.append(count_samples(data))
     column = {row: spread((run[row] / run.total() for run in runs), ".0%") for row in ROWS}

@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from dataclasses import replace
 
-from .depth.targets import TARGETS
+from .depth.targets import description_of
 from .measure import Run, bare_fork_rate, fuzz
 from .servers import Server
 from .settings import Settings
@@ -30,7 +30,7 @@ def race(settings: Settings, server: Server, seed: int) -> tuple[Run, Run]:
         print(f"{settings.program(server)}: {executor}, run {seed}", file=sys.stderr)
         with settings.launch(server) as launch:
             options = ["--executor", executor, "--random-seed", str(seed)]
-            options += TARGETS[server.name].described if server.name in TARGETS else []
+            options += description_of(server)
             runs.append(fuzz(launch, settings.seconds, *options))
     return runs[0], runs[1]
 

@@ -98,6 +98,11 @@ TARGETS = {
 }
 
 
+def description_of(server: Server) -> list[str]:
+    """The options that describe a server, if it is one of the targets."""
+    return TARGETS[server.name].described if server.name in TARGETS else []
+
+
 @dataclass(frozen=True)
 class ForJudge(Variant):
     """Counts into a mapped file, which holds for a server that forks, chroots or is killed."""
