@@ -2,7 +2,7 @@
 # pkg-config names of the libraries that it needs.
 function(add_module name)
   cmake_parse_arguments(PARSE_ARGV 1 module "" "" "USES;PACKAGES")
-  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
   list(FILTER sources EXCLUDE REGEX "/main\\.c$")
   if(NOT sources)
     add_library(${name} INTERFACE)
@@ -45,13 +45,19 @@ add_module(store USES spec PACKAGES jansson libcrypto)
 
 add_module(exec USES spec binary)
 
-add_module(triage USES exec mutate store)
+add_module(record USES exec)
 
-add_module(engine USES exec mutate store)
+add_module(oracle USES exec store)
+
+add_module(play USES oracle)
+
+add_module(triage USES play mutate)
+
+add_module(engine USES play mutate)
 
 add_module(report USES binary store)
 
-add_module(cli USES draft engine report triage)
+add_module(cli USES draft engine record report triage)
 
 add_executable(backtalk cli/main.c)
 target_link_libraries(backtalk PRIVATE cli)

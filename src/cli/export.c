@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cli/option_table.h"
 #include "cli/outbox.h"
-#include "cli/stage.h"
+#include "cli/playback.h"
 #include "spec/echo.h"
 #include "store/description.h"
 #include "store/finding.h"

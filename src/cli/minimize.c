@@ -3,7 +3,7 @@
 #include "base/folder.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "cli/stage.h"
+#include "cli/playback.h"
 #include "store/description.h"
 #include "store/finding.h"
 #include "triage/distil.h"

@@ -3,7 +3,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "cli/outbox.h"
-#include "exec/relay.h"
+#include "record/relay.h"
 #include "spec/dissect.h"
 
 #include <signal.h>

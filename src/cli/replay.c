@@ -1,6 +1,6 @@
 /* backtalk replay: plays conversations, and says of each whether it still crashes the target. */
 #include "base/text.h"
-#include "cli/stage.h"
+#include "cli/playback.h"
 #include "triage/confirm.h"
 #include "triage/debugger.h"
 #include "triage/known.h"

@@ -3,8 +3,8 @@
 #include "engine/states.h"
 #include "exec/layered.h"
 #include "exec/vet.h"
+#include "play/player.h"
 #include "spec/spec.h"
-#include "triage/player.h"
 
 _Static_assert((int)SURVEY_TAKEN == CENSUS_TAKEN && (int)SURVEY_NOT_TAKEN == CENSUS_NOT_TAKEN,
                "the events agree");

@@ -1,6 +1,6 @@
 #include "binary/image.h"
 #include "exec/backend.h"
-#include "exec/launch.h"
+#include "exec/process/launch.h"
 
 #include <stdio.h>
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "exec/backend.h"
-#include "exec/live.h"
+#include "exec/ptrace/live.h"
 #include "exec/transcript.h"
 
 struct replayer;

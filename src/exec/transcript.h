@@ -2,7 +2,7 @@
 #pragma once
 
 #include "exec/executor.h"
-#include "exec/live_agent.h"
+#include "exec/ptrace/agent.h"
 
 /* Starts zeroed. Owns what the results point to. */
 struct transcript {

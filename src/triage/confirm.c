@@ -2,7 +2,7 @@
 
 #include "base/rng.h"
 #include "base/text.h"
-#include "exec/live.h"
+#include "exec/ptrace/live.h"
 #include "triage/verdict.h"
 
 enum { SAMPLES = 8, SAMPLE_TIMEOUT_MS = 50, TRIES_FOR_A_SAMPLE = 3, LONGEST_REAL_WAIT_MS = 2000 };

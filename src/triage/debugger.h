@@ -1,7 +1,7 @@
 /* Plays a conversation with gdb attached, which stops at the fault. */
 #pragma once
 
-#include "triage/player.h"
+#include "play/player.h"
 
 /* `seen` is a play of the conversation that has faulted. gdb gets the terminal, and this returns
  * when the user leaves it. The player's target must have been configured as `debugged`. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/strings.h"
-#include "triage/fault.h"
+#include "oracle/bug.h"
 
 /* Adds the names of the findings in and below each path: those of finding folders, and those that
  * .talk files expect. An empty folder is fine, a missing one is an error. */

@@ -1,7 +1,7 @@
 /* Makes a conversation as small as it can be while it ends in the same group of fault. */
 #pragma once
 
-#include "triage/player.h"
+#include "play/player.h"
 
 /* Asked between plays. It may do chores, and returns false when the user wants to stop. */
 struct heartbeat {

@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "play/player.h"
 #include "talk/format.h"
-#include "triage/player.h"
 
 enum replay_verdict { REPLAY_PASSED, REPLAY_REPRODUCED, REPLAY_DIFFERENT_CRASH, REPLAY_DIVERGED };
 

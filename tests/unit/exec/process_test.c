@@ -1,4 +1,4 @@
-#include "exec/process.h"
+#include "exec/process/process.h"
 
 #include "test.h"
 

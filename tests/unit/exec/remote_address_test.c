@@ -1,5 +1,5 @@
 /* The guard of --connect, on text alone: nothing here opens a socket. */
-#include "exec/remote_address.h"
+#include "exec/remote/address.h"
 #include "test.h"
 
 static struct error err;

@@ -1,7 +1,7 @@
 /* Crashes children of this very program, and identifies what they leave. */
 #include "base/rng.h"
+#include "oracle/bug.h"
 #include "test.h"
-#include "triage/fault.h"
 
 #include <ctype.h>
 #include <fcntl.h>

@@ -1,0 +1,124 @@
+#include "exec/net/ports.h"
+
+#include "exec/process/proc.h"
+
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { MAX_DESCRIPTORS = 4096, FIRST_EPHEMERAL_PORT = 32768, LAST_EPHEMERAL_PORT = 60999 };
+
+bool address_is_loopback(const struct address *address) {
+    return address->any.sa_family == AF_INET
+               ? ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET
+               : address->any.sa_family == AF_INET6 && IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
+}
+
+static bool name_local(struct port *port) {
+    const struct address *address = &port->address;
+    size_t len = MIN(address->len, sizeof address->local) - offsetof(struct sockaddr_un, sun_path);
+    port->endpoint.transport = TRANSPORT_UNIX;
+    memcpy(port->endpoint.path, address->local.sun_path, len);
+    if (len && !port->endpoint.path[0])
+        port->endpoint.path[0] = '@';
+    return len;
+}
+
+bool port_complete(struct port *port) {
+    struct address *address = &port->address;
+    port->endpoint = (struct endpoint){0};
+    if (address->len < sizeof address->any.sa_family)
+        return false;
+    if (address->any.sa_family == AF_UNIX)
+        return name_local(port);
+    if (address->any.sa_family == AF_INET) {
+        in_addr_t host = ntohl(address->v4.sin_addr.s_addr);
+        if (IN_MULTICAST(host) || host == INADDR_BROADCAST)
+            return false;
+        address->v4.sin_addr.s_addr = htonl(host == INADDR_ANY ? INADDR_LOOPBACK : host);
+    } else if (address->any.sa_family != AF_INET6 ||
+               IN6_IS_ADDR_MULTICAST(&address->v6.sin6_addr)) {
+        return false;
+    } else if (IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr)) {
+        address->v6.sin6_addr = in6addr_loopback;
+    }
+    port->endpoint.transport = port->type == SOCK_STREAM ? TRANSPORT_TCP : TRANSPORT_UDP;
+    port->endpoint.port = ntohs(address->v4.sin_port); /* both families have it there */
+    return port->endpoint.port && (port->type == SOCK_STREAM || port->type == SOCK_DGRAM);
+}
+
+static int option_of(int fd, int name) {
+    int value = -1;
+    getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof value});
+    return value;
+}
+
+static bool awaits_clients(int fd, int type) {
+    struct address peer;
+    return type == SOCK_DGRAM ? getpeername(fd, &peer.any, &(socklen_t){sizeof peer.local}) != 0
+                              : option_of(fd, SO_ACCEPTCONN) > 0;
+}
+
+static void add_socket(struct ports *ports, int fd, uint64_t inode) {
+    VEC_EACH (old, &ports->list)
+        if (old->inode == inode)
+            return;
+    struct port port = {.type = option_of(fd, SO_TYPE), .inode = inode};
+    port.address.len = sizeof port.address.local;
+    if (awaits_clients(fd, port.type) &&
+        getsockname(fd, &port.address.any, &port.address.len) == 0 && port_complete(&port))
+        VEC_PUSH(&ports->list, port);
+}
+
+/* Borrowing each descriptor is far quicker than /proc/net, which walks the machine's tables. */
+bool ports_add(struct ports *ports, pid_t process) {
+    struct buf text = {0};
+    uint64_t count = proc_number(proc_read(&text, process, "status"), "\nFDSize:");
+    buf_free(&text);
+    int handle = (int)syscall(SYS_pidfd_open, process, 0);
+    bool any = false;
+    for (uint64_t theirs = 0; handle >= 0 && theirs < MIN(count, (uint64_t)MAX_DESCRIPTORS);) {
+        int fd = (int)syscall(SYS_pidfd_getfd, handle, theirs++, 0);
+        struct stat status;
+        if (fd < 0)
+            continue;
+        if (fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode)) {
+            add_socket(ports, fd, status.st_ino);
+            any = true;
+        }
+        close(fd);
+    }
+    if (handle >= 0)
+        close(handle);
+    return any;
+}
+
+static int rank(const struct port *port, const struct endpoint *wanted) {
+    const struct endpoint *actual = &port->endpoint;
+    bool ephemeral = actual->transport == TRANSPORT_UDP && actual->port >= FIRST_EPHEMERAL_PORT &&
+                     actual->port <= LAST_EPHEMERAL_PORT;
+    if (!endpoint_matches(wanted, actual) || (ephemeral && !wanted->port))
+        return 0;
+    int family = port->address.any.sa_family;
+    return family == AF_UNIX ? 1 : family == AF_INET6 && wanted->port ? 2 : 3;
+}
+
+const struct port *ports_choose(const struct ports *ports, const struct endpoint *wanted) {
+    const struct port *best = NULL;
+    VEC_EACH (port, &ports->list)
+        if (rank(port, wanted) > (best ? rank(best, wanted) : 0))
+            best = port;
+    return best;
+}
+
+int ports_type_of(pid_t process, int theirs) {
+    int handle = (int)syscall(SYS_pidfd_open, process, 0);
+    if (handle < 0)
+        return -1;
+    int fd = (int)syscall(SYS_pidfd_getfd, handle, theirs, 0);
+    int type = option_of(fd, SO_TYPE);
+    if (fd >= 0)
+        close(fd);
+    close(handle);
+    return type;
+}

@@ -1,0 +1,195 @@
+#include "exec/process/launch.h"
+
+#include "base/file.h"
+#include "base/folder.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static char **find_variable(const struct launch *launch, struct view name) {
+    for (char **item = launch->environment.items; item && *item; item++)
+        if (strncmp(*item, (const char *)name.data, name.len) == 0 && (*item)[name.len] == '=')
+            return item;
+    return NULL;
+}
+
+static void put_variable(struct launch *launch, char *variable) {
+    char **old = find_variable(launch, view_of(variable, strcspn(variable, "=")));
+    if (old) {
+        free(*old);
+        *old = variable;
+    } else {
+        strings_take(&launch->environment, variable);
+    }
+}
+
+const char *launch_get(const struct launch *launch, const char *name) {
+    char **item = find_variable(launch, view_of_text(name));
+    return item ? *item + strlen(name) + 1 : NULL;
+}
+
+void launch_set(struct launch *launch, const char *name, const char *value) {
+    put_variable(launch, xprintf("%s=%s", name, value));
+}
+
+/* Links stay as they are, for programs that act on the name they were called by. */
+static char *absolute(const char *folder, const char *path) {
+    if (*path == '/')
+        return xstrdup(path);
+    while (strncmp(path, "./", 2) == 0)
+        path += 1 + strspn(path + 1, "/");
+    char *base = realpath(folder ? folder : ".", NULL);
+    char *whole = xprintf("%s/%s", base ? base : "", path);
+    free(base);
+    return whole;
+}
+
+static bool add_remedy(struct error *err, const char *name, const char *usual) {
+    if (strchr(name, '='))
+        return error_add(err, "Set a variable of the target with --env NAME=VALUE.");
+    if (strchr(name, ' '))
+        return error_add(err, "No shell reads the command, so leave out the quotes around it.");
+    return error_add(err, "%s", usual);
+}
+
+/* A relative path is looked for where the user stands, and then where the target will. */
+static bool find_program(struct launch *launch, const struct executor_config *config,
+                         struct error *err) {
+    const char *name = config->argv[0], *folders = launch_get(launch, "PATH");
+    if (!strchr(name, '/')) {
+        if ((launch->program = path_search(folders, name)))
+            return true;
+        error_set(err, ERROR_MACHINE, "cannot run %s: it is not in PATH", name);
+        return path_is_program(name)
+                   ? error_add(err, "Write ./%s for the one in this folder.", name)
+                   : add_remedy(err, name, "Give the path of the server's program.");
+    }
+    launch->program = absolute(access(name, F_OK) == 0 ? NULL : config->cwd, name);
+    if (path_is_program(launch->program))
+        return true;
+    bool missing = errno == ENOENT;
+    error_set(err, ERROR_MACHINE, "cannot run %s: %m", name);
+    return missing ? add_remedy(err, name, "Check the path, or build the server first.")
+                   : error_add(err, "Give the path of a program that you may execute.");
+}
+
+bool launch_prepare(struct launch *launch, const struct executor_config *config,
+                    struct error *err) {
+    *launch = (struct launch){0};
+    for (char **variable = environ; *variable; variable++)
+        put_variable(launch, xstrdup(*variable));
+    strings_add_all(&launch->helper_environment, &launch->environment);
+    for (char *const *variable = config->env; variable && *variable; variable++)
+        put_variable(launch, xstrdup(*variable));
+    return find_program(launch, config, err);
+}
+
+void launch_free(struct launch *launch) {
+    free(launch->program);
+    strings_free(&launch->environment);
+    strings_free(&launch->helper_environment);
+}
+
+struct process_config launch_process(const struct launch *launch,
+                                     const struct executor_config *config) {
+    return (struct process_config){.program = launch->program,
+                                   .argv = config->argv,
+                                   .envp = launch->environment.items,
+                                   .cwd = config->cwd,
+                                   .sandbox = !config->no_sandbox,
+                                   .pass_fd = -1,
+                                   .helpers = config->helpers,
+                                   .helper_envp = launch->helper_environment.items};
+}
+
+/* Of two settings of an option, the later holds. */
+static void surround(struct launch *launch, const char *name, const char *defaults,
+                     const char *musts) {
+    const char *own = launch_get(launch, name);
+    put_variable(launch, xprintf("%s=%s:%s:%s", name, defaults, own ? own : "", musts));
+}
+
+void launch_tune_sanitizers(struct launch *launch, const char *report_path, bool full_reports) {
+    char *musts = xprintf("abort_on_error=1:symbolize=0:color=never:log_path=%s", report_path);
+    char *address_musts = xprintf("%s:detect_leaks=0:verify_asan_link_order=0%s", musts,
+                                  full_reports ? "" : ":malloc_context_size=0");
+    surround(launch, "ASAN_OPTIONS",
+             "detect_odr_violation=0:detect_stack_use_after_return=0:print_legend=0",
+             address_musts);
+    surround(launch, "UBSAN_OPTIONS", "print_stacktrace=1", musts);
+    surround(launch, "MSAN_OPTIONS", "", musts);
+    free(address_musts);
+    free(musts);
+}
+
+bool launch_preload(struct launch *launch, const char *library, struct error *err) {
+    char *path = file_find_resource(library, err);
+    if (!path)
+        return false;
+    bool usable = !strpbrk(path, " :");
+    const char *own = launch_get(launch, "LD_PRELOAD");
+    if (usable)
+        put_variable(launch, xprintf("LD_PRELOAD=%s%s%s", path, own ? ":" : "", own ? own : ""));
+    else {
+        error_set(err, ERROR_MACHINE, "the loader cannot preload %s", path);
+        error_add(err, "Move Backtalk to a path without spaces and colons.");
+    }
+    free(path);
+    return usable;
+}
+
+bool launch_explain_exit(const struct launch *launch, int wait_status, struct error *err) {
+    if (WIFSIGNALED(wait_status))
+        error_set(err, ERROR_MACHINE, "%s was ended by SIG%s before it waited for a client",
+                  launch->program, sigabbrev_np(WTERMSIG(wait_status)) ?: "RT");
+    else
+        error_set(err, ERROR_MACHINE, "%s exited with status %d before it waited for a client",
+                  launch->program, WEXITSTATUS(wait_status));
+    return error_add(err, "Check that the same command starts the server outside Backtalk.");
+}
+
+bool launch_explain_silence(const struct launch *launch, const struct executor_config *config,
+                            const struct endpoint *listeners, size_t count, struct error *err) {
+    const char *program = launch->program;
+    struct buf list = {0}, wanted = {0};
+    bool suitable = false;
+    for (size_t i = 0; i < count; i++) {
+        suitable |= endpoint_matches(&config->port, &listeners[i]);
+        buf_add_text(&list, i ? ", " : "");
+        endpoint_format(&listeners[i], &list);
+    }
+    endpoint_format(&config->port, &wanted);
+    if (config->client) {
+        error_set(err, ERROR_MACHINE, "%s never connected to a server", program);
+        error_add(err, "Check its options, and that --port, if given, is where it connects.");
+    } else if (!count) {
+        error_set(err, ERROR_MACHINE, "%s never listened on a socket", program);
+        error_add(err, "Check that its options and configuration make it serve.");
+    } else if (!suitable) {
+        error_set(err, ERROR_MACHINE, "%s never listened on %s, only on %s", program,
+                  buf_text(&wanted), buf_text(&list));
+        error_add(err, "Give one of those to --port, or leave --port out.");
+    } else {
+        error_set(err, ERROR_MACHINE, "%s listens on %s, but never accepts or reads there", program,
+                  buf_text(&list));
+        error_add(err, "Check what else it waits for, such as a terminal, or a service that "
+                       "--helper could start.");
+    }
+    buf_free(&wanted);
+    buf_free(&list);
+    return false;
+}
+
+/* A server that fails may well have looked up a name first, and its error must not be hidden. */
+bool launch_is_client(const struct executor_config *config, const struct endpoint *dialled,
+                      struct error *err) {
+    if (config->client || !dialled->transport)
+        return false;
+    if (dialled->transport != TRANSPORT_UDP)
+        return true;
+    return error_add(err, "It sent to udp:%u. If it is a client of that, give --play-server.",
+                     dialled->port);
+}

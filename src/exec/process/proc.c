@@ -1,0 +1,41 @@
+#include "exec/process/proc.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* A long file comes in whole lines, up to a page at a time. So a short read is all of it. */
+enum { CHUNK = 4096, SHORT = 512, MAX_BYTES = 4 << 20 };
+
+const char *proc_read(struct buf *text, pid_t id, const char *name) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", id, id, name);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    text->len = 0;
+    for (ssize_t got = fd >= 0; got > 0 && text->len + CHUNK <= MAX_BYTES;) {
+        buf_reserve(text, CHUNK);
+        got = read(fd, text->data + text->len, CHUNK);
+        text->len += got > 0 ? (size_t)got : 0;
+        if (text->len < SHORT)
+            break;
+    }
+    if (fd >= 0)
+        close(fd);
+    return buf_text(text);
+}
+
+uint64_t proc_number(const char *text, const char *label) {
+    const char *at = strstr(text, label);
+    return at ? strtoull(at + strlen(label), NULL, 10) : 0;
+}
+
+/* The state follows the name, which may hold anything. */
+bool proc_is_awake(struct buf *text, pid_t id) {
+    const char *name_end = strrchr(proc_read(text, id, "stat"), ')');
+    return name_end && name_end[1] && !strchr("SZXT", name_end[2]);
+}
+
+uint64_t proc_spent_ns(struct buf *text, pid_t id) {
+    return proc_number(proc_read(text, id, "schedstat"), "");
+}

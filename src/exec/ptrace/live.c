@@ -1,0 +1,297 @@
+#include "exec/ptrace/live.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "exec/process/launch.h"
+#include "exec/transcript.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { SILENCE_S = 60 };
+
+struct live {
+    struct agent_setup setup;
+    struct launch launch;
+    struct process *process; /* NULL while there is no agent */
+    int agent;
+    uint64_t sandboxes;
+    unsigned starts;    /* in this one */
+    bool restarts_fail; /* what the target leaves behind keeps it from starting again */
+    struct agent_greeting greeting;
+
+    struct agent_report report;
+    struct buf tail;
+    struct reply_view replies[AGENT_MAX_REPLIES];
+    struct step_result step;
+    struct crash crash;
+    struct result result;
+};
+
+static bool receive(const struct live *live, void *into, size_t len) {
+    for (ssize_t got = 0; len; into = (char *)into + got, len -= (size_t)got)
+        if ((got = TEMP_FAILURE_RETRY(read(live->agent, into, len))) <= 0)
+            return false;
+    return true;
+}
+
+static bool send_all(const struct live *live, struct view bytes) {
+    for (ssize_t sent = 0; bytes.len; bytes = view_slice(bytes, (size_t)sent, SIZE_MAX))
+        if ((sent = TEMP_FAILURE_RETRY(send(live->agent, bytes.data, bytes.len, MSG_NOSIGNAL))) < 0)
+            return false;
+    return true;
+}
+
+static void stop_agent(struct live *live) {
+    if (live->process) {
+        process_free(live->process);
+        close(live->agent);
+    }
+    live->process = NULL;
+}
+
+static bool add_output(struct live *live, struct error *err) {
+    process_poll(live->process);
+    return process_add_output(live->process, err);
+}
+
+static bool explain_lost_agent(struct live *live, struct error *err) {
+    error_set(err, ERROR_MACHINE, "the process that watches %s has died", live->launch.program);
+    return add_output(live, err);
+}
+
+/* The agent shares a sandbox with the target, so its word is checked too. */
+static bool take_greeting(struct live *live) {
+    struct agent_greeting *greeting = &live->greeting;
+    if (!receive(live, greeting, sizeof *greeting) ||
+        greeting->listener_count > TARGET_MAX_LISTENERS)
+        return false;
+    for (size_t i = 0; i <= TARGET_MAX_LISTENERS; i++) {
+        struct endpoint *endpoint = i ? &greeting->listeners[i - 1] : &greeting->dialled;
+        endpoint->transport %= TRANSPORT_UNIX + 1;
+        endpoint->path[ENDPOINT_MAX_PATH] = '\0';
+    }
+    return true;
+}
+
+static bool explain_start(struct live *live, struct error *err) {
+    const struct agent_greeting *greeting = &live->greeting;
+    if (greeting->start == AGENT_CANNOT_TRACE) {
+        error_set(err, ERROR_MACHINE, "cannot trace %s: %s", live->launch.program,
+                  strerror(greeting->detail));
+        return error_add(err, "Real sockets need ptrace. Check kernel.yama.ptrace_scope, and do "
+                              "not run Backtalk under a debugger that follows children.");
+    }
+    if (greeting->start == AGENT_SILENT)
+        launch_explain_silence(&live->launch, &live->setup.config, greeting->listeners,
+                               greeting->listener_count, err);
+    else
+        launch_explain_exit(&live->launch,
+                            greeting->start == AGENT_CRASHED ? W_EXITCODE(0, greeting->detail)
+                                                             : greeting->detail,
+                            err);
+    return add_output(live, err);
+}
+
+static bool start_agent(struct live *live, struct error *err) {
+    const struct executor_config *config = &live->setup.config;
+    int ends[2];
+    stop_agent(live);
+    live->greeting = (struct agent_greeting){0};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return error_set(err, ERROR_MACHINE, "cannot make a socket pair: %m");
+    struct process_config process = launch_process(&live->launch, config);
+    process.pass_fd = ends[1];
+    process.pass_fd_as = AGENT_FD;
+    process.launcher = agent_run;
+    process.launcher_context = &live->setup;
+    live->process = process_start(&process, err);
+    close(ends[1]);
+    if (!live->process) {
+        close(ends[0]);
+        return false;
+    }
+    live->agent = ends[0];
+    live->sandboxes++;
+    live->starts = 1;
+    struct timeval silence = {.tv_sec = SILENCE_S + config->timeout_ms / 250};
+    setsockopt(live->agent, SOL_SOCKET, SO_RCVTIMEO, &silence, sizeof silence);
+    setsockopt(live->agent, SOL_SOCKET, SO_SNDTIMEO, &silence, sizeof silence);
+    if (!take_greeting(live))
+        return explain_lost_agent(live, err);
+    return live->greeting.start == AGENT_READY || explain_start(live, err);
+}
+
+static bool start_in_either_role(struct live *live, struct error *err) {
+    struct executor_config *config = &live->setup.config;
+    struct error first;
+    if (start_agent(live, &first))
+        return true;
+    if (!live->greeting.listener_count &&
+        launch_is_client(config, &live->greeting.dialled, &first)) {
+        config->client = true;
+        config->port = live->greeting.dialled;
+        if (start_agent(live, &(struct error){0}))
+            return true;
+    }
+    *err = first;
+    return false;
+}
+
+struct live *live_start(const struct executor_config *config, struct live_map *map,
+                        struct error *err) {
+    struct live *live = NEW(struct live);
+    live->setup = (struct agent_setup){executor_config_complete(config), map};
+    if (launch_prepare(&live->launch, config, err)) {
+        launch_tune_sanitizers(&live->launch, "stderr:halt_on_error=1",
+                               config->full_reports);  /* only a signal shows */
+        if (!launch_get(&live->launch, "GOTRACEBACK")) /* or a panic is a plain exit */
+            launch_set(&live->launch, "GOTRACEBACK", "crash");
+        if (start_in_either_role(live, err))
+            return live;
+    }
+    live_free(live);
+    return NULL;
+}
+
+void live_free(struct live *live) {
+    if (!live)
+        return;
+    stop_agent(live);
+    launch_free(&live->launch);
+    buf_free(&live->tail);
+    free(live);
+}
+
+bool live_restart(struct live *live, struct error *err) {
+    live->starts++;
+    if (live->process && !live->restarts_fail &&
+        send_all(live,
+                 view_of(&(struct agent_order){.restarts = true}, sizeof(struct agent_order))) &&
+        take_greeting(live)) {
+        process_forget_output(live->process);
+        if (live->greeting.start == AGENT_READY)
+            return true;
+        live->restarts_fail = live->greeting.start != AGENT_FILES_CHANGED && live->starts == 2;
+    }
+    return start_agent(live, err) || error_prefix(err, "the target did not start again");
+}
+
+void live_describe(const struct live *live, struct target_info *target) {
+    target->client = live->setup.config.client;
+    if (live->greeting.managed)
+        snprintf(target->fallback, sizeof target->fallback, "it runs in a virtual machine");
+    target->listener_count = live->greeting.listener_count;
+    memcpy(target->listeners, live->greeting.listeners, sizeof target->listeners);
+}
+
+uint64_t live_sandboxes(const struct live *live) {
+    return live->sandboxes;
+}
+
+void live_set_timeout(struct live *live, uint32_t timeout_ms) {
+    live->setup.config.timeout_ms = timeout_ms;
+}
+
+bool live_can_run(const struct step *step) {
+    return step->kind != STEP_PASS &&
+           (step->kind != STEP_WAIT || step->wait_ms <= SILENCE_S * 1000 / 2);
+}
+
+/* A sanitizer's report, or Go's of a panic, is the last thing that the target wrote. */
+static struct view find_report(struct view output) {
+    struct view rest = output, line, report = {0};
+    for (struct view from = rest; text_next_line(&rest, &line); from = rest)
+        if (view_starts_with(line, view_of_text("panic: ")) ||
+            view_find(line, view_of_text(": runtime error: ")) != SIZE_MAX ||
+            (view_starts_with(line, view_of_text("==")) &&
+             view_find(line, view_of_text("Sanitizer: ")) != SIZE_MAX))
+            report = from;
+    return report;
+}
+
+static void fill_crash(struct live *live, struct view evidence) {
+    const struct agent_report *report = &live->report;
+    process_poll(live->process);
+    struct view output = process_output(live->process);
+    struct view written = report->signal == SIGABRT ? find_report(output) : (struct view){0};
+    live->crash = (struct crash){
+        .signal = report->signal,
+        .fault_address = report->fault_address,
+        .stack = view_slice(evidence, 0, report->stack_len),
+        .maps = view_slice(evidence, report->stack_len, SIZE_MAX),
+        .report = written,
+        .output = view_slice(output, 0, output.len - written.len),
+    };
+    memcpy(live->crash.registers, report->registers, sizeof report->registers);
+    live->result.crash = &live->crash;
+}
+
+static void fill_result(struct live *live, uint64_t elapsed_ns) {
+    const struct agent_report *report = &live->report;
+    struct view rest =
+        view_slice(buf_view(&live->tail), report->feature_count * sizeof(uint32_t), SIZE_MAX);
+    transcript_view_replies(report, view_slice(rest, 0, report->reply_bytes), live->replies);
+    live->step = (struct step_result){
+        .delivered = report->delivered,
+        .replies = live->replies,
+        .reply_count = report->reply_count,
+        .features = (const uint32_t *)live->tail.data,
+        .feature_count = report->feature_count,
+    };
+    live->result = (struct result){
+        .outcome = report->outcome,
+        .exit_status = report->exit_status,
+        .steps = &live->step,
+        .step_count = 1,
+        .elapsed_ns = elapsed_ns,
+    };
+    if (report->outcome >= OUTCOME_CRASHED)
+        fill_crash(live, view_slice(rest, report->reply_bytes, SIZE_MAX));
+}
+
+static bool take_report(struct live *live) {
+    const struct agent_report *report = &live->report;
+    if (!receive(live, &live->report, sizeof live->report) ||
+        report->feature_count > FEATURE_MAX_EDGES || report->reply_count > AGENT_MAX_REPLIES ||
+        report->reply_bytes > AGENT_MAX_REPLY_BYTES || report->stack_len > AGENT_MAX_STACK ||
+        report->maps_len > AGENT_MAX_MAPS || report->outcome > OUTCOME_OUT_OF_MEMORY)
+        return false;
+    size_t len = report->feature_count * sizeof(uint32_t) + report->reply_bytes +
+                 report->stack_len + report->maps_len;
+    live->tail.len = 0;
+    if (!receive(live, buf_extend(&live->tail, len), len))
+        return false;
+    const uint32_t *features = (const uint32_t *)live->tail.data;
+    for (size_t i = 0; i < report->feature_count; i++)
+        if (feature_edge(features[i]) >= FEATURE_MAX_EDGES)
+            return false;
+    return true;
+}
+
+const struct result *live_step(struct live *live, const struct step *step,
+                               struct live_manner manner, struct error *err) {
+    REQUIRE(live->process && live_can_run(step) && step->connection <= TALK_MAX_CONNECTIONS);
+    struct agent_order order = {
+        .kind = step->kind,
+        .manner = manner,
+        .connection = MAX(step->connection, (uint8_t)1),
+        .wait_ms = step->kind == STEP_WAIT ? step->wait_ms : 0,
+        .timeout_ms = live->setup.config.timeout_ms,
+        .to = step->to ? *step->to : (struct endpoint){0},
+        .len = (uint32_t)step->data.len,
+    };
+    uint64_t start_ns = clock_now_ns();
+    if (!send_all(live, view_of(&order, sizeof order)) || !send_all(live, buf_view(&step->data)) ||
+        !take_report(live)) {
+        explain_lost_agent(live, err);
+        stop_agent(live);
+        return NULL;
+    }
+    fill_result(live, clock_now_ns() - start_ns);
+    return &live->result;
+}

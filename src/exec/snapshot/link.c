@@ -1,0 +1,209 @@
+#include "exec/snapshot/link.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* A start may take this long while the target computes, and this long while it does nothing. */
+enum { BUSY_START_MS = 15000, QUIET_START_MS = 3000, LOOK_EVERY_MS = 20 };
+
+/* The runtime ends a hang by itself. This is for a target that has stopped the runtime too. */
+enum { BACKSTOP_MS = 10000, BACKSTOP_TIMEOUTS = 10 };
+
+_Static_assert((int)TRANSPORT_ANY == CHANNEL_ANY && (int)TRANSPORT_TCP == CHANNEL_TCP &&
+                   (int)TRANSPORT_UDP == CHANNEL_UDP && (int)TRANSPORT_UNIX == CHANNEL_UNIX,
+               "the transports agree");
+
+struct endpoint link_endpoint_from(const struct channel_endpoint *endpoint) {
+    struct endpoint ours = {.transport = endpoint->transport % (TRANSPORT_UNIX + 1),
+                            .port = endpoint->port};
+    memcpy(ours.path, endpoint->path, ENDPOINT_MAX_PATH);
+    return ours;
+}
+
+struct channel_endpoint link_endpoint_to(const struct endpoint *endpoint) {
+    struct channel_endpoint theirs = {.transport = endpoint->transport, .port = endpoint->port};
+    memcpy(theirs.path, endpoint->path, strnlen(endpoint->path, ENDPOINT_MAX_PATH));
+    return theirs;
+}
+
+bool link_open(struct link *link, const struct executor_config *config, struct error *err) {
+    *link = (struct link){.config = *config, .channel_fd = -1};
+    if (!launch_prepare(&link->launch, config, err) ||
+        !launch_preload(&link->launch, "libbacktalk-runtime.so", err))
+        return false;
+    launch_tune_sanitizers(&link->launch, CHANNEL_REPORT_PATH, config->full_reports);
+    if (!launch_get(&link->launch, "LD_BIND_NOW")) /* or each case would bind symbols again */
+        launch_set(&link->launch, "LD_BIND_NOW", "1");
+
+    void *memory = MAP_FAILED;
+    link->channel_fd = memfd_create(CHANNEL_NAME, MFD_CLOEXEC);
+    if (link->channel_fd >= 0 && ftruncate(link->channel_fd, sizeof *link->channel) == 0)
+        memory = mmap(NULL, sizeof *link->channel, PROT_READ | PROT_WRITE, MAP_SHARED,
+                      link->channel_fd, 0);
+    if (memory == MAP_FAILED)
+        return error_set(err, ERROR_MACHINE, "cannot make memory to share with the target: %m");
+    link->channel = memory;
+    link->probes = probes_new(link->channel, &link->config);
+    return true;
+}
+
+void link_stop(struct link *link) {
+    if (link->process)
+        process_free(link->process);
+    link->process = NULL;
+}
+
+void link_close(struct link *link) {
+    link_stop(link);
+    probes_free(link->probes);
+    if (link->channel)
+        munmap(link->channel, sizeof *link->channel);
+    if (link->channel_fd >= 0)
+        close(link->channel_fd);
+    launch_free(&link->launch);
+}
+
+static void serve_wait_for_helpers(struct link *link) {
+    _Atomic uint32_t *awaits = &link->channel->request.awaits_helpers;
+    if (!*awaits)
+        return;
+    process_await_helpers(link->process, link->config.timeout_ms);
+    link->helper_waits++;
+    *awaits = 0;
+    syscall(SYS_futex, awaits, FUTEX_WAKE, INT_MAX);
+}
+
+static bool await_served(struct link *link, uint32_t number) {
+    struct channel_request *request = &link->channel->request;
+    serve_wait_for_helpers(link);
+    uint32_t served = request->served;
+    struct timespec pause = {0, LOOK_EVERY_MS * 1000000L};
+    if (served != number && !probes_serve(link->probes))
+        syscall(SYS_futex, &request->served, FUTEX_WAIT, served, &pause);
+    return request->served == number;
+}
+
+static void reset_channel(struct link *link) {
+    struct channel *channel = link->channel;
+    const struct executor_config *config = &link->config;
+    channel->magic = CHANNEL_MAGIC;
+    channel->version = CHANNEL_VERSION;
+    channel->request = (struct channel_request){.requested = 1};
+    channel->target = (struct channel_target){0};
+    channel->setup = (struct channel_setup){.seed = config->seed,
+                                            .clock_s = config->clock_s,
+                                            .memory_bytes = config->memory_bytes,
+                                            .timeout_ms = config->timeout_ms,
+                                            .shares_files = config->no_sandbox,
+                                            .rewinds = config->kind == EXECUTOR_REWIND,
+                                            .client = config->client,
+                                            .has_helpers = config->helpers && *config->helpers,
+                                            .breakpoints = config->breakpoints,
+                                            .port = link_endpoint_to(&config->port)};
+    snprintf(channel->setup.preload, sizeof channel->setup.preload, "LD_PRELOAD=%s",
+             launch_get(&link->launch, "LD_PRELOAD"));
+}
+
+static bool explain_failure(const struct link *link, struct error *err) {
+    const char *failure = link->channel->target.failure;
+    struct buf text = {0};
+    text_escape_line(&text,
+                     view_of(failure, strnlen(failure, sizeof link->channel->target.failure)));
+    error_set(err, ERROR_MACHINE, "cannot take control of %s: %s", link->launch.program,
+              buf_text(&text));
+    buf_free(&text);
+    return false;
+}
+
+static bool explain_silence(struct link *link, bool busy, struct error *err) {
+    const struct channel_target *target = &link->channel->target;
+    if (!target->loaded) {
+        error_set(err, ERROR_MACHINE, "%s did not load Backtalk's runtime", link->launch.program);
+        return error_add(err, "That takes a dynamically linked x86-64 program which is not "
+                              "set-user-ID. Others run with --executor socket.");
+    }
+    struct endpoint listeners[CHANNEL_MAX_LISTENERS];
+    size_t count = MIN(target->listener_count, (uint32_t)CHANNEL_MAX_LISTENERS);
+    for (size_t i = 0; i < count; i++) {
+        listeners[i] = link_endpoint_from(&target->listeners[i]);
+        link->deaf |= !busy && endpoint_matches(&link->config.port, &listeners[i]);
+    }
+    launch_explain_silence(&link->launch, &link->config, listeners, count, err);
+    if (link->deaf)
+        error_add(err, "If it hands the socket to another program, use --executor socket.");
+    return busy && error_add(err, "It was still computing after %d seconds.", BUSY_START_MS / 1000);
+}
+
+static bool await_start(struct link *link, struct error *err) {
+    struct channel *channel = link->channel;
+    uint64_t began_ms = clock_now_ms(), stirred_ms = began_ms;
+    for (uint32_t signs = 0; !await_served(link, 1);) {
+        struct process_status status = process_poll(link->process);
+        uint64_t now_ms = clock_now_ms();
+        uint32_t new_signs = channel->target.heartbeat + channel->target.loaded;
+        if (new_signs != signs)
+            stirred_ms = now_ms;
+        signs = new_signs;
+        if (*channel->target.failure)
+            return explain_failure(link, err);
+        if (status.all_ended)
+            return launch_explain_exit(&link->launch, status.wait_status, err);
+        /* On a crowded machine, it may only have had no turn. */
+        bool quiet = now_ms - stirred_ms > QUIET_START_MS && !process_is_awake(link->process);
+        if (quiet || now_ms - began_ms > BUSY_START_MS)
+            return explain_silence(link, !quiet, err);
+    }
+    return true;
+}
+
+bool link_start(struct link *link, struct error *err) {
+    link_stop(link);
+    reset_channel(link);
+    probes_restart(link->probes);
+    struct process_config process = launch_process(&link->launch, &link->config);
+    process.pass_fd = link->channel_fd;
+    process.pass_fd_as = CHANNEL_FD;
+    link->process = process_start(&process, err);
+    if (!link->process || await_start(link, err))
+        return link->process;
+    process_add_output(link->process, err);
+    link_stop(link);
+    return false;
+}
+
+bool link_request(struct link *link, size_t depth, size_t cases_len, bool resets) {
+    struct channel *channel = link->channel;
+    struct channel_request *request = &channel->request;
+    request->depth = depth;
+    request->cases_len = cases_len;
+    request->resets = resets;
+    request->cursor = request->results_len = request->mishaps = 0;
+    channel->setup.timeout_ms = link->config.timeout_ms;
+    uint32_t number = ++request->requested;
+    syscall(SYS_futex, &request->requested, FUTEX_WAKE, 1);
+
+    /* Counted in looks, so that time in which we were suspended does not count. */
+    uint64_t patience =
+        (BACKSTOP_MS + (uint64_t)link->config.timeout_ms * BACKSTOP_TIMEOUTS) / LOOK_EVERY_MS;
+    for (uint64_t looks = 0, signs = 0; !await_served(link, number);) {
+        uint64_t new_signs = MIN((size_t)request->cursor, cases_len) + link->helper_waits;
+        looks = new_signs > signs ? 0 : looks + 1;
+        signs = MAX(signs, new_signs);
+        bool scribbled = request->requested != number || request->depth != depth ||
+                         request->cases_len != cases_len ||
+                         channel->setup.timeout_ms != link->config.timeout_ms;
+        if (scribbled || process_poll(link->process).all_ended ||
+            (looks > patience && !link->config.debugged)) {
+            link_stop(link);
+            return false;
+        }
+    }
+    return true;
+}

@@ -1,0 +1,202 @@
+#include "exec/snapshot/records.h"
+
+#include "base/reader.h"
+#include "exec/snapshot/link.h"
+
+#define SAME(ours, theirs) ((int)(ours) == (int)(theirs))
+
+_Static_assert(SAME(OUTCOME_IDLE, CHANNEL_IDLE) && SAME(OUTCOME_EXITED, CHANNEL_EXITED) &&
+                   SAME(OUTCOME_CRASHED, CHANNEL_CRASHED) && SAME(OUTCOME_HUNG, CHANNEL_HUNG) &&
+                   SAME(OUTCOME_OUT_OF_MEMORY, CHANNEL_OUT_OF_MEMORY) &&
+                   SAME(OUTCOME_UNREACHABLE, CHANNEL_UNREACHABLE),
+               "the outcomes agree");
+_Static_assert(SAME(REPLY_DATA, CHANNEL_DATA) && SAME(REPLY_CLOSED, CHANNEL_CLOSED) &&
+                   SAME(REPLY_FLIGHT_TO_SERVER, CHANNEL_TO_SERVER) &&
+                   SAME(REPLY_FLIGHT_TO_CLIENT, CHANNEL_TO_CLIENT),
+               "the replies agree");
+_Static_assert(sizeof(struct comparison) == sizeof(struct record_comparison) &&
+                   SAME(COMPARISON_BYTES, RECORD_BYTES) &&
+                   SAME(CRASH_REGISTERS, RECORD_REGISTERS) && SAME(CRASH_LOOP, RECORD_LOOP),
+               "comparisons and registers agree");
+
+struct case_reader {
+    struct records *records;
+    const struct records_limits *limits;
+    struct result *result;
+    struct crash *crash;
+    struct step_result *step; /* the last that began, or NULL */
+};
+
+static bool copy_exactly(void *into, size_t size, struct view data) {
+    if (data.len == size)
+        memcpy(into, data.data, size);
+    return data.len == size;
+}
+
+static bool read_step(struct case_reader *reader, struct view data) {
+    struct record_step step;
+    struct records *records = reader->records;
+    if (!copy_exactly(&step, sizeof step, data) ||
+        reader->result->step_count++ ==
+            reader->limits->step_counts[reader->result - records->results])
+        return false;
+    reader->step = &records->steps.items[records->steps.len++];
+    *reader->step = (struct step_result){.delivered = step.delivered,
+                                         .has_state = step.has_state,
+                                         .state = step.state,
+                                         .work = step.work,
+                                         .skipped_ms = step.skipped_ms,
+                                         .replies = records->replies.items + records->replies.len};
+    return true;
+}
+
+static bool read_reply(struct case_reader *reader, struct record record, struct view data) {
+    if (record.kind > REPLY_FLIGHT_TO_CLIENT || !record.connection ||
+        record.connection > TALK_MAX_CONNECTIONS)
+        return false;
+    reader->records->replies.items[reader->records->replies.len++] =
+        (struct reply_view){record.kind, record.connection, data};
+    reader->step->reply_count++;
+    return true;
+}
+
+static int compare_features(const void *a, const void *b) {
+    return (*(const uint32_t *)a > *(const uint32_t *)b) -
+           (*(const uint32_t *)a < *(const uint32_t *)b);
+}
+
+/* They come in order, unless the modules were loaded in another than they were numbered in. */
+static bool read_features(struct case_reader *reader, struct view data) {
+    uint32_t *features = (uint32_t *)data.data;
+    size_t count = data.len / sizeof *features;
+    bool ascending = true;
+    for (size_t i = 1; i < count; i++)
+        ascending &= features[i - 1] < features[i];
+    if (!ascending)
+        qsort(features, count, sizeof *features, compare_features);
+    reader->step->features = features;
+    reader->step->feature_count = count;
+    return !count || feature_edge(features[count - 1]) < reader->limits->edge_count;
+}
+
+static bool is_sound(const struct comparison *comparison) {
+    unsigned len = comparison->len[0];
+    if (comparison->kind == COMPARISON_BYTES)
+        return len <= COMPARISON_MAX_BYTES && comparison->len[1] <= COMPARISON_MAX_BYTES;
+    return comparison->kind < COMPARISON_BYTES && len == comparison->len[1] &&
+           (len == 1 || len == 2 || len == 4 || len == 8);
+}
+
+static bool read_comparisons(struct case_reader *reader, struct view data) {
+    struct comparison *comparisons = (struct comparison *)data.data;
+    size_t kept = 0;
+    for (size_t i = 0; i < data.len / sizeof *comparisons; i++)
+        if (is_sound(&comparisons[i]))
+            comparisons[kept++] = comparisons[i];
+    reader->step->comparisons = comparisons;
+    reader->step->comparison_count = kept;
+    return true;
+}
+
+static bool read_crash(struct crash *crash, struct view data) {
+    struct record_crash record;
+    if (!copy_exactly(&record, sizeof record, data) || record.signal > 64)
+        return false;
+    *crash = (struct crash){.signal = (int)record.signal, .fault_address = record.fault_address};
+    memcpy(crash->registers, record.registers, sizeof crash->registers);
+    memcpy(crash->loop, record.loop, sizeof crash->loop);
+    return true;
+}
+
+static bool read_end(struct case_reader *reader, struct record record, struct view data) {
+    struct record_end end;
+    struct result *result = reader->result;
+    bool bad = record.kind >= OUTCOME_CRASHED && record.kind <= OUTCOME_OUT_OF_MEMORY;
+    if (!copy_exactly(&end, sizeof end, data) || record.kind > OUTCOME_UNREACHABLE ||
+        bad != (result->crash != NULL))
+        return false;
+    result->outcome = record.kind;
+    result->exit_status = (uint8_t)end.exit_status;
+    result->elapsed_ns =
+        (uint64_t)((double)MIN(end.cycles, 1ULL << 48) * reader->limits->ns_per_cycle);
+    return true;
+}
+
+static bool read_record(struct case_reader *reader, struct record record, struct view data) {
+    struct crash *crash = reader->crash;
+    switch (record.type) {
+    case RECORD_STEP:
+        return read_step(reader, data);
+    case RECORD_REPLY:
+        return reader->step && read_reply(reader, record, data);
+    case RECORD_FEATURES:
+        return reader->step && read_features(reader, data);
+    case RECORD_COMPARISONS:
+        return reader->step && read_comparisons(reader, data);
+    case RECORD_CRASH:
+        reader->result->crash = crash;
+        return read_crash(crash, data);
+    case RECORD_STACK:
+    case RECORD_MAPS:
+    case RECORD_REPORT:
+    case RECORD_OUTPUT:
+        *(struct view *[]){&crash->stack, &crash->maps, &crash->report,
+                           &crash->output}[record.type - RECORD_STACK] = data;
+        return true;
+    case RECORD_END:
+        return read_end(reader, record, data);
+    default:
+        return false;
+    }
+}
+
+static bool take_record(struct reader *bytes, struct record *record, struct view *data) {
+    return reader_copy(bytes, record, sizeof *record) && reader_take(bytes, record->len, data) &&
+           reader_skip(bytes, channel_padded(record->len) - record->len);
+}
+
+/* Makes room for all, so that nothing moves while results come to point at it. */
+static void reserve(struct records *records) {
+    size_t steps = 0, replies = 0;
+    struct reader bytes = {buf_view(&records->bytes)};
+    struct record record;
+    for (struct view data; take_record(&bytes, &record, &data);) {
+        steps += record.type == RECORD_STEP;
+        replies += record.type == RECORD_REPLY;
+    }
+    records->steps.len = records->replies.len = 0;
+    VEC_RESERVE(&records->steps, steps + 1);
+    VEC_RESERVE(&records->replies, replies + 1);
+}
+
+static bool read_case(struct records *records, size_t index, struct reader *bytes,
+                      const struct records_limits *limits) {
+    struct case_reader reader = {records, limits, &records->results[index],
+                                 &records->crashes[index], NULL};
+    *reader.result = (struct result){.steps = records->steps.items + records->steps.len};
+    struct record record;
+    for (struct view data;
+         take_record(bytes, &record, &data) && read_record(&reader, record, data);)
+        if (record.type == RECORD_END)
+            return true;
+    return false;
+}
+
+size_t records_read(struct records *records, struct view shared,
+                    const struct records_limits *limits) {
+    buf_set(&records->bytes, shared);
+    reserve(records);
+    struct reader bytes = {buf_view(&records->bytes)};
+    size_t whole = 0;
+    while (whole < limits->case_count && read_case(records, whole, &bytes, limits))
+        whole++;
+    for (size_t i = whole; i < limits->case_count; i++)
+        records->results[i] = (struct result){.outcome = OUTCOME_SKIPPED};
+    return whole;
+}
+
+void records_free(struct records *records) {
+    buf_free(&records->bytes);
+    VEC_FREE(&records->steps);
+    VEC_FREE(&records->replies);
+}

@@ -1,0 +1,380 @@
+/* The `rewind` and `fork` executors: a stack of frozen processes, served by the runtime. When the
+ * target has to be started again, the stack is built anew from the cases that made it. */
+#include "base/clock.h"
+#include "exec/backend.h"
+#include "exec/snapshot/link.h"
+#include "exec/snapshot/records.h"
+
+#include <ctype.h>
+
+_Static_assert((int)STEP_OPEN == CHANNEL_OPEN && (int)STEP_SEND == CHANNEL_SEND &&
+                   (int)STEP_ACCEPT == CHANNEL_ACCEPT && (int)STEP_CLOSE == CHANNEL_CLOSE &&
+                   (int)STEP_SHUTDOWN == CHANNEL_SHUTDOWN && (int)STEP_RESET == CHANNEL_RESET &&
+                   (int)STEP_WAIT == CHANNEL_WAIT && (int)STEP_PASS == CHANNEL_PASS,
+               "the steps agree");
+_Static_assert((int)CASE_ALL_FEATURES == CHANNEL_ALL_FEATURES &&
+                   (int)CASE_COMPARISONS == CHANNEL_COMPARISONS &&
+                   (int)CASE_CONTINUES == CHANNEL_CONTINUES &&
+                   (int)FEATURE_MAX_EDGES == CHANNEL_MAX_EDGES,
+               "the flags and limits agree");
+
+#define CLEAN SIZE_MAX
+
+struct frozen {
+    struct executor base;
+    struct link link;
+
+    struct buf batch;
+    uint16_t step_counts[EXECUTOR_MAX_BATCH];
+    size_t case_count;
+    struct records records;
+    struct buf crash_maps[EXECUTOR_MAX_BATCH];
+
+    struct buf pushed[EXECUTOR_MAX_DEPTH];
+    bool resets;    /* the next request ends a case that was left to continue */
+    bool continues; /* there is such a case */
+    /* What only a restart undoes has happened on the way to this depth, so below it one is due. */
+    size_t tainted_from;
+
+    char module_path[sizeof((struct channel_module *)0)->path + 1];
+    uint64_t restarts, run_cycles;
+    uint64_t born_ns, born_cycles;
+};
+
+static double ns_per_cycle(const struct frozen *frozen) {
+    return (double)(clock_now_ns() - frozen->born_ns) /
+           (double)(channel_cycles() - frozen->born_cycles);
+}
+
+static void read_coverage(struct frozen *frozen) {
+    static const enum coverage_source sources[] = {[CHANNEL_BREAKPOINTS] = COVERAGE_BREAKPOINTS,
+                                                   [CHANNEL_AFL_MAP] = COVERAGE_AFL,
+                                                   [CHANNEL_COUNTERS] = COVERAGE_COUNTERS,
+                                                   [CHANNEL_TRACED] = COVERAGE_TRACE_PC};
+    const struct channel_coverage *coverage = &frozen->link.channel->coverage;
+    struct target_info *target = &frozen->base.target;
+    target->edge_count =
+        MAX(target->edge_count, MIN(coverage->edge_count, (uint32_t)CHANNEL_MAX_EDGES));
+    target->blocks_total = 0;
+    uint32_t finest = 0;
+    for (size_t i = 0; i < MIN(coverage->module_count, (uint32_t)CHANNEL_MAX_MODULES); i++) {
+        target->blocks_total += coverage->modules[i].blocks;
+        finest = MAX(finest, coverage->modules[i].source % (uint32_t)COUNT_OF(sources));
+        target->coverage = sources[finest];
+    }
+}
+
+static void read_target(struct frozen *frozen) {
+    const struct channel_target *theirs = &frozen->link.channel->target;
+    struct target_info *target = &frozen->base.target;
+    target->kind = frozen->link.config.kind;
+    target->harness = theirs->harness;
+    target->client = frozen->link.config.client;
+    target->sanitized = theirs->sanitized;
+    target->listener_count = MIN(theirs->listener_count, (uint32_t)TARGET_MAX_LISTENERS);
+    for (size_t i = 0; i < target->listener_count; i++)
+        target->listeners[i] = link_endpoint_from(&theirs->listeners[i]);
+    read_coverage(frozen);
+}
+
+static void encode_step(struct buf *out, const struct step *step) {
+    struct channel_endpoint to;
+    struct view data = {0};
+    if (step->kind == STEP_SEND) {
+        data = buf_view(&step->data);
+    } else if (step->kind == STEP_WAIT) {
+        data = view_of(&step->wait_ms, sizeof step->wait_ms);
+    } else if (step->kind == STEP_OPEN && step->to) {
+        to = link_endpoint_to(step->to);
+        data = view_of(&to, sizeof to);
+    }
+    REQUIRE(step->connection <= TALK_MAX_CONNECTIONS);
+    struct channel_step header = {step->kind, MAX(step->connection, (uint8_t)1), data.len};
+    uint8_t *at = buf_extend(out, sizeof header + channel_padded(data.len));
+    memcpy(at, &header, sizeof header);
+    if (data.len)
+        memcpy(at + sizeof header, data.data, data.len);
+}
+
+static bool frozen_add(struct executor *executor, const struct step *steps, size_t count,
+                       unsigned flags) {
+    struct frozen *frozen = (struct frozen *)executor;
+    struct buf *batch = &frozen->batch;
+    if (frozen->case_count == EXECUTOR_MAX_BATCH || count > UINT16_MAX)
+        return false;
+    size_t begin = batch->len;
+    buf_extend(batch, sizeof(struct channel_case));
+    for (size_t i = 0; i < count && batch->len <= CHANNEL_CASES_BYTES; i++)
+        encode_step(batch, &steps[i]);
+    if (batch->len > CHANNEL_CASES_BYTES) {
+        batch->len = begin;
+        return false;
+    }
+    struct channel_case header = {batch->len - begin, flags, count,
+                                  .site = flags >> CASE_SITE_SHIFT};
+    memcpy(batch->data + begin, &header, sizeof header);
+    frozen->step_counts[frozen->case_count++] = count;
+    probes_expect(frozen->link.probes, flags);
+    return true;
+}
+
+static void mend_crash_maps(struct frozen *frozen, size_t count) {
+    for (size_t i = 0, used = 0; i < count; i++) {
+        if (!frozen->records.results[i].crash)
+            continue;
+        struct crash *crash = &frozen->records.crashes[i];
+        struct buf *mended = &frozen->crash_maps[used++];
+        mended->len = 0;
+        probes_mend_maps(frozen->link.probes, crash->maps, mended);
+        crash->maps = buf_view(mended);
+    }
+}
+
+/* Gives how many cases have a result. If the runtime falls silent or writes nonsense, the case
+ * after those is to blame, and the target is stopped. */
+static size_t exchange(struct frozen *frozen, size_t depth, struct view cases,
+                       struct records_limits limits) {
+    struct channel *channel = frozen->link.channel;
+    if (cases.len)
+        memcpy(channel->cases, cases.data, cases.len);
+    bool answered = link_request(&frozen->link, depth, cases.len, frozen->resets);
+    frozen->resets = false;
+
+    read_coverage(frozen);
+    limits.edge_count = frozen->base.target.edge_count;
+    limits.ns_per_cycle = ns_per_cycle(frozen);
+    size_t len = MIN(channel->request.results_len, (uint32_t)CHANNEL_RESULTS_BYTES);
+    size_t whole = records_read(&frozen->records, view_of(channel->results, len), &limits);
+    mend_crash_maps(frozen, whole);
+    bool ended_early = channel->request.tainted || (whole && channel->request.cursor < cases.len);
+    if (whole < limits.case_count && (!answered || !ended_early)) {
+        link_stop(&frozen->link);
+        frozen->records.crashes[whole] = (struct crash){0};
+        frozen->records.results[whole] =
+            (struct result){.outcome = OUTCOME_HUNG, .crash = &frozen->records.crashes[whole]};
+        whole++;
+    }
+    return whole;
+}
+
+/* Files that a child of the target changed stay changed. That is right for a state that the same
+ * case leads to, and for nothing else. */
+static void note_taint(struct frozen *frozen, size_t depth_that_keeps_it) {
+    struct channel_request *request = &frozen->link.channel->request;
+    if (request->tainted)
+        frozen->tainted_from = frozen->tainted_from == CLEAN
+                                   ? depth_that_keeps_it
+                                   : MAX(frozen->tainted_from, depth_that_keeps_it);
+    request->tainted = false;
+}
+
+static bool restart(struct frozen *frozen, struct error *err) {
+    frozen->restarts++;
+    frozen->tainted_from = CLEAN;
+    if (!link_start(&frozen->link, err))
+        return error_prefix(err, "the target had to be started again");
+    for (size_t depth = 0; depth < frozen->base.depth; depth++) {
+        struct channel_case header;
+        memcpy(&header, frozen->pushed[depth].data, sizeof header);
+        struct records_limits limits = {.case_count = 1, .step_counts = &header.step_count};
+        exchange(frozen, depth, buf_view(&frozen->pushed[depth]), limits);
+        if (frozen->records.results->outcome != OUTCOME_IDLE) {
+            error_set(err, ERROR_MACHINE,
+                      "the target had to be started again, and then did not "
+                      "take a conversation that it took before");
+            return error_add(err, "Without the sandbox, files that its children changed stay so.");
+        }
+        note_taint(frozen, depth + 1);
+    }
+    return true;
+}
+
+static bool make_ready(struct frozen *frozen, struct error *err) {
+    size_t reached = frozen->base.depth + frozen->continues;
+    note_taint(frozen, frozen->continues ? reached : reached + 1);
+    bool clean = frozen->tainted_from == CLEAN || frozen->tainted_from <= reached;
+    return (frozen->link.process && clean) || restart(frozen, err);
+}
+
+static unsigned flags_of_case(const struct buf *batch, size_t index) {
+    struct channel_case header = {0};
+    for (size_t at = 0, i = 0; i <= index; i++, at += header.size)
+        memcpy(&header, batch->data + at, sizeof header);
+    return header.flags;
+}
+
+static const struct result *frozen_run(struct executor *executor, struct error *err) {
+    struct frozen *frozen = (struct frozen *)executor;
+    struct records_limits limits = {frozen->case_count, frozen->step_counts, 0, 0};
+    const struct result *results = frozen->records.results;
+    uint64_t began = channel_cycles();
+    size_t whole = 0;
+    probes_list(frozen->link.probes);
+    /* A child of an earlier case may stop this batch before its first case. */
+    while (!whole && limits.case_count && results) {
+        if (make_ready(frozen, err))
+            whole = exchange(frozen, executor->depth, buf_view(&frozen->batch), limits);
+        else
+            results = NULL;
+    }
+    if (whole) {
+        unsigned flags = flags_of_case(&frozen->batch, whole - 1);
+        bool idle = results[whole - 1].outcome == OUTCOME_IDLE;
+        frozen->continues = idle && flags & CHANNEL_CONTINUES;
+        note_taint(frozen, executor->depth + 1);
+    }
+    frozen->batch.len = frozen->case_count = 0;
+    frozen->run_cycles += channel_cycles() - began;
+    return results;
+}
+
+static void end_continuing(struct frozen *frozen) {
+    frozen->resets |= frozen->continues;
+    if (frozen->continues && frozen->tainted_from == frozen->base.depth + 1)
+        link_stop(&frozen->link);
+    frozen->continues = false;
+}
+
+static const struct result *frozen_push(struct executor *executor, const struct step *steps,
+                                        size_t count, unsigned flags, struct error *err) {
+    struct frozen *frozen = (struct frozen *)executor;
+    REQUIRE(!frozen->case_count);
+    end_continuing(frozen);
+    if (!frozen_add(executor, steps, count, (flags & ~CASE_CONTINUES) | CHANNEL_FREEZES))
+        return executor_run_one(executor, steps, count, flags, err); /* fails in the same way */
+    buf_set(&frozen->pushed[executor->depth], buf_view(&frozen->batch));
+    const struct result *result = frozen_run(executor, err);
+    executor->depth += result && result->outcome == OUTCOME_IDLE;
+    return result;
+}
+
+/* The runtime learns of it with the next request. */
+static bool frozen_pop_to(struct executor *executor, size_t depth, struct error *err) {
+    (void)err;
+    end_continuing((struct frozen *)executor);
+    executor->depth = depth;
+    return true;
+}
+
+static struct edge_site frozen_edge_site(const struct executor *executor, uint32_t edge) {
+    REQUIRE(edge < CHANNEL_MAX_EDGES);
+    struct channel_site site = ((struct frozen *)executor)->link.channel->coverage.sites[edge];
+    return (struct edge_site){site.module, site.from, site.to};
+}
+
+static const char *frozen_module_path(const struct executor *executor, uint32_t module) {
+    struct frozen *frozen = (struct frozen *)executor;
+    const struct channel_coverage *coverage = &frozen->link.channel->coverage;
+    if (module >= MIN(coverage->module_count, (uint32_t)CHANNEL_MAX_MODULES))
+        return NULL;
+    if (coverage->modules[module].source == CHANNEL_BREAKPOINTS &&
+        !coverage->modules[module].blocks)
+        return "";
+    return memcpy(frozen->module_path, coverage->modules[module].path,
+                  sizeof frozen->module_path - 1);
+}
+
+static int commonest_first(const void *a, const void *b) {
+    uint64_t first = ((const struct channel_reason *)a)->count;
+    uint64_t second = ((const struct channel_reason *)b)->count;
+    return (first < second) - (first > second);
+}
+
+static void frozen_stats(const struct executor *executor, struct executor_stats *stats) {
+    const struct frozen *frozen = (const struct frozen *)executor;
+    struct channel_stats theirs = frozen->link.channel->stats;
+    stats->forks = theirs.forks;
+    stats->outlasted = theirs.outlasted;
+    stats->worker_pid = (int)theirs.worker_pid;
+    stats->restarts = frozen->restarts;
+    stats->run_ns = (uint64_t)((double)frozen->run_cycles * ns_per_cycle(frozen));
+    if (frozen->run_cycles)
+        stats->target_share = MIN(1.0, (double)theirs.target_cycles / (double)frozen->run_cycles);
+    qsort(theirs.spent, COUNT_OF(theirs.spent), sizeof *theirs.spent, commonest_first);
+    for (size_t i = 0; i < EXECUTOR_MAX_SPEND_REASONS && theirs.spent[i].count; i++) {
+        struct spend_reason *reason = &stats->spent[stats->spent_count++];
+        reason->count = theirs.spent[i].count;
+        for (size_t k = 0; k + 1 < sizeof reason->name && theirs.spent[i].name[k]; k++)
+            reason->name[k] =
+                isprint((uint8_t)theirs.spent[i].name[k]) ? theirs.spent[i].name[k] : '?';
+    }
+}
+
+static void frozen_set_timeout(struct executor *executor, uint32_t timeout_ms) {
+    ((struct frozen *)executor)->link.config.timeout_ms = timeout_ms;
+}
+
+static void frozen_mark_known(struct executor *executor, uint32_t feature) {
+    struct link *link = &((struct frozen *)executor)->link;
+    uint8_t *known = &link->channel->coverage.known[feature_edge(feature)];
+    if (!*known)
+        probes_mark_known(link->probes, feature_edge(feature));
+    *known |= 1U << feature % FEATURE_BUCKETS;
+}
+
+static void frozen_choose_sample(struct executor *executor, const uint32_t *features,
+                                 size_t count) {
+    probes_choose_sample(((struct frozen *)executor)->link.probes, features, count);
+}
+
+/* Without the sandbox, the files are put back before the target goes. */
+static void frozen_free(struct executor *executor) {
+    struct frozen *frozen = (struct frozen *)executor;
+    if (frozen->link.process && frozen->link.config.no_sandbox &&
+        !link_request(&frozen->link, 0, 0, true))
+        link_stop(&frozen->link);
+    link_close(&frozen->link);
+    for (size_t i = 0; i < EXECUTOR_MAX_DEPTH; i++)
+        buf_free(&frozen->pushed[i]);
+    for (size_t i = 0; i < EXECUTOR_MAX_BATCH; i++)
+        buf_free(&frozen->crash_maps[i]);
+    records_free(&frozen->records);
+    buf_free(&frozen->batch);
+    free(frozen);
+}
+
+static const struct backend backend = {
+    .free = frozen_free,
+    .edge_site = frozen_edge_site,
+    .module_path = frozen_module_path,
+    .stats = frozen_stats,
+    .set_timeout = frozen_set_timeout,
+    .mark_known = frozen_mark_known,
+    .choose_sample = frozen_choose_sample,
+    .add = frozen_add,
+    .run = frozen_run,
+    .push = frozen_push,
+    .pop_to = frozen_pop_to,
+};
+
+static bool start_in_either_role(struct link *link, struct error *err) {
+    struct error first;
+    if (link_start(link, &first))
+        return true;
+    const struct channel_target *target = &link->channel->target;
+    struct endpoint dialled = link_endpoint_from(&target->dialled);
+    if (!target->listener_count && launch_is_client(&link->config, &dialled, &first)) {
+        link->config.client = true;
+        link->config.port = dialled;
+        if (link_start(link, &(struct error){0}))
+            return true;
+    }
+    *err = first;
+    return false;
+}
+
+struct executor *frozen_executor_start(const struct executor_config *config, bool *deaf,
+                                       struct error *err) {
+    struct frozen *frozen = NEW(struct frozen);
+    frozen->base.backend = &backend;
+    frozen->tainted_from = CLEAN;
+    frozen->born_ns = clock_now_ns();
+    frozen->born_cycles = channel_cycles();
+    if (!link_open(&frozen->link, config, err) || !start_in_either_role(&frozen->link, err)) {
+        *deaf = frozen->link.deaf;
+        frozen_free(&frozen->base);
+        return NULL;
+    }
+    read_target(frozen);
+    return &frozen->base;
+}
