@@ -14,7 +14,7 @@
 #define CHANNEL_MAGIC 0x6b6c61746b636162 /* "backtalk" */
 
 enum {
-    CHANNEL_MEANING = 2, /* raise it when a member keeps its place and changes its meaning */
+    CHANNEL_MEANING = 3, /* raise it when a member keeps its place and changes its meaning */
     CHANNEL_FD = 1000,   /* where every process of the target finds it */
 
     CHANNEL_MAX_CONNECTIONS = 16,
@@ -105,6 +105,9 @@ enum channel_outcome {
     CHANNEL_CRASHED,
     CHANNEL_HUNG,
     CHANNEL_OUT_OF_MEMORY,
+    CHANNEL_DEADLOCKED,
+    CHANNEL_SERVER_FAILED,
+    CHANNEL_PANICKED,
     CHANNEL_UNREACHABLE,
     CHANNEL_SKIPPED,
 };

@@ -36,6 +36,9 @@ target_sources(spec PRIVATE bundled_texts.c)
 add_module(binary USES base PACKAGES libdw libelf)
 find_library(ZYDIS Zydis REQUIRED) # it has no pkg-config file
 target_link_libraries(binary PUBLIC ${ZYDIS})
+# libiberty demangles names for `binary`. It has an xcalloc() too, so it must come after `base`.
+find_library(IBERTY iberty REQUIRED)
+target_link_libraries(base INTERFACE ${IBERTY})
 
 add_module(mutate USES spec)
 
@@ -43,21 +46,24 @@ add_module(draft USES spec)
 
 add_module(store USES spec PACKAGES jansson libcrypto)
 
-add_module(exec USES spec binary)
+add_module(exec USES spec binary PACKAGES libseccomp)
 
 add_module(record USES exec)
 
-add_module(oracle USES exec store)
+add_module(play USES exec store)
 
-add_module(play USES oracle)
+add_module(oracle USES play)
+target_link_libraries(play PUBLIC oracle)
 
-add_module(triage USES play mutate)
+add_module(triage USES oracle mutate)
 
-add_module(engine USES play mutate)
+add_module(engine USES oracle mutate)
 
 add_module(report USES binary store)
 
-add_module(cli USES draft engine record report triage)
+add_module(campaign USES engine report triage)
+
+add_module(cli USES campaign draft record)
 
 add_executable(backtalk cli/main.c)
 target_link_libraries(backtalk PRIVATE cli)

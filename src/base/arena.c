@@ -11,7 +11,7 @@ struct arena_chunk {
     _Alignas(ALIGNMENT) uint8_t bytes[];
 };
 
-void *arena_alloc(struct arena *arena, size_t size) {
+static void *take(struct arena *arena, size_t size) {
     REQUIRE(size < SIZE_MAX / 2);
     size = (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
     if (!arena->chunk || size > arena->chunk->size - arena->used) {
@@ -25,7 +25,15 @@ void *arena_alloc(struct arena *arena, size_t size) {
     void *block = arena->chunk->bytes + arena->used;
     arena->used += size;
     arena->total += size;
-    return memset(block, 0, size);
+    return block;
+}
+
+void *arena_alloc(struct arena *arena, size_t size) {
+    return memset(take(arena, size), 0, size);
+}
+
+void *arena_copy(struct arena *arena, const void *data, size_t size) {
+    return size ? memcpy(take(arena, size), data, size) : NULL;
 }
 
 void arena_reset(struct arena *arena) {

@@ -66,6 +66,7 @@ bool campaign_begin(struct campaign *campaign, const struct spec *spec, struct e
         .target = &campaign->target,
         .spec = spec,
         .known = &options->known,
+        .oracles = oracles_default(),
         .heartbeat = {beat, campaign},
         /* Where the clock does not end the run, putting work off gains nothing. */
         .paced = !options->stop_on_finding && (options->time_ms || !options->execs),
@@ -110,8 +111,8 @@ bool campaign_next_saved(struct campaign *campaign, struct run_entry *entry) {
 }
 
 static void stamp(const struct campaign *campaign, struct talk *talk) {
-    talk->seed = campaign->target.seed;
-    talk->clock_s = campaign->target.clock_s;
+    talk->environment.seed = campaign->target.seed;
+    talk->environment.clock_s = campaign->target.clock_s;
 }
 
 bool campaign_found(struct campaign *campaign, struct talk *talk, bool *fresh, struct error *err) {
@@ -151,7 +152,9 @@ bool campaign_next_synced(struct campaign *campaign, struct talk *talk, struct e
 bool campaign_crashed(struct campaign *campaign, struct talk *talk, const struct result *result,
                       struct error *err) {
     stamp(campaign, talk);
-    bool added = triage_add(campaign->triage, talk, result, now(campaign), err);
+    struct observation seen = {talk, result};
+    bool added = triage_add(campaign->triage, oracles_suspect(oracles_default(), &seen), &seen,
+                            now(campaign), err);
     if (added)
         tell_news(campaign);
     return added;

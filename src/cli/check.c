@@ -1,6 +1,6 @@
 #include "base/text.h"
+#include "campaign/dry_run.h"
 #include "cli/choice.h"
-#include "cli/dry_run.h"
 #include "cli/options.h"
 #include "spec/show.h"
 

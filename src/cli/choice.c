@@ -80,14 +80,14 @@ static bool note_findings(struct options *options, const struct target_info *tar
     return ok;
 }
 
-bool choice_settle(struct worker *worker, struct options *options, const struct fuzz_inputs *inputs,
-                   struct error *err) {
+bool choice_settle(struct executor **executor, struct options *options, const struct spec *spec,
+                   const struct seeds *seeds, struct error *err) {
     struct buf why = {0};
-    bool ok = vet(&worker->executor, options, inputs->spec, &inputs->seeds, &why, err);
+    bool ok = vet(executor, options, spec, seeds, &why, err);
     if (ok)
-        introduce(options, executor_target(worker->executor), buf_text(&why));
+        introduce(options, executor_target(*executor), buf_text(&why));
     buf_free(&why);
-    return ok && note_findings(options, executor_target(worker->executor), err);
+    return ok && note_findings(options, executor_target(*executor), err);
 }
 
 bool choice_make(struct options *options, const struct spec *spec, const struct seeds *seeds,

@@ -69,9 +69,10 @@ static bool load_description(struct corpus_files *files, const struct options *o
 static int by_world(const void *a, const void *b) {
     const struct talk *first = &((const struct seed *)a)->talk;
     const struct talk *second = &((const struct seed *)b)->talk;
-    if (first->seed != second->seed)
-        return first->seed < second->seed ? -1 : 1;
-    return (first->clock_s > second->clock_s) - (first->clock_s < second->clock_s);
+    if (first->environment.seed != second->environment.seed)
+        return first->environment.seed < second->environment.seed ? -1 : 1;
+    return (first->environment.clock_s > second->environment.clock_s) -
+           (first->environment.clock_s < second->environment.clock_s);
 }
 
 static void prepare_seeds(struct corpus_files *files, const struct options *typed,

@@ -1,8 +1,9 @@
 #include "base/folder.h"
+#include "campaign/dry_run.h"
 #include "cli/choice.h"
-#include "cli/dry_run.h"
 #include "cli/jobs.h"
 #include "cli/remember.h"
+#include "cli/worker.h"
 #include "exec/layered.h"
 
 #include <stdio.h>
@@ -18,9 +19,10 @@ static bool on_found(void *owner, struct talk *talk, struct error *err) {
     return campaign_found(solo->campaign, talk, NULL, err);
 }
 
-static bool on_crashed(void *owner, struct talk *talk, const struct result *result,
-                       struct error *err) {
+static bool on_crashed(void *owner, const struct oracle *oracle, struct talk *talk,
+                       const struct result *result, struct error *err) {
     const struct solo *solo = owner;
+    (void)oracle;
     return campaign_crashed(solo->campaign, talk, result, err);
 }
 
@@ -103,7 +105,7 @@ static bool start(struct campaign *campaign, struct worker *worker, struct fuzz_
     if (!worker->executor)
         return false;
     if (!fuzz_inputs_guess(inputs, options, worker->executor, err) ||
-        !choice_settle(worker, options, inputs, err))
+        !choice_settle(&worker->executor, options, inputs->spec, &inputs->seeds, err))
         return false;
     worker->executor = executor_with_layer(worker->executor, inputs->spec);
     return dry_run_warn(worker->executor, inputs->spec, &inputs->seeds, err) &&

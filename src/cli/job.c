@@ -37,9 +37,10 @@ static bool on_found(void *owner, struct talk *talk, struct error *err) {
     return send_packet(shift, shift->fuzzing ? PACKET_FOUND : PACKET_SEED, err);
 }
 
-static bool on_crashed(void *owner, struct talk *talk, const struct result *result,
-                       struct error *err) {
+static bool on_crashed(void *owner, const struct oracle *oracle, struct talk *talk,
+                       const struct result *result, struct error *err) {
     struct shift *shift = owner;
+    (void)oracle;
     packet_begin(&shift->packet);
     packet_add_crash(&shift->packet, result);
     talk_format(talk, NULL, &shift->packet);

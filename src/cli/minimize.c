@@ -55,14 +55,14 @@ static bool minimize_loaded(struct stage *stage, const char *path,
                          "`backtalk replay` shows what the target answers.",
                          path);
     struct play *play = &confirmation->play;
-    if (stage->notes.expect && !fault_adopt(&play->fault, stage->notes.expect))
-        text_warn("%s expects %s, but gives %s", path, stage->notes.expect, play->fault.name);
+    if (stage->notes.expect && !bug_adopt(&play->bug, stage->notes.expect))
+        text_warn("%s expects %s, but gives %s", path, stage->notes.expect, play->bug.name);
     if (!confirm_minimized(stage->player, &talk, (struct budget){.plays = stage->typed->execs},
                            confirmation, &done, err) ||
-        !write_talk(stage, stage->typed->out, &play->talk, play->fault.name, err))
+        !write_talk(stage, stage->typed->out, &play->talk, play->bug.name, err))
         return false;
     fprintf(stderr, "%s: from %zu messages and %zu bytes to %zu and %zu, in %" PRIu64 " tries.%s\n",
-            play->fault.name, report_message_count(&talk), bytes_sent(&talk),
+            play->bug.name, report_message_count(&talk), bytes_sent(&talk),
             report_message_count(&play->talk), bytes_sent(&play->talk), done.plays,
             done.complete ? "" : " It may shrink further.");
     return true;
@@ -117,7 +117,7 @@ static bool measure(struct stage *stage, const struct strings *files, struct cov
             break;
         covers[i].size = (uint64_t)talk.steps.len << 32 | bytes_sent(&talk);
         if (play.faulted) {
-            text_warn("left out %s, which ends in %s", files->items[i], play.fault.name);
+            text_warn("left out %s, which ends in %s", files->items[i], play.bug.name);
             covers[i].features.len = 0;
         }
     }

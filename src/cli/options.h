@@ -23,6 +23,8 @@ struct options {
     uint64_t random_seed; /* 0 is a seed too: ask options_given() */
     uint64_t target_seed;
     struct strings known;
+    struct strings oracles;
+    struct strings no_oracles;
     bool json;
     char *lcov;
     bool sarif;

@@ -29,10 +29,10 @@ static bool take_options(struct stage *stage, const char *path, struct error *er
     stage->options = options_copy(stage->typed);
     if (!remember_for_path(path, &stage->options, err))
         return false;
-    if (!stage->tracer)
-        stage->tracer = tracer_new();
+    if (!stage->symbolizer)
+        stage->symbolizer = symbolizer_new();
     struct executor_config target = options_target(&stage->options);
-    stage->player = player_new(&target, stage->spec, stage->tracer);
+    stage->player = player_new(&target, stage->spec, stage->symbolizer);
     return true;
 }
 
@@ -111,23 +111,23 @@ bool stage_reconsider(struct stage *stage) {
         return false;
     struct executor_config target = options_target(&stage->options);
     player_free(stage->player);
-    stage->player = player_new(&target, stage->spec, stage->tracer);
+    stage->player = player_new(&target, stage->spec, stage->symbolizer);
     return true;
 }
 
 struct talk stage_talk(const struct stage *stage) {
     struct talk talk = stage->recorded;
     if (options_given(stage->typed, "--random-seed"))
-        talk.seed = stage->typed->random_seed;
-    if (stage->typed->clock_s || !talk.clock_s)
-        talk.clock_s = (int64_t)stage->options.clock_s;
+        talk.environment.seed = stage->typed->random_seed;
+    if (stage->typed->clock_s || !talk.environment.clock_s)
+        talk.environment.clock_s = (int64_t)stage->options.clock_s;
     return talk;
 }
 
 void stage_free(struct stage *stage) {
     drop_spec(stage);
     player_free(stage->player);
-    tracer_free(stage->tracer);
+    symbolizer_free(stage->symbolizer);
     options_free(&stage->options);
     talk_notes_free(&stage->notes);
     talk_free(&stage->recorded);

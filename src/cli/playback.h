@@ -21,7 +21,7 @@ struct stage {
     struct player *player;
 
     char *run; /* NULL outside a run */
-    struct tracer *tracer;
+    struct symbolizer *symbolizer;
 };
 
 MUST_USE bool stage_load(struct stage *stage, const char *path, struct error *err);

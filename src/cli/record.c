@@ -57,8 +57,8 @@ static bool save(void *context, struct talk *talk, enum outcome outcome, struct 
         return true;
     recording->messages += messages;
     warn_of_end(++recording->conversations, talk, outcome);
-    talk->seed = recording->target.seed;
-    talk->clock_s = recording->target.clock_s;
+    talk->environment.seed = recording->target.seed;
+    talk->environment.clock_s = recording->target.clock_s;
     if (recording->spec)
         dissect_talk(recording->spec, talk, false);
     char stem[32];

@@ -28,8 +28,8 @@ static void add_fault(const struct stage *stage, const struct play *play, bool e
     buf_add_text(out, play->details.len ? "\n" : "");
     buf_add(out, buf_view(&play->details));
     buf_add_byte(out, '\n');
-    fault_headline(&play->fault, out);
-    buf_printf(out, "\nThis is %s%s", play->fault.name, known ? ", which is known" : "");
+    bug_headline(&play->bug, out);
+    buf_printf(out, "\nThis is %s%s", play->bug.name, known ? ", which is known" : "");
     if (!expected) {
         buf_add_text(out, ". The file expects ");
         text_escape_line(out, view_of_text(stage->notes.expect));
@@ -57,7 +57,7 @@ static bool add_verdict(const struct stage *stage, const struct play *play,
     if (!verdict_cross_examine(stage->player, &stage->recorded, &stage->notes, play, &judgement,
                                err))
         return false;
-    bool is_known = play->faulted && known_has(known, &play->fault);
+    bool is_known = play->faulted && known_has(known, &play->bug);
     tally->verdicts[judgement.verdict]++;
     tally->known += is_known;
     if (play->faulted)
@@ -83,7 +83,7 @@ static bool replay_loaded(struct stage *stage, const struct strings *known, stru
         add_conversation(&play, out);
         print(out);
     }
-    if (ok && play.faulted && stage->typed->gdb && player_target(stage->player)->replays_states) {
+    if (ok && play.faulted && stage->typed->gdb && !player_target(stage->player)->can.debugging) {
         text_warn("gdb cannot attach under the socket executor, which traces the target itself");
     } else if (ok && play.faulted && stage->typed->gdb) {
         ok = debugger_play(stage->player, &talk, &play, err);

@@ -75,7 +75,8 @@ static bool start(struct survey *survey, struct error *err) {
     player_borrow(survey->player, survey->executor);
     survey->states.harness = executor_target(survey->executor)->harness;
     const struct step nothing = {.kind = STEP_WAIT, .connection = 1};
-    const struct result *result = executor_run_one(survey->executor, &nothing, 1, 0, err);
+    const struct result *result =
+        executor_run_one(survey->executor, &nothing, 1, case_with(0), err);
     if (result && result->step_count)
         note(survey, &result->steps[0], CENSUS_START_UP);
     return result;
@@ -85,9 +86,10 @@ static bool play(struct survey *survey, size_t index, struct error *err) {
     struct seed *seed = &survey->plan->seeds[index];
     const struct talk *talk = &seed->talk;
     struct executor_config *config = &survey->config;
-    if (index == 0 || talk->seed != config->seed || talk->clock_s != config->clock_s) {
-        config->seed = talk->seed;
-        config->clock_s = talk->clock_s;
+    if (index == 0 || talk->environment.seed != config->seed ||
+        talk->environment.clock_s != config->clock_s) {
+        config->seed = talk->environment.seed;
+        config->clock_s = talk->environment.clock_s;
         if (!start(survey, err))
             return false;
     }
@@ -145,8 +147,8 @@ bool survey_take(const struct survey_plan *plan, struct census *census, struct e
                             .config = plan->target,
                             .states = {.signal = plan->signal, .spec = plan->spec}};
     survey.config.breakpoints = BREAKPOINTS_SURVEY;
-    struct tracer *tracer = tracer_new();
-    survey.player = player_new(&survey.config, plan->spec, tracer);
+    struct symbolizer *symbolizer = symbolizer_new();
+    survey.player = player_new(&survey.config, plan->spec, symbolizer);
     player_watch(survey.player, &(struct step_watcher){.after = after_step, .context = &survey});
 
     bool ok = choose_executor(plan, &survey.config.kind, err) &&
@@ -155,7 +157,7 @@ bool survey_take(const struct survey_plan *plan, struct census *census, struct e
 
     player_free(survey.player);
     executor_free(survey.executor);
-    tracer_free(tracer);
+    symbolizer_free(symbolizer);
     play_free(&survey.play);
     states_free(&survey.states);
     tree_free(&survey.tree);

@@ -132,11 +132,11 @@ static void set_unless_given(struct options *options, const char *name, struct b
 void fuzz_inputs_adopt_world(const struct fuzz_inputs *inputs, struct options *options) {
     struct buf seed = {0}, date = {0};
     VEC_EACH (recorded, &inputs->seeds.list) {
-        if (!recorded->talk.seed || recorded->notes.found.execs)
+        if (!recorded->talk.environment.seed || recorded->notes.found.execs)
             continue;
-        buf_printf(&seed, "%" PRIu64, recorded->talk.seed);
-        if (recorded->talk.clock_s > 0)
-            quantity_format_date(&date, (uint64_t)recorded->talk.clock_s);
+        buf_printf(&seed, "%" PRIu64, recorded->talk.environment.seed);
+        if (recorded->talk.environment.clock_s > 0)
+            quantity_format_date(&date, (uint64_t)recorded->talk.environment.clock_s);
         break;
     }
     set_unless_given(options, "--target-seed", &seed);
@@ -159,7 +159,7 @@ bool fuzz_inputs_guess(struct fuzz_inputs *inputs, struct options *options,
     struct guess guess = {0};
     if (!options->no_guess && !target->harness) {
         const struct step open = {.kind = STEP_OPEN, .connection = 1};
-        const struct result *result = executor_run_one(executor, &open, 1, 0, err);
+        const struct result *result = executor_run_one(executor, &open, 1, case_with(0), err);
         if (!result)
             return false;
         bool greets = result->step_count && result->steps[0].reply_count;
@@ -201,6 +201,7 @@ void worker_begin(struct worker *worker, const struct options *options,
     worker->reach = reach_new();
     worker->engine = engine_new(&(struct engine_config){
         .executor = worker->executor,
+        .oracles = oracles_arm(oracles_default(), worker->executor),
         .spec = inputs->spec,
         .words = &inputs->words,
         .strings = &worker->strings,

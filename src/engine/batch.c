@@ -1,7 +1,6 @@
 #include "engine/batch.h"
 
 #include "engine/trim.h"
-#include "exec/record.h"
 
 #include <math.h>
 
@@ -25,11 +24,14 @@ static bool report_crash(struct batch *batch, const struct step *steps, const st
     size_t first = talk.steps.len;
     for (size_t i = 0; i < result->step_count; i++)
         VEC_PUSH(&talk.steps, step_copy(&steps[i]));
-    record_replies(talk.steps.items + first, result->step_count, result);
+    result_record_replies(result, talk.steps.items + first, result->step_count);
     batch->harvest.crashes++;
     batch->toll.crashed = true;
+    const struct oracle *oracle =
+        oracles_suspect(batch->oracles, &(struct observation){&talk, result});
     uint64_t start_ns = batch->now_ns();
-    bool reported = batch->hooks->crashed(batch->hooks->owner, &talk, result, err);
+    bool reported =
+        !oracle || batch->hooks->suspected(batch->hooks->owner, oracle, &talk, result, err);
     batch->toll.total_ns += (int64_t)(batch->now_ns() - start_ns);
     talk_free(&talk);
     return reported;
@@ -39,11 +41,11 @@ static void check_in(struct batch *batch) {
     batch->stopping = batch->hooks->goes_on && !batch->hooks->goes_on(batch->hooks->owner);
 }
 
-bool batch_play(struct batch *batch, const struct step *steps, size_t count, unsigned flags,
-                struct error *err) {
+bool batch_play(struct batch *batch, const struct step *steps, size_t count,
+                struct case_options options, struct error *err) {
     struct take *take = &batch->take;
     check_in(batch);
-    return runner_play(batch->runner, steps, count, flags, take, err) &&
+    return runner_play(batch->runner, steps, count, options, take, err) &&
            (!take->result.crash || report_crash(batch, take->talk.steps.items, &take->result, err));
 }
 
@@ -105,8 +107,8 @@ static void inspect(struct batch *batch, size_t index, const struct step *steps,
     prospect->feature_count = batch->promised.len - prospect->first_feature;
 }
 
-static unsigned flags_of(const struct trial *trial) {
-    return trial->edit ? case_watching(trial->edit->site) : 0;
+static struct case_options options_of(const struct trial *trial) {
+    return trial->edit ? (struct case_options){CASE_COMPARISONS, trial->edit->site} : case_with(0);
 }
 
 /* A mutated step has been computed from the prefix already. */
@@ -119,7 +121,8 @@ static bool needs_play(const struct batch *batch, const struct trial *trial) {
 static bool run_alone(struct batch *batch, size_t index, struct error *err) {
     struct trial *trial = &batch->trials[index];
     trial_settle(trial);
-    if (!batch_play(batch, trial->draft.steps.items, trial->draft.steps.len, flags_of(trial), err))
+    if (!batch_play(batch, trial->draft.steps.items, trial->draft.steps.len, options_of(trial),
+                    err))
         return false;
     inspect(batch, index, batch->take.talk.steps.items, &batch->take.result);
     return true;
@@ -166,7 +169,7 @@ static bool run_all(struct batch *batch, struct error *err) {
             (batch->case_ns > DEAREST_GUESS_NS || !runner_may_guess(batch->runner)))
             alone[alone_count++] = i;
         else if (runner_add(batch->runner, trial->draft.steps.items, trial->draft.steps.len,
-                            flags_of(trial)))
+                            options_of(trial)))
             together[together_count++] = i;
     }
     if (!run_together(batch, together, together_count, alone, &alone_count, err))
@@ -194,7 +197,7 @@ static bool complete_take(struct batch *batch, const struct claim *claim, struct
         return true;
     batch->take = batch->scratch;
     batch->scratch = partial;
-    return batch_play(batch, steps, count, CASE_ALL_FEATURES, err);
+    return batch_play(batch, steps, count, case_with(CASE_ALL_FEATURES), err);
 }
 
 /* What the trial promised and its rerun lacks is unstable. What trimming loses later is not. */
@@ -218,7 +221,7 @@ static bool keep(struct batch *batch, struct trial *trial, const struct prospect
     trial_finish(batch->maker, trial);
     trial_settle(trial);
     unsigned flags = runner_thrifty_flags(batch->runner);
-    if (!batch_play(batch, trial->draft.steps.items, trial->draft.steps.len, flags, err))
+    if (!batch_play(batch, trial->draft.steps.items, trial->draft.steps.len, case_with(flags), err))
         return false;
     dismiss_missing(batch, prospect);
     if ((!claim.least_steps && !batch->stopping &&

@@ -16,6 +16,7 @@ struct harvest {
 
 struct batch {
     const struct engine_hooks *hooks;
+    struct oracle_set oracles;
     struct corpus *corpus;
     struct runner *runner;
     struct trial_maker *maker;
@@ -59,7 +60,7 @@ MUST_USE bool batch_flush(struct batch *batch, struct error *err);
 
 /* Plays steps after the runner's prefix into batch->take, and reports a crash. */
 MUST_USE bool batch_play(struct batch *batch, const struct step *steps, size_t count,
-                         unsigned flags, struct error *err);
+                         struct case_options options, struct error *err);
 
 /* Reports the conversation that ends in a node as a find. */
 MUST_USE bool batch_announce(const struct batch *batch, const struct node *last, struct error *err);

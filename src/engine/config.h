@@ -4,6 +4,8 @@
 #include "exec/executor.h"
 #include "mutate/dictionary.h"
 
+#include "oracle/oracle.h"
+
 struct spec;
 
 enum strategy { STRATEGY_HEAD, STRATEGY_CONTENT, STRATEGY_SEQUENCE, STRATEGY_COUNT };
@@ -39,7 +41,8 @@ struct schedule_config {
  * returns false has filled err, and the engine's caller gets that. */
 struct engine_hooks {
     bool (*found)(void *owner, struct talk *talk, struct error *err);
-    bool (*crashed)(void *owner, struct talk *talk, const struct result *result, struct error *err);
+    bool (*suspected)(void *owner, const struct oracle *oracle, struct talk *talk,
+                      const struct result *result, struct error *err);
     /* Optional. Called between runs, since a turn on a slow target takes long. False ends the turn
      * early. It may read the engine's statistics. */
     bool (*goes_on)(void *owner);
@@ -56,6 +59,7 @@ struct custom_mutator {
 /* What it points to is borrowed for the engine's whole life. */
 struct engine_config {
     struct executor *executor;
+    struct oracle_set oracles;        /* as oracles_arm() gave them */
     const struct spec *spec;          /* NULL without a description */
     const struct dictionary *words;   /* the user's; may be NULL */
     const struct dictionary *strings; /* the target's; may be NULL */

@@ -66,6 +66,7 @@ struct engine *engine_new(const struct engine_config *config) {
         .reconnects = !engine->corpus.states.harness,
     };
     engine->batch.hooks = &engine->config.hooks;
+    engine->batch.oracles = config->oracles;
     engine->batch.corpus = &engine->corpus;
     engine->batch.runner = &engine->runner;
     engine->batch.maker = &engine->maker;
@@ -136,7 +137,7 @@ bool engine_add(struct engine *engine, const struct talk *talk, enum arrival arr
     end_visit(engine);
     if (!approach(engine, prefix, err) ||
         !batch_play(&engine->batch, talk->steps.items + prefix->depth,
-                    talk->steps.len - prefix->depth, CASE_ALL_FEATURES, err))
+                    talk->steps.len - prefix->depth, case_with(CASE_ALL_FEATURES), err))
         return false;
     if (!take->result.crash)
         engine->slowest_seed_ns = MAX(engine->slowest_seed_ns, take->result.elapsed_ns);
@@ -177,7 +178,7 @@ static bool add_paths(struct engine *engine, struct error *err) {
     for (size_t i = 0; i < spec_path_count(spec); i++) {
         struct talk talk = {0};
         spec_path_to_talk(spec, spec_path(spec, i), &talk);
-        if (executor_target(engine->config.executor)->replays_states && has_wait(&talk))
+        if (!executor_target(engine->config.executor)->can.virtual_time && has_wait(&talk))
             talk_free(&talk);
         else if (!add_own_seed(engine, &talk, err))
             return false;
@@ -246,7 +247,7 @@ static bool begin_visit(struct engine *engine, struct error *err) {
     if (!runner_hold(&engine->runner, prefix, err))
         return false;
     /* An empty case starts the new state's worker, which is part of the change's cost. */
-    if (moves && !executor_run_one(config->executor, NULL, 0, 0, err))
+    if (moves && !executor_reset(config->executor, err))
         return false;
     engine->prefix = prefix;
     engine->switch_ns += config->now_ns() - start_ns;

@@ -21,8 +21,8 @@ static bool may_want_peer(const struct batch *batch, const struct node *node) {
     VEC_EACH (child, &node->children)
         if (is_peers(*child) && (*child)->seed)
             return false;
-    return !target->harness && target->kind != EXECUTOR_CONNECT && node_is_live(node) &&
-           !is_peers(node) && !is_peers(node->sequel);
+    return !target->harness && target->can.owns_target && node_is_live(node) && !is_peers(node) &&
+           !is_peers(node->sequel);
 }
 
 /* Whether a peer has joined, and has yet to speak. */
@@ -50,7 +50,7 @@ bool peer_join(struct batch *batch, struct node *node, struct node **joined, str
         return true;
     }
     runner_aim(batch->runner, node);
-    if (!batch_play(batch, knocks, COUNT_OF(knocks), CASE_UNMEASURED, err))
+    if (!batch_play(batch, knocks, COUNT_OF(knocks), case_with(CASE_UNMEASURED), err))
         return false;
     const struct step *knock = first_answered(&batch->take.result);
     if (!knock)
@@ -59,7 +59,7 @@ bool peer_join(struct batch *batch, struct node *node, struct node **joined, str
     struct step step = *knock;
     struct endpoint newest = {step.to ? step.to->transport : TRANSPORT_ANY};
     step.to = step.to ? &newest : NULL;
-    if (!batch_play(batch, &step, 1, CASE_ALL_FEATURES, err))
+    if (!batch_play(batch, &step, 1, case_with(CASE_ALL_FEATURES), err))
         return false;
     size_t edges = batch->corpus->coverage.edges;
     struct claim claim = {1, MERIT_EDGE, 0, .origin = node}; /* what followed it, follows here */

@@ -1,7 +1,5 @@
 #include "engine/runner.h"
 
-#include "exec/record.h"
-
 /* Rough prices on the rewind executor. Only their proportions matter. */
 enum {
     CASE_NS = 4000,
@@ -108,7 +106,7 @@ bool runner_hold(struct runner *runner, struct node *node, struct error *err) {
         return true;
 
     const struct result *result =
-        executor_push(runner->executor, runner->steps.items, runner->replayed, 0, err);
+        executor_push(runner->executor, runner->steps.items, runner->replayed, err);
     if (!result)
         return false;
     if (result->outcome == OUTCOME_IDLE) {
@@ -133,7 +131,7 @@ bool runner_needs_play(const struct runner *runner, const struct step *steps, si
 
 /* A layer, or a state that is replayed, has the steps go one at a time in any case. */
 static bool goes_stepwise(const struct runner *runner) {
-    return spec_has_layer(runner->spec) || executor_target(runner->executor)->replays_states;
+    return spec_has_layer(runner->spec) || !executor_target(runner->executor)->can.snapshots;
 }
 
 static struct step copy_without_replies(struct step step) {
@@ -210,19 +208,12 @@ static const struct step *after_replay(struct runner *runner, const struct step 
     return runner->steps.items;
 }
 
-bool runner_add(struct runner *runner, const struct step *steps, size_t count, unsigned flags) {
+bool runner_add(struct runner *runner, const struct step *steps, size_t count,
+                struct case_options options) {
     bool added = executor_add(runner->executor, after_replay(runner, steps, count),
-                              runner->replayed + count, flags);
+                              runner->replayed + count, options);
     runner->batched += added;
     return added;
-}
-
-static struct result without_first(struct result result, size_t count) {
-    count = MIN(count, result.step_count);
-    if (count)
-        result.steps += count;
-    result.step_count -= count;
-    return result;
 }
 
 const struct result *runner_run(struct runner *runner, struct error *err) {
@@ -231,7 +222,7 @@ const struct result *runner_run(struct runner *runner, struct error *err) {
     const struct result *results = batched ? executor_run(runner->executor, err) : runner->results;
     for (size_t i = 0; results && i < batched; i++) {
         count(runner, &results[i]);
-        runner->results[i] = without_first(results[i], runner->replayed);
+        runner->results[i] = result_after(results[i], runner->replayed);
     }
     return results ? runner->results : NULL;
 }
@@ -242,7 +233,7 @@ const struct result *runner_run(struct runner *runner, struct error *err) {
 
 /* Adds the result of the take's next steps. Its pointers are set by finish(). */
 static void absorb(struct take *take, const struct result *part, size_t count) {
-    record_replies(take->talk.steps.items + take->steps.len, count, part);
+    result_record_replies(part, take->talk.steps.items + take->steps.len, count);
     for (size_t i = 0; i < part->step_count; i++) {
         const struct step_result *step = &part->steps[i];
         VEC_EACH (reply, &take->talk.steps.items[take->steps.len].replies)
@@ -294,14 +285,14 @@ static size_t familiar_steps(const struct node *node, const struct step *steps, 
     return count;
 }
 
-bool runner_play(struct runner *runner, const struct step *steps, size_t total, unsigned flags,
-                 struct take *take, struct error *err) {
+bool runner_play(struct runner *runner, const struct step *steps, size_t total,
+                 struct case_options options, struct take *take, struct error *err) {
     begin(take, steps, total);
     struct step *own = take->talk.steps.items;
     if (runner->spec)
         context_copy(runner->live, runner->context);
 
-    unsigned dear = flags & CASE_ALL_FEATURES & ~runner_thrifty_flags(runner);
+    unsigned dear = options.flags & CASE_ALL_FEATURES & ~runner_thrifty_flags(runner);
     size_t familiar = dear ? familiar_steps(runner->prefix, own, total) : 0;
 
     /* Each stretch runs up to the next step that must see the replies so far. Where known features
@@ -319,13 +310,15 @@ bool runner_play(struct runner *runner, const struct step *steps, size_t total, 
         unsigned sequel = end < total ? CASE_CONTINUES : 0;
         if (steps_accept(&own[end], total - end))
             sequel |= CASE_ACCEPTS_LATER;
+        struct case_options these = options;
+        these.flags = (options.flags & ~spared) | sequel | CASE_SAMPLED;
         const struct result *result = executor_run_one(
             runner->executor, replayed ? after_replay(runner, own, end) : &own[start],
-            replayed + end - start, (flags & ~spared) | sequel | CASE_SAMPLED, err);
+            replayed + end - start, these, err);
         if (!result)
             return false;
         count(runner, result);
-        struct result part = without_first(*result, replayed);
+        struct result part = result_after(*result, replayed);
         absorb(take, &part, end - start);
         for (size_t i = start; runner->spec && end < total && i < end; i++)
             context_observe(runner->live, &own[i]);

@@ -69,13 +69,13 @@ bool runner_guessed_right(struct runner *runner, const struct step *steps,
 
 /* As executor_add() and executor_run(). */
 MUST_USE bool runner_add(struct runner *runner, const struct step *steps, size_t count,
-                         unsigned flags);
+                         struct case_options options);
 MUST_USE const struct result *runner_run(struct runner *runner, struct error *err);
 
 /* Runs one case, and computes its dependent fields from the live replies as it goes. The steps
  * must not be the take's own. A crash in the result lasts until the next run. */
 MUST_USE bool runner_play(struct runner *runner, const struct step *steps, size_t count,
-                          unsigned flags, struct take *take, struct error *err);
+                          struct case_options options, struct take *take, struct error *err);
 
 /* Estimates from counted work, which repeat exactly. */
 uint32_t step_cost_ns(const struct step_result *step);

@@ -102,7 +102,7 @@ static void use_fields(const struct trial_maker *maker, struct trial *trial) {
     step->name = (char *)trial->message->name;
     trial->changed = 0;
     trial->described = true;
-    if (executor_target(maker->runner->executor)->replays_states)
+    if (!executor_target(maker->runner->executor)->can.snapshots)
         trial_settle(trial); /* its dependent fields are computed again, which takes the layout */
 }
 
@@ -122,7 +122,7 @@ void trial_settle(struct trial *trial) {
 
 /* Over real sockets, a wait takes its whole time. */
 static bool may_wait(const struct trial_maker *maker) {
-    return !executor_target(maker->runner->executor)->replays_states &&
+    return executor_target(maker->runner->executor)->can.virtual_time &&
            maker->waited_ns * WAIT_PART <= maker->runner->work_ns;
 }
 

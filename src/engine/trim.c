@@ -59,7 +59,7 @@ static void draft_best(struct trimmer *t, size_t count) {
 static bool try_draft(struct trimmer *t, size_t cut_step) {
     t->tries++;
     t->failed = !runner_play(t->runner, t->draft.steps.items, t->draft.steps.len,
-                             runner_thrifty_flags(t->runner), t->scratch, t->err);
+                             case_with(runner_thrifty_flags(t->runner)), t->scratch, t->err);
     const struct result *result = &t->scratch->result;
     if (t->failed || result_sound_steps(result) < t->draft.steps.len || !meets_goal(t, t->scratch))
         return false;

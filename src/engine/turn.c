@@ -75,7 +75,8 @@ static bool solve(struct turn *turn, const struct material *material, size_t cas
     struct trial *probe = &batch->probe;
     trial_plain(probe, material);
     trial_go_on(batch->maker, probe, SOLVED_SEQUELS);
-    if (!batch_play(batch, probe->draft.steps.items, probe->draft.steps.len, CASE_COMPARISONS, err))
+    if (!batch_play(batch, probe->draft.steps.items, probe->draft.steps.len,
+                    case_with(CASE_COMPARISONS), err))
         return false;
     solver_plan(batch->solver, buf_view(&material->step.data), &batch->take.result,
                 batch->runner->prefix->after.state->index, MAX(cases, (size_t)MIN_EDITS),
@@ -228,10 +229,9 @@ static bool try_guest(struct turn *turn, struct node *prefix, struct node *guest
     struct batch *batch = turn->batch;
     struct material material = material_of(guest);
     runner_aim(batch->runner, prefix);
-    executor_choose_sample(batch->runner->executor, guest->marks, guest->mark_count);
-    bool played = batch_play(batch, &material.step, 1, CASE_ALL_FEATURES, err);
-    executor_choose_sample(batch->runner->executor, NULL, 0);
-    if (!played)
+    struct case_options marks = {CASE_ALL_FEATURES, .wanted = guest->marks,
+                                 .wanted_count = guest->mark_count};
+    if (!batch_play(batch, &material.step, 1, marks, err))
         return false;
     if (!shows_marks(guest, &batch->take.result))
         return true;

@@ -10,12 +10,15 @@ struct backend {
     void (*stats)(const struct executor *executor, struct executor_stats *stats);
     void (*set_timeout)(struct executor *executor, uint32_t timeout_ms);
     void (*mark_known)(struct executor *executor, uint32_t feature);
-    /* NULL where all features are reported anyway. */
-    void (*choose_sample)(struct executor *executor, const uint32_t *features, size_t count);
-    bool (*add)(struct executor *executor, const struct step *steps, size_t count, unsigned flags);
+    /* These three are NULL for an executor that does not own its target. */
+    void (*ignore)(struct executor *executor, unsigned outcomes);
+    void (*private_files)(const struct executor *executor, struct strings *paths);
+    unsigned (*sanitizers)(const struct executor *executor);
+    bool (*add)(struct executor *executor, const struct step *steps, size_t count,
+                struct case_options options);
     const struct result *(*run)(struct executor *executor, struct error *err);
     const struct result *(*push)(struct executor *executor, const struct step *steps, size_t count,
-                                 unsigned flags, struct error *err);
+                                 struct error *err);
     bool (*pop_to)(struct executor *executor, size_t depth, struct error *err);
 };
 

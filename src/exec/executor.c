@@ -113,14 +113,23 @@ void executor_mark_known(struct executor *executor, uint32_t feature) {
     executor->backend->mark_known(executor, feature);
 }
 
-void executor_choose_sample(struct executor *executor, const uint32_t *features, size_t count) {
-    if (executor->backend->choose_sample)
-        executor->backend->choose_sample(executor, features, count);
+void executor_ignore(struct executor *executor, unsigned outcomes) {
+    if (executor->backend->ignore)
+        executor->backend->ignore(executor, outcomes);
+}
+
+unsigned executor_sanitizers(const struct executor *executor) {
+    return executor->backend->sanitizers ? executor->backend->sanitizers(executor) : 0;
+}
+
+void executor_private_files(const struct executor *executor, struct strings *paths) {
+    if (executor->backend->private_files)
+        executor->backend->private_files(executor, paths);
 }
 
 bool executor_add(struct executor *executor, const struct step *steps, size_t count,
-                  unsigned flags) {
-    return executor->backend->add(executor, steps, count, flags);
+                  struct case_options options) {
+    return executor->backend->add(executor, steps, count, options);
 }
 
 const struct result *executor_run(struct executor *executor, struct error *err) {
@@ -128,18 +137,23 @@ const struct result *executor_run(struct executor *executor, struct error *err) 
 }
 
 const struct result *executor_run_one(struct executor *executor, const struct step *steps,
-                                      size_t count, unsigned flags, struct error *err) {
-    if (executor_add(executor, steps, count, flags))
+                                      size_t count, struct case_options options,
+                                      struct error *err) {
+    if (executor_add(executor, steps, count, options))
         return executor_run(executor, err);
     error_set(err, ERROR_INPUT, "a conversation may send at most %d MB",
               EXECUTOR_MAX_CASE_BYTES >> 20);
     return NULL;
 }
 
+bool executor_reset(struct executor *executor, struct error *err) {
+    return executor_run_one(executor, NULL, 0, case_with(0), err);
+}
+
 const struct result *executor_push(struct executor *executor, const struct step *steps,
-                                   size_t count, unsigned flags, struct error *err) {
+                                   size_t count, struct error *err) {
     REQUIRE(executor->depth < EXECUTOR_MAX_DEPTH);
-    return executor->backend->push(executor, steps, count, flags, err);
+    return executor->backend->push(executor, steps, count, err);
 }
 
 bool executor_pop_to(struct executor *executor, size_t depth, struct error *err) {

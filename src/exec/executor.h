@@ -57,7 +57,13 @@ struct executor_config {
     char *const *no_cover; /* likewise: modules that get none */
     bool full_reports;     /* a sanitizer keeps the stack of each allocation, which is slow */
     bool debugged;         /* a debugger may stop the target for any time */
+    /* For the `socket` executor: run the target as its users do, with no coverage, and with its own
+     * sleeps and randomness. A wait then takes its whole time, up to EXECUTOR_LONGEST_REAL_WAIT_MS.
+     */
+    bool unaltered;
 };
+
+enum { EXECUTOR_LONGEST_REAL_WAIT_MS = 30000 };
 
 enum coverage_source {
     COVERAGE_NONE,
@@ -69,16 +75,25 @@ enum coverage_source {
 
 enum { TARGET_MAX_LISTENERS = 16 };
 
+/* What an executor can do. Callers ask this, and never which executor they have. */
+struct capabilities {
+    /* A state is frozen, and the target's randomness repeats. Otherwise each case plays the steps
+     * to its state again, and the target may pick other tokens and ports each time. */
+    bool snapshots;
+    bool virtual_time; /* a wait takes no real time */
+    /* It starts the target itself, sees where it fails, and can answer connections that it opens.
+     */
+    bool owns_target;
+    bool debugging; /* gdb can attach to the target */
+};
+
 struct target_info {
     enum executor_kind kind; /* never EXECUTOR_AUTO */
     char fallback[256];      /* why EXECUTOR_AUTO did not start it under the runtime, or empty */
+    struct capabilities can;
     enum coverage_source coverage;
     bool harness; /* waits in backtalk_flight(), not on a socket */
     bool client;  /* connects to listeners[0], and an opening step accepts that */
-    /* A state is not frozen, but reached anew for each case. Time is real, and what the target
-     * picks at random may differ each time. */
-    bool replays_states;
-    bool sanitized;                                  /* built with AddressSanitizer */
     struct endpoint listeners[TARGET_MAX_LISTENERS]; /* the main one first */
     size_t listener_count;
     uint32_t edge_count;   /* edges are numbered below this, which can grow during a run */
@@ -114,17 +129,31 @@ enum case_flags {
     /* Leave the target where the case ends, if it is idle. The next case, in this batch or the
      * next, carries on from there; one without steps just resets. Push and pop reset too. */
     CASE_CONTINUES = 1 << 2,
-    CASE_ACCEPTS_LATER = 1 << 8, /* a case that carries on from this one has a STEP_ACCEPT */
-    CASE_UNMEASURED = 1 << 9,    /* its features may be left out, where that saves time */
+    CASE_ACCEPTS_LATER = 1 << 3, /* a case that carries on from this one has a STEP_ACCEPT */
+    CASE_UNMEASURED = 1 << 4,    /* its features may be left out, where that saves time */
     /* Where each costs a trap, the known features and the comparisons that many cases have shown
      * are reported only now and then. */
-    CASE_SAMPLED = 1 << 10,
-    CASE_SITE_SHIFT = 16,
+    CASE_SAMPLED = 1 << 5,
+    /* In real time, a server may sleep on the way to its reply. With this, a step lasts until
+     * something has come back, for up to EXECUTOR_REPLY_PATIENCE_MS. */
+    CASE_AWAITS_REPLY = 1 << 6,
 };
 
-/* CASE_COMPARISONS, but those of other sites may be left out. */
-static inline unsigned case_watching(uint32_t site) {
-    return CASE_COMPARISONS | site << CASE_SITE_SHIFT;
+enum { EXECUTOR_REPLY_PATIENCE_MS = 3000 };
+
+/* How a case is run, and what its result must hold. */
+struct case_options {
+    unsigned flags; /* enum case_flags */
+    /* With CASE_COMPARISONS and unless 0: the comparisons of other sites may be left out. */
+    uint32_t site;
+    /* With CASE_SAMPLED and unless NULL: the known features that are wanted, in place of a sample.
+     * They are borrowed until the case has run. */
+    const uint32_t *wanted;
+    size_t wanted_count;
+};
+
+static inline struct case_options case_with(unsigned flags) {
+    return (struct case_options){.flags = flags};
 }
 
 /* Where states are replayed, a batch ends early after this long, so that a run stops on time. */
@@ -156,15 +185,24 @@ void executor_set_timeout(struct executor *executor, uint32_t timeout_ms);
 /* From now on, results leave this feature out. */
 void executor_mark_known(struct executor *executor, uint32_t feature);
 
-/* Makes these the sample of known features for CASE_SAMPLED. They are borrowed until a call with
- * none. */
-void executor_choose_sample(struct executor *executor, const uint32_t *features, size_t count);
+/* Takes a bit for each of OUTCOME_DEADLOCKED, OUTCOME_SERVER_FAILED and OUTCOME_PANICKED that is
+ * not to end a case from now on. A failed server then counts as OUTCOME_EXITED, and after the other
+ * two the case goes on. Other bits mean nothing. */
+void executor_ignore(struct executor *executor, unsigned outcomes);
+
+/* The sanitizers that the running target was built with, as enum sanitizer. This reads its files.
+ */
+unsigned executor_sanitizers(const struct executor *executor);
+
+/* Adds to `paths`, unless it has them, the files that the target has opened for reading so far and
+ * that only their owner may read. The paths are those outside the sandbox. */
+void executor_private_files(const struct executor *executor, struct strings *paths);
 
 /* Copies a case into the batch. Returns false, and adds nothing, when the batch is full. An empty
  * batch takes any case of up to EXECUTOR_MAX_CASE_BYTES. */
 enum { EXECUTOR_MAX_CASE_BYTES = 15 << 20 };
 MUST_USE bool executor_add(struct executor *executor, const struct step *steps, size_t count,
-                           unsigned flags);
+                           struct case_options options);
 
 /* Runs and empties the batch. Returns a result for each case, in order, valid until the next run
  * or push. A crash is a result; NULL means that the target can no longer be run at all. */
@@ -172,12 +210,16 @@ MUST_USE const struct result *executor_run(struct executor *executor, struct err
 
 /* Runs one case, with an empty batch. */
 MUST_USE const struct result *executor_run_one(struct executor *executor, const struct step *steps,
-                                               size_t count, unsigned flags, struct error *err);
+                                               size_t count, struct case_options options,
+                                               struct error *err);
+
+/* Runs a case without steps, which ends one that was left to continue. */
+MUST_USE bool executor_reset(struct executor *executor, struct error *err);
 
 /* Runs the steps from the top state and, if the outcome is OUTCOME_IDLE, freezes the target as the
  * new top state. Needs an empty batch and a depth below EXECUTOR_MAX_DEPTH. */
 MUST_USE const struct result *executor_push(struct executor *executor, const struct step *steps,
-                                            size_t count, unsigned flags, struct error *err);
+                                            size_t count, struct error *err);
 
 /* Drops states until `depth` is left. */
 MUST_USE bool executor_pop_to(struct executor *executor, size_t depth, struct error *err);

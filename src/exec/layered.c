@@ -14,7 +14,7 @@
 struct waiting_case {
     struct step *steps; /* in the arena of the cases, and without replies */
     size_t count;
-    unsigned flags;
+    struct case_options options;
     struct context *context; /* as the case has left it so far */
 };
 
@@ -40,16 +40,8 @@ static struct layered *layered_of(const struct executor *executor) {
     return (struct layered *)executor;
 }
 
-static void *keep(struct arena *arena, const void *data, size_t size) {
-    return size ? memcpy(arena_alloc(arena, size), data, size) : NULL;
-}
-
-static struct view keep_view(struct arena *arena, struct view view) {
-    return view_of(keep(arena, view.data, view.len), view.len);
-}
-
 static char *keep_text(struct arena *arena, const char *text) {
-    return keep(arena, text, text ? strlen(text) + 1 : 0);
+    return arena_copy(arena, text, text ? strlen(text) + 1 : 0);
 }
 
 static struct context *copy_context(const struct layered *self, struct context **into,
@@ -61,7 +53,7 @@ static struct context *copy_context(const struct layered *self, struct context *
 }
 
 static bool layered_add(struct executor *executor, const struct step *steps, size_t count,
-                        unsigned flags) {
+                        struct case_options options) {
     struct layered *self = layered_of(executor);
     size_t bytes = self->case_bytes;
     for (size_t i = 0; i < count; i++)
@@ -72,7 +64,7 @@ static bool layered_add(struct executor *executor, const struct step *steps, siz
 
     struct arena *memory = &self->case_memory;
     struct waiting_case *waiting = &self->cases[self->case_count++];
-    *waiting = (struct waiting_case){ARENA_NEW(memory, struct step, count), count, flags,
+    *waiting = (struct waiting_case){ARENA_NEW(memory, struct step, count), count, options,
                                      waiting->context};
     for (size_t i = 0; i < count; i++) {
         const struct step *step = &steps[i];
@@ -80,8 +72,8 @@ static bool layered_add(struct executor *executor, const struct step *steps, siz
             .kind = step->kind,
             .connection = step->connection,
             .wait_ms = step->wait_ms,
-            .to = keep(memory, step->to, step->to ? sizeof *step->to : 0),
-            .data = {keep(memory, step->data.data, step->data.len), step->data.len, 0},
+            .to = arena_copy(memory, step->to, step->to ? sizeof *step->to : 0),
+            .data = {arena_copy(memory, step->data.data, step->data.len), step->data.len, 0},
             .name = keep_text(memory, step->name),
             .layout = keep_text(memory, step->layout),
         };
@@ -91,55 +83,47 @@ static bool layered_add(struct executor *executor, const struct step *steps, siz
 
 static void encode(struct layered *self, struct context *context, struct step *step) {
     context_encode(context, step, &self->bytes);
-    step->data = (struct buf){keep(&self->case_memory, self->bytes.data, self->bytes.len),
+    step->data = (struct buf){arena_copy(&self->case_memory, self->bytes.data, self->bytes.len),
                               self->bytes.len, 0};
 }
 
+/* Leaves out the replies that hold nothing but the layer's own records. */
 static struct step_result decode(struct layered *self, struct context *context,
                                  struct step_result step) {
-    struct arena *memory = &self->result_memory;
+    struct arena *memory = &self->case_memory;
     struct reply_view *replies = ARENA_NEW(memory, struct reply_view, step.reply_count);
     size_t count = 0;
     for (size_t i = 0; i < step.reply_count; i++) {
         struct reply_view reply = step.replies[i];
-        self->bytes.len = 0;
-        if (reply.kind == REPLY_DATA)
+        if (reply.kind == REPLY_DATA) {
+            self->bytes.len = 0;
             context_decode(context, reply.connection, reply.data, &self->bytes);
-        reply.data =
-            keep_view(memory, reply.kind == REPLY_DATA ? buf_view(&self->bytes) : reply.data);
+            reply.data =
+                view_of(ARENA_COPY(memory, self->bytes.data, self->bytes.len), self->bytes.len);
+        }
         if (reply.data.len || !step.replies[i].data.len)
             replies[count++] = reply;
     }
     step.replies = replies;
     step.reply_count = count;
-    step.features = keep(memory, step.features, step.feature_count * sizeof *step.features);
-    step.comparisons =
-        keep(memory, step.comparisons, step.comparison_count * sizeof *step.comparisons);
     return step;
 }
 
+/* For steps that do not count as the case's own. */
 static void take_outcome(struct layered *self, struct result *into, const struct result *from) {
-    struct arena *memory = &self->result_memory;
-    struct crash *crash = keep(memory, from->crash, from->crash ? sizeof *crash : 0);
-    if (crash) {
-        crash->stack = keep_view(memory, crash->stack);
-        crash->maps = keep_view(memory, crash->maps);
-        crash->report = keep_view(memory, crash->report);
-        crash->output = keep_view(memory, crash->output);
-    }
-    into->outcome = from->outcome;
-    into->exit_status = from->exit_status;
-    into->crash = crash;
-    into->elapsed_ns += from->elapsed_ns;
+    struct result ending = result_after(*from, SIZE_MAX);
+    result_append(into, &ending, &self->result_memory);
 }
 
 /* Adds what came of one step to its case's result. */
 static void absorb(struct layered *self, size_t index, const struct result *part) {
-    struct result *result = &self->results[index];
-    take_outcome(self, result, part);
-    if (part->step_count)
-        ((struct step_result *)result->steps)[result->step_count++] =
-            decode(self, self->cases[index].context, part->steps[0]);
+    struct result plain = *part;
+    struct step_result step;
+    if (part->step_count) {
+        step = decode(self, self->cases[index].context, part->steps[0]);
+        plain.steps = &step;
+    }
+    result_append(&self->results[index], &plain, &self->result_memory);
 }
 
 static struct waiting_case *begin_case(struct layered *self, size_t index) {
@@ -148,23 +132,23 @@ static struct waiting_case *begin_case(struct layered *self, size_t index) {
                  self->continues ? self->carried_on
                                  : self->frozen[self->replays ? 0 : self->base.depth]);
     self->continues = false;
-    self->results[index] = (struct result){
-        .steps = ARENA_NEW(&self->result_memory, struct step_result, waiting->count)};
+    self->results[index] = (struct result){.outcome = OUTCOME_IDLE};
     return waiting;
 }
 
 /* Unless states are replayed, this leaves the step encoded. */
 static const struct result *run_step(struct layered *self, struct context *context,
-                                     struct step *step, unsigned flags, struct error *err) {
+                                     struct step *step, struct case_options options,
+                                     struct error *err) {
     if (!self->replays) {
         encode(self, context, step);
-        return executor_run_one(self->inner, step, 1, flags, err);
+        return executor_run_one(self->inner, step, 1, options, err);
     }
     struct step fresh = step_copy(step);
     context_refresh(context, &fresh);
     context_encode(context, &fresh, &self->bytes);
     buf_set(&fresh.data, buf_view(&self->bytes));
-    const struct result *result = executor_run_one(self->inner, &fresh, 1, flags, err);
+    const struct result *result = executor_run_one(self->inner, &fresh, 1, options, err);
     step_free(&fresh);
     return result;
 }
@@ -176,13 +160,14 @@ static unsigned flags_before(const struct step *steps, size_t count) {
 static bool replay_prefix(struct layered *self, size_t index, struct error *err) {
     const struct waiting_case *waiting = &self->cases[index];
     struct context *context = waiting->context;
-    unsigned for_case =
-        flags_before(waiting->steps, waiting->count) | (waiting->flags & CASE_ACCEPTS_LATER);
+    unsigned for_case = flags_before(waiting->steps, waiting->count) |
+                        (waiting->options.flags & CASE_ACCEPTS_LATER);
     for (size_t i = 0; i < self->prefix.steps.len && self->results[index].outcome == OUTCOME_IDLE;
          i++) {
         struct step *step = &self->prefix.steps.items[i];
         unsigned flags = flags_before(step + 1, self->prefix.steps.len - i - 1) | for_case;
-        const struct result *part = run_step(self, context, step, flags | CASE_UNMEASURED, err);
+        const struct result *part =
+            run_step(self, context, step, case_with(flags | CASE_UNMEASURED), err);
         if (!part)
             return false;
         take_outcome(self, &self->results[index], part);
@@ -197,19 +182,20 @@ static bool run_stepwise(struct layered *self, size_t index, struct error *err) 
     struct waiting_case *waiting = begin_case(self, index);
     const struct result *result = &self->results[index];
     if (waiting->count == 0)
-        return executor_run_one(self->inner, NULL, 0, 0, err) != NULL;
+        return executor_reset(self->inner, err);
     if (from_start && !replay_prefix(self, index, err))
         return false;
     for (size_t i = 0; i < waiting->count && result->outcome == OUTCOME_IDLE; i++) {
         size_t left = waiting->count - i - 1;
-        unsigned flags = waiting->flags | (left ? flags_before(&waiting->steps[i + 1], left) : 0);
+        struct case_options options = waiting->options;
+        options.flags |= left ? flags_before(&waiting->steps[i + 1], left) : 0;
         const struct result *part =
-            run_step(self, waiting->context, &waiting->steps[i], flags, err);
+            run_step(self, waiting->context, &waiting->steps[i], options, err);
         if (!part)
             return false;
         absorb(self, index, part);
     }
-    self->continues = waiting->flags & CASE_CONTINUES && result->outcome == OUTCOME_IDLE;
+    self->continues = waiting->options.flags & CASE_CONTINUES && result->outcome == OUTCOME_IDLE;
     if (self->continues)
         copy_context(self, &self->carried_on, waiting->context);
     return true;
@@ -217,7 +203,7 @@ static bool run_stepwise(struct layered *self, size_t index, struct error *err) 
 
 static bool is_single(const struct layered *self, size_t index) {
     return !self->replays && index < self->case_count && self->cases[index].count == 1 &&
-           !(self->cases[index].flags & CASE_CONTINUES);
+           !(self->cases[index].options.flags & CASE_CONTINUES);
 }
 
 /* Runs as many cases from `*next` on as go into one batch. */
@@ -227,7 +213,7 @@ static bool run_singles(struct layered *self, size_t *next, struct error *err) {
         struct waiting_case *waiting = begin_case(self, *next);
         struct step step = waiting->steps[0];
         encode(self, waiting->context, &step);
-        if (!executor_add(self->inner, &step, 1, waiting->flags))
+        if (!executor_add(self->inner, &step, 1, waiting->options))
             break;
     }
     REQUIRE(*next > first);
@@ -270,8 +256,7 @@ static bool push_rehearsed(struct layered *self, struct error *err) {
         return false;
     if (result->outcome != OUTCOME_IDLE)
         return true;
-    const struct result *pushed =
-        executor_push(self->inner, waiting->steps, waiting->count, 0, err);
+    const struct result *pushed = executor_push(self->inner, waiting->steps, waiting->count, err);
     if (pushed) {
         take_outcome(self, result, pushed);
         result->step_count = MIN(result->step_count, pushed->step_count);
@@ -282,8 +267,7 @@ static bool push_rehearsed(struct layered *self, struct error *err) {
 static bool push_single(struct layered *self, struct error *err) {
     struct waiting_case *waiting = begin_case(self, 0);
     encode(self, waiting->context, waiting->steps);
-    const struct result *pushed =
-        executor_push(self->inner, waiting->steps, 1, waiting->flags, err);
+    const struct result *pushed = executor_push(self->inner, waiting->steps, 1, err);
     if (pushed)
         absorb(self, 0, pushed);
     return pushed != NULL;
@@ -303,14 +287,13 @@ static void add_state(struct layered *self, const struct step *steps, size_t cou
 }
 
 static const struct result *layered_push(struct executor *executor, const struct step *steps,
-                                         size_t count, unsigned flags, struct error *err) {
+                                         size_t count, struct error *err) {
     struct layered *self = layered_of(executor);
     REQUIRE(self->case_count == 0);
-    if (self->continues && !executor_run_one(executor, NULL, 0, 0, err))
+    if (self->continues && !executor_reset(executor, err))
         return NULL;
-    if (!layered_add(executor, steps, count, flags & ~(unsigned)CASE_CONTINUES))
-        return executor_push(self->inner, steps, count, flags,
-                             err); /* which says that it is too large */
+    if (!layered_add(executor, steps, count, case_with(0)))
+        return executor_push(self->inner, steps, count, err); /* which says that it is too large */
     arena_reset(&self->result_memory);
     bool ok = self->replays ? run_stepwise(self, 0, err)
               : count == 1  ? push_single(self, err)
@@ -363,16 +346,23 @@ static void layered_mark_known(struct executor *executor, uint32_t feature) {
     executor_mark_known(layered_of(executor)->inner, feature);
 }
 
-static void layered_choose_sample(struct executor *executor, const uint32_t *features,
-                                  size_t count) {
-    executor_choose_sample(layered_of(executor)->inner, features, count);
+static void layered_ignore(struct executor *executor, unsigned outcomes) {
+    executor_ignore(layered_of(executor)->inner, outcomes);
+}
+
+static void layered_private_files(const struct executor *executor, struct strings *paths) {
+    executor_private_files(layered_of(executor)->inner, paths);
+}
+
+static unsigned layered_sanitizers(const struct executor *executor) {
+    return executor_sanitizers(layered_of(executor)->inner);
 }
 
 static bool is_needed(const struct target_info *target, const struct spec *spec) {
     struct message_list messages = spec_messages(spec);
     bool needed = spec_has_layer(spec);
     VEC_EACH (message, &messages)
-        needed |= target->replays_states && (*message)->reads_replies;
+        needed |= !target->can.snapshots && (*message)->reads_replies;
     return needed && !target->harness;
 }
 
@@ -384,7 +374,9 @@ struct executor *executor_with_layer(struct executor *inner, const struct spec *
         .stats = layered_stats,
         .set_timeout = layered_set_timeout,
         .mark_known = layered_mark_known,
-        .choose_sample = layered_choose_sample,
+        .ignore = layered_ignore,
+        .private_files = layered_private_files,
+        .sanitizers = layered_sanitizers,
         .add = layered_add,
         .run = layered_run,
         .push = layered_push,
@@ -397,7 +389,7 @@ struct executor *executor_with_layer(struct executor *inner, const struct spec *
     self->base = (struct executor){.backend = &backend, .target = *executor_target(inner)};
     self->inner = inner;
     self->spec = spec;
-    self->replays = self->base.target.replays_states;
+    self->replays = !self->base.target.can.snapshots;
     self->frozen[0] = context_new(spec);
     return &self->base;
 }

@@ -10,19 +10,14 @@ static void add_copies(struct talk *talk, const struct step *steps, size_t count
     }
 }
 
-static void shorten(struct talk *talk, size_t len) {
-    while (talk->steps.len > len)
-        step_free(&talk->steps.items[--talk->steps.len]);
-}
-
 void replayer_release(struct replayer *replayer) {
     talk_free(&replayer->prefix);
     talk_free(&replayer->steps);
-    transcript_free(&replayer->transcript);
+    arena_free(&replayer->result_memory);
 }
 
 bool replayer_add(struct executor *executor, const struct step *steps, size_t count,
-                  unsigned flags) {
+                  struct case_options options) {
     struct replayer *replayer = (struct replayer *)executor;
     size_t bytes = replayer->batch_bytes;
     for (size_t i = 0; i < count; i++)
@@ -30,7 +25,7 @@ bool replayer_add(struct executor *executor, const struct step *steps, size_t co
     if (replayer->case_count == EXECUTOR_MAX_BATCH || bytes > EXECUTOR_MAX_CASE_BYTES)
         return false;
     add_copies(&replayer->steps, steps, count);
-    replayer->cases[replayer->case_count++] = (struct replayer_case){count, flags};
+    replayer->cases[replayer->case_count++] = (struct replayer_case){count, options.flags};
     replayer->batch_bytes = bytes;
     return true;
 }
@@ -63,8 +58,8 @@ static const struct result *reach_state(struct replayer *replayer, bool accepts_
 }
 
 static bool run_case(struct replayer *replayer, const struct step *steps,
-                     struct replayer_case given, struct error *err) {
-    struct result *whole = transcript_begin(&replayer->transcript);
+                     struct replayer_case given, struct result *whole, struct error *err) {
+    *whole = (struct result){.outcome = OUTCOME_IDLE};
     bool accepts_later = given.flags & CASE_ACCEPTS_LATER;
     bool continued = replayer->continues;
     replayer->continues = false;
@@ -75,12 +70,12 @@ static bool run_case(struct replayer *replayer, const struct step *steps,
             reach_state(replayer, accepts_later || steps_accept(steps, given.count), err);
         if (!last)
             return false;
-        struct result ending = *last; /* a target that is not quite itself may end on the way */
-        ending.step_count = 0;
-        transcript_add(&replayer->transcript, &ending);
+        struct result ending = result_after(*last, SIZE_MAX); /* it may have ended on the way */
+        result_append(whole, &ending, &replayer->result_memory);
     }
     for (size_t i = 0; i < given.count && whole->outcome == OUTCOME_IDLE; i++) {
         struct live_manner manner = {
+            .awaits_reply = given.flags & CASE_AWAITS_REPLY,
             .features = features_for(given.flags),
             .answers = answers(steps, given.count, i, accepts_later),
         };
@@ -88,7 +83,7 @@ static bool run_case(struct replayer *replayer, const struct step *steps,
         const struct result *part = replayer->ops->step(replayer, &steps[i], manner, last, err);
         if (!part)
             return false;
-        transcript_add(&replayer->transcript, part);
+        result_append(whole, part, &replayer->result_memory);
     }
     replayer->continues = whole->outcome == OUTCOME_IDLE && given.flags & CASE_CONTINUES;
     return true;
@@ -100,25 +95,26 @@ const struct result *replayer_run(struct executor *executor, struct error *err) 
     const struct step *steps = VEC_RESERVE(&replayer->steps.steps, 1);
     size_t count = replayer->case_count;
     bool ok = true;
-    transcript_clear(&replayer->transcript);
+    arena_reset(&replayer->result_memory);
+    for (size_t i = 0; i < count; i++)
+        replayer->results[i] = (struct result){.outcome = OUTCOME_SKIPPED};
     for (size_t i = 0; ok && i < count && spent_ns / 1000000 < EXECUTOR_LONGEST_BATCH_MS; i++) {
-        ok = run_case(replayer, steps, replayer->cases[i], err);
+        ok = run_case(replayer, steps, replayer->cases[i], &replayer->results[i], err);
         steps += replayer->cases[i].count;
         spent_ns = clock_now_ns() - began_ns;
     }
     replayer->run_ns += spent_ns;
-    shorten(&replayer->steps, 0);
+    talk_truncate(&replayer->steps, 0);
     replayer->case_count = replayer->batch_bytes = 0;
-    return ok ? transcript_finish(&replayer->transcript, count) : NULL;
+    return ok ? replayer->results : NULL;
 }
 
 const struct result *replayer_push(struct executor *executor, const struct step *steps,
-                                   size_t count, unsigned flags, struct error *err) {
+                                   size_t count, struct error *err) {
     struct replayer *replayer = (struct replayer *)executor;
     REQUIRE(!replayer->case_count);
     replayer->continues = false;
-    const struct result *result =
-        executor_run_one(executor, steps, count, flags & ~CASE_CONTINUES, err);
+    const struct result *result = executor_run_one(executor, steps, count, case_with(0), err);
     if (result && result->outcome == OUTCOME_IDLE) {
         add_copies(&replayer->prefix, steps, count);
         replayer->prefix_len[++executor->depth] = replayer->prefix.steps.len;
@@ -129,7 +125,7 @@ const struct result *replayer_push(struct executor *executor, const struct step 
 bool replayer_pop_to(struct executor *executor, size_t depth, struct error *err) {
     struct replayer *replayer = (struct replayer *)executor;
     (void)err;
-    shorten(&replayer->prefix, replayer->prefix_len[depth]);
+    talk_truncate(&replayer->prefix, replayer->prefix_len[depth]);
     replayer->continues = false;
     executor->depth = depth;
     return true;

@@ -4,7 +4,6 @@
 
 #include "exec/backend.h"
 #include "exec/ptrace/live.h"
-#include "exec/transcript.h"
 
 struct replayer;
 
@@ -33,16 +32,17 @@ struct replayer {
 
     bool used;      /* since the last reset */
     bool continues; /* from the last case */
-    struct transcript transcript;
+    struct result results[EXECUTOR_MAX_BATCH];
+    struct arena result_memory;
     uint64_t run_ns;
 };
 
 /* For struct backend. */
 bool replayer_add(struct executor *executor, const struct step *steps, size_t count,
-                  unsigned flags);
+                  struct case_options options);
 const struct result *replayer_run(struct executor *executor, struct error *err);
 const struct result *replayer_push(struct executor *executor, const struct step *steps,
-                                   size_t count, unsigned flags, struct error *err);
+                                   size_t count, struct error *err);
 bool replayer_pop_to(struct executor *executor, size_t depth, struct error *err);
 
 void replayer_release(struct replayer *replayer);

@@ -1,6 +1,7 @@
 /* What came of a case. Sizes and enums here are checked; the bytes are the target's own. */
 #pragma once
 
+#include "base/arena.h"
 #include "talk/talk.h"
 
 /* An edge together with how often it ran: 1, 2, 3, 4-7, 8-15, 16-31, 32-127 or more times. */
@@ -16,9 +17,17 @@ enum outcome {
     OUTCOME_CRASHED, /* a fatal signal or a sanitizer's report */
     OUTCOME_HUNG,    /* busy for longer than the time-out */
     OUTCOME_OUT_OF_MEMORY,
-    OUTCOME_UNREACHABLE, /* a step needs the listener that following a fork left behind */
-    OUTCOME_SKIPPED,     /* not run: the batch ended early, as after a hang or many crashes */
+    OUTCOME_DEADLOCKED,    /* a thread waits for something that nothing can bring about any more */
+    OUTCOME_SERVER_FAILED, /* the listening server itself exited with a status other than 0 */
+    OUTCOME_PANICKED,      /* a Go or Rust panic, whether or not the program would recover */
+    OUTCOME_UNREACHABLE,   /* a step needs the listener that following a fork left behind */
+    OUTCOME_SKIPPED,       /* not run: the batch ended early, as after a hang or many crashes */
 };
+
+/* Whether a result with this outcome has a crash, which says where the target stood. */
+static inline bool outcome_is_bad(enum outcome outcome) {
+    return outcome >= OUTCOME_CRASHED && outcome <= OUTCOME_PANICKED;
+}
 
 enum { COMPARISON_MAX_BYTES = 32 };
 
@@ -58,7 +67,7 @@ struct step_result {
 
 enum { CRASH_REGISTERS = 17, CRASH_LOOP = 61 };
 
-/* Where a target stood when it crashed, hung or ran out of memory. Any view may be empty. */
+/* Where a target stood when a case ended badly. Any view may be empty. */
 struct crash {
     int signal; /* 0 for none; a sanitizer ends with SIGABRT */
     uint64_t fault_address;
@@ -66,15 +75,25 @@ struct crash {
     uint64_t loop[CRASH_LOOP];           /* of a hang: instructions of the top frame, or 0 */
     struct view stack;                   /* memory from the stack pointer up */
     struct view maps;                    /* the text of /proc/PID/maps */
-    struct view report;                  /* what a sanitizer wrote, not symbolised */
+    struct view report;                  /* a sanitizer's report, not symbolised, or a panic's */
     struct view output;                  /* the tail of standard output and error */
 };
 
 struct result {
     enum outcome outcome;
-    int exit_status;                 /* OUTCOME_EXITED */
-    const struct crash *crash;       /* for the three bad outcomes, else NULL */
+    int exit_status;                 /* OUTCOME_EXITED and OUTCOME_SERVER_FAILED */
+    const struct crash *crash;       /* for a bad outcome, else NULL */
     const struct step_result *steps; /* the steps that began, with the fatal one last */
     size_t step_count;
     uint64_t elapsed_ns;
 };
+
+/* Adds copies of the steps of `part` to `whole`, which takes on its outcome. `whole` starts zeroed,
+ * grows only in this way, and lasts until the arena is reset. */
+void result_append(struct result *whole, const struct result *part, struct arena *memory);
+
+/* The result without its first steps. It shares all that it points to. */
+struct result result_after(struct result result, size_t steps);
+
+/* Replaces the replies of `count` steps with the result's. Steps that never began get none. */
+void result_record_replies(const struct result *result, struct step *steps, size_t count);

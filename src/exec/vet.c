@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "exec/record.h"
 
 enum {
     MAX_SAMPLES = 8,
@@ -35,10 +34,10 @@ static bool show(struct executor *executor, const struct talk *talk, struct show
     talk_free(&showing->talk);
     showing->talk = copy;
     const struct result *result =
-        executor_run_one(executor, copy.steps.items, copy.steps.len, 0, err);
+        executor_run_one(executor, copy.steps.items, copy.steps.len, case_with(0), err);
     if (!result)
         return false;
-    record_replies(copy.steps.items, copy.steps.len, result);
+    result_record_replies(result, copy.steps.items, copy.steps.len);
     showing->outcome = result->outcome;
     showing->began = result->step_count;
     return true;
@@ -242,7 +241,8 @@ static void note_single_client(struct executor *executor, struct buf *why) {
     const struct step opens[] = {{.kind = STEP_OPEN, .connection = 1},
                                  {.kind = STEP_OPEN, .connection = 2}};
     struct error ignored;
-    const struct result *result = executor_run_one(executor, opens, COUNT_OF(opens), 0, &ignored);
+    const struct result *result =
+        executor_run_one(executor, opens, COUNT_OF(opens), case_with(0), &ignored);
     if (result && result->outcome == OUTCOME_UNREACHABLE)
         buf_add_text(why, ". The target forks for each connection, so only --executor socket can "
                           "try several clients at once");

@@ -11,12 +11,7 @@ enum {
     GROUP_FRAMES = 3,
     OUTPUT_LINES = 20,
     OUTPUT_BYTES = 4096,
-    /* A fault this close to the stack pointer is the stack running out, as for ASan. */
-    STACK_BELOW = 4096,
-    STACK_ABOVE = 65536,
 };
-
-#define STACK_OVERFLOW "stack-overflow"
 
 static uint64_t hash_frame(const struct frame *frame, uint64_t hash) {
     return view_hash(frame->function ? view_of_text(frame->function)
@@ -54,12 +49,12 @@ static size_t occurrences(const struct stack *stack, size_t from, size_t of) {
 
 /* The stack may run out anywhere in a cycle of calls or below it, so the group is the set of
  * functions that recur. False if none does. */
-static bool hash_recursion(struct fault *fault, uint64_t *hash) {
-    const struct stack *stack = &fault->stack;
+static bool hash_recursion(struct bug *bug, uint64_t *hash) {
+    const struct stack *stack = &bug->stack;
     bool found = false;
     for (size_t i = next_own(stack, 0); i < stack->len; i = next_own(stack, i + 1)) {
         if (!found && occurrences(stack, i, i) > 2) {
-            fault->top = i;
+            bug->top = i;
             *hash = 0;
             found = true;
         }
@@ -69,9 +64,9 @@ static bool hash_recursion(struct fault *fault, uint64_t *hash) {
     return found;
 }
 
-static bool canary_died(const struct fault *fault) {
-    for (size_t i = 0; i < fault->top; i++) {
-        const char *function = fault->stack.frames[i].function;
+static bool canary_died(const struct bug *bug) {
+    for (size_t i = 0; i < bug->top; i++) {
+        const char *function = bug->stack.frames[i].function;
         if (function && strcmp(function, "__stack_chk_fail") == 0)
             return true;
     }
@@ -83,106 +78,99 @@ static void make_name(const char *kind, uint64_t hash, char name[FINDING_NAME_MA
              view_hash(view_of_text(kind), hash) >> (64 - 4 * FINDING_ID_DIGITS));
 }
 
-static bool stack_ran_out(const struct crash *crash) {
-    uint64_t lowest = crash->registers[UNWIND_SP] - STACK_BELOW;
-    return crash->signal == SIGSEGV && crash->registers[UNWIND_SP] > STACK_BELOW &&
-           crash->fault_address - lowest < STACK_BELOW + STACK_ABOVE;
+void bug_name_by(struct bug *bug, struct view signature) {
+    make_name(bug->kind, view_hash(signature, 0), bug->name);
 }
 
-static void name_signal(struct fault *fault, int signal) {
-    const char *name = sigabbrev_np(signal);
-    snprintf(fault->kind, sizeof fault->kind, "%s%s", name ? "SIG" : "crash", name ? name : "");
-}
-
-void fault_identify(struct fault *fault, struct tracer *tracer, const struct result *result) {
-    const struct crash *crash = result->crash;
-    tracer_trace(tracer, crash, &fault->stack);
-    fault->top = next_own(&fault->stack, 0);
-    fault->sampled = result->outcome != OUTCOME_CRASHED;
+void bug_locate(struct bug *bug, struct symbolizer *symbolizer, const struct crash *crash) {
+    symbolizer_stack(symbolizer, crash, &bug->stack);
+    bug->top = next_own(&bug->stack, 0);
     /* An overflow that reached the canary may or may not have reached the callers. */
-    uint64_t hash = hash_from(&fault->stack, fault->top, canary_died(fault) ? 1 : GROUP_FRAMES);
+    make_name(bug->kind, hash_from(&bug->stack, bug->top, canary_died(bug) ? 1 : GROUP_FRAMES),
+              bug->name);
+}
 
-    if (fault->sampled) {
-        snprintf(fault->kind, sizeof fault->kind, "%s",
-                 result->outcome == OUTCOME_HUNG ? "hang" : "out-of-memory");
-    } else if (sanitizer_kind(crash->report, fault->kind)) {
-        if (strcmp(fault->kind, STACK_OVERFLOW) == 0)
-            hash_recursion(fault, &hash);
-    } else if (stack_ran_out(crash) && (hash_recursion(fault, &hash) ||
-                                        crash->fault_address < crash->registers[UNWIND_SP])) {
-        snprintf(fault->kind, sizeof fault->kind, STACK_OVERFLOW);
-    } else {
-        name_signal(fault, crash->signal);
-    }
-    make_name(fault->kind, hash, fault->name);
+void bug_locate_sample(struct bug *bug, struct symbolizer *symbolizer, const struct crash *crash) {
+    bug_locate(bug, symbolizer, crash);
+    bug->sampled = true;
+}
+
+bool bug_locate_recursion(struct bug *bug, struct symbolizer *symbolizer,
+                          const struct crash *crash) {
+    bug_locate(bug, symbolizer, crash);
+    uint64_t hash;
+    bool recurs = hash_recursion(bug, &hash);
+    if (recurs)
+        make_name(bug->kind, hash, bug->name);
+    return recurs;
 }
 
 /* The frame with which the named group starts, or SIZE_MAX. */
-static size_t find_group(const struct fault *fault, const char *name) {
-    if (strcmp(fault->name, name) == 0)
-        return fault->top;
-    if (!fault->sampled || strncmp(fault->kind, name, strlen(fault->kind)) != 0)
+static size_t find_group(const struct bug *bug, const char *name) {
+    if (strcmp(bug->name, name) == 0)
+        return bug->top;
+    if (!bug->sampled || strncmp(bug->kind, name, strlen(bug->kind)) != 0)
         return SIZE_MAX;
-    const struct stack *stack = &fault->stack;
+    const struct stack *stack = &bug->stack;
     for (size_t i = next_own(stack, 0); i < stack->len; i = next_own(stack, i + 1)) {
         char from_here[FINDING_NAME_MAX + 1];
-        make_name(fault->kind, hash_from(stack, i, GROUP_FRAMES), from_here);
+        make_name(bug->kind, hash_from(stack, i, GROUP_FRAMES), from_here);
         if (strcmp(from_here, name) == 0)
             return i;
     }
     return SIZE_MAX;
 }
 
-bool fault_names_a_hang(const char *name) {
+bool bug_names_a_hang(const char *name) {
     return view_starts_with(view_of_text(name), view_of_text("hang-"));
 }
 
-bool fault_is(const struct fault *fault, const char *name) {
-    return find_group(fault, name) != SIZE_MAX;
+bool bug_is(const struct bug *bug, const char *name) {
+    return find_group(bug, name) != SIZE_MAX;
 }
 
-bool fault_adopt(struct fault *fault, const char *name) {
-    size_t top = find_group(fault, name);
+bool bug_adopt(struct bug *bug, const char *name) {
+    size_t top = find_group(bug, name);
     if (top == SIZE_MAX)
         return false;
-    fault->top = top;
-    memmove(fault->name, name, strlen(name) + 1);
+    bug->top = top;
+    memmove(bug->name, name, strlen(name) + 1);
     return true;
 }
 
-void fault_narrow(struct fault *fault, const struct fault *sample) {
-    const struct stack *stack = &fault->stack;
-    for (size_t i = fault->top; i < stack->len; i = next_own(stack, i + 1)) {
+void bug_narrow(struct bug *bug, const struct bug *sample) {
+    const struct stack *stack = &bug->stack;
+    for (size_t i = bug->top; i < stack->len; i = next_own(stack, i + 1)) {
         char name[FINDING_NAME_MAX + 1];
-        make_name(fault->kind, hash_from(stack, i, GROUP_FRAMES), name);
-        if (fault_is(sample, name)) {
-            memcpy(fault->name, name, sizeof name);
-            fault->top = i;
+        make_name(bug->kind, hash_from(stack, i, GROUP_FRAMES), name);
+        if (bug_is(sample, name)) {
+            memcpy(bug->name, name, sizeof name);
+            bug->top = i;
             return;
         }
     }
 }
 
-void fault_headline(const struct fault *fault, struct buf *out) {
-    buf_add_text(out, fault->kind);
-    if (fault->top == fault->stack.len)
+void bug_headline(const struct bug *bug, struct buf *out) {
+    buf_add_text(out, bug->kind);
+    if (bug->top == bug->stack.len)
         return;
-    struct frame top = fault->stack.frames[fault->top];
+    struct frame top = bug->stack.frames[bug->top];
     if (top.file)
         top.file = basename(top.file);
     buf_add_text(out, " in ");
     frame_format(&top, out);
 }
 
-void fault_describe(const struct fault *fault, struct tracer *tracer, const struct crash *crash,
-                    struct buf *out) {
+void bug_describe(const struct bug *bug, struct symbolizer *symbolizer, const struct crash *crash,
+                  struct buf *out) {
     if (!crash->report.len && (crash->signal == SIGSEGV || crash->signal == SIGBUS))
         buf_printf(out, "Address: 0x%" PRIx64 "\n\n", crash->fault_address);
-    buf_add_text(out, fault->stack.len ? "Stack:\n" : "The stack could not be read.\n");
-    stack_format(&fault->stack, out);
+    buf_add_text(out, bug->stack.len ? "Stack:\n" : "The stack could not be read.\n");
+    stack_format(&bug->stack, out);
     if (crash->report.len) {
         buf_add_text(out, "\nThe sanitizer's report:\n");
-        tracer_symbolise(tracer, crash, out);
+        symbolizer_report(symbolizer, crash, out);
     }
     struct view output = text_tail(crash->output, OUTPUT_LINES);
     output = view_slice(output, output.len - MIN(output.len, (size_t)OUTPUT_BYTES), SIZE_MAX);

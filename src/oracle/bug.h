@@ -8,7 +8,10 @@
 #include "oracle/stack.h"
 #include "store/finding.h"
 
-struct fault {
+struct oracle;
+
+struct bug {
+    const struct oracle *oracle; /* which found it; NULL if there is no bug */
     char kind[KIND_MAX + 1];
     char name[FINDING_NAME_MAX + 1];
     /* A hang or runaway memory: the stack is of a chance moment, somewhere in or below the loop. */
@@ -17,24 +20,33 @@ struct fault {
     struct stack stack;
 };
 
-/* Takes a result that has a crash. The fault borrows from the tracer. */
-void fault_identify(struct fault *fault, struct tracer *tracer, const struct result *result);
+/* These four name a bug that has its kind. */
+
+/* By the stack of a crash. The bug borrows from the symbolizer. */
+void bug_locate(struct bug *bug, struct symbolizer *symbolizer, const struct crash *crash);
+/* The same for a stack that was taken at a chance moment. */
+void bug_locate_sample(struct bug *bug, struct symbolizer *symbolizer, const struct crash *crash);
+/* The same for a stack that ran out. Returns whether any function recurs in it. */
+bool bug_locate_recursion(struct bug *bug, struct symbolizer *symbolizer,
+                          const struct crash *crash);
+/* For a bug without a stack: those of one kind with the same signature are one finding. */
+void bug_name_by(struct bug *bug, struct view signature);
 
 /* Whether the fault is of the named group. A sampled one is if it lies in or below that loop. */
-bool fault_is(const struct fault *fault, const char *name);
+bool bug_is(const struct bug *bug, const char *name);
 
 /* The same, and if so the fault takes that name. */
-bool fault_adopt(struct fault *fault, const char *name);
+bool bug_adopt(struct bug *bug, const char *name);
 
 /* Moves a sampled fault's group outwards to the innermost function that it shares with another
  * sample of the same case. With enough samples, that is the function with the loop. */
-void fault_narrow(struct fault *fault, const struct fault *sample);
+void bug_narrow(struct bug *bug, const struct bug *sample);
 
 /* Appends "KIND in function file:line". */
-void fault_headline(const struct fault *fault, struct buf *out);
+void bug_headline(const struct bug *bug, struct buf *out);
 
 /* Appends the stack, the sanitizer's report and the target's last output, all escaped. */
-void fault_describe(const struct fault *fault, struct tracer *tracer, const struct crash *crash,
-                    struct buf *out);
+void bug_describe(const struct bug *bug, struct symbolizer *symbolizer, const struct crash *crash,
+                  struct buf *out);
 
-bool fault_names_a_hang(const char *name);
+bool bug_names_a_hang(const char *name);

@@ -26,7 +26,7 @@ struct file {
     struct symbols *symbols;
 };
 
-struct tracer {
+struct symbolizer {
     struct unwinder *unwinder;
     struct layout layout;
     uint64_t maps_hash;
@@ -37,52 +37,53 @@ static bool is(const char *text, const char *pattern) {
     return text && fnmatch(pattern, text, FNM_EXTMATCH) == 0;
 }
 
-struct tracer *tracer_new(void) {
-    struct tracer *tracer = NEW(struct tracer);
-    tracer->unwinder = unwinder_new();
-    return tracer;
+struct symbolizer *symbolizer_new(void) {
+    struct symbolizer *symbolizer = NEW(struct symbolizer);
+    symbolizer->unwinder = unwinder_new();
+    return symbolizer;
 }
 
-void tracer_free(struct tracer *tracer) {
-    if (!tracer)
+void symbolizer_free(struct symbolizer *symbolizer) {
+    if (!symbolizer)
         return;
-    VEC_EACH (file, &tracer->files) {
+    VEC_EACH (file, &symbolizer->files) {
         symbols_free(file->symbols);
         free(file->path);
     }
-    VEC_FREE(&tracer->files);
-    layout_free(&tracer->layout);
-    unwinder_free(tracer->unwinder);
-    free(tracer);
+    VEC_FREE(&symbolizer->files);
+    layout_free(&symbolizer->layout);
+    unwinder_free(symbolizer->unwinder);
+    free(symbolizer);
 }
 
-static void take_layout(struct tracer *tracer, struct view maps) {
+static void take_layout(struct symbolizer *symbolizer, struct view maps) {
     uint64_t hash = view_hash(maps, 0);
-    if (hash == tracer->maps_hash)
+    if (hash == symbolizer->maps_hash)
         return;
-    tracer->maps_hash = hash;
-    layout_free(&tracer->layout);
-    layout_parse(&tracer->layout, maps);
+    symbolizer->maps_hash = hash;
+    layout_free(&symbolizer->layout);
+    layout_parse(&symbolizer->layout, maps);
 }
 
 /* The pointer lasts until the next call. NULL once there are too many. */
-static const struct file *file_named(struct tracer *tracer, struct view path) {
-    VEC_EACH (file, &tracer->files)
+static const struct file *file_named(struct symbolizer *symbolizer, struct view path) {
+    VEC_EACH (file, &symbolizer->files)
         if (view_equals(view_of_text(file->path), path))
             return file;
-    if (tracer->files.len == MAX_FILES)
+    if (symbolizer->files.len == MAX_FILES)
         return NULL;
-    struct file *file = VEC_ADD(&tracer->files);
+    struct file *file = VEC_ADD(&symbolizer->files);
     file->path = view_to_text(path);
     file->own = !is(basename(file->path), SYSTEM_FILES);
     file->symbols = symbols_open(file->path, file->own);
     return file;
 }
 
-static const struct file *file_at(struct tracer *tracer, uint64_t address, uint64_t *offset) {
-    const struct module *module = layout_find(&tracer->layout, address);
+static const struct file *file_at(struct symbolizer *symbolizer, uint64_t address,
+                                  uint64_t *offset) {
+    const struct module *module = layout_find(&symbolizer->layout, address);
     *offset = address - (module ? module->base : 0);
-    return module ? file_named(tracer, view_of_text(module->path)) : NULL;
+    return module ? file_named(symbolizer, view_of_text(module->path)) : NULL;
 }
 
 static void add_frames(struct stack *stack, const struct file *file, uint64_t offset) {
@@ -99,12 +100,12 @@ static void add_frames(struct stack *stack, const struct file *file, uint64_t of
         };
 }
 
-static void add_reported(struct tracer *tracer, const struct sanitizer_frame *reported,
+static void add_reported(struct symbolizer *symbolizer, const struct sanitizer_frame *reported,
                          struct stack *stack) {
     uint64_t offset;
-    const struct file *file = file_at(tracer, reported->address, &offset);
+    const struct file *file = file_at(symbolizer, reported->address, &offset);
     if (!file && reported->module.len) {
-        file = file_named(tracer, reported->module);
+        file = file_named(symbolizer, reported->module);
         offset = reported->offset;
     }
     add_frames(stack, file, offset);
@@ -132,11 +133,11 @@ static size_t disown_tools(struct stack *stack) {
 }
 
 /* The first stack of a report is where the error happened. */
-static void trace_report(struct tracer *tracer, struct view report, struct stack *stack) {
+static void trace_report(struct symbolizer *symbolizer, struct view report, struct stack *stack) {
     struct sanitizer_frame reported;
     for (struct view line; text_next_line(&report, &line);) {
         if (sanitizer_frame(line, &reported))
-            add_reported(tracer, &reported, stack);
+            add_reported(symbolizer, &reported, stack);
         else if (stack->len)
             return;
     }
@@ -152,12 +153,13 @@ static size_t inlined_depth(const struct place *place) {
 
 /* Of a hang's instructions, the first in the outermost of the inlined functions that run: that one
  * has the loop. */
-static uint64_t loop_address(struct tracer *tracer, const struct crash *crash, uint64_t otherwise) {
+static uint64_t loop_address(struct symbolizer *symbolizer, const struct crash *crash,
+                             uint64_t otherwise) {
     uint64_t best = otherwise;
     size_t least = SIZE_MAX;
     for (size_t i = 0; i < CRASH_LOOP; i++) {
         uint64_t offset, address = crash->loop[i];
-        const struct file *file = address ? file_at(tracer, address, &offset) : NULL;
+        const struct file *file = address ? file_at(symbolizer, address, &offset) : NULL;
         size_t depth = file ? inlined_depth(symbols_locate(file->symbols, offset)) : SIZE_MAX;
         if (file && (depth < least || (depth == least && address < best))) {
             best = address;
@@ -167,15 +169,16 @@ static uint64_t loop_address(struct tracer *tracer, const struct crash *crash, u
     return best;
 }
 
-static void trace_memory(struct tracer *tracer, const struct crash *crash, struct stack *stack) {
+static void trace_memory(struct symbolizer *symbolizer, const struct crash *crash,
+                         struct stack *stack) {
     struct unwound unwound[STACK_MAX_FRAMES];
-    size_t count = unwind(tracer->unwinder, &tracer->layout, crash->registers, crash->stack,
+    size_t count = unwind(symbolizer->unwinder, &symbolizer->layout, crash->registers, crash->stack,
                           unwound, COUNT_OF(unwound));
     if (count)
-        unwound[0].address = loop_address(tracer, crash, unwound[0].address);
+        unwound[0].address = loop_address(symbolizer, crash, unwound[0].address);
     for (size_t i = 0; i < count; i++) {
         uint64_t offset;
-        const struct file *file = file_at(tracer, unwound[i].address, &offset);
+        const struct file *file = file_at(symbolizer, unwound[i].address, &offset);
         if (unwound[i].called &&
             (!file || (file->own && !symbols_follows_call(file->symbols, offset + 1))))
             return;
@@ -184,10 +187,11 @@ static void trace_memory(struct tracer *tracer, const struct crash *crash, struc
     }
 }
 
-void tracer_trace(struct tracer *tracer, const struct crash *crash, struct stack *stack) {
-    take_layout(tracer, crash->maps);
+void symbolizer_stack(struct symbolizer *symbolizer, const struct crash *crash,
+                      struct stack *stack) {
+    take_layout(symbolizer, crash->maps);
     stack->len = 0;
-    trace_report(tracer, crash->report, stack);
+    trace_report(symbolizer, crash->report, stack);
     size_t own = disown_tools(stack);
     if (own >= ENOUGH_OWN_FRAMES)
         return;
@@ -195,7 +199,7 @@ void tracer_trace(struct tracer *tracer, const struct crash *crash, struct stack
     /* Some reports have no stack, and some one that was cut short for want of frame pointers. */
     struct stack walked;
     walked.len = 0;
-    trace_memory(tracer, crash, &walked);
+    trace_memory(symbolizer, crash, &walked);
     if (disown_tools(&walked) > own || stack->len == 0)
         *stack = walked;
 }
@@ -226,8 +230,8 @@ void stack_format(const struct stack *stack, struct buf *out) {
     format_from(stack, 0, out);
 }
 
-void tracer_symbolise(struct tracer *tracer, const struct crash *crash, struct buf *out) {
-    take_layout(tracer, crash->maps);
+void symbolizer_report(struct symbolizer *symbolizer, const struct crash *crash, struct buf *out) {
+    take_layout(symbolizer, crash->maps);
     struct view rest = crash->report;
     size_t number = 0;
     for (struct view line; text_next_line(&rest, &line);) {
@@ -240,7 +244,7 @@ void tracer_symbolise(struct tracer *tracer, const struct crash *crash, struct b
         }
         struct stack inlined;
         inlined.len = 0;
-        add_reported(tracer, &reported, &inlined);
+        add_reported(symbolizer, &reported, &inlined);
         format_from(&inlined, number, out);
         number += inlined.len;
     }

@@ -5,7 +5,7 @@
 
 enum { STACK_MAX_FRAMES = 96 };
 
-/* The texts last as long as the tracer, and may be any bytes. */
+/* The texts last as long as the symbolizer, and may be any bytes. */
 struct frame {
     const char *function; /* NULL without a symbol */
     const char *file;     /* NULL without DWARF */
@@ -21,16 +21,17 @@ struct stack {
 };
 
 /* Holds the files that stacks ran through, so that each address is symbolised once. */
-struct tracer;
+struct symbolizer;
 
-MUST_USE struct tracer *tracer_new(void);
-void tracer_free(struct tracer *tracer);
+MUST_USE struct symbolizer *symbolizer_new(void);
+void symbolizer_free(struct symbolizer *symbolizer);
 
 /* The stack ends where it stops making sense. */
-void tracer_trace(struct tracer *tracer, const struct crash *crash, struct stack *stack);
+void symbolizer_stack(struct symbolizer *symbolizer, const struct crash *crash,
+                      struct stack *stack);
 
 /* Appends the sanitizer's report, escaped, with names in place of its addresses. */
-void tracer_symbolise(struct tracer *tracer, const struct crash *crash, struct buf *out);
+void symbolizer_report(struct symbolizer *symbolizer, const struct crash *crash, struct buf *out);
 
 /* Appends a line for each frame, escaped. */
 void stack_format(const struct stack *stack, struct buf *out);

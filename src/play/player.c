@@ -1,8 +1,7 @@
 #include "play/player.h"
 
 #include "exec/layered.h"
-#include "exec/ptrace/live.h"
-#include "exec/record.h"
+#include "oracle/oracle.h"
 #include "spec/context.h"
 
 enum { DEFAULT_TIMEOUT_MS = 1000, PATIENT_TIMEOUT_MS = 4000 };
@@ -10,7 +9,7 @@ enum { DEFAULT_TIMEOUT_MS = 1000, PATIENT_TIMEOUT_MS = 4000 };
 struct player {
     struct executor_config config;
     const struct spec *spec;
-    struct tracer *tracer;
+    struct symbolizer *symbolizer;
     struct executor *executor; /* NULL while the target is not running */
     bool borrowed;
     bool layered; /* steps are encoded on their way, as for TLS */
@@ -25,9 +24,9 @@ void play_free(struct play *play) {
 }
 
 struct player *player_new(const struct executor_config *target, const struct spec *spec,
-                          struct tracer *tracer) {
+                          struct symbolizer *symbolizer) {
     struct player *player = NEW(struct player);
-    *player = (struct player){.config = *target, .spec = spec, .tracer = tracer};
+    *player = (struct player){.config = *target, .spec = spec, .symbolizer = symbolizer};
     player->config.full_reports = true;
     player->config.kind = executor_kind_for_replay(target);
     player->may_be_patient = !target->timeout_ms && !target->remote.address;
@@ -84,10 +83,11 @@ static bool start_for(struct player *player, const struct talk *talk, uint32_t t
                       struct error *err) {
     if (player->borrowed)
         return true;
-    if (player->config.seed != talk->seed || player->config.clock_s != talk->clock_s)
+    if (player->config.seed != talk->environment.seed ||
+        player->config.clock_s != talk->environment.clock_s)
         player_stop(player);
-    player->config.seed = talk->seed;
-    player->config.clock_s = talk->clock_s;
+    player->config.seed = talk->environment.seed;
+    player->config.clock_s = talk->environment.clock_s;
     bool wants_features = player->watcher.flags & CASE_ALL_FEATURES;
     player->config.breakpoints = wants_features ? BREAKPOINTS_AUTO : BREAKPOINTS_NONE;
     if (!player->executor) {
@@ -108,7 +108,7 @@ static const struct result *run_watched(struct player *player, const struct step
     if (watcher->before)
         watcher->before(watcher->context, player->executor, index);
     const struct result *result =
-        executor_run_one(player->executor, step, 1, flags | watcher->flags, err);
+        executor_run_one(player->executor, step, 1, case_with(flags | watcher->flags), err);
     if (result && result->step_count && watcher->after)
         watcher->after(watcher->context, player->executor, &result->steps[0]);
     return result;
@@ -118,7 +118,7 @@ static const struct result *run_watched(struct player *player, const struct step
 static void record(struct player *player, const struct result *result, struct play *play) {
     size_t index = play->talk.steps.len - 1;
     struct step *step = &play->talk.steps.items[index];
-    record_replies(step, 1, result);
+    result_record_replies(result, step, 1);
     play->outcome = result->outcome;
     play->exit_status = result->exit_status;
     play->skipped_ms = result->step_count ? result->steps[0].skipped_ms : 0;
@@ -127,17 +127,19 @@ static void record(struct player *player, const struct result *result, struct pl
         play->undelivered = index;
     if (result->crash) {
         play->faulted = true;
-        fault_identify(&play->fault, player->tracer, result);
-        fault_describe(&play->fault, player->tracer, result->crash, &play->details);
+        struct observation seen = {&play->talk, result};
+        oracle_identify(oracles_suspect(oracles_default(), &seen), &seen, player->symbolizer,
+                        &play->bug);
+        bug_describe(&play->bug, player->symbolizer, result->crash, &play->details);
     }
 }
 
-/* `live` is NULL under the runtime. Once a reply has been waited for in vain, none is again. */
-static bool play_steps(struct player *player, struct live *live, const struct talk *talk,
-                       struct play *play, struct error *err) {
+/* Once a reply has been waited for in vain, none is again. */
+static bool play_steps(struct player *player, const struct talk *talk, struct play *play,
+                       struct error *err) {
     talk_free(&play->talk);
-    play->talk.seed = live ? ~talk->seed : talk->seed;
-    play->talk.clock_s = talk->clock_s;
+    play->talk.environment.seed = talk->environment.seed;
+    play->talk.environment.clock_s = talk->environment.clock_s;
     play->outcome = OUTCOME_IDLE;
     play->undelivered = play->details.len = 0;
     play->faulted = false;
@@ -150,16 +152,14 @@ static bool play_steps(struct player *player, struct live *live, const struct ta
         if (context)
             context_refresh(context, step);
         bool answers = hopeful && step->replies.len;
-        enum live_patience patience = i + 1 == talk->steps.len ? LIVE_UNTIL_FAULT
-                                      : answers                ? LIVE_UNTIL_REPLY
-                                                               : LIVE_UNTIL_IDLE;
+        unsigned patience = player->config.unaltered && (answers || i + 1 == talk->steps.len)
+                                ? CASE_AWAITS_REPLY
+                                : 0;
         bool accepts = steps_accept(talk->steps.items + i + 1, talk->steps.len - i - 1);
         /* A running server is checked for life when a case ends. */
         bool ends = i + 1 == talk->steps.len && player->config.remote.address;
         unsigned flags = (ends ? 0 : CASE_CONTINUES) | (accepts ? CASE_ACCEPTS_LATER : 0);
-        const struct result *result =
-            live ? live_step(live, step, (struct live_manner){patience, .answers = true}, err)
-                 : run_watched(player, step, i, flags, err);
+        const struct result *result = run_watched(player, step, i, flags | patience, err);
         ok = result != NULL;
         if (!ok)
             break;
@@ -175,9 +175,8 @@ static bool play_steps(struct player *player, struct live *live, const struct ta
 
 bool player_play(struct player *player, const struct talk *talk, uint32_t timeout_ms,
                  struct play *play, struct error *err) {
-    bool ok =
-        start_for(player, talk, timeout_ms, err) && play_steps(player, NULL, talk, play, err) &&
-        (play->outcome != OUTCOME_IDLE || executor_run_one(player->executor, NULL, 0, 0, err));
+    bool ok = start_for(player, talk, timeout_ms, err) && play_steps(player, talk, play, err) &&
+              (play->outcome != OUTCOME_IDLE || executor_reset(player->executor, err));
     if (!ok)
         player_stop(player);
     return ok;
@@ -190,18 +189,13 @@ bool player_play_live(struct player *player, const struct talk *talk, uint32_t t
     if (player->target.listener_count)
         config.port = player->target.listeners[0];
     config.client |= player->target.client;
-    if (player->layered) { /* a layer wraps only executors */
-        config.kind = EXECUTOR_SOCKET;
-        struct player *over_sockets = player_new(&config, player->spec, player->tracer);
-        bool played = player_play(over_sockets, talk, PLAY_USUAL, play, err);
-        play->talk.seed = ~talk->seed;
-        player_free(over_sockets);
-        return played;
-    }
-    struct live *live = live_start(&config, NULL, err);
-    bool ok = live && play_steps(player, live, talk, play, err);
-    live_free(live);
-    return ok;
+    config.kind = EXECUTOR_SOCKET;
+    config.unaltered = true;
+    struct player *over_sockets = player_new(&config, player->spec, player->symbolizer);
+    bool played = player_play(over_sockets, talk, PLAY_USUAL, play, err);
+    play->talk.environment.seed = ~talk->environment.seed;
+    player_free(over_sockets);
+    return played;
 }
 
 const struct target_info *player_target(const struct player *player) {

@@ -15,8 +15,8 @@ struct play {
     size_t undelivered;  /* the first message that could not be sent; 0 if there is none */
     uint32_t skipped_ms; /* in the last step */
     bool faulted;        /* a crash, a hang or runaway memory, in the last step */
-    struct fault fault;
-    struct buf details; /* of the fault, as from fault_describe() */
+    struct bug bug;
+    struct buf details; /* of the fault, as from bug_describe() */
 };
 
 void play_free(struct play *play);
@@ -33,7 +33,7 @@ struct step_watcher {
  * conversation with another seed or date. Unless the config insists, each play gets a fresh fork,
  * so that a fault owes nothing to rewinding. */
 MUST_USE struct player *player_new(const struct executor_config *target, const struct spec *spec,
-                                   struct tracer *tracer);
+                                   struct symbolizer *symbolizer);
 void player_free(struct player *player);
 
 /* Has a new player use a target that is running already, whatever a conversation's seed and date.

@@ -1,7 +1,6 @@
 #include "record/relay.h"
 
 #include "base/clock.h"
-#include "exec/record.h"
 #include "talk/mention.h"
 
 #include <errno.h>
@@ -182,10 +181,11 @@ static void take_back_step(struct relay *relay) {
 /* Runs the last step. */
 static bool run_step(struct relay *relay, bool *delivered, struct error *err) {
     struct step *step = last_step(relay);
-    const struct result *result = executor_run_one(relay->executor, step, 1, CASE_CONTINUES, err);
+    const struct result *result =
+        executor_run_one(relay->executor, step, 1, case_with(CASE_CONTINUES), err);
     if (!result)
         return false;
-    record_replies(step, 1, result);
+    result_record_replies(result, step, 1);
     relay->outcome = result->outcome;
     relay->active_ms = clock_now_ms();
     *delivered = result->step_count && result->steps[0].delivered;
@@ -244,7 +244,7 @@ bool relay_end_conversation(struct relay *relay, struct error *err) {
     while (relay->talk.steps.len > TALK_MAX_STEPS + 1)
         take_back_step(relay);
     bool ok = relay->hooks.take(relay->hooks.context, &relay->talk, relay->outcome, err) &&
-              executor_run_one(relay->executor, NULL, 0, 0, err);
+              executor_reset(relay->executor, err);
     talk_free(&relay->talk);
     relay->outcome = OUTCOME_IDLE;
     relay->offered = 0;

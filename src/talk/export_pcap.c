@@ -159,7 +159,9 @@ static void add_step(struct tap *tap, const struct step *step) {
 
 void export_pcap(const struct talk *talk, const struct endpoint *service, struct buf *out) {
     struct tap tap = {.out = out, .service = service};
-    tap.time_us = (uint64_t)(talk->clock_s > 0 ? talk->clock_s : DEFAULT_START_S) * 1000000;
+    tap.time_us =
+        (uint64_t)(talk->environment.clock_s > 0 ? talk->environment.clock_s : DEFAULT_START_S) *
+        1000000;
     put(out, 0xa1b2c3d4, 4);
     put(out, 0x00020004, 4); /* version 2.4 */
     put(out, 0, 8);

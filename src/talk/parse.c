@@ -152,7 +152,7 @@ static bool parse_reply(struct parser *p) {
 }
 
 static bool parse_seed(struct parser *p) {
-    return scanner_number(&p->in, "a seed", 0, UINT64_MAX, &p->talk.seed);
+    return scanner_number(&p->in, "a seed", 0, UINT64_MAX, &p->talk.environment.seed);
 }
 
 static bool parse_clock(struct parser *p) {
@@ -161,7 +161,7 @@ static bool parse_clock(struct parser *p) {
         return false;
     if (!quantity_parse_date(buf_view(&p->in.token), &unix_s))
         return scanner_fail(&p->in, "expected a date such as 2030-01-31T12:00:00Z");
-    p->talk.clock_s = (int64_t)unix_s;
+    p->talk.environment.clock_s = (int64_t)unix_s;
     return true;
 }
 

@@ -80,14 +80,27 @@ uint64_t talk_hash(const struct talk *talk) {
     return hash;
 }
 
+void talk_truncate(struct talk *talk, size_t len) {
+    while (talk->steps.len > len)
+        step_free(&talk->steps.items[--talk->steps.len]);
+}
+
+size_t talk_message_count(const struct talk *talk) {
+    size_t count = 0;
+    VEC_EACH (step, &talk->steps)
+        count += step->kind == STEP_SEND;
+    return count;
+}
+
 void talk_free(struct talk *talk) {
+    environment_free(&talk->environment);
     VEC_EACH (step, &talk->steps)
         step_free(step);
     VEC_FREE(&talk->steps);
 }
 
 struct talk talk_copy(const struct talk *talk) {
-    struct talk copy = {.seed = talk->seed, .clock_s = talk->clock_s};
+    struct talk copy = {.environment = environment_copy(&talk->environment)};
     VEC_RESERVE(&copy.steps, talk->steps.len);
     VEC_EACH (step, &talk->steps)
         VEC_PUSH(&copy.steps, step_copy(step));

@@ -3,7 +3,7 @@
 
 #include "base/buf.h"
 #include "base/vec.h"
-#include "talk/endpoint.h"
+#include "talk/environment.h"
 
 enum {
     TALK_MAX_STEPS = 1024, /* not counting the implied opening step */
@@ -51,8 +51,7 @@ struct step {
  * replies are the greeting. In a file, opening connection 1 to the main listener is implied. */
 struct talk {
     VEC(struct step) steps;
-    uint64_t seed;   /* of the target's randomness when the replies were recorded */
-    int64_t clock_s; /* the target's date at its start then, in Unix time; 0 for the default */
+    struct environment environment;
 };
 
 void step_free(struct step *step);
@@ -73,6 +72,9 @@ uint64_t talk_hash(const struct talk *talk);
 
 void talk_free(struct talk *talk);
 MUST_USE struct talk talk_copy(const struct talk *talk);
+/* Drops the steps after the first `len`. */
+void talk_truncate(struct talk *talk, size_t len);
+size_t talk_message_count(const struct talk *talk);
 
 /* Append a step and return it. The pointer lasts until the next change to the steps. */
 struct step *talk_add(struct talk *talk, enum step_kind kind, uint8_t connection);

@@ -132,11 +132,11 @@ void talk_format(const struct talk *talk, const struct talk_notes *notes, struct
     buf_printf(out, TALK_HEADER " %d\n", TALK_VERSION);
     if (notes)
         add_notes(out, notes);
-    if (talk->seed)
-        buf_printf(out, "seed %" PRIu64 "\n", talk->seed);
-    if (talk->clock_s > 0) {
+    if (talk->environment.seed)
+        buf_printf(out, "seed %" PRIu64 "\n", talk->environment.seed);
+    if (talk->environment.clock_s > 0) {
         buf_add_text(out, "clock ");
-        quantity_format_date(out, (uint64_t)talk->clock_s);
+        quantity_format_date(out, (uint64_t)talk->environment.clock_s);
         buf_add_byte(out, '\n');
     }
     for (size_t i = 0; i < talk->steps.len; i++)

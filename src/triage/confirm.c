@@ -2,7 +2,7 @@
 
 #include "base/rng.h"
 #include "base/text.h"
-#include "exec/ptrace/live.h"
+
 #include "triage/verdict.h"
 
 enum { SAMPLES = 8, SAMPLE_TIMEOUT_MS = 50, TRIES_FOR_A_SAMPLE = 3, LONGEST_REAL_WAIT_MS = 2000 };
@@ -10,7 +10,7 @@ enum { SAMPLES = 8, SAMPLE_TIMEOUT_MS = 50, TRIES_FOR_A_SAMPLE = 3, LONGEST_REAL
 /* Shares the steps. */
 static struct talk under_other_seed(const struct talk *talk) {
     struct talk other = *talk;
-    other.seed = rng_next(&(struct rng){talk->seed}) >> 32;
+    other.environment.seed = rng_next(&(struct rng){talk->environment.seed}) >> 32;
     return other;
 }
 
@@ -25,7 +25,7 @@ static bool narrow(struct player *player, const struct talk *talk, struct play *
     for (uint32_t i = 0; ok && hung && i < SAMPLES; i++) {
         ok = player_play(player, talk, timeout_ms + i, &sample, err);
         if (ok && sample.outcome == play->outcome && sample.talk.steps.len == play->talk.steps.len)
-            fault_narrow(&play->fault, &sample.fault);
+            bug_narrow(&play->bug, &sample.bug);
     }
     play_free(&sample);
     return ok;
@@ -34,11 +34,11 @@ static bool narrow(struct player *player, const struct talk *talk, struct play *
 bool confirm_replay(struct player *player, const struct talk *talk, const char *name,
                     struct play *play, struct error *err) {
     /* What looks like a hang may be slow work, or a long way to a crash. */
-    uint32_t timeout_ms = play_timeout_for(name && fault_names_a_hang(name));
+    uint32_t timeout_ms = play_timeout_for(name && bug_names_a_hang(name));
     for (int tries = name ? TRIES_FOR_A_SAMPLE : 1; tries > 0; tries--) {
         if (!player_play(player, talk, timeout_ms, play, err))
             return false;
-        if (!play->faulted || !play->fault.sampled || (name && fault_adopt(&play->fault, name)))
+        if (!play->faulted || !play->bug.sampled || (name && bug_adopt(&play->bug, name)))
             return true;
     }
     return narrow(player, talk, play, err);
@@ -48,9 +48,9 @@ bool confirm_replay(struct player *player, const struct talk *talk, const char *
 static bool replay_into(struct player *player, const struct talk *talk,
                         struct confirmation *confirmation, bool *same, struct error *err) {
     struct play play = {0};
-    const char *name = confirmation->play.fault.name;
+    const char *name = confirmation->play.bug.name;
     bool ok = confirm_replay(player, talk, name, &play, err);
-    *same = ok && play.faulted && strcmp(play.fault.name, name) == 0;
+    *same = ok && play.faulted && strcmp(play.bug.name, name) == 0;
     play_free(*same ? &confirmation->play : &play);
     if (*same)
         confirmation->play = play;
@@ -69,8 +69,8 @@ bool confirm_talk(struct player *player, const struct talk *talk, struct confirm
 
     struct talk other = under_other_seed(talk);
     struct play again = {0};
-    bool ok = confirm_replay(player, &other, play->fault.name, &again, err);
-    bool same = again.faulted && strcmp(again.fault.name, play->fault.name) == 0;
+    bool ok = confirm_replay(player, &other, play->bug.name, &again, err);
+    bool same = again.faulted && strcmp(again.bug.name, play->bug.name) == 0;
     confirmation->any_seed = same;
     confirmation->proof = same ? PROOF_RUNTIME : PROOF_RECORDED_SEED;
     play_free(&again);
@@ -80,7 +80,7 @@ bool confirm_talk(struct player *player, const struct talk *talk, struct confirm
 /* Whether the fault came later than real sockets are watched for it. */
 static bool outwaits_real_sockets(const struct play *play) {
     bool replied = play->talk.steps.items[play->talk.steps.len - 1].replies.len;
-    return play->skipped_ms > (replied ? LIVE_AFTERMATH_MS : LIVE_PATIENCE_MS);
+    return play->skipped_ms > (replied ? 0 : EXECUTOR_REPLY_PATIENCE_MS);
 }
 
 static enum proof try_live(struct player *player, const struct confirmation *confirmation) {
@@ -90,7 +90,7 @@ static enum proof try_live(struct player *player, const struct confirmation *con
     bool possible = true;
     VEC_EACH (step, &talk->steps) {
         wait_ms += step->kind == STEP_WAIT ? step->wait_ms : 0;
-        possible = possible && live_can_run(step);
+        possible = possible && step->kind != STEP_PASS;
     }
     if (player_target(player)->harness)
         return PROOF_HARNESS;
@@ -130,15 +130,15 @@ bool confirm_minimized(struct player *player, const struct talk *talk, struct bu
     while (small.steps.len > confirmation->play.talk.steps.len)
         step_free(&small.steps.items[--small.steps.len]);
     if (any_seed)
-        small.seed = under_other_seed(talk).seed;
+        small.environment.seed = under_other_seed(talk).environment.seed;
 
     bool same = false;
-    bool ok = minimize_talk(player, &small, confirmation->play.fault.name, budget, done, err);
+    bool ok = minimize_talk(player, &small, confirmation->play.bug.name, budget, done, err);
     player_stop(player);
-    small.seed = talk->seed;
+    small.environment.seed = talk->environment.seed;
     ok = ok && replay_into(player, &small, confirmation, &same, err);
     if (ok && !same && any_seed) { /* what is left depends on the randomness after all */
-        small.seed = under_other_seed(talk).seed;
+        small.environment.seed = under_other_seed(talk).environment.seed;
         ok = replay_into(player, &small, confirmation, &same, err);
         confirmation->any_seed = !same;
     }

@@ -63,7 +63,7 @@ static bool is_plain_name(const char *name) {
 
 /* A real signal stops gdb by itself. The runtime sees all other faults from deep inside its own
  * code, and gdb then winds the registers back to where the target stood. */
-static void write_script(const struct fault *fault, struct buf *script) {
+static void write_script(const struct bug *bug, struct buf *script) {
     static const char *const registers[CRASH_REGISTERS] = {
         "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8",
         "r9",  "r10", "r11", "r12", "r13", "r14", "r15", "rip",
@@ -79,18 +79,18 @@ static void write_script(const struct fault *fault, struct buf *script) {
     for (size_t i = 0; i < CRASH_REGISTERS; i++)
         buf_printf(script, "set $%s = $saved[%zu]\n", registers[i], i);
     buf_add_text(script, "end\nset language auto\n");
-    const struct stack *stack = &fault->stack;
-    if (fault->top < stack->len && is_plain_name(stack->frames[fault->top].function))
+    const struct stack *stack = &bug->stack;
+    if (bug->top < stack->len && is_plain_name(stack->frames[bug->top].function))
         buf_printf(script, "while !$_caller_is(\"%s\", 0)\nup-silently\nend\nframe\n",
-                   stack->frames[fault->top].function);
+                   stack->frames[bug->top].function);
     else
         buf_add_text(script, "backtrace 10\n");
 }
 
 /* In a process of its own, which ends the target after gdb: we are waiting for its result. */
-static NORETURN void run_gdb(pid_t pid, const struct fault *fault) {
+static NORETURN void run_gdb(pid_t pid, const struct bug *bug) {
     struct buf text = {0};
-    write_script(fault, &text);
+    write_script(bug, &text);
     int script = memfd_create("backtalk.gdb", 0), target = pidfd_open(pid, 0);
     char *argv[] = {"gdb",  "-q",
                     "-iex", "set sysroot /",
@@ -116,7 +116,7 @@ static void attach(struct session *session, pid_t pid) {
     signal(SIGINT, leave_to_gdb); /* unlike SIG_IGN, gdb does not inherit it */
     session->gdb = fork();
     if (session->gdb == 0)
-        run_gdb(pid, &session->seen->fault);
+        run_gdb(pid, &session->seen->bug);
     while (status_of(pid, "\nTracerPid:") == 0) {
         if (session->gdb < 0 || waitpid(session->gdb, NULL, WNOHANG) != 0) {
             session->gdb = 0;
@@ -135,7 +135,8 @@ static void before_step(void *context, struct executor *executor, size_t step) {
         return;
     /* Before the first step there is no process yet in which the case runs. */
     const struct step nothing = {.kind = STEP_WAIT, .connection = 1};
-    if (step == 0 && !executor_run_one(executor, &nothing, 1, CASE_CONTINUES, session->err))
+    if (step == 0 &&
+        !executor_run_one(executor, &nothing, 1, case_with(CASE_CONTINUES), session->err))
         return;
     struct executor_stats stats = {0};
     executor_stats(executor, &stats);

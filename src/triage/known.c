@@ -42,9 +42,9 @@ bool known_load(const struct strings *paths, struct strings *names, struct error
     return ok;
 }
 
-bool known_has(const struct strings *names, const struct fault *fault) {
+bool known_has(const struct strings *names, const struct bug *bug) {
     VEC_EACH (name, names)
-        if (fault_is(fault, *name))
+        if (bug_is(bug, *name))
             return true;
     return false;
 }

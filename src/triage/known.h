@@ -8,4 +8,4 @@
  * .talk files expect. An empty folder is fine, a missing one is an error. */
 MUST_USE bool known_load(const struct strings *paths, struct strings *names, struct error *err);
 
-bool known_has(const struct strings *names, const struct fault *fault);
+bool known_has(const struct strings *names, const struct bug *bug);

@@ -47,14 +47,14 @@ static bool play_once(struct minimizer *m, const struct talk *candidate, uint32_
     m->plays++;
     if (!player_play(m->player, candidate, timeout_ms, &m->play, m->err))
         m->stopped = m->failed = true;
-    return !m->failed && m->play.faulted && fault_is(&m->play.fault, m->name);
+    return !m->failed && m->play.faulted && bug_is(&m->play.bug, m->name);
 }
 
 /* Takes the candidate, which becomes the best if it has the fault. */
 static bool try_talk(struct minimizer *m, struct talk candidate) {
     bool same = play_once(m, &candidate, m->timeout_ms);
     /* The sample may have been an unlucky one, or the way to the crash a long one. */
-    if (!same && m->play.faulted && m->play.fault.sampled)
+    if (!same && m->play.faulted && m->play.bug.sampled)
         same = play_once(m, &candidate, m->timeout_ms ? m->timeout_ms : PLAY_PATIENT);
     if (!same) {
         talk_free(&candidate);
@@ -330,7 +330,7 @@ bool minimize_talk(struct player *player, struct talk *talk, const char *name, s
 
     /* Every try that still hangs costs a time-out, so a short one stands in for the real one. */
     struct talk original = talk_copy(talk);
-    bool hurried = fault_names_a_hang(name);
+    bool hurried = bug_names_a_hang(name);
     m.timeout_ms = hurried ? HURRIED_TIMEOUT_MS : PLAY_USUAL;
     shrink(&m);
     if (hurried && m.gains && !m.failed) {

@@ -54,14 +54,14 @@ static json_t *frame_to_json(const struct frame *frame) {
 }
 
 json_t *report_facts(const struct confirmation *confirmation) {
-    const struct fault *fault = &confirmation->play.fault;
+    const struct bug *bug = &confirmation->play.bug;
     json_t *stack = json_array();
-    for (size_t i = 0; i < fault->stack.len; i++)
-        json_array_append_new(stack, frame_to_json(&fault->stack.frames[i]));
+    for (size_t i = 0; i < bug->stack.len; i++)
+        json_array_append_new(stack, frame_to_json(&bug->stack.frames[i]));
     struct buf summary = {0};
-    fault_headline(fault, &summary);
+    bug_headline(bug, &summary);
     json_t *facts =
-        json_pack("{ss ss ss? sI so}", "kind", fault->kind, "summary", buf_text(&summary),
+        json_pack("{ss ss ss? sI so}", "kind", bug->kind, "summary", buf_text(&summary),
                   "confirmed_by", proofs[confirmation->proof].name, "messages",
                   (json_int_t)report_message_count(&confirmation->play.talk), "stack", stack);
     buf_free(&summary);
@@ -162,7 +162,7 @@ static void add_conversation(const struct talk *talk, struct buf *out) {
 void report_text(const struct finding *finding, const struct confirmation *confirmation,
                  const struct executor_config *target, const char *findings, struct buf *out) {
     const struct play *play = &confirmation->play;
-    fault_headline(&play->fault, out);
+    bug_headline(&play->bug, out);
     buf_printf(out, "\n\n%s\nFound after ", proofs[confirmation->proof].words);
     quantity_format_duration(out, finding->found.elapsed_ms);
     buf_printf(out, " and %" PRIu64 " cases, as %s.\n\nTo reproduce it:\n", finding->found.execs,

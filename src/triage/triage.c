@@ -52,7 +52,7 @@ struct triage {
     struct triage_config config;
     char *folder;
     struct strings known;
-    struct tracer *tracer;
+    struct symbolizer *symbolizer;
     struct player *player;
     struct findings findings;
     VEC(struct sight) sights;
@@ -65,13 +65,13 @@ struct triage {
     struct buf news;
 };
 
-static uint32_t find_finding(const struct triage *triage, const struct fault *fault) {
+static uint32_t find_finding(const struct triage *triage, const struct bug *bug) {
     uint32_t found = NONE;
     for (uint32_t i = 0; i < triage->findings.len; i++) {
         const struct finding *finding = &triage->findings.items[i];
-        if (strcmp(finding->name, fault->name) == 0)
+        if (strcmp(finding->name, bug->name) == 0)
             return i;
-        if (finding->status == FINDING_CONFIRMED && fault_is(fault, finding->name))
+        if (finding->status == FINDING_CONFIRMED && bug_is(bug, finding->name))
             found = i;
     }
     return found;
@@ -95,7 +95,7 @@ static bool save(struct triage *triage, uint32_t index, const struct confirmatio
                  const struct talk *original, struct error *err) {
     struct finding *finding = finding_at(triage, index);
     finding->status = proof_holds(confirmation->proof) ? FINDING_CONFIRMED : FINDING_UNCONFIRMED;
-    finding->known = known_has(&triage->known, &confirmation->play.fault);
+    finding->known = known_has(&triage->known, &confirmation->play.bug);
     json_decref(finding->facts);
     finding->facts = report_facts(confirmation);
 
@@ -198,14 +198,14 @@ static const char *tidings(const struct finding *finding, bool was_fixed) {
 /* Time and memory are matters of degree: a case that another start sees through was merely dear.
  * But a running server that fell silent cannot be started again. */
 static bool is_only_a_measure(const struct triage *triage, const struct play *play) {
-    return play->fault.sampled && !triage->config.target->remote.address;
+    return play->bug.sampled && !triage->config.target->remote.address;
 }
 
 /* Files a fault that a clean start under the runtime has shown, and gives its place. It is saved
  * before it is minimised, so that a kill in between loses nothing. May take the confirmation. */
 static bool keep(struct triage *triage, const struct talk *talk, struct confirmation *confirmation,
                  struct moment now, uint32_t *index, struct error *err) {
-    *index = find_finding(triage, &confirmation->play.fault);
+    *index = find_finding(triage, &confirmation->play.bug);
     if (is_confirmed(triage, *index))
         return true;
     confirm_live(triage->player, confirmation);
@@ -214,7 +214,7 @@ static bool keep(struct triage *triage, const struct talk *talk, struct confirma
         return true;
     bool was_fixed = *index != NONE && finding_at(triage, *index)->status == FINDING_FIXED;
     if (*index == NONE)
-        *index = add_finding(triage, confirmation->play.fault.name, holds, now);
+        *index = add_finding(triage, confirmation->play.bug.name, holds, now);
     if (*index == NONE)
         return true;
     finding_at(triage, *index)->minimized = false;
@@ -236,7 +236,7 @@ static bool keep_as_seen(struct triage *triage, const struct sighting *sighting,
                          struct error *err) {
     if (*index != NONE)
         return true;
-    *index = add_finding(triage, sighting->seen.fault.name, false, sighting->moment);
+    *index = add_finding(triage, sighting->seen.bug.name, false, sighting->moment);
     if (*index == NONE)
         return true;
     bool ok = save(triage, *index, &(struct confirmation){.play = sighting->seen},
@@ -276,7 +276,7 @@ static bool settle(struct triage *triage, size_t at, bool may_play, struct error
     struct sighting *sighting = &triage->sightings.items[at];
     struct sight *sight = &triage->sights.items[sighting->sight];
     if (sight->finding == NONE)
-        sight->finding = find_finding(triage, &sighting->seen.fault);
+        sight->finding = find_finding(triage, &sighting->seen.bug);
     size_t old_news = triage->news.len;
     bool ok = is_confirmed(triage, sight->finding) ||
               (may_play ? investigate : keep_as_seen)(triage, sighting, &sight->finding, err);
@@ -288,35 +288,36 @@ static bool settle(struct triage *triage, size_t at, bool may_play, struct error
 }
 
 /* NULL once there are too many. */
-static struct sight *sight_of(struct triage *triage, const struct fault *fault) {
-    uint64_t key = view_hash(view_of_text(fault->name), 0);
+static struct sight *sight_of(struct triage *triage, const struct bug *bug) {
+    uint64_t key = view_hash(view_of_text(bug->name), 0);
     const uint32_t *index = map_find(&triage->sight_by_name, key);
     if (index)
         return &triage->sights.items[*index];
     if (triage->sights.len == MAX_SIGHTS)
         return NULL;
     map_add(&triage->sight_by_name, key, (uint32_t)triage->sights.len);
-    VEC_PUSH(&triage->sights, (struct sight){.finding = find_finding(triage, fault)});
+    VEC_PUSH(&triage->sights, (struct sight){.finding = find_finding(triage, bug)});
     return &triage->sights.items[triage->sights.len - 1];
 }
 
 static void add_sighting(struct triage *triage, const struct sight *sight, const struct talk *talk,
-                         const struct result *result, const struct fault *fault,
-                         struct moment now) {
+                         const struct result *result, const struct bug *bug, struct moment now) {
     struct sighting *sighting = VEC_ADD(&triage->sightings);
     *sighting = (struct sighting){
-        .seen = {.talk = talk_copy(talk), .outcome = result->outcome, .fault = *fault},
+        .seen = {.talk = talk_copy(talk), .outcome = result->outcome, .bug = *bug},
         .sight = (size_t)(sight - triage->sights.items),
         .moment = now,
     };
-    fault_describe(fault, triage->tracer, result->crash, &sighting->seen.details);
+    bug_describe(bug, triage->symbolizer, result->crash, &sighting->seen.details);
 }
 
-bool triage_add(struct triage *triage, const struct talk *talk, const struct result *result,
+bool triage_add(struct triage *triage, const struct oracle *oracle, const struct observation *seen,
                 struct moment now, struct error *err) {
-    struct fault fault;
-    fault_identify(&fault, triage->tracer, result);
-    struct sight *sight = sight_of(triage, &fault);
+    struct bug bug;
+    const struct talk *talk = seen->talk;
+    const struct result *result = seen->result;
+    oracle_identify(oracle, seen, triage->symbolizer, &bug);
+    struct sight *sight = sight_of(triage, &bug);
     if (!sight)
         return true;
 
@@ -334,7 +335,7 @@ bool triage_add(struct triage *triage, const struct talk *talk, const struct res
         return true;
     }
     sight->unbooked = 1;
-    add_sighting(triage, sight, talk, result, &fault, now);
+    add_sighting(triage, sight, talk, result, &bug, now);
     if (waits)
         return true;
     uint64_t start_ms = clock_now_ms();
@@ -420,7 +421,7 @@ struct triage_counts triage_counts(const struct triage *triage) {
 static bool renew(struct triage *triage, uint32_t index, const struct talk *talk,
                   const struct play *play, struct error *err) {
     struct finding *finding = finding_at(triage, index);
-    bool same = strcmp(play->fault.name, finding->name) == 0;
+    bool same = strcmp(play->bug.name, finding->name) == 0;
     struct confirmation confirmation = {0};
     if (same && finding->status != FINDING_UNCONFIRMED) {
         confirmation = (struct confirmation){report_proof(finding->facts), .play = *play};
@@ -435,7 +436,7 @@ static bool renew(struct triage *triage, uint32_t index, const struct talk *talk
     bool ok = confirm_talk(triage->player, talk, &confirmation, err);
     if (ok && confirmation.proof && !is_confirmed(triage, index))
         ok = keep(triage, talk, &confirmation, finding->found, &(uint32_t){0}, err);
-    else if (ok && confirmation.proof && fault_adopt(&confirmation.play.fault, finding->name))
+    else if (ok && confirmation.proof && bug_adopt(&confirmation.play.bug, finding->name))
         add_rough(triage, index, talk, &confirmation); /* an earlier start had no time for that */
     play_free(&confirmation.play);
     return ok;
@@ -491,8 +492,8 @@ struct triage *triage_open(const struct triage_config *config, struct error *err
     triage->config = *config;
     triage->opened_ms = clock_now_ms();
     triage->folder = path_join(run_dir(config->run), "findings");
-    triage->tracer = tracer_new();
-    triage->player = player_new(&clean, config->spec, triage->tracer);
+    triage->symbolizer = symbolizer_new();
+    triage->player = player_new(&clean, config->spec, triage->symbolizer);
     if (known_load(config->known, &triage->known, err) && load(triage, err))
         return triage;
     triage_free(triage);
@@ -513,7 +514,7 @@ void triage_free(struct triage *triage) {
     map_free(&triage->sight_by_name);
     strings_free(&triage->known);
     player_free(triage->player);
-    tracer_free(triage->tracer);
+    symbolizer_free(triage->symbolizer);
     buf_free(&triage->news);
     free(triage->folder);
     free(triage);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "exec/executor.h"
+#include "oracle/oracle.h"
 #include "store/run.h"
 #include "triage/minimize.h"
 
@@ -17,6 +18,10 @@ struct triage_config {
     struct heartbeat heartbeat; /* optional; may call triage_counts() and triage_flush() */
     /* Keeps to a tenth of the time, by leaving hangs and minimising to triage_tend(). */
     bool paced;
+    /* By clock_now_ms(), or 0: when the run is to end. Work that was put off is begun early enough
+     * to be done by then. Only confirming a finding goes on past it, and says so in the news. */
+    uint64_t deadline_ms;
+    struct oracle_set oracles; /* as the user chose them */
 };
 
 struct triage_counts {
@@ -36,10 +41,10 @@ static inline bool triage_found_new(struct triage_counts counts) {
 MUST_USE struct triage *triage_open(const struct triage_config *config, struct error *err);
 void triage_free(struct triage *triage);
 
-/* Takes a result that has a crash, and the whole conversation from the target's start that led to
- * it. That is quick for a bug seen before. A new one is confirmed, saved and minimised. */
-MUST_USE bool triage_add(struct triage *triage, const struct talk *talk,
-                         const struct result *result, struct moment now, struct error *err);
+/* Takes a case that an oracle suspects, with the whole conversation from the target's start.
+ * That is quick for a bug seen before. A new one is confirmed, saved and minimised. */
+MUST_USE bool triage_add(struct triage *triage, const struct oracle *oracle,
+                         const struct observation *seen, struct moment now, struct error *err);
 
 /* Does a piece of the work that was put off, if its time has come. Call it often. */
 MUST_USE bool triage_tend(struct triage *triage, struct error *err);

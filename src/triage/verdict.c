@@ -115,11 +115,11 @@ static size_t steps_to_compare(const struct talk *recorded, const struct talk_no
 struct judgement verdict_judge(const struct spec *spec, const struct talk *recorded,
                                const struct talk_notes *notes, const struct play *play) {
     if (play->faulted) {
-        bool expected = !notes->expect || fault_is(&play->fault, notes->expect);
+        bool expected = !notes->expect || bug_is(&play->bug, notes->expect);
         return (struct judgement){.verdict = expected ? REPLAY_REPRODUCED : REPLAY_DIFFERENT_CRASH};
     }
     bool fuzzed = notes->found.execs || notes->found.elapsed_ms;
-    bool same_seed = recorded->seed == play->talk.seed;
+    bool same_seed = recorded->environment.seed == play->talk.environment.seed;
     for (size_t i = 0; i < steps_to_compare(recorded, notes, play); i++) {
         const char *why = compare_step(spec, &recorded->steps.items[i], &play->talk.steps.items[i],
                                        same_seed, notes->expect != NULL);
@@ -173,17 +173,17 @@ bool verdict_cross_examine(struct player *player, const struct talk *recorded,
                            const struct talk_notes *notes, const struct play *play,
                            struct judgement *judgement, struct error *err) {
     if (judgement->verdict != REPLAY_PASSED || player_spec(player) ||
-        recorded->seed == play->talk.seed)
+        recorded->environment.seed == play->talk.environment.seed)
         return true;
     struct play witnesses[WITNESSES] = {0};
     struct talk talk = *recorded;
-    struct rng rng = {play->talk.seed};
-    talk.clock_s = play->talk.clock_s;
+    struct rng rng = {play->talk.environment.seed};
+    talk.environment.clock_s = play->talk.environment.clock_s;
     size_t steps = steps_to_compare(recorded, notes, play);
     size_t step = first_steady_change(recorded, steps, play, witnesses, 0);
     bool ok = true;
     for (size_t i = 0; ok && step != SIZE_MAX && i < WITNESSES; i++) {
-        talk.seed = rng_next(&rng) >> 32;
+        talk.environment.seed = rng_next(&rng) >> 32;
         ok = player_play(player, &talk, PLAY_USUAL, &witnesses[i], err);
         step = first_steady_change(recorded, steps, play, witnesses, i + 1);
     }

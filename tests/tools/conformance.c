@@ -37,7 +37,7 @@ static struct talk talk_of(const char *const *words) {
 
 static void add(struct executor *executor, const char *const *words, unsigned flags) {
     struct talk talk = talk_of(words);
-    CHECK(executor_add(executor, talk.steps.items, talk.steps.len, flags));
+    CHECK(executor_add(executor, talk.steps.items, talk.steps.len, case_with(flags)));
     talk_free(&talk);
 }
 
@@ -55,8 +55,7 @@ static const struct result *run(struct executor *executor, const char *const *wo
 
 static const struct result *push(struct executor *executor, const char *const *words) {
     struct talk talk = talk_of(words);
-    const struct result *result =
-        executor_push(executor, talk.steps.items, talk.steps.len, 0, &err);
+    const struct result *result = executor_push(executor, talk.steps.items, talk.steps.len, &err);
     CHECK(result);
     talk_free(&talk);
     return result;

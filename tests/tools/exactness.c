@@ -115,7 +115,7 @@ static void run_all(struct trial *trial, int which, const struct talk *talks, si
     for (size_t done = 0; done < ROUND;) {
         for (size_t i = done; i < ROUND; i++)
             REQUIRE(executor_add(executor, talks[i].steps.items + from, talks[i].steps.len - from,
-                                 CASE_ALL_FEATURES));
+                                 case_with(CASE_ALL_FEATURES)));
         const struct result *result = executor_run(executor, &trial->err);
         check(trial, result);
         for (; done < ROUND && result->outcome != OUTCOME_SKIPPED; result++) {
@@ -135,7 +135,7 @@ static size_t freeze(struct trial *trial, struct executor *executor, const struc
         if (cuts[i] <= from)
             continue;
         const struct result *result =
-            executor_push(executor, seed->steps.items + from, cuts[i] - from, 0, &trial->err);
+            executor_push(executor, seed->steps.items + from, cuts[i] - from, &trial->err);
         check(trial, result);
         if (result->outcome == OUTCOME_IDLE)
             from = cuts[i];
@@ -146,8 +146,8 @@ static size_t freeze(struct trial *trial, struct executor *executor, const struc
 static void check_clean_start(struct trial *trial, const struct talk *talk, size_t from,
                               struct buf *rewound) {
     struct executor *clean = start(trial, EXECUTOR_FORK);
-    const struct result *result =
-        executor_run_one(clean, talk->steps.items, talk->steps.len, CASE_ALL_FEATURES, &trial->err);
+    const struct result *result = executor_run_one(clean, talk->steps.items, talk->steps.len,
+                                                   case_with(CASE_ALL_FEATURES), &trial->err);
     check(trial, result);
     struct buf text = {0};
     describe(&text, clean, result, from);

@@ -26,11 +26,11 @@ static void check(struct trial *trial, bool ok) {
     exit(3);
 }
 
-static void play(struct trial *trial, const struct talk *talk, unsigned flags) {
-    __auto_type list = flags & CASE_ALL_FEATURES ? &trial->all : &trial->unknown;
-    flags |= rng_one_in(&trial->rng, 2) ? CASE_COMPARISONS : 0;
+static void play(struct trial *trial, const struct talk *talk, struct case_options options) {
+    __auto_type list = options.flags & CASE_ALL_FEATURES ? &trial->all : &trial->unknown;
+    options.flags |= rng_one_in(&trial->rng, 2) ? CASE_COMPARISONS : 0;
     const struct result *result =
-        executor_run_one(trial->executor, talk->steps.items, talk->steps.len, flags, &trial->err);
+        executor_run_one(trial->executor, talk->steps.items, talk->steps.len, options, &trial->err);
     check(trial, result);
     list->len = 0;
     for (uint64_t i = 0; i < result->step_count; i++)
@@ -45,22 +45,22 @@ static void play_sample(struct trial *trial, const struct talk *talk) {
     size_t all_len = trial->all.len;
     uint64_t chosen = trial->all.items[rng_below(&trial->rng, all_len)];
     uint32_t feature = (uint32_t)chosen;
-    executor_choose_sample(trial->executor, &feature, 1);
-    play(trial, talk, CASE_ALL_FEATURES | CASE_SAMPLED);
-    executor_choose_sample(trial->executor, NULL, 0);
+    play(trial, talk,
+         (struct case_options){CASE_ALL_FEATURES | CASE_SAMPLED, .wanted = &feature,
+                               .wanted_count = 1});
     bool shown = false;
     VEC_EACH (item, &trial->all)
         shown |= *item == chosen;
     trial->differences += !shown;
-    play(trial, talk, CASE_ALL_FEATURES | CASE_SAMPLED);
+    play(trial, talk, case_with(CASE_ALL_FEATURES | CASE_SAMPLED));
     trial->differences += trial->all.len > all_len || trial->all.len < trial->unknown.len;
     trial->unsampled += all_len - trial->all.len;
 }
 
 static void play_round(struct trial *trial, const struct talk *talk) {
     bool all_first = rng_one_in(&trial->rng, 2);
-    play(trial, talk, all_first ? CASE_ALL_FEATURES : 0);
-    play(trial, talk, all_first ? 0 : CASE_ALL_FEATURES);
+    play(trial, talk, case_with(all_first ? CASE_ALL_FEATURES : 0));
+    play(trial, talk, case_with(all_first ? 0 : CASE_ALL_FEATURES));
 
     size_t matched = 0;
     VEC_EACH (item, &trial->all) {

@@ -130,3 +130,16 @@ void wires_dial(struct wires *wires, uint8_t connection, const struct port *port
     else if (connect(fd, &to->any, to->len) != 0 && errno != EINPROGRESS)
         wires_refuse(wires, connection);
 }
+
+void wires_view_replies(const struct agent_report *report, struct view bytes,
+                        struct reply_view *views) {
+    for (size_t i = 0; i < report->reply_count; i++) {
+        const struct agent_reply *reply = &report->replies[i];
+        views[i] = (struct reply_view){
+            .kind = reply->closed ? REPLY_CLOSED : REPLY_DATA,
+            .connection = (uint8_t)((reply->connection - 1U) % TALK_MAX_CONNECTIONS + 1),
+            .data = view_slice(bytes, 0, reply->len),
+        };
+        bytes = view_slice(bytes, reply->len, SIZE_MAX);
+    }
+}

@@ -39,5 +39,9 @@ bool wires_pump(struct wires *wires);
 /* Fills in what to wait for, at most TALK_MAX_CONNECTIONS entries, and gives their number. */
 size_t wires_watch(const struct wires *wires, struct pollfd *events);
 
+/* Fills one view for each of the report's replies, which need not be sound. */
+void wires_view_replies(const struct agent_report *report, struct view bytes,
+                        struct reply_view *views);
+
 /* Resets them all, which leaves no port in TIME_WAIT. */
 void wires_cut(struct wires *wires);

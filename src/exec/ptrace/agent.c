@@ -316,9 +316,8 @@ static bool judge(struct agent *agent, struct activity activity, bool too_large)
 }
 
 static uint64_t patience_ms(const struct agent *agent, const struct agent_order *order) {
-    if (order->manner.patience != LIVE_UNTIL_IDLE && agent->report.reply_count == 0)
-        return LIVE_PATIENCE_MS;
-    return order->manner.patience == LIVE_UNTIL_FAULT ? LIVE_AFTERMATH_MS : 0;
+    bool waits = order->manner.awaits_reply && agent->report.reply_count == 0;
+    return waits ? EXECUTOR_REPLY_PATIENCE_MS : 0;
 }
 
 /* Loopback delivers within the call that sends, so by then a task that waited for it is awake. */

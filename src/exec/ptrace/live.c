@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "exec/net/wire.h"
 #include "exec/process/launch.h"
-#include "exec/transcript.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -199,7 +199,7 @@ void live_set_timeout(struct live *live, uint32_t timeout_ms) {
 
 bool live_can_run(const struct step *step) {
     return step->kind != STEP_PASS &&
-           (step->kind != STEP_WAIT || step->wait_ms <= SILENCE_S * 1000 / 2);
+           (step->kind != STEP_WAIT || step->wait_ms <= EXECUTOR_LONGEST_REAL_WAIT_MS);
 }
 
 /* A sanitizer's report, or Go's of a panic, is the last thing that the target wrote. */
@@ -235,7 +235,7 @@ static void fill_result(struct live *live, uint64_t elapsed_ns) {
     const struct agent_report *report = &live->report;
     struct view rest =
         view_slice(buf_view(&live->tail), report->feature_count * sizeof(uint32_t), SIZE_MAX);
-    transcript_view_replies(report, view_slice(rest, 0, report->reply_bytes), live->replies);
+    wires_view_replies(report, view_slice(rest, 0, report->reply_bytes), live->replies);
     live->step = (struct step_result){
         .delivered = report->delivered,
         .replies = live->replies,
@@ -259,7 +259,7 @@ static bool take_report(struct live *live) {
     if (!receive(live, &live->report, sizeof live->report) ||
         report->feature_count > FEATURE_MAX_EDGES || report->reply_count > AGENT_MAX_REPLIES ||
         report->reply_bytes > AGENT_MAX_REPLY_BYTES || report->stack_len > AGENT_MAX_STACK ||
-        report->maps_len > AGENT_MAX_MAPS || report->outcome > OUTCOME_OUT_OF_MEMORY)
+        report->maps_len > AGENT_MAX_MAPS || report->outcome > OUTCOME_PANICKED)
         return false;
     size_t len = report->feature_count * sizeof(uint32_t) + report->reply_bytes +
                  report->stack_len + report->maps_len;

@@ -25,21 +25,10 @@ void live_describe(const struct live *live, struct target_info *target);
 uint64_t live_sandboxes(const struct live *live);
 void live_set_timeout(struct live *live, uint32_t timeout_ms);
 
-enum {
-    LIVE_PATIENCE_MS = 3000, /* for a reply or a fault, once the target sleeps */
-    LIVE_AFTERMATH_MS = 300, /* for a fault after the reply */
-};
-
-enum live_patience {
-    LIVE_UNTIL_IDLE,  /* every task sleeps */
-    LIVE_UNTIL_REPLY, /* and something has come back, since a server may sleep on the way to that */
-    LIVE_UNTIL_FAULT, /* and then the target has had a while in which to fail */
-};
-
 enum live_features { LIVE_NO_FEATURES, LIVE_UNKNOWN_FEATURES, LIVE_ALL_FEATURES };
 
 struct live_manner {
-    enum live_patience patience;
+    bool awaits_reply;           /* as CASE_AWAITS_REPLY */
     enum live_features features; /* needs a map */
     bool answers; /* connections that the target opens succeed, as under the runtime */
 };

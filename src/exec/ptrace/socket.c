@@ -12,6 +12,7 @@ struct socket_executor {
     struct live *live;
     struct live_map *map;
     uint32_t timeout_ms;
+    bool unaltered;
     uint64_t starts;
     struct step_result step;
     struct result result;
@@ -40,7 +41,8 @@ static const struct result *socket_step(struct replayer *replayer, const struct 
     struct socket_executor *self = (struct socket_executor *)replayer;
     (void)last;
     struct step possible = *step;
-    possible.wait_ms = MIN(step->wait_ms, self->timeout_ms);
+    if (!self->unaltered)
+        possible.wait_ms = MIN(step->wait_ms, self->timeout_ms);
     if (!live_can_run(&possible))
         possible = (struct step){.kind = STEP_WAIT};
     const struct result *result = live_step(self->live, &possible, manner, err);
@@ -132,14 +134,15 @@ struct executor *socket_executor_start(const struct executor_config *config, str
     executor->backend = &backend;
     self->replayer.ops = &ops;
     self->map = map;
+    self->unaltered = config->unaltered;
     self->timeout_ms = config->timeout_ms;
-    if (!(self->live = live_start(config, map, err))) {
+    if (!(self->live = live_start(config, config->unaltered ? NULL : map, err))) {
         socket_free(executor);
         return NULL;
     }
     executor->target.kind = EXECUTOR_SOCKET;
     executor->target.coverage = map->source;
-    executor->target.replays_states = true;
+    executor->target.can.owns_target = true;
     live_describe(self->live, &executor->target);
     read_coverage(self);
     return executor;

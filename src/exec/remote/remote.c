@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "base/folder.h"
 #include "exec/net/wire.h"
-#include "exec/record.h"
 #include "exec/remote/address.h"
 #include "exec/replayer.h"
 #include "talk/format.h"
@@ -293,7 +292,7 @@ static const struct result *remote_step(struct replayer *replayer, const struct 
     uint64_t began_ns = clock_now_ns();
     remote->checked = false;
     act(remote, step);
-    transcript_view_replies(&remote->report, buf_view(&remote->bytes), remote->replies);
+    wires_view_replies(&remote->report, buf_view(&remote->bytes), remote->replies);
     remote->step = (struct step_result){.delivered = remote->report.delivered,
                                         .work = WORK_PER_STEP,
                                         .replies = remote->replies,
@@ -301,7 +300,7 @@ static const struct result *remote_step(struct replayer *replayer, const struct 
     remote->result = (struct result){.steps = &remote->step, .step_count = 1};
     struct talk *talk = recent_case(remote, remote->cases);
     VEC_PUSH(&talk->steps, step_copy(step));
-    record_replies(&talk->steps.items[talk->steps.len - 1], 1, &remote->result);
+    result_record_replies(&remote->result, &talk->steps.items[talk->steps.len - 1], 1);
 
     enum health health = watch_health(remote, step, last);
     remote->result.elapsed_ns = clock_now_ns() - began_ns;
@@ -395,7 +394,7 @@ struct executor *remote_executor_start(const struct executor_config *config, str
         return NULL;
     }
     executor->target = (struct target_info){.kind = EXECUTOR_CONNECT,
-                                            .replays_states = true,
+
                                             .listeners = {remote->port.endpoint},
                                             .listener_count = 1};
     return executor;

@@ -4,7 +4,7 @@
 #include "exec/process/launch.h"
 #include "exec/snapshot/probes.h"
 
-#include "../../runtime/channel.h"
+#include "../../../runtime/channel.h"
 
 struct link {
     struct channel *channel; /* lasts over restarts */

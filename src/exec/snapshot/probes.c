@@ -5,7 +5,7 @@
 #include "exec/scope.h"
 #include "exec/snapshot/link.h"
 
-#include "../../runtime/stub/hooks.h"
+#include "../../../runtime/stub/hooks.h"
 
 #include <inttypes.h>
 #include <linux/futex.h>
@@ -288,16 +288,14 @@ void probes_mark_known(struct probes *probes, uint32_t edge) {
         VEC_PUSH(&probes->known, edge);
 }
 
-void probes_choose_sample(struct probes *probes, const uint32_t *features, size_t count) {
-    probes->chosen = features;
-    probes->chosen_count = count;
-}
-
-void probes_expect(struct probes *probes, unsigned flags) {
+void probes_expect(struct probes *probes, struct case_options options) {
+    unsigned flags = options.flags;
+    probes->chosen = options.wanted;
+    probes->chosen_count = options.wanted_count;
     enum demand demand = flags & CASE_SAMPLED ? DEMAND_SAMPLE : DEMAND_ALL;
     if (flags & CASE_ALL_FEATURES)
         probes->for_known = MAX(probes->for_known, demand);
-    if (flags & CASE_COMPARISONS && !(flags >> CASE_SITE_SHIFT))
+    if (flags & CASE_COMPARISONS && !options.site)
         probes->for_unsolved = MAX(probes->for_unsolved, demand);
 }
 

@@ -20,10 +20,8 @@ bool probes_serve(struct probes *probes);
 
 /* For an edge that had no known feature until now. It need not be one of ours. */
 void probes_mark_known(struct probes *probes, uint32_t edge);
-/* As executor_choose_sample(). */
-void probes_choose_sample(struct probes *probes, const uint32_t *features, size_t count);
-/* Takes the flags of each case of a batch. */
-void probes_expect(struct probes *probes, unsigned flags);
+/* Takes the options of each case of a batch. */
+void probes_expect(struct probes *probes, struct case_options options);
 /* Before that batch runs, lists the probes that the runtime is to arm for it. */
 void probes_list(struct probes *probes);
 

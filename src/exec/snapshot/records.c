@@ -111,7 +111,7 @@ static bool read_crash(struct crash *crash, struct view data) {
 static bool read_end(struct case_reader *reader, struct record record, struct view data) {
     struct record_end end;
     struct result *result = reader->result;
-    bool bad = record.kind >= OUTCOME_CRASHED && record.kind <= OUTCOME_OUT_OF_MEMORY;
+    bool bad = outcome_is_bad(record.kind);
     if (!copy_exactly(&end, sizeof end, data) || record.kind > OUTCOME_UNREACHABLE ||
         bad != (result->crash != NULL))
         return false;

@@ -70,7 +70,8 @@ static void read_target(struct frozen *frozen) {
     target->kind = frozen->link.config.kind;
     target->harness = theirs->harness;
     target->client = frozen->link.config.client;
-    target->sanitized = theirs->sanitized;
+    target->can = (struct capabilities){
+        .snapshots = true, .virtual_time = true, .owns_target = true, .debugging = true};
     target->listener_count = MIN(theirs->listener_count, (uint32_t)TARGET_MAX_LISTENERS);
     for (size_t i = 0; i < target->listener_count; i++)
         target->listeners[i] = link_endpoint_from(&theirs->listeners[i]);
@@ -96,9 +97,8 @@ static void encode_step(struct buf *out, const struct step *step) {
         memcpy(at + sizeof header, data.data, data.len);
 }
 
-static bool frozen_add(struct executor *executor, const struct step *steps, size_t count,
-                       unsigned flags) {
-    struct frozen *frozen = (struct frozen *)executor;
+static bool encode_case(struct frozen *frozen, const struct step *steps, size_t count,
+                        struct case_options options, bool freezes) {
     struct buf *batch = &frozen->batch;
     if (frozen->case_count == EXECUTOR_MAX_BATCH || count > UINT16_MAX)
         return false;
@@ -110,12 +110,18 @@ static bool frozen_add(struct executor *executor, const struct step *steps, size
         batch->len = begin;
         return false;
     }
-    struct channel_case header = {batch->len - begin, flags, count,
-                                  .site = flags >> CASE_SITE_SHIFT};
+    unsigned flags = options.flags & (CASE_ALL_FEATURES | CASE_COMPARISONS | CASE_CONTINUES);
+    struct channel_case header = {batch->len - begin, flags | (freezes ? CHANNEL_FREEZES : 0),
+                                  count, .site = options.site};
     memcpy(batch->data + begin, &header, sizeof header);
     frozen->step_counts[frozen->case_count++] = count;
-    probes_expect(frozen->link.probes, flags);
+    probes_expect(frozen->link.probes, options);
     return true;
+}
+
+static bool frozen_add(struct executor *executor, const struct step *steps, size_t count,
+                       struct case_options options) {
+    return encode_case((struct frozen *)executor, steps, count, options, false);
 }
 
 static void mend_crash_maps(struct frozen *frozen, size_t count) {
@@ -236,12 +242,13 @@ static void end_continuing(struct frozen *frozen) {
 }
 
 static const struct result *frozen_push(struct executor *executor, const struct step *steps,
-                                        size_t count, unsigned flags, struct error *err) {
+                                        size_t count, struct error *err) {
     struct frozen *frozen = (struct frozen *)executor;
     REQUIRE(!frozen->case_count);
     end_continuing(frozen);
-    if (!frozen_add(executor, steps, count, (flags & ~CASE_CONTINUES) | CHANNEL_FREEZES))
-        return executor_run_one(executor, steps, count, flags, err); /* fails in the same way */
+    if (!encode_case(frozen, steps, count, case_with(0), true))
+        return executor_run_one(executor, steps, count, case_with(0),
+                                err); /* fails in the same way */
     buf_set(&frozen->pushed[executor->depth], buf_view(&frozen->batch));
     const struct result *result = frozen_run(executor, err);
     executor->depth += result && result->outcome == OUTCOME_IDLE;
@@ -312,11 +319,6 @@ static void frozen_mark_known(struct executor *executor, uint32_t feature) {
     *known |= 1U << feature % FEATURE_BUCKETS;
 }
 
-static void frozen_choose_sample(struct executor *executor, const uint32_t *features,
-                                 size_t count) {
-    probes_choose_sample(((struct frozen *)executor)->link.probes, features, count);
-}
-
 /* Without the sandbox, the files are put back before the target goes. */
 static void frozen_free(struct executor *executor) {
     struct frozen *frozen = (struct frozen *)executor;
@@ -340,7 +342,7 @@ static const struct backend backend = {
     .stats = frozen_stats,
     .set_timeout = frozen_set_timeout,
     .mark_known = frozen_mark_known,
-    .choose_sample = frozen_choose_sample,
+
     .add = frozen_add,
     .run = frozen_run,
     .push = frozen_push,

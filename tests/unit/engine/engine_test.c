@@ -106,8 +106,8 @@ static void a_crash_comes_with_its_whole_conversation(void **state) {
     trip_begin(&trip, &flights, with_schedule("yield", 1), NULL);
     assert_true(trip_run(&trip, 20000, true));
     assert_true(executor_pop_to(trip.executor, 0, &err));
-    const struct result *result =
-        executor_run_one(trip.executor, trip.crash.steps.items, trip.crash.steps.len, 0, &err);
+    const struct result *result = executor_run_one(trip.executor, trip.crash.steps.items,
+                                                   trip.crash.steps.len, case_with(0), &err);
     assert_int_equal(result->outcome, OUTCOME_CRASHED);
     assert_int_equal(trip.crash.steps.len, 5);
     trip_free(&trip);

@@ -101,20 +101,20 @@ static enum outcome run_step(struct executor *executor, const struct step *step)
 }
 
 bool executor_add(struct executor *executor, const struct step *steps, size_t count,
-                  unsigned flags) {
+                  struct case_options options) {
     if (executor->result_count == 0)
         executor->step_count = 0;
     if (executor->result_count == EXECUTOR_MAX_BATCH || executor->step_count + count > MAX_STEPS)
         return false;
     if (!executor->continues)
         executor->now = executor->stack[executor->depth];
-    executor->flags = flags;
+    executor->flags = options.flags;
     struct result *result = &executor->results[executor->result_count++];
     *result = (struct result){.steps = &executor->steps[executor->step_count]};
     while (result->step_count < count && result->outcome == OUTCOME_IDLE)
         result->outcome = run_step(executor, &steps[result->step_count++]);
     result->crash = result->outcome == OUTCOME_CRASHED ? &executor->crash : NULL;
-    executor->continues = flags & CASE_CONTINUES && result->outcome == OUTCOME_IDLE;
+    executor->continues = options.flags & CASE_CONTINUES && result->outcome == OUTCOME_IDLE;
     return true;
 }
 
@@ -124,15 +124,16 @@ const struct result *executor_run(struct executor *executor, struct error *err) 
 }
 
 const struct result *executor_run_one(struct executor *executor, const struct step *steps,
-                                      size_t count, unsigned flags, struct error *err) {
+                                      size_t count, struct case_options options,
+                                      struct error *err) {
     assert_int_equal(executor->result_count, 0);
-    assert_true(executor_add(executor, steps, count, flags));
+    assert_true(executor_add(executor, steps, count, options));
     return executor_run(executor, err);
 }
 
 const struct result *executor_push(struct executor *executor, const struct step *steps,
-                                   size_t count, unsigned flags, struct error *err) {
-    const struct result *result = executor_run_one(executor, steps, count, flags, err);
+                                   size_t count, struct error *err) {
+    const struct result *result = executor_run_one(executor, steps, count, case_with(0), err);
     if (result->outcome == OUTCOME_IDLE)
         executor->stack[++executor->depth] = executor->now;
     return result;
@@ -160,9 +161,11 @@ struct edge_site executor_edge_site(const struct executor *executor, uint32_t ed
     return (struct edge_site){.to = edge};
 }
 
-/* The model reports every feature, which is a sample too. */
-void executor_choose_sample(struct executor *executor, const uint32_t *features, size_t count) {
-    (void)executor, (void)features, (void)count;
+bool executor_reset(struct executor *executor, struct error *err) {
+    return executor_run_one(executor, NULL, 0, case_with(0), err);
+}
+
+void executor_ignore(struct executor *executor, unsigned outcomes) {
 }
 
 void executor_mark_known(struct executor *executor, uint32_t feature) {
@@ -175,8 +178,8 @@ static bool on_found(void *owner, struct talk *talk, struct error *err) {
     return true;
 }
 
-static bool on_crashed(void *owner, struct talk *talk, const struct result *result,
-                       struct error *err) {
+static bool on_crashed(void *owner, const struct oracle *oracle, struct talk *talk,
+                       const struct result *result, struct error *err) {
     struct trip *trip = owner;
     if (trip->crashes++ == 0)
         trip->crash = talk_copy(talk);
@@ -191,13 +194,16 @@ void trip_begin(struct trip *trip, const struct model *model, struct engine_conf
                 const char *const *seed) {
     *trip = (struct trip){.executor = NEW(struct executor)};
     trip->executor->model = model;
-    trip->executor->info = (struct target_info){.coverage = COVERAGE_COUNTERS,
-                                                .harness = model->harness,
-                                                .listeners = {{.transport = TRANSPORT_TCP}}};
+    trip->executor->info =
+        (struct target_info){.can = {.snapshots = true, .virtual_time = true, .owns_target = true},
+                             .coverage = COVERAGE_COUNTERS,
+                             .harness = model->harness,
+                             .listeners = {{.transport = TRANSPORT_TCP}}};
     config.executor = trip->executor;
     config.now_ns = stopped_clock;
     config.repeatable = true;
-    config.hooks = (struct engine_hooks){.found = on_found, .crashed = on_crashed, .owner = trip};
+    config.oracles = oracles_default();
+    config.hooks = (struct engine_hooks){.found = on_found, .suspected = on_crashed, .owner = trip};
     trip->engine = engine_new(&config);
 
     struct error err = {0};

@@ -55,7 +55,7 @@ static void every_kind_of_line_is_read_and_written(void **state) {
     struct talk_notes notes = {0};
     struct talk talk = parse(view_of_text(everything), &notes);
     assert_int_equal(talk.steps.len, 11);
-    assert_int_equal(talk.clock_s, 1896091200);
+    assert_int_equal(talk.environment.clock_s, 1896091200);
     assert_true(view_equals(buf_view(&talk.steps.items[1].data), view_of("PASS \0\xff#\r\n", 10)));
     assert_int_equal(talk.steps.items[2].to->port, 2121);
     assert_int_equal(talk.steps.items[8].wait_ms, 300000);
@@ -184,13 +184,15 @@ static void assert_same_step(const struct step *a, const struct step *b) {
 static void any_conversation_survives_a_round_trip(void **state) {
     struct rng rng = {1};
     for (int round = 0; round < 3000; round++) {
-        struct talk talk = {.seed = rng_next(&rng), .clock_s = (uint32_t)rng_next(&rng)};
+        struct talk talk = {
+            .environment = {.seed = rng_next(&rng), .clock_s = (uint32_t)rng_next(&rng)}};
         for (size_t left = rng_between(&rng, 1, 8); left > 0; left--)
             add_random_step(&talk, &rng);
         struct buf text = {0};
         talk_format(&talk, NULL, &text);
         struct talk back = parse(buf_view(&text), NULL);
-        assert_true(back.seed == talk.seed && back.clock_s == talk.clock_s);
+        assert_true(back.environment.seed == talk.environment.seed &&
+                    back.environment.clock_s == talk.environment.clock_s);
         assert_int_equal(back.steps.len, talk.steps.len);
         for (size_t i = 0; i < talk.steps.len; i++)
             assert_same_step(&talk.steps.items[i], &back.steps.items[i]);

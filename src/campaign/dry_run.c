@@ -1,4 +1,4 @@
-#include "cli/dry_run.h"
+#include "campaign/dry_run.h"
 
 #include "base/text.h"
 #include "spec/context.h"
@@ -15,7 +15,7 @@ enum fate { FATE_UNTRIED, FATE_FAILED, FATE_PASSED };
 
 struct dry_run {
     const struct spec *spec; /* or NULL */
-    struct tracer *tracer;
+    struct symbolizer *symbolizer;
     struct player *player;
     struct play play;
     bool answered; /* the target has replied to some message */
@@ -34,8 +34,8 @@ struct obstacle {
 };
 
 static struct dry_run dry_run_start(const struct executor_config *target, const struct spec *spec) {
-    struct dry_run run = {.spec = spec, .tracer = tracer_new()};
-    run.player = player_new(target, spec, run.tracer);
+    struct dry_run run = {.spec = spec, .symbolizer = symbolizer_new()};
+    run.player = player_new(target, spec, run.symbolizer);
     run.fates = xcalloc(spec ? spec_messages(spec).len : 1, sizeof *run.fates);
     return run;
 }
@@ -43,7 +43,7 @@ static struct dry_run dry_run_start(const struct executor_config *target, const 
 static void dry_run_end(struct dry_run *run) {
     play_free(&run->play);
     player_free(run->player);
-    tracer_free(run->tracer);
+    symbolizer_free(run->symbolizer);
     buf_free(&run->text);
     free(run->fates);
 }
@@ -117,7 +117,7 @@ static struct obstacle judge_step(const struct dry_run *run, const struct contex
 
 static bool play_path(struct dry_run *run, struct message_list path, uint64_t seed, int64_t clock_s,
                       struct obstacle *obstacle, struct error *err) {
-    struct talk talk = {.seed = seed, .clock_s = clock_s};
+    struct talk talk = {.environment = {.seed = seed, .clock_s = clock_s}};
     spec_path_to_talk(run->spec, path, &talk);
     bool ok = play(run, &talk, err);
     struct context *context = context_new(run->spec);
@@ -275,7 +275,7 @@ bool dry_run_warn(struct executor *executor, const struct spec *spec, const stru
         ok = warn_of_path(&run, spec_path(spec, i), err);
     for (size_t i = 0; ok && i < seeds->list.len; i += 1 + seeds->list.len / SAMPLE)
         ok = try_seed(&run, &seeds->list.items[i], err);
-    ok = ok && (executor_target(executor)->replays_states || listen_upstream(&run, err));
+    ok = ok && (!executor_target(executor)->can.snapshots || listen_upstream(&run, err));
     if (ok)
         warn_of_silence(&run);
     dry_run_end(&run);
@@ -309,10 +309,10 @@ static void print_failed(struct dry_run *run, struct obstacle obstacle) {
         talk_format_step(&run->play.talk, i, text);
     }
     buf_add(text, buf_view(&run->play.details));
-    char *fault = spec_take_fault(run->spec);
-    if (fault)
-        buf_printf(text, "A function of the description failed:\n%s", fault);
-    free(fault);
+    char *bug = spec_take_fault(run->spec);
+    if (bug)
+        buf_printf(text, "A function of the description failed:\n%s", bug);
+    free(bug);
     struct view line;
     for (struct view rest = buf_view(text); text_next_line(&rest, &line);)
         printf("        %.*s\n", (int)line.len, line.data);

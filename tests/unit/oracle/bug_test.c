@@ -1,6 +1,6 @@
 /* Crashes children of this very program, and identifies what they leave. */
 #include "base/rng.h"
-#include "oracle/bug.h"
+#include "oracle/oracle.h"
 #include "test.h"
 
 #include <ctype.h>
@@ -22,7 +22,7 @@ static struct remains {
     char maps[16 * PAGE];
 } * remains;
 
-static struct tracer *tracer;
+static struct symbolizer *symbolizer;
 static volatile int *forbidden;
 
 static void leave_remains(int signal, siginfo_t *info, void *context) {
@@ -46,12 +46,17 @@ static void leave_remains(int signal, siginfo_t *info, void *context) {
     _exit(0);
 }
 
-APART void dispatch(void (*bug)(int), int argument) {
-    bug(argument);
+static void identify(struct bug *bug, enum outcome outcome, const struct crash *crash) {
+    struct observation seen = {&(struct talk){0}, &(struct result){outcome, .crash = crash}};
+    oracle_identify(oracles_suspect(oracles_default(), &seen), &seen, symbolizer, bug);
+}
+
+APART void dispatch(void (*flaw)(int), int argument) {
+    flaw(argument);
     KEEP_FRAME();
 }
 
-APART struct fault crash_in(void (*bug)(int), int argument, enum outcome outcome) {
+APART struct bug crash_in(void (*flaw)(int), int argument, enum outcome outcome) {
     memset(remains, 0, sizeof *remains);
     pid_t child = fork();
     if (child == 0) {
@@ -62,24 +67,24 @@ APART struct fault crash_in(void (*bug)(int), int argument, enum outcome outcome
                                    .sa_flags = SA_SIGINFO | SA_ONSTACK};
         sigaction(SIGSEGV, &action, NULL);
         sigaction(SIGABRT, &action, NULL);
-        dispatch(bug, argument);
+        dispatch(flaw, argument);
         _exit(1);
     }
     int status;
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);
-    struct fault fault;
-    fault_identify(&fault, tracer, &(struct result){outcome, .crash = &remains->crash});
-    return fault;
+    struct bug bug;
+    identify(&bug, outcome, &remains->crash);
+    return bug;
 }
 
-static struct fault crash(void (*bug)(int), int argument) {
-    return crash_in(bug, argument, OUTCOME_CRASHED);
+static struct bug crash(void (*flaw)(int), int argument) {
+    return crash_in(flaw, argument, OUTCOME_CRASHED);
 }
 
-static const char *top_function(const struct fault *fault) {
-    assert_true(fault->top < fault->stack.len);
-    return fault->stack.frames[fault->top].function;
+static const char *top_function(const struct bug *bug) {
+    assert_true(bug->top < bug->stack.len);
+    return bug->stack.frames[bug->top].function;
 }
 
 static inline __attribute__((always_inline)) void poke(void) {
@@ -143,10 +148,10 @@ APART void loops(int below) {
 }
 
 static void a_group_depends_on_functions_and_not_on_lines(void **state) {
-    struct fault first = crash(writes, 0), second = crash(writes, 1), inlined = crash(writes, 2);
+    struct bug first = crash(writes, 0), second = crash(writes, 1), inlined = crash(writes, 2);
     assert_string_equal(first.kind, "SIGSEGV");
     assert_string_equal(top_function(&first), "writes");
-    assert_non_null(strstr(first.stack.frames[0].file, "fault_test.c"));
+    assert_non_null(strstr(first.stack.frames[0].file, "bug_test.c"));
     assert_int_not_equal(first.stack.frames[0].line, second.stack.frames[0].line);
     assert_string_equal(first.name, second.name);
 
@@ -156,48 +161,47 @@ static void a_group_depends_on_functions_and_not_on_lines(void **state) {
 }
 
 static void the_c_library_is_not_to_blame(void **state) {
-    struct fault fault = crash(aborts, 0);
-    assert_string_equal(fault.kind, "SIGABRT");
-    assert_string_equal(top_function(&fault), "aborts");
+    struct bug bug = crash(aborts, 0);
+    assert_string_equal(bug.kind, "SIGABRT");
+    assert_string_equal(top_function(&bug), "aborts");
 }
 
 static void a_wild_call_belongs_to_its_caller(void **state) {
-    struct fault null = crash(calls_nowhere, 0), wild = crash(calls_nowhere, 0x4141);
+    struct bug null = crash(calls_nowhere, 0), wild = crash(calls_nowhere, 0x4141);
     assert_string_equal(top_function(&null), "calls_nowhere");
     assert_string_equal(null.name, wild.name);
 }
 
 static void a_smashed_stack_is_one_group_whatever_smashed_it(void **state) {
-    struct fault first = crash(smashes, 'A');
+    struct bug first = crash(smashes, 'A');
     assert_string_equal(top_function(&first), "smashes");
     assert_string_equal(first.name, crash(smashes, 0x55).name);
 }
 
 static void a_recursion_is_one_group_wherever_the_stack_ends(void **state) {
-    struct fault first = crash(recurses, 0);
+    struct bug first = crash(recurses, 0);
     assert_string_equal(first.kind, "stack-overflow");
     for (int padding = 16; padding < 200; padding += 16)
         assert_string_equal(first.name, crash(recurses, padding).name);
 }
 
 static void samples_of_a_hang_meet_in_the_loop(void **state) {
-    struct fault below = crash_in(loops, 1, OUTCOME_HUNG),
-                 inside = crash_in(loops, 0, OUTCOME_HUNG);
-    assert_true(fault_is(&below, inside.name));
-    assert_false(fault_is(&inside, below.name));
-    fault_narrow(&below, &inside);
+    struct bug below = crash_in(loops, 1, OUTCOME_HUNG), inside = crash_in(loops, 0, OUTCOME_HUNG);
+    assert_true(bug_is(&below, inside.name));
+    assert_false(bug_is(&inside, below.name));
+    bug_narrow(&below, &inside);
     assert_string_equal(below.name, inside.name);
     assert_string_equal(top_function(&below), "loops");
 }
 
 /* clang gives some of a function's instructions the line 0. */
 static void every_instruction_has_a_file_and_a_line(void **state) {
-    struct fault fault = crash(writes, 0);
+    struct bug bug = crash(writes, 0);
     uint64_t *pc = &remains->crash.registers[16], start = (uintptr_t)leave_remains;
     for (*pc = start; *pc < start + 256; ++*pc) {
-        fault_identify(&fault, tracer, &(struct result){OUTCOME_HUNG, .crash = &remains->crash});
-        assert_non_null(fault.stack.frames[0].file);
-        assert_int_not_equal(fault.stack.frames[0].line, 0);
+        identify(&bug, OUTCOME_HUNG, &remains->crash);
+        assert_non_null(bug.stack.frames[0].file);
+        assert_int_not_equal(bug.stack.frames[0].line, 0);
     }
 }
 
@@ -235,10 +239,10 @@ static void scribbled_remains_give_printable_text(void **state) {
         left->registers[rng_below(&rng, CRASH_REGISTERS)] = rng_next(&rng);
         left->output = left->stack;
         left->report = view_of_text(round % 2 ? "\033[2J\n #0 0x1 (/dev/zero\033+0x10)\n" : "");
-        struct fault fault;
-        fault_identify(&fault, tracer, &(struct result){OUTCOME_CRASHED, .crash = left});
-        fault_describe(&fault, tracer, left, &text);
-        fault_headline(&fault, &text);
+        struct bug bug;
+        identify(&bug, OUTCOME_CRASHED, left);
+        bug_describe(&bug, symbolizer, left, &text);
+        bug_headline(&bug, &text);
     }
     for (size_t i = 0; i < text.len; i++)
         assert_true(isprint(text.data[i]) || text.data[i] == '\n' || text.data[i] == '\t');
@@ -249,7 +253,7 @@ int main(void) {
     remains =
         mmap(NULL, sizeof *remains, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     forbidden = mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    tracer = tracer_new();
+    symbolizer = symbolizer_new();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_group_depends_on_functions_and_not_on_lines),
         cmocka_unit_test(the_c_library_is_not_to_blame),
@@ -262,6 +266,6 @@ int main(void) {
         cmocka_unit_test(scribbled_remains_give_printable_text),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
-    tracer_free(tracer);
+    symbolizer_free(symbolizer);
     return failed;
 }

@@ -1,0 +1,63 @@
+#include "exec/result.h"
+
+static struct view copy_view(struct view view, struct arena *memory) {
+    return view_of(arena_copy(memory, view.data, view.len), view.len);
+}
+
+static struct step_result copy_step(struct step_result step, struct arena *memory) {
+    struct reply_view *replies = ARENA_COPY(memory, step.replies, step.reply_count);
+    for (size_t i = 0; i < step.reply_count; i++)
+        replies[i].data = copy_view(replies[i].data, memory);
+    step.replies = replies;
+    step.features = ARENA_COPY(memory, step.features, step.feature_count);
+    step.comparisons = ARENA_COPY(memory, step.comparisons, step.comparison_count);
+    return step;
+}
+
+static struct crash *copy_crash(const struct crash *crash, struct arena *memory) {
+    struct crash *copy = ARENA_COPY(memory, crash, 1);
+    copy->stack = copy_view(crash->stack, memory);
+    copy->maps = copy_view(crash->maps, memory);
+    copy->report = copy_view(crash->report, memory);
+    copy->output = copy_view(crash->output, memory);
+    return copy;
+}
+
+/* The array doubles, so it is full whenever its length is 0 or a power of two. */
+static struct step_result *add_step(struct result *whole, struct arena *memory) {
+    size_t count = whole->step_count++;
+    if ((count & (count - 1)) == 0) {
+        struct step_result *larger = ARENA_NEW(memory, struct step_result, count ? 2 * count : 1);
+        for (size_t i = 0; i < count; i++)
+            larger[i] = whole->steps[i];
+        whole->steps = larger;
+    }
+    return (struct step_result *)&whole->steps[count];
+}
+
+void result_append(struct result *whole, const struct result *part, struct arena *memory) {
+    for (size_t i = 0; i < part->step_count; i++)
+        *add_step(whole, memory) = copy_step(part->steps[i], memory);
+    whole->outcome = part->outcome;
+    whole->exit_status = part->exit_status;
+    whole->crash = part->crash ? copy_crash(part->crash, memory) : NULL;
+    whole->elapsed_ns += part->elapsed_ns;
+}
+
+struct result result_after(struct result result, size_t steps) {
+    steps = MIN(steps, result.step_count);
+    if (steps)
+        result.steps += steps;
+    result.step_count -= steps;
+    return result;
+}
+
+void result_record_replies(const struct result *result, struct step *steps, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        step_clear_replies(&steps[i]);
+        for (size_t k = 0; i < result->step_count && k < result->steps[i].reply_count; k++) {
+            const struct reply_view *reply = &result->steps[i].replies[k];
+            step_add_reply(&steps[i], reply->kind, reply->connection, reply->data);
+        }
+    }
+}

@@ -1,0 +1,115 @@
+#include "oracle/oracle.h"
+
+#include "base/suggest.h"
+#include "oracle/table.h"
+
+#include <stdio.h>
+
+#define DECLARE(name) extern const struct oracle name;
+#define POINT_TO(name) &(name),
+
+EACH_ORACLE(DECLARE)
+static const struct oracle *const table[] = {EACH_ORACLE(POINT_TO)};
+
+_Static_assert(COUNT_OF(table) <= 32, "a set has a bit for each oracle");
+
+const struct oracle *oracle_at(size_t row) {
+    return row < COUNT_OF(table) ? table[row] : NULL;
+}
+
+/* COUNT_OF(table) if there is none. */
+static size_t row_of(const char *name) {
+    size_t row = 0;
+    while (row < COUNT_OF(table) && strcmp(table[row]->name, name) != 0)
+        row++;
+    return row;
+}
+
+const struct oracle *oracle_named(const char *name) {
+    return oracle_at(row_of(name));
+}
+
+static bool has_row(struct oracle_set set, size_t row) {
+    return set.bits >> row & 1;
+}
+
+struct oracle_set oracles_default(void) {
+    struct oracle_set set = {0};
+    for (size_t row = 0; row < COUNT_OF(table); row++)
+        set.bits |= (uint32_t)!table[row]->off_by_default << row;
+    return set;
+}
+
+static bool refuse_name(const char *name, struct error *err) {
+    struct suggestion suggestion = {.typed = view_of_text(name)};
+    struct buf all = {0};
+    for (size_t row = 0; row < COUNT_OF(table); row++) {
+        suggest_offer(&suggestion, table[row]->name);
+        buf_printf(&all, "%s%s", row ? ", " : "", table[row]->name);
+    }
+    error_set(err, ERROR_INPUT, "there is no oracle named '%s'", name);
+    if (suggestion.best)
+        error_add(err, "Did you mean %s?", suggestion.best);
+    else
+        error_add(err, "The oracles are %s.", buf_text(&all));
+    buf_free(&all);
+    return false;
+}
+
+bool oracles_choose(const struct strings *on, const struct strings *off, struct oracle_set *set,
+                    struct error *err) {
+    *set = oracles_default();
+    VEC_EACH (name, on) {
+        if (!oracle_named(*name))
+            return refuse_name(*name, err);
+        if (strings_contain(off, *name))
+            return error_set(err, ERROR_INPUT,
+                             "both --oracle and --no-oracle name %s\nLeave one of them out.",
+                             *name);
+        set->bits |= 1U << row_of(*name);
+    }
+    VEC_EACH (name, off) {
+        if (!oracle_named(*name))
+            return refuse_name(*name, err);
+        set->bits &= ~(1U << row_of(*name));
+    }
+    return true;
+}
+
+struct oracle_set oracles_arm(struct oracle_set set, struct executor *executor) {
+    unsigned ignored = 0;
+    for (size_t row = 0; row < COUNT_OF(table); row++) {
+        const struct oracle *oracle = table[row];
+        if (has_row(set, row) && oracle->applies && !oracle->applies(executor))
+            set.bits &= ~(1U << row);
+        if (!has_row(set, row))
+            ignored |= 1U << oracle->outcome;
+    }
+    executor_ignore(executor, ignored);
+    return set;
+}
+
+static bool suspects(const struct oracle *oracle, const struct observation *seen) {
+    if (seen->result->crash && seen->result->outcome == oracle->outcome)
+        return true;
+    return oracle->suspect && oracle->suspect(seen);
+}
+
+const struct oracle *oracles_suspect(struct oracle_set set, const struct observation *seen) {
+    for (size_t row = 0; row < COUNT_OF(table); row++)
+        if (has_row(set, row) && suspects(table[row], seen))
+            return table[row];
+    return NULL;
+}
+
+void oracle_identify(const struct oracle *oracle, const struct observation *seen,
+                     struct symbolizer *symbolizer, struct bug *bug) {
+    *bug = (struct bug){.oracle = oracle};
+    snprintf(bug->kind, sizeof bug->kind, "%s", oracle->name);
+    if (oracle->identify)
+        oracle->identify(seen, symbolizer, bug);
+    else if (seen->result->crash)
+        bug_locate(bug, symbolizer, seen->result->crash);
+    else
+        bug_name_by(bug, view_of(NULL, 0));
+}

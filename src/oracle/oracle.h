@@ -1,0 +1,56 @@
+/* Oracles decide that a case shows a bug.
+ *
+ * Every case goes the same way: it is played, what was observed is shown to the oracles, and the
+ * first that suspects something names the bug. The fuzzing loop stops at the suspicion, which must
+ * be cheap. Confirming, minimising and replaying go on to the bug, and to the oracle's proof.
+ *
+ * To add an oracle, write a file in this folder and give it a row in table.h. */
+#pragma once
+
+#include "oracle/bug.h"
+#include "oracle/set.h"
+
+struct player;
+
+/* What came of a case. */
+struct observation {
+    /* The steps. For suspect() they may be only the last of the conversation, and have no replies.
+     * For the other functions they are all of it, with the replies. */
+    const struct talk *talk;
+    /* For suspect() it has a result for each of those steps that began. Otherwise only its outcome,
+     * exit status and crash can be relied on. */
+    const struct result *result;
+};
+
+struct oracle {
+    const char *name; /* for --oracle and --no-oracle; also the kind, unless identify() sets one */
+    bool off_by_default;
+    /* The bad outcome that is this oracle's to judge, if any. It suspects every case that ends so,
+     * and while it is off, executors are told to ignore that outcome. */
+    enum outcome outcome;
+
+    /* The functions are optional. */
+
+    /* Whether a case with any other outcome may show such a bug. It sees every case of a run. */
+    bool (*suspect)(const struct observation *seen);
+
+    /* Gives the bug its kind and name. By default, bug_locate() does so from the crash. */
+    void (*identify)(const struct observation *seen, struct symbolizer *symbolizer,
+                     struct bug *bug);
+
+    /* Plays further conversations to tell a bug from what only looks like one. Fails only if the
+     * target cannot be run. */
+    bool (*prove)(struct player *player, const struct observation *seen, bool *proven,
+                  struct error *err);
+
+    /* Asked once, of a target that has just started. If it gives false, nothing that the target
+     * does can be such a bug, and the oracle is turned off. */
+    bool (*applies)(struct executor *executor);
+};
+
+/* The first oracle of the set that suspects the case, or NULL. */
+const struct oracle *oracles_suspect(struct oracle_set set, const struct observation *seen);
+
+/* Fills in the bug that an oracle has suspected. The bug borrows from the symbolizer. */
+void oracle_identify(const struct oracle *oracle, const struct observation *seen,
+                     struct symbolizer *symbolizer, struct bug *bug);

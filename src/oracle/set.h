@@ -1,0 +1,26 @@
+/* Which oracles are on. */
+#pragma once
+
+#include "exec/executor.h"
+
+struct oracle;
+
+struct oracle_set {
+    uint32_t bits; /* by row of the table */
+};
+
+struct oracle_set oracles_default(void);
+
+/* The default set, with those named by --oracle and without those named by --no-oracle. */
+MUST_USE bool oracles_choose(const struct strings *on, const struct strings *off,
+                             struct oracle_set *set, struct error *err);
+
+/* For an executor that has just started: gives the oracles of the set that apply to its target, and
+ * has it ignore the outcomes that none of them judges. */
+MUST_USE struct oracle_set oracles_arm(struct oracle_set set, struct executor *executor);
+
+/* NULL if there is none of that name. */
+const struct oracle *oracle_named(const char *name);
+
+/* The rows of the table, and NULL after the last. */
+const struct oracle *oracle_at(size_t row);

@@ -1,0 +1,10 @@
+/* Every oracle, by the name of its struct. Where several suspect a case, the first judges it. */
+#pragma once
+
+#define EACH_ORACLE(ROW)                                                                           \
+    ROW(oracle_crash)                                                                              \
+    ROW(oracle_hang)                                                                               \
+    ROW(oracle_out_of_memory)                                                                      \
+    ROW(oracle_deadlock)                                                                           \
+    ROW(oracle_server_exit)                                                                        \
+    ROW(oracle_panic)

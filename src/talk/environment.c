@@ -1,0 +1,27 @@
+#include "talk/environment.h"
+
+struct environment environment_copy(const struct environment *environment) {
+    struct environment copy = *environment;
+    copy.variables = (struct strings){0};
+    strings_add_all(&copy.variables, &environment->variables);
+    return copy;
+}
+
+void environment_free(struct environment *environment) {
+    strings_free(&environment->variables);
+    *environment = (struct environment){0};
+}
+
+const char *sanitizer_name(enum sanitizer sanitizer) {
+    switch (sanitizer) {
+    case SANITIZER_ADDRESS:
+        return "address";
+    case SANITIZER_UNDEFINED:
+        return "undefined";
+    case SANITIZER_MEMORY:
+        return "memory";
+    case SANITIZER_THREAD:
+        return "thread";
+    }
+    return NULL;
+}
