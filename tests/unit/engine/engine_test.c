@@ -11,7 +11,7 @@ static struct view line_of(struct view input) {
 }
 
 /* The words are in a table, so only the first shows a new edge. A wrong one starts over. */
-static enum outcome handle_words(struct executor *target, struct memory *memory,
+static enum outcome handle_words(struct model_executor *target, struct memory *memory,
                                  enum step_kind kind, struct view input) {
     static const char *const words[] = {"alder", "birch", "cedar", "dogwood", "elm", "fir"};
     model_reply(target, view_of_text("ok\r\n"));
@@ -26,7 +26,7 @@ static enum outcome handle_words(struct executor *target, struct memory *memory,
 static const struct model words = {.handle = handle_words};
 
 /* Each flight has a nonce that must come back, and a tag. Four odd tags in a row are fatal. */
-static enum outcome handle_flights(struct executor *target, struct memory *memory,
+static enum outcome handle_flights(struct model_executor *target, struct memory *memory,
                                    enum step_kind kind, struct view input) {
     static const char *const tags[] = {"ab12", "cd34", "ef56", "gh78"};
     struct {
@@ -53,7 +53,7 @@ static enum outcome handle_flights(struct executor *target, struct memory *memor
 static const struct model flights = {.handle = handle_flights, .harness = true};
 
 /* Declares a counter as its state, and answers with a word that never repeats. */
-static enum outcome handle_noise(struct executor *target, struct memory *memory,
+static enum outcome handle_noise(struct model_executor *target, struct memory *memory,
                                  enum step_kind kind, struct view input) {
     memory->value = view_hash(input, memory->value);
     struct buf reply = {0};

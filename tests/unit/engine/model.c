@@ -1,10 +1,11 @@
 #include "model.h"
 
+#include "exec/backend.h"
 #include "test.h"
 
 enum { EDGES = 1024, MAX_STEPS = 8192, MAX_PER_STEP = 16, MAX_REPLY = 64 };
 
-struct frozen {
+struct model_snapshot {
     struct memory memory;
     bool has_state;
     uint64_t state;
@@ -13,7 +14,7 @@ struct frozen {
     size_t flight_len;
 };
 
-struct record {
+struct step_storage {
     struct reply_view reply;
     uint8_t reply_bytes[MAX_REPLY];
     uint32_t features[MAX_PER_STEP];
@@ -21,24 +22,23 @@ struct record {
 };
 
 /* Cases run as they are added. */
-struct executor {
+struct model_executor {
+    struct executor base;
     const struct model *model;
-    struct target_info info;
     bool known[EDGES * FEATURE_BUCKETS];
-    struct frozen stack[EXECUTOR_MAX_DEPTH + 1];
-    size_t depth;
-    struct frozen now;
+    struct model_snapshot stack[EXECUTOR_MAX_DEPTH + 1];
+    struct model_snapshot now;
     bool continues;
     unsigned flags;
     struct crash crash;
     struct result results[EXECUTOR_MAX_BATCH];
     size_t result_count;
     struct step_result steps[MAX_STEPS];
-    struct record records[MAX_STEPS];
+    struct step_storage records[MAX_STEPS];
     size_t step_count;
 };
 
-void model_hit(struct executor *executor, uint32_t edge) {
+void model_hit(struct model_executor *executor, uint32_t edge) {
     struct step_result *step = &executor->steps[executor->step_count];
     uint32_t feature = edge * FEATURE_BUCKETS;
     step->work += 100;
@@ -46,23 +46,23 @@ void model_hit(struct executor *executor, uint32_t edge) {
         executor->records[executor->step_count].features[step->feature_count++] = feature;
 }
 
-void model_reply(struct executor *executor, struct view bytes) {
-    struct record *record = &executor->records[executor->step_count];
+void model_reply(struct model_executor *executor, struct view bytes) {
+    struct step_storage *record = &executor->records[executor->step_count];
     memcpy(record->reply_bytes, bytes.data, bytes.len);
     memcpy(executor->now.flight, bytes.data, bytes.len);
     executor->now.flight_len = bytes.len;
     record->reply =
-        (struct reply_view){executor->info.harness ? REPLY_FLIGHT_TO_SERVER : REPLY_DATA, 1,
+        (struct reply_view){executor->base.target.harness ? REPLY_FLIGHT_TO_SERVER : REPLY_DATA, 1,
                             view_of(record->reply_bytes, bytes.len)};
     executor->steps[executor->step_count].reply_count = 1;
 }
 
-void model_declare(struct executor *executor, uint64_t state) {
+void model_declare(struct model_executor *executor, uint64_t state) {
     executor->now.has_state = true;
     executor->now.state = state;
 }
 
-bool model_equals(struct executor *executor, uint32_t site, struct view a, struct view b) {
+bool model_equals(struct model_executor *executor, uint32_t site, struct view a, struct view b) {
     if (view_equals(a, b))
         return true;
     if (!(executor->flags & CASE_COMPARISONS))
@@ -78,14 +78,14 @@ bool model_equals(struct executor *executor, uint32_t site, struct view a, struc
     return false;
 }
 
-static enum outcome run_step(struct executor *executor, const struct step *step) {
-    struct record *record = &executor->records[executor->step_count];
+static enum outcome run_step(struct model_executor *executor, const struct step *step) {
+    struct step_storage *record = &executor->records[executor->step_count];
     struct step_result *result = &executor->steps[executor->step_count];
     *result = (struct step_result){.delivered = step->connection == 1 && !executor->now.closed,
                                    .replies = &record->reply,
                                    .features = record->features,
                                    .comparisons = record->comparisons};
-    struct frozen before = executor->now;
+    struct model_snapshot before = executor->now;
     struct view input =
         step->kind == STEP_PASS ? view_of(before.flight, before.flight_len) : buf_view(&step->data);
     enum outcome outcome = OUTCOME_IDLE;
@@ -100,76 +100,91 @@ static enum outcome run_step(struct executor *executor, const struct step *step)
     return outcome;
 }
 
-bool executor_add(struct executor *executor, const struct step *steps, size_t count,
-                  struct case_options options) {
+static bool add(struct executor *base, const struct step *steps, size_t count,
+                struct case_options options) {
+    struct model_executor *executor = (struct model_executor *)base;
     if (executor->result_count == 0)
         executor->step_count = 0;
     if (executor->result_count == EXECUTOR_MAX_BATCH || executor->step_count + count > MAX_STEPS)
         return false;
     if (!executor->continues)
-        executor->now = executor->stack[executor->depth];
+        executor->now = executor->stack[base->depth];
     executor->flags = options.flags;
     struct result *result = &executor->results[executor->result_count++];
     *result = (struct result){.steps = &executor->steps[executor->step_count]};
     while (result->step_count < count && result->outcome == OUTCOME_IDLE)
         result->outcome = run_step(executor, &steps[result->step_count++]);
-    result->crash = result->outcome == OUTCOME_CRASHED ? &executor->crash : NULL;
+    result->crash = outcome_is_bad(result->outcome) ? &executor->crash : NULL;
     executor->continues = options.flags & CASE_CONTINUES && result->outcome == OUTCOME_IDLE;
     return true;
 }
 
-const struct result *executor_run(struct executor *executor, struct error *err) {
+static const struct result *run(struct executor *base, struct error *err) {
+    struct model_executor *executor = (struct model_executor *)base;
     executor->result_count = 0;
     return executor->results;
 }
 
-const struct result *executor_run_one(struct executor *executor, const struct step *steps,
-                                      size_t count, struct case_options options,
-                                      struct error *err) {
+static const struct result *push(struct executor *base, const struct step *steps, size_t count,
+                                 struct error *err) {
+    struct model_executor *executor = (struct model_executor *)base;
     assert_int_equal(executor->result_count, 0);
-    assert_true(executor_add(executor, steps, count, options));
-    return executor_run(executor, err);
-}
-
-const struct result *executor_push(struct executor *executor, const struct step *steps,
-                                   size_t count, struct error *err) {
-    const struct result *result = executor_run_one(executor, steps, count, case_with(0), err);
+    const struct result *result = executor_run_one(base, steps, count, case_with(0), err);
     if (result->outcome == OUTCOME_IDLE)
-        executor->stack[++executor->depth] = executor->now;
+        executor->stack[++base->depth] = executor->now;
     return result;
 }
 
-bool executor_pop_to(struct executor *executor, size_t depth, struct error *err) {
-    assert_true(depth <= executor->depth);
-    executor->depth = depth;
+static bool pop_to(struct executor *base, size_t depth, struct error *err) {
+    base->depth = depth;
     return true;
 }
 
-size_t executor_depth(const struct executor *executor) {
-    return executor->depth;
+static void mark_known(struct executor *base, uint32_t feature) {
+    ((struct model_executor *)base)->known[feature] = true;
 }
 
-const struct target_info *executor_target(const struct executor *executor) {
-    return &executor->info;
-}
-
-void executor_stats(const struct executor *executor, struct executor_stats *stats) {
-    *stats = (struct executor_stats){0};
-}
-
-struct edge_site executor_edge_site(const struct executor *executor, uint32_t edge) {
+static struct edge_site edge_site(const struct executor *base, uint32_t edge) {
     return (struct edge_site){.to = edge};
 }
 
-bool executor_reset(struct executor *executor, struct error *err) {
-    return executor_run_one(executor, NULL, 0, case_with(0), err);
+static const char *module_path(const struct executor *base, uint32_t module) {
+    return NULL;
 }
 
-void executor_ignore(struct executor *executor, unsigned outcomes) {
+static void stats(const struct executor *base, struct executor_stats *stats) {
 }
 
-void executor_mark_known(struct executor *executor, uint32_t feature) {
-    executor->known[feature] = true;
+static void set_timeout(struct executor *base, uint32_t timeout_ms) {
+}
+
+static void free_executor(struct executor *base) {
+    free(base);
+}
+
+static const struct backend model_backend = {
+    .free = free_executor,
+    .edge_site = edge_site,
+    .module_path = module_path,
+    .stats = stats,
+    .set_timeout = set_timeout,
+    .mark_known = mark_known,
+    .add = add,
+    .run = run,
+    .push = push,
+    .pop_to = pop_to,
+};
+
+static struct executor *start_model(const struct model *model) {
+    struct model_executor *executor = NEW(struct model_executor);
+    executor->model = model;
+    executor->base.backend = &model_backend;
+    executor->base.target =
+        (struct target_info){.can = {.snapshots = true, .virtual_time = true, .owns_target = true},
+                             .coverage = COVERAGE_COUNTERS,
+                             .harness = model->harness,
+                             .listeners = {{.transport = TRANSPORT_TCP}}};
+    return &executor->base;
 }
 
 static bool on_found(void *owner, struct talk *talk, struct error *err) {
@@ -192,13 +207,7 @@ static uint64_t stopped_clock(void) {
 
 void trip_begin(struct trip *trip, const struct model *model, struct engine_config config,
                 const char *const *seed) {
-    *trip = (struct trip){.executor = NEW(struct executor)};
-    trip->executor->model = model;
-    trip->executor->info =
-        (struct target_info){.can = {.snapshots = true, .virtual_time = true, .owns_target = true},
-                             .coverage = COVERAGE_COUNTERS,
-                             .harness = model->harness,
-                             .listeners = {{.transport = TRANSPORT_TCP}}};
+    *trip = (struct trip){.executor = start_model(model)};
     config.executor = trip->executor;
     config.now_ns = stopped_clock;
     config.repeatable = true;
@@ -228,7 +237,7 @@ bool trip_run(struct trip *trip, uint64_t execs, bool until_crash) {
 
 void trip_free(struct trip *trip) {
     engine_free(trip->engine);
-    free(trip->executor);
+    executor_free(trip->executor);
     VEC_EACH (talk, &trip->finds)
         talk_free(talk);
     VEC_FREE(&trip->finds);

@@ -3,6 +3,8 @@
 
 #include "engine/engine.h"
 
+struct model_executor;
+
 /* All that a model remembers between steps. Freezing copies it. */
 struct memory {
     uint64_t stage;
@@ -11,16 +13,16 @@ struct memory {
 
 struct model {
     /* Handles STEP_OPEN and each message; a harness's STEP_PASS comes with the waiting flight. */
-    enum outcome (*handle)(struct executor *executor, struct memory *memory, enum step_kind kind,
-                           struct view input);
+    enum outcome (*handle)(struct model_executor *executor, struct memory *memory,
+                           enum step_kind kind, struct view input);
     bool harness;
 };
 
 /* What a model can do. */
-void model_hit(struct executor *executor, uint32_t edge);
-void model_reply(struct executor *executor, struct view bytes);
-void model_declare(struct executor *executor, uint64_t state);
-bool model_equals(struct executor *executor, uint32_t site, struct view a, struct view b);
+void model_hit(struct model_executor *executor, uint32_t edge);
+void model_reply(struct model_executor *executor, struct view bytes);
+void model_declare(struct model_executor *executor, uint64_t state);
+bool model_equals(struct model_executor *executor, uint32_t site, struct view a, struct view b);
 
 struct trip {
     struct executor *executor;
