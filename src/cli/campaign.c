@@ -66,7 +66,8 @@ bool campaign_begin(struct campaign *campaign, const struct spec *spec, struct e
         .target = &campaign->target,
         .spec = spec,
         .known = &options->known,
-        .oracles = oracles_default(),
+        .oracles = campaign->oracles,
+        .deadline_ms = options->time_ms ? clock_now_ms() + options->time_ms : 0,
         .heartbeat = {beat, campaign},
         /* Where the clock does not end the run, putting work off gains nothing. */
         .paced = !options->stop_on_finding && (options->time_ms || !options->execs),
@@ -149,12 +150,11 @@ bool campaign_next_synced(struct campaign *campaign, struct talk *talk, struct e
     return true;
 }
 
-bool campaign_crashed(struct campaign *campaign, struct talk *talk, const struct result *result,
-                      struct error *err) {
+bool campaign_crashed(struct campaign *campaign, const struct oracle *oracle, struct talk *talk,
+                      const struct result *result, struct error *err) {
     stamp(campaign, talk);
     struct observation seen = {talk, result};
-    bool added = triage_add(campaign->triage, oracles_suspect(oracles_default(), &seen), &seen,
-                            now(campaign), err);
+    bool added = triage_add(campaign->triage, oracle, &seen, now(campaign), err);
     if (added)
         tell_news(campaign);
     return added;

@@ -14,6 +14,7 @@ struct campaign {
     struct run *run;
 
     struct executor_config target;
+    struct oracle_set oracles;
     struct progress *progress;
     char *last_cases; /* where --connect keeps what led up to an outage */
     struct triage *triage;
@@ -44,8 +45,8 @@ MUST_USE bool campaign_next_synced(struct campaign *campaign, struct talk *talk,
 /* Saves a conversation. `fresh`, unless NULL, tells whether the corpus lacked it. */
 MUST_USE bool campaign_found(struct campaign *campaign, struct talk *talk, bool *fresh,
                              struct error *err);
-MUST_USE bool campaign_crashed(struct campaign *campaign, struct talk *talk,
-                               const struct result *result, struct error *err);
+MUST_USE bool campaign_crashed(struct campaign *campaign, const struct oracle *oracle,
+                               struct talk *talk, const struct result *result, struct error *err);
 
 /* As triage_tend(). */
 MUST_USE bool campaign_tend(struct campaign *campaign, struct error *err);

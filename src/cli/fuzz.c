@@ -22,8 +22,7 @@ static bool on_found(void *owner, struct talk *talk, struct error *err) {
 static bool on_crashed(void *owner, const struct oracle *oracle, struct talk *talk,
                        const struct result *result, struct error *err) {
     const struct solo *solo = owner;
-    (void)oracle;
-    return campaign_crashed(solo->campaign, talk, result, err);
+    return campaign_crashed(solo->campaign, oracle, talk, result, err);
 }
 
 /* A failure to save the statistics shows when they are saved at the end. */
@@ -96,6 +95,7 @@ static bool start(struct campaign *campaign, struct worker *worker, struct fuzz_
                   struct options *options, struct error *err) {
     if (!fuzz_inputs_load(inputs, options, err))
         return false;
+    campaign->oracles = inputs->oracles;
     if (!run_earlier_entries(campaign->run))
         fuzz_inputs_adopt_world(inputs, options);
     campaign->target = options_target(options);
@@ -104,10 +104,12 @@ static bool start(struct campaign *campaign, struct worker *worker, struct fuzz_
     worker->executor = executor_start(&target, err);
     if (!worker->executor)
         return false;
+    (void)!oracles_arm(inputs->oracles, worker->executor).bits;
     if (!fuzz_inputs_guess(inputs, options, worker->executor, err) ||
         !choice_settle(&worker->executor, options, inputs->spec, &inputs->seeds, err))
         return false;
     worker->executor = executor_with_layer(worker->executor, inputs->spec);
+    (void)!oracles_arm(inputs->oracles, worker->executor).bits;
     return dry_run_warn(worker->executor, inputs->spec, &inputs->seeds, err) &&
            remember_save(campaign->run, options, err) &&
            campaign_begin(campaign, inputs->spec, err);

@@ -40,9 +40,8 @@ static bool on_found(void *owner, struct talk *talk, struct error *err) {
 static bool on_crashed(void *owner, const struct oracle *oracle, struct talk *talk,
                        const struct result *result, struct error *err) {
     struct shift *shift = owner;
-    (void)oracle;
     packet_begin(&shift->packet);
-    packet_add_crash(&shift->packet, result);
+    packet_add_crash(&shift->packet, oracle, result);
     talk_format(talk, NULL, &shift->packet);
     return send_packet(shift, PACKET_CRASH, err);
 }

@@ -20,8 +20,13 @@ bool packet_take(struct view *rest, struct packet_head *head, struct view *body)
     return true;
 }
 
-void packet_add_crash(struct buf *packet, const struct result *result) {
-    const struct crash *crash = result->crash;
+void packet_add_crash(struct buf *packet, const struct oracle *oracle,
+                      const struct result *result) {
+    size_t row = 0;
+    while (oracle_at(row) != oracle)
+        row++;
+    buf_add(packet, view_of(&row, sizeof row));
+    const struct crash *crash = result->crash ? result->crash : &(struct crash){0};
     buf_add(packet, view_of(result, sizeof *result));
     buf_add(packet, view_of(crash, sizeof *crash));
     const struct view views[] = {crash->stack, crash->maps, crash->report, crash->output};
@@ -29,15 +34,19 @@ void packet_add_crash(struct buf *packet, const struct result *result) {
         buf_add(packet, views[i]);
 }
 
-void packet_take_crash(struct view *body, struct result *result, struct crash *crash) {
+const struct oracle *packet_take_crash(struct view *body, struct result *result,
+                                       struct crash *crash) {
     struct reader reader = {*body};
+    size_t row = 0;
+    REQUIRE(reader_copy(&reader, &row, sizeof row));
     REQUIRE(reader_copy(&reader, result, sizeof *result));
     REQUIRE(reader_copy(&reader, crash, sizeof *crash));
     struct view *views[] = {&crash->stack, &crash->maps, &crash->report, &crash->output};
     for (size_t i = 0; i < COUNT_OF(views); i++)
         REQUIRE(reader_take(&reader, views[i]->len, views[i]));
-    result->crash = crash;
+    result->crash = result->crash ? crash : NULL;
     result->steps = NULL;
     result->step_count = 0;
     *body = reader.rest;
+    return oracle_at(row);
 }

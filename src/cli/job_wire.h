@@ -1,7 +1,7 @@
 /* How a run's workers and the process that owns its folder talk. Both are the same program. */
 #pragma once
 
-#include "exec/result.h"
+#include "oracle/oracle.h"
 
 enum packet_kind {
     PACKET_FOUND, /* a conversation */
@@ -26,7 +26,8 @@ void packet_seal(struct buf *packet, struct packet_head head);
 MUST_USE bool packet_take(struct view *rest, struct packet_head *head, struct view *body);
 
 /* Appends what triage needs of a result with a crash. */
-void packet_add_crash(struct buf *packet, const struct result *result);
+void packet_add_crash(struct buf *packet, const struct oracle *oracle, const struct result *result);
 
 /* Takes that from the front of a body, from which the crash then borrows. */
-void packet_take_crash(struct view *body, struct result *result, struct crash *crash);
+const struct oracle *packet_take_crash(struct view *body, struct result *result,
+                                       struct crash *crash);

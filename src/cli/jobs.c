@@ -122,15 +122,17 @@ static bool take_talk(struct crew *crew, struct packet_head head, struct view bo
                       struct error *err) {
     struct result result;
     struct crash crash;
+    const struct oracle *oracle = NULL;
     if (head.kind == PACKET_CRASH)
-        packet_take_crash(&body, &result, &crash);
+        oracle = packet_take_crash(&body, &result, &crash);
     struct talk talk = {0};
     if (!talk_parse("a worker's conversation", body, &talk, NULL, err))
         return false;
     crew->campaign->execs = head.execs;
     bool fresh = false;
-    bool taken = head.kind == PACKET_CRASH ? campaign_crashed(crew->campaign, &talk, &result, err)
-                                           : campaign_found(crew->campaign, &talk, &fresh, err);
+    bool taken = head.kind == PACKET_CRASH
+                     ? campaign_crashed(crew->campaign, oracle, &talk, &result, err)
+                     : campaign_found(crew->campaign, &talk, &fresh, err);
     taken = taken && (!fresh || share(crew, &talk, head.kind, head.sender, err));
     talk_free(&talk);
     return taken;

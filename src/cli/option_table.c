@@ -12,7 +12,7 @@ enum { FOR_SERVER = FOR_FUZZ | FOR_REPLAY | FOR_MINIMIZE | FOR_CHECK };
 
 const struct option_row option_table[] = {
     {"--protocol", "NAME|FILE", OPTION_LIST, AT(protocols), FOR_TARGET | FOR_IMPORT, .letter = 'p',
-     .remembered = true, .help = "a bundled description or your own; repeatable"},
+     .remembered = true, .is_path = true, .help = "a bundled description or your own; repeatable"},
     {"--set", "NAME=VALUE", OPTION_PAIRS, AT(variables), FOR_TARGET | FOR_IMPORT,
      .remembered = true, .help = "a variable of the description; repeatable"},
     {"--seeds", "PATH", OPTION_LIST, AT(seeds), FOR_FUZZ | FOR_CHECK, .letter = 'i',
@@ -55,7 +55,7 @@ const struct option_row option_table[] = {
     {"--mutator", "FILE", OPTION_TEXT, AT(mutator), FOR_FUZZ,
      .help = "an AFL++ custom mutator, as a shared library"},
     {"--jobs", "N", OPTION_COUNT, AT(jobs), FOR_FUZZ, .letter = 'j', .max = JOBS_MAX,
-     .help = "workers on this machine, each with a target of its own"},
+     .help = "jobs on this machine, each with a target of its own"},
     {"--sync", "DIR", OPTION_TEXT, AT(sync), FOR_FUZZ,
      .help = "share conversations and findings with other machines through a folder"},
     {"--no-guess", NULL, OPTION_FLAG, AT(no_guess), FOR_FUZZ, .remembered = true,
@@ -96,7 +96,7 @@ const struct option_row option_table[] = {
      .remembered = true, .help = "how the target is reset between cases"},
     {"--env", "NAME=VALUE", OPTION_PAIRS, AT(env), FOR_TARGET, .remembered = true,
      .help = "add to the target's environment; repeatable"},
-    {"--cwd", "DIR", OPTION_TEXT, AT(cwd), FOR_TARGET, .remembered = true,
+    {"--cwd", "DIR", OPTION_TEXT, AT(cwd), FOR_TARGET, .remembered = true, .is_path = true,
      .help = "the target's working folder"},
     {"--helper", "COMMAND", OPTION_LIST, AT(helpers), FOR_TARGET, .remembered = true,
      .help = "a service that the target needs, started first in the sandbox; repeatable"},

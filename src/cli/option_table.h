@@ -28,6 +28,7 @@ struct option_row {
     const char *help;
     char letter;
     bool remembered; /* by the run folder */
+    bool is_path;    /* so that it is remembered as an absolute path */
     uint64_t max;    /* of a numeric value; 0 for any */
 };
 

@@ -172,7 +172,8 @@ bool options_parse(const struct command *command, char *const *args, struct opti
     }
     while (*args && *++args)
         strings_add(command->takes_program ? &options->program : &options->operands, *args);
-    return check_operands(command, options, err);
+    return check_operands(command, options, err) &&
+           options_oracles(options, &(struct oracle_set){0}, err);
 }
 
 void options_free(struct options *options) {
@@ -235,6 +236,10 @@ bool options_check_target(const struct options *options, struct error *err) {
                          "--connect takes one job, since an outage could not be traced to one of "
                          "several");
     return true;
+}
+
+bool options_oracles(const struct options *options, struct oracle_set *set, struct error *err) {
+    return oracles_choose(&options->oracles, &options->no_oracles, set, err);
 }
 
 struct executor_config options_target(const struct options *options) {

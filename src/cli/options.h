@@ -4,6 +4,7 @@
 #include "base/strings.h"
 #include "cli/commands.h"
 #include "exec/executor.h"
+#include "oracle/set.h"
 
 enum { JOBS_MAX = 1024 };
 
@@ -88,6 +89,10 @@ const char *options_target_name(const struct options *options);
 
 /* Refuses options that do not fit the kind of target. */
 MUST_USE bool options_check_target(const struct options *options, struct error *err);
+
+/* The default oracles, as --oracle and --no-oracle change them. Refuses an unknown name. */
+MUST_USE bool options_oracles(const struct options *options, struct oracle_set *set,
+                              struct error *err);
 
 /* The target as the options describe it. It borrows from them. The seed is --target-seed,
  * or else --random-seed. */

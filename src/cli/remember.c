@@ -15,9 +15,16 @@ static const char *value_of(const char *option) {
     return equals ? equals + 1 : NULL;
 }
 
-/* Whether `typed` replaces `stored`: the same option, and for NAME=VALUE also the same name. */
+static bool names_oracle(const struct option_row *row) {
+    return row == option_find("--oracle") || row == option_find("--no-oracle");
+}
+
+/* Whether `typed` replaces `stored`: the same option, and for NAME=VALUE also the same name. What
+ * is typed about an oracle replaces what is stored about that oracle, for or against. */
 static bool overrides(const char *typed, const char *stored) {
     const struct option_row *row = option_find(stored);
+    if (names_oracle(row) && names_oracle(option_find(typed)))
+        return strcmp(value_of(typed), value_of(stored)) == 0;
     if (option_find(typed) != row)
         return false;
     return row->type != OPTION_PAIRS ||
@@ -110,8 +117,7 @@ static char *as_remembered(const char *option, const struct options *options) {
         buf_add_byte(&text, '\0');
         return (char *)text.data;
     }
-    bool is_path = value && (strstr(row->value, "FILE") || strstr(row->value, "DIR"));
-    if (!is_path || (row == option_find("--protocol") && bundled_find(value)))
+    if (!row->is_path || (row == option_find("--protocol") && bundled_find(value)))
         return xstrdup(option);
     char *path = path_absolute(value);
     char *whole = xprintf("%s=%s", row->name, path);

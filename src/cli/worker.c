@@ -106,7 +106,8 @@ static bool adopt_description(const struct seeds *seeds, struct options *options
 }
 
 bool fuzz_inputs_load(struct fuzz_inputs *inputs, struct options *options, struct error *err) {
-    if (!read_schedule(&inputs->schedule, options, err))
+    if (!read_schedule(&inputs->schedule, options, err) ||
+        !options_oracles(options, &inputs->oracles, err))
         return false;
     inputs->seeds.port = options->port;
     if (!seeds_load_all(&inputs->seeds, &options->seeds, err))
@@ -201,7 +202,7 @@ void worker_begin(struct worker *worker, const struct options *options,
     worker->reach = reach_new();
     worker->engine = engine_new(&(struct engine_config){
         .executor = worker->executor,
-        .oracles = oracles_arm(oracles_default(), worker->executor),
+        .oracles = oracles_arm(inputs->oracles, worker->executor),
         .spec = inputs->spec,
         .words = &inputs->words,
         .strings = &worker->strings,

@@ -15,6 +15,7 @@ struct fuzz_inputs {
     struct dictionary words;
     struct afl_mutator *mutator; /* NULL without one */
     struct schedule_config schedule;
+    struct oracle_set oracles;
 };
 
 /* Without -p, the description and variables that the seeds name are added to the options. */
