@@ -1,7 +1,6 @@
 #include "exec/process/helpers.h"
 
 #include "base/clock.h"
-#include "base/folder.h"
 #include "base/vec.h"
 #include "exec/process/proc.h"
 
@@ -19,7 +18,7 @@
  * socket may only be sleeping on its way there. */
 enum { START_MS = 30000, REST_WITHOUT_SOCKET_MS = 3000, LOOK_EVERY_US = 2000, MAX_DEPTH = 32 };
 
-struct survey {
+struct helpers_census {
     struct buf *text;
     bool seeks_sockets;
     bool awake;
@@ -28,17 +27,8 @@ struct survey {
     uint64_t spent_ns;
 };
 
-static struct strings list_of(pid_t process, const char *name) {
-    static struct error ignored;
-    struct strings names = {0};
-    char *folder = xprintf("/proc/%d/%s", process, name);
-    (void)!folder_list(folder, &names, &ignored);
-    free(folder);
-    return names;
-}
-
 static size_t count_sockets(pid_t process) {
-    struct strings names = list_of(process, "fd");
+    struct strings names = proc_list(process, "fd");
     size_t count = 0;
     VEC_EACH (name, &names) {
         char *path = xprintf("/proc/%d/fd/%s", process, *name);
@@ -50,50 +40,52 @@ static size_t count_sockets(pid_t process) {
     return count;
 }
 
-static void visit(struct survey *survey, pid_t process, int depth) {
-    struct strings threads = list_of(process, "task");
-    survey->processes += depth && *proc_read(survey->text, process, "cmdline"); /* or a zombie */
-    if (depth && survey->seeks_sockets)
-        survey->sockets += count_sockets(process);
+static void visit(struct helpers_census *census, pid_t process, int depth) {
+    struct strings threads = proc_list(process, "task");
+    census->processes += depth && *proc_read(census->text, process, "cmdline"); /* or a zombie */
+    if (depth && census->seeks_sockets)
+        census->sockets += count_sockets(process);
     VEC_EACH (name, &threads) {
         pid_t thread = (pid_t)strtol(*name, NULL, 10);
-        survey->awake |= proc_is_awake(survey->text, thread);
-        survey->spent_ns += proc_spent_ns(survey->text, thread);
-        char *children = xstrdup(proc_read(survey->text, thread, "children")), *at = children;
-        for (pid_t child; depth < MAX_DEPTH && (child = (pid_t)strtol(at, &at, 10)) > 0;)
-            visit(survey, child, depth + 1);
-        free(children);
+        census->awake |= proc_is_awake(census->text, thread);
+        census->spent_ns += proc_spent_ns(census->text, thread);
+        pid_list children = {0};
+        if (depth < MAX_DEPTH)
+            proc_add_children(census->text, thread, &children);
+        VEC_EACH (child, &children)
+            visit(census, *child, depth + 1);
+        VEC_FREE(&children);
     }
     strings_free(&threads);
 }
 
-static bool look(pid_t keeper, struct helpers_watch *watch, struct survey *survey) {
-    survey->text = &watch->text;
-    visit(survey, keeper, 0);
-    bool busy = survey->awake || survey->spent_ns != watch->spent_ns;
-    watch->spent_ns = survey->spent_ns;
+static bool look(pid_t keeper, struct helpers_watch *watch, struct helpers_census *census) {
+    census->text = &watch->text;
+    visit(census, keeper, 0);
+    bool busy = census->awake || census->spent_ns != watch->spent_ns;
+    watch->spent_ns = census->spent_ns;
     return busy;
 }
 
 bool helpers_busy(pid_t keeper, struct helpers_watch *watch) {
-    return keeper > 0 && look(keeper, watch, &(struct survey){0});
+    return keeper > 0 && look(keeper, watch, &(struct helpers_census){0});
 }
 
 bool helpers_awake(pid_t keeper) {
     struct helpers_watch watch = {0};
-    struct survey survey = {0};
-    look(keeper, &watch, &survey);
+    struct helpers_census census = {0};
+    look(keeper, &watch, &census);
     buf_free(&watch.text);
-    return survey.awake;
+    return census.awake;
 }
 
 bool helpers_run(pid_t keeper) {
     struct helpers_watch watch = {0};
-    struct survey survey = {0};
+    struct helpers_census census = {0};
     if (keeper > 0)
-        look(keeper, &watch, &survey);
+        look(keeper, &watch, &census);
     buf_free(&watch.text);
-    return survey.processes;
+    return census.processes;
 }
 
 static NORETURN void become_helper(const struct process_config *config, const char *command) {
@@ -111,7 +103,7 @@ static NORETURN void become_helper(const struct process_config *config, const ch
  * its wait status if it fails. */
 static NORETURN void keep(const struct process_config *config, int line, int output) {
     enum { LINE = 3, SPARE = 10 };
-    prctl(PR_SET_NAME, "bt-helpers");
+    prctl(PR_SET_NAME, HELPERS_KEEPER_NAME);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     line = fcntl(line, F_DUPFD, SPARE);
     output = fcntl(output, F_DUPFD, SPARE);
@@ -151,7 +143,7 @@ static bool explain(const char *command, int status, struct error *err) {
 
 static bool start_one(pid_t keeper, int line, const char *command, struct helpers_watch *watch,
                       struct error *err) {
-    struct survey before = {.seeks_sockets = true};
+    struct helpers_census before = {.seeks_sockets = true};
     look(keeper, watch, &before);
     int status = 0;
     if (write(line, "", 1) != 1 || read(line, &status, sizeof status) != sizeof status)
@@ -160,11 +152,11 @@ static bool start_one(pid_t keeper, int line, const char *command, struct helper
     uint64_t began_ms = clock_now_ms(), stirred_ms = began_ms;
     for (uint64_t now_ms; !status && (now_ms = clock_now_ms()) < began_ms + START_MS;) {
         usleep(LOOK_EVERY_US);
-        struct survey survey = {.seeks_sockets = true};
-        bool busy = look(keeper, watch, &survey);
+        struct helpers_census census = {.seeks_sockets = true};
+        bool busy = look(keeper, watch, &census);
         if (recv(line, &status, sizeof status, MSG_DONTWAIT) > 0 || busy)
             stirred_ms = now_ms;
-        else if (survey.sockets > before.sockets || survey.processes <= before.processes ||
+        else if (census.sockets > before.sockets || census.processes <= before.processes ||
                  now_ms - stirred_ms > REST_WITHOUT_SOCKET_MS)
             return true;
     }

@@ -4,6 +4,8 @@
 #include "base/buf.h"
 #include "exec/process/process.h"
 
+#define HELPERS_KEEPER_NAME "bt-helpers"
+
 /* Runs the config's helpers in turn, each by `sh -c` once the one before has come to rest. They
  * print to `output`. Gives their keeper, the ancestor of them all, or -1. It is a child that only
  * waitpid() with __WALL sees. */

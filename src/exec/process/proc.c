@@ -1,5 +1,7 @@
 #include "exec/process/proc.h"
 
+#include "base/folder.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,4 +40,19 @@ bool proc_is_awake(struct buf *text, pid_t id) {
 
 uint64_t proc_spent_ns(struct buf *text, pid_t id) {
     return proc_number(proc_read(text, id, "schedstat"), "");
+}
+
+struct strings proc_list(pid_t process, const char *folder) {
+    struct error ignored;
+    struct strings names = {0};
+    char *path = xprintf("/proc/%d/%s", process, folder);
+    (void)!folder_list(path, &names, &ignored);
+    free(path);
+    return names;
+}
+
+void proc_add_children(struct buf *text, pid_t thread, pid_list *children) {
+    char *rest = (char *)proc_read(text, thread, "children");
+    for (pid_t child; (child = (pid_t)strtol(rest, &rest, 10)) > 0;)
+        VEC_PUSH(children, child);
 }

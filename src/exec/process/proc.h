@@ -1,9 +1,12 @@
 /* What /proc tells about a task, that is, a thread or a process. */
 #pragma once
 
-#include "base/buf.h"
+#include "base/strings.h"
+#include "base/vec.h"
 
 #include <sys/types.h>
+
+typedef VEC(pid_t) pid_list;
 
 /* Replaces the text with that of a file such as "status", and gives it. It is empty once the task
  * has gone. */
@@ -17,3 +20,9 @@ bool proc_is_awake(struct buf *text, pid_t id);
 
 /* Processor time so far. */
 uint64_t proc_spent_ns(struct buf *text, pid_t id);
+
+/* The names in a folder of a process, such as "task" or "fd", for the caller to free. */
+MUST_USE struct strings proc_list(pid_t process, const char *folder);
+
+/* Appends the children of one thread. */
+void proc_add_children(struct buf *text, pid_t thread, pid_list *children);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "binary/layout.h"
 #include "exec/process/helpers.h"
 #include "exec/process/proc.h"
 #include "exec/process/supervisor.h"
@@ -18,8 +19,10 @@
 #include <unistd.h>
 
 enum { OUTPUT_PIPE_BYTES = 1 << 20, OUTPUT_LINES = 12, OUTPUT_BYTES = 1500 };
+enum { MAX_LISTED_PROCESSES = 4096 };
 
 struct process {
+    char *program;
     pid_t supervisor;
     int control;
     int startup;
@@ -76,9 +79,13 @@ static bool await_exec(struct process *process, struct error *err) {
     send(process->control, "", 1, MSG_NOSIGNAL);
     struct error failure = {0};
     size_t have = 0;
-    for (ssize_t got = 1; got > 0 && have<sizeof failure; have += got> 0 ? (size_t)got : 0)
-        got = TEMP_FAILURE_RETRY(
+    while (have < sizeof failure) {
+        ssize_t got = TEMP_FAILURE_RETRY(
             read(process->startup, (char *)&failure + have, sizeof failure - have));
+        if (got <= 0)
+            break;
+        have += (size_t)got;
+    }
     close_if_open(&process->startup);
     if (have)
         *err = failure;
@@ -127,6 +134,7 @@ struct process *process_start(const struct process_config *config, struct error 
     resolved.cwd = cwd;
 
     struct process *process = NEW(struct process);
+    process->program = xstrdup(config->program);
     process->control = process->startup = process->output = -1;
     if (!launch(process, &resolved, err)) {
         if (config->helpers && *config->helpers && process->output >= 0) {
@@ -186,6 +194,50 @@ bool process_is_awake(const struct process *process) {
     return helpers_awake(process->supervisor);
 }
 
+static bool runs_our_program(pid_t process) {
+    char *path = xprintf("/proc/%d/exe", process);
+    struct stat ours, theirs;
+    bool same = stat("/proc/self/exe", &ours) == 0 && stat(path, &theirs) == 0 &&
+                ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+    free(path);
+    return same;
+}
+
+static void add_modules_of(pid_t process, struct buf *text, struct strings *paths) {
+    struct layout layout = {0};
+    proc_read(text, process, "maps");
+    layout_parse(&layout, buf_view(text));
+    VEC_EACH (module, &layout.modules)
+        if (!strings_contain(paths, module->path))
+            strings_add(paths, module->path);
+    layout_free(&layout);
+}
+
+void process_list_modules(const struct process *process, struct strings *paths) {
+    if (!strings_contain(paths, process->program))
+        strings_add(paths, process->program);
+    struct buf text = {0};
+    pid_list family = {0};
+    proc_add_children(&text, process->supervisor, &family);
+    for (size_t i = 0; i < family.len && i < MAX_LISTED_PROCESSES; i++) {
+        pid_t member = family.items[i];
+        if (strcmp(proc_read(&text, member, "comm"), HELPERS_KEEPER_NAME "\n") == 0)
+            continue;
+        bool is_ours = runs_our_program(member);
+        struct strings threads = proc_list(member, "task");
+        VEC_EACH (name, &threads) {
+            pid_t thread = (pid_t)strtol(*name, NULL, 10);
+            proc_add_children(&text, thread, &family);
+            /* A first thread that has exited shows no maps, so the last one is asked too. */
+            if (!is_ours && (name == threads.items || !name[1]))
+                add_modules_of(thread, &text, paths);
+        }
+        strings_free(&threads);
+    }
+    VEC_FREE(&family);
+    buf_free(&text);
+}
+
 void process_free(struct process *process) {
     if (!process)
         return;
@@ -197,6 +249,7 @@ void process_free(struct process *process) {
     close_if_open(&process->startup);
     close_if_open(&process->output);
     buf_free(&process->kept_output);
+    free(process->program);
     free(process);
 }
 

@@ -2,8 +2,8 @@
  * the fuzzer ends, however it ends. */
 #pragma once
 
-#include "base/buf.h"
 #include "base/error.h"
+#include "base/strings.h"
 
 #include <sys/types.h>
 
@@ -51,6 +51,10 @@ void process_await_helpers(struct process *process, uint32_t longest_ms);
 
 /* Whether any of its threads, or a helper's, runs or waits for a processor. */
 bool process_is_awake(const struct process *process);
+
+/* Adds to `paths`, unless it has them, the program and each file that a process of the target has
+ * mapped as code. Helpers and Backtalk's own processes are left out. */
+void process_list_modules(const struct process *process, struct strings *paths);
 
 /* Kills whatever is left, and waits until it is gone. */
 void process_free(struct process *process);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "exec/net/wire.h"
 #include "exec/process/launch.h"
+#include "exec/process/sanitizers.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -23,6 +24,7 @@ struct live {
     unsigned starts;    /* in this one */
     bool restarts_fail; /* what the target leaves behind keeps it from starting again */
     struct agent_greeting greeting;
+    struct strings modules; /* that it has been seen to have mapped */
 
     struct agent_report report;
     struct buf tail;
@@ -151,8 +153,10 @@ struct live *live_start(const struct executor_config *config, struct live_map *m
                                config->full_reports);  /* only a signal shows */
         if (!launch_get(&live->launch, "GOTRACEBACK")) /* or a panic is a plain exit */
             launch_set(&live->launch, "GOTRACEBACK", "crash");
-        if (start_in_either_role(live, err))
+        if (start_in_either_role(live, err)) {
+            process_list_modules(live->process, &live->modules);
             return live;
+        }
     }
     live_free(live);
     return NULL;
@@ -163,6 +167,7 @@ void live_free(struct live *live) {
         return;
     stop_agent(live);
     launch_free(&live->launch);
+    strings_free(&live->modules);
     buf_free(&live->tail);
     free(live);
 }
@@ -187,6 +192,16 @@ void live_describe(const struct live *live, struct target_info *target) {
         snprintf(target->fallback, sizeof target->fallback, "it runs in a virtual machine");
     target->listener_count = live->greeting.listener_count;
     memcpy(target->listeners, live->greeting.listeners, sizeof target->listeners);
+}
+
+/* The modules of its start count too, since the last case may have ended the target. */
+unsigned live_sanitizers(struct live *live) {
+    if (live->process)
+        process_list_modules(live->process, &live->modules);
+    unsigned sanitizers = 0;
+    VEC_EACH (path, &live->modules)
+        sanitizers |= sanitizers_in_file(*path);
+    return sanitizers;
 }
 
 uint64_t live_sandboxes(const struct live *live) {

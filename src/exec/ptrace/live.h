@@ -22,6 +22,7 @@ MUST_USE bool live_restart(struct live *live, struct error *err);
 
 /* Fills in the listeners, and whether the target is a client. */
 void live_describe(const struct live *live, struct target_info *target);
+unsigned live_sanitizers(struct live *live);
 uint64_t live_sandboxes(const struct live *live);
 void live_set_timeout(struct live *live, uint32_t timeout_ms);
 

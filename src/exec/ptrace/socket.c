@@ -99,6 +99,10 @@ static void socket_mark_known(struct executor *executor, uint32_t feature) {
         1U << feature % FEATURE_BUCKETS;
 }
 
+static unsigned socket_sanitizers(const struct executor *executor) {
+    return live_sanitizers(((const struct socket_executor *)executor)->live);
+}
+
 static void socket_free(struct executor *executor) {
     struct socket_executor *self = (struct socket_executor *)executor;
     live_free(self->live);
@@ -114,6 +118,7 @@ static const struct backend backend = {
     .stats = socket_stats,
     .set_timeout = socket_set_timeout,
     .mark_known = socket_mark_known,
+    .sanitizers = socket_sanitizers,
     .add = replayer_add,
     .run = replayer_run,
     .push = replayer_push,
