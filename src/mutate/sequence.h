@@ -4,6 +4,9 @@
 #include "base/rng.h"
 #include "talk/talk.h"
 
+/* In place of a step's index, where there is no such step. */
+#define NO_STEP SIZE_MAX
+
 /* Steps under construction. They are shallow copies that borrow from their originals, or from the
  * draft, and are never passed to step_free(). Starts zeroed. */
 struct draft {
