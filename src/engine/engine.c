@@ -306,7 +306,7 @@ const char *engine_first_sight(const struct engine *engine, size_t index, uint32
         return NULL;
     struct first_sight first = coverage->firsts.items[index];
     *edge = first.edge;
-    return first.state ? first.state->name : "connecting";
+    return state_name(first.state);
 }
 
 void engine_tabulate(const struct engine *engine, json_t *stats) {

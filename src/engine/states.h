@@ -43,6 +43,11 @@ struct states {
 
 void states_free(struct states *states);
 
+/* Before its first step a conversation has no state, and that has a name too. */
+static inline const char *state_name(const struct state *state) {
+    return state ? state->name : "connecting";
+}
+
 /* Whether the steps of a result, run from `from`, enter a state that is not known yet. If so,
  * gives the first that does. Adds nothing. With `mutated`, a described message may no longer be
  * what its name says, and so the class of its reply makes no new state. */
