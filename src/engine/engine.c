@@ -38,6 +38,8 @@ struct engine {
     uint64_t switches;
     uint64_t switch_ns;
     uint64_t slowest_seed_ns;
+    size_t paths_added;
+    bool prepared;
 };
 
 struct engine *engine_new(const struct engine_config *config) {
@@ -175,9 +177,12 @@ static bool has_wait(const struct talk *talk) {
 /* Where time is real, a path with a wait would hold up the start, and every case behind it. */
 static bool add_paths(struct engine *engine, struct error *err) {
     const struct spec *spec = engine->config.spec;
-    for (size_t i = 0; i < spec_path_count(spec); i++) {
+    const struct engine_hooks *hooks = &engine->config.hooks;
+    for (size_t first = engine->paths_added; engine->paths_added < spec_path_count(spec);) {
+        if (engine->paths_added > first && hooks->goes_on && !hooks->goes_on(hooks->owner))
+            break;
         struct talk talk = {0};
-        spec_path_to_talk(spec, spec_path(spec, i), &talk);
+        spec_path_to_talk(spec, spec_path(spec, engine->paths_added++), &talk);
         if (!executor_target(engine->config.executor)->can.virtual_time && has_wait(&talk))
             talk_free(&talk);
         else if (!add_own_seed(engine, &talk, err))
@@ -206,11 +211,21 @@ static bool add_blind_seeds(struct engine *engine, struct error *err) {
 }
 
 bool engine_prepare(struct engine *engine, struct error *err) {
-    if (engine->corpus.states.harness)
+    const struct spec *spec = engine->config.spec;
+    if (engine->prepared)
+        return true;
+    if (engine->corpus.states.harness) {
+        engine->prepared = true;
         return add_flights(engine, err);
-    if (engine->config.spec && !add_paths(engine, err))
+    }
+    if (spec && !add_paths(engine, err))
         return false;
+    engine->prepared = !spec || engine->paths_added == spec_path_count(spec);
     return engine->corpus.messages.len || add_blind_seeds(engine, err);
+}
+
+bool engine_prepared(const struct engine *engine) {
+    return engine->prepared;
 }
 
 static uint64_t visit_ns(const struct engine *engine) {

@@ -22,9 +22,13 @@ enum arrival {
 MUST_USE bool engine_add(struct engine *engine, const struct talk *talk, enum arrival arrival,
                          struct error *err);
 
-/* Call once, after the seeds. Adds the description's paths, a harness's own flights, and when
- * there is no message at all, some to start from. */
+/* Call after the first seeds. Adds a description's paths or a harness's own flights, and some
+ * generic messages if there is still none to mutate. If the `goes_on` hook gives false, it stops
+ * after the path that it is playing. Fuzzing can start then, and a later call adds the rest. */
 MUST_USE bool engine_prepare(struct engine *engine, struct error *err);
+
+/* Whether engine_prepare() has nothing left to add. */
+bool engine_prepared(const struct engine *engine);
 
 /* Runs one turn: some milliseconds of cases, and at most `max_execs`. */
 MUST_USE bool engine_turn(struct engine *engine, uint64_t max_execs, struct error *err);
