@@ -6,7 +6,7 @@
 enum { MAX_CASES = 4096 };
 
 /* Until all blocks are known, an edge's `to` is an offset. */
-struct builder {
+struct flow_builder {
     struct flow *flow;
     struct sweep sweep;
     VEC(uint32_t) targets;
@@ -22,7 +22,7 @@ static uint8_t *mark_at(const struct sweep *sweep, uint64_t offset) {
 
 /* Nothing says how long a table is. It ends where other data begins, or at the first entry that
  * leads to no instruction. */
-static void list_cases(struct builder *builder, const struct exit *exit) {
+static void list_cases(struct flow_builder *builder, const struct exit *exit) {
     const struct sweep *sweep = &builder->sweep;
     struct reader table = {image_bytes_at(sweep->image, exit->target)};
     bool relative = exit->kind == EXIT_RELATIVE_TABLE;
@@ -41,7 +41,7 @@ static void list_cases(struct builder *builder, const struct exit *exit) {
 }
 
 /* The instructions that the exit can jump to. */
-static void list_targets(struct builder *builder, const struct exit *exit) {
+static void list_targets(struct flow_builder *builder, const struct exit *exit) {
     builder->targets.len = 0;
     if (exit->kind == EXIT_RELATIVE_TABLE || exit->kind == EXIT_ABSOLUTE_TABLE)
         list_cases(builder, exit);
@@ -54,7 +54,7 @@ static void add_edge(struct flow *flow, uint32_t to, enum edge_kind kind) {
 }
 
 /* Ends the newest block. */
-static void add_exit(struct builder *builder, const struct exit *exit) {
+static void add_exit(struct flow_builder *builder, const struct exit *exit) {
     struct flow *flow = builder->flow;
     struct block *block = &flow->blocks.items[flow->blocks.len - 1];
     block->end = exit->end;
@@ -73,7 +73,7 @@ static void add_exit(struct builder *builder, const struct exit *exit) {
     }
 }
 
-static void add_blocks(struct builder *builder, struct function *function, size_t *next_exit) {
+static void add_blocks(struct flow_builder *builder, struct function *function, size_t *next_exit) {
     struct flow *flow = builder->flow;
     const struct sweep *sweep = &builder->sweep;
     const uint8_t *marks = mark_at(sweep, function->offset);
@@ -109,7 +109,7 @@ static void link_edges(struct flow *flow) {
 }
 
 void flow_read(struct flow *flow, const struct image *image) {
-    struct builder builder = {.flow = flow};
+    struct flow_builder builder = {.flow = flow};
     sweep_init(&builder.sweep, image);
     functions_find(image, &flow->functions);
     size_t kept = 0, next_exit = 0;

@@ -5,7 +5,7 @@
 
 #include <fcntl.h>
 
-struct mapping {
+struct maps_line {
     uint64_t start, end, offset;
     bool executable;
     struct view path;
@@ -18,7 +18,7 @@ static struct view take_until(struct view *rest, char separator) {
     return word;
 }
 
-static bool parse_mapping(struct view line, struct mapping *mapping) {
+static bool parse_mapping(struct view line, struct maps_line *mapping) {
     if (!text_parse_hex(take_until(&line, '-'), &mapping->start) ||
         !text_parse_hex(take_until(&line, ' '), &mapping->end))
         return false;
@@ -30,7 +30,7 @@ static bool parse_mapping(struct view line, struct mapping *mapping) {
 }
 
 void layout_parse(struct layout *layout, struct view maps) {
-    struct mapping first = {0}, mapping;
+    struct maps_line first = {0}, mapping;
     bool listed = false;
     for (struct view line; text_next_line(&maps, &line);) {
         if (!parse_mapping(line, &mapping))

@@ -64,10 +64,10 @@ static bool is_go(const char *path) {
     return found;
 }
 
-struct symbols *symbols_open(const char *path, bool lines) {
+struct symbols *symbols_open(const char *path, enum symbol_detail detail) {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_debug_file};
     struct symbols *symbols = NEW(struct symbols);
-    symbols->lines = lines;
+    symbols->lines = detail == SYMBOLS_LINES;
     symbols->dwfl = dwfl_begin(&callbacks);
     int fd = symbols->dwfl ? module_open(path) : -1;
     if (fd < 0)
@@ -312,6 +312,13 @@ const struct place *symbols_locate(struct symbols *symbols, uint64_t offset) {
         return symbols->places.items[*known];
     const struct place *place = look_up(symbols, symbols->start + offset);
     map_add(&symbols->by_offset, offset, (uint32_t)symbols->places.len - 1);
+    return place;
+}
+
+const struct place *symbols_locate_outermost(struct symbols *symbols, uint64_t offset) {
+    const struct place *place = symbols_locate(symbols, offset);
+    while (place->caller)
+        place = place->caller;
     return place;
 }
 

@@ -129,6 +129,11 @@ bool bug_is(const struct bug *bug, const char *name) {
     return find_group(bug, name) != SIZE_MAX;
 }
 
+bool bug_is_finding(const struct bug *bug, const char *name, const json_t *facts) {
+    (void)facts;
+    return bug_is(bug, name);
+}
+
 bool bug_adopt(struct bug *bug, const char *name) {
     size_t top = find_group(bug, name);
     if (top == SIZE_MAX)

@@ -35,7 +35,10 @@ void bug_name_by(struct bug *bug, struct view signature);
 /* Whether the fault is of the named group. A sampled one is if it lies in or below that loop. */
 bool bug_is(const struct bug *bug, const char *name);
 
-/* The same, and if so the fault takes that name. */
+/* Whether the bug is that of a stored finding. `facts` are those of its finding.json, or NULL. */
+bool bug_is_finding(const struct bug *bug, const char *name, const json_t *facts);
+
+/* The same as bug_is(), and if so the fault takes that name. */
 bool bug_adopt(struct bug *bug, const char *name);
 
 /* Moves a sampled fault's group outwards to the innermost function that it shares with another

@@ -2,8 +2,10 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "talk/environment.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 
 struct phrase {
     const char *text;
@@ -51,8 +53,29 @@ static const struct phrase renamed[] = {
     {"out of memory", "out-of-memory"},
     {"calloc parameters overflow", "calloc-overflow"},
     {"detected memory leaks", "memory-leak"},
-    {"data race", "data-race"},
 };
+
+static const struct phrase thread_errors[] = {
+    {"data race", "data-race"},
+    {"race on external object", "data-race"},
+    {"lock-order-inversion", "lock-order-inversion"},
+    {"thread leak", "thread-leak"},
+    {"destroy of a locked mutex", "mutex-destroy-locked"},
+    {"double lock of a mutex", "mutex-double-lock"},
+    {"use of an invalid mutex", "mutex-invalid-access"},
+    {"unlock of an unlocked mutex", "mutex-bad-unlock"},
+    {"read lock of a write locked mutex", "mutex-bad-read-lock"},
+    {"read unlock of a write locked mutex", "mutex-bad-read-unlock"},
+    {"signal-unsafe call", "signal-unsafe-call"},
+    {"signal handler spoils errno", "errno-in-signal-handler"},
+};
+
+/* Shell patterns for the kinds that AddressSanitizer reports. */
+#define ADDRESS_KINDS                                                                              \
+    "@(*-buffer-@(over|under)flow|*use-after-*|@(double|bad)-free|*-param-overlap|*-mismatch|"     \
+    "negative-size-param|unknown-crash|@(container|intra-object|calloc|reallocarray|pvalloc)-"     \
+    "overflow|allocation-size-too-big|invalid-pointer-pair|initialization-order-fiasco|"           \
+    "odr-violation)"
 
 static bool take_after(struct view *text, const char *marker) {
     size_t at = view_find(*text, view_of_text(marker));
@@ -83,6 +106,9 @@ static struct view kind_in_line(struct view line) {
     for (size_t i = 0; i < COUNT_OF(renamed); i++)
         if (view_starts_with(line, view_of_text(renamed[i].text)))
             return view_of_text(renamed[i].kind);
+    for (size_t i = 0; i < COUNT_OF(thread_errors); i++)
+        if (view_starts_with(line, view_of_text(thread_errors[i].text)))
+            return view_of_text(thread_errors[i].kind);
     return first_word(line);
 }
 
@@ -98,19 +124,69 @@ bool sanitizer_kind(struct view report, char kind[KIND_MAX + 1]) {
     return false;
 }
 
+unsigned sanitizer_of_report(struct view report) {
+    static const struct {
+        const char *signature;
+        enum sanitizer sanitizer;
+    } writers[] = {
+        {"AddressSanitizer: ", SANITIZER_ADDRESS},
+        {"LeakSanitizer: ", SANITIZER_ADDRESS},
+        {"MemorySanitizer: ", SANITIZER_MEMORY},
+        {"ThreadSanitizer: ", SANITIZER_THREAD},
+        {"UndefinedBehaviorSanitizer: ", SANITIZER_UNDEFINED},
+        {": runtime error: ", SANITIZER_UNDEFINED},
+    };
+    for (struct view line; text_next_line(&report, &line);) {
+        if (view_starts_with(line, view_of_text("panic: "))) /* Go has runtime errors too */
+            return 0;
+        if (!kind_in_line(line).len)
+            continue;
+        for (size_t i = 0; i < COUNT_OF(writers); i++)
+            if (view_find(line, view_of_text(writers[i].signature)) != SIZE_MAX)
+                return writers[i].sanitizer;
+    }
+    return 0;
+}
+
+static bool has_kind(const struct phrase *phrases, size_t count, const char *kind) {
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(phrases[i].kind, kind) == 0)
+            return true;
+    return false;
+}
+
+unsigned sanitizer_of_kind(const char *kind) {
+    if (has_kind(undefined, COUNT_OF(undefined), kind))
+        return SANITIZER_UNDEFINED;
+    if (has_kind(thread_errors, COUNT_OF(thread_errors), kind))
+        return SANITIZER_THREAD;
+    if (strcmp(kind, "use-of-uninitialized-value") == 0)
+        return SANITIZER_MEMORY;
+    return fnmatch(ADDRESS_KINDS, kind, FNM_EXTMATCH) == 0 ? SANITIZER_ADDRESS : 0;
+}
+
+/* Reads `(MODULE+0xOFFSET)`. A function's parameters may come before it. */
+static void read_module(struct view line, struct sanitizer_frame *frame) {
+    struct view digits = line;
+    if (!take_after(&digits, "+0x") || !text_parse_hex(first_word(digits), &frame->offset))
+        return;
+    struct view module = view_slice(line, 0, line.len - digits.len - strlen("+0x"));
+    while (!view_starts_with(module, view_of_text("/")) && take_after(&module, " ("))
+        frame->module = module;
+}
+
 bool sanitizer_frame(struct view line, struct sanitizer_frame *frame) {
     *frame = (struct sanitizer_frame){0};
     while (line.len && line.data[0] == ' ')
         line = view_slice(line, 1, SIZE_MAX);
+    struct view number = first_word(view_slice(line, 1, SIZE_MAX));
     if (!view_starts_with(line, view_of_text("#")) ||
-        !quantity_parse_number(first_word(view_slice(line, 1, SIZE_MAX)), &frame->number) ||
-        !take_after(&line, " 0x") || !text_parse_hex(first_word(line), &frame->address))
+        !quantity_parse_number(number, &frame->number))
         return false;
-
-    size_t start = view_find(line, view_of_text("(/"));
-    struct view module = view_slice(line, start == SIZE_MAX ? start : start + 1, SIZE_MAX);
-    line = module;
-    if (take_after(&line, "+0x") && text_parse_hex(first_word(line), &frame->offset))
-        frame->module = view_slice(module, 0, module.len - line.len - strlen("+0x"));
-    return true;
+    line = view_slice(line, 1 + number.len, SIZE_MAX);
+    read_module(line, frame);
+    if (view_starts_with(line, view_of_text(" 0x")))
+        return text_parse_hex(first_word(view_slice(line, strlen(" 0x"), SIZE_MAX)),
+                              &frame->address);
+    return frame->module.len > 0;
 }

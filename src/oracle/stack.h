@@ -6,7 +6,8 @@
 enum { STACK_MAX_FRAMES = 96 };
 
 /* The texts last as long as the symbolizer, and may be any bytes. */
-struct frame {
+#define stack_frame frame /* until every user has the new name */
+struct stack_frame {
     const char *function; /* NULL without a symbol */
     const char *file;     /* NULL without DWARF */
     unsigned line;

@@ -18,7 +18,7 @@ struct row {
     uint32_t offset, file, line, order;
 };
 
-struct writer {
+struct lcov_writer {
     struct strings texts; /* names of files and functions */
     struct map by_text;
     VEC(struct fact) facts;
@@ -28,7 +28,7 @@ struct writer {
     VEC(struct row) rows;
 };
 
-static uint32_t intern(struct writer *writer, const char *text) {
+static uint32_t intern(struct lcov_writer *writer, const char *text) {
     uint64_t key = view_hash(view_of_text(text), 0);
     if (map_add(&writer->by_text, key, (uint32_t)writer->texts.len)) {
         char *copy = xstrdup(text);
@@ -40,7 +40,7 @@ static uint32_t intern(struct writer *writer, const char *text) {
 }
 
 static void add_row(void *context, uint64_t offset, const char *file, unsigned line) {
-    struct writer *writer = context;
+    struct lcov_writer *writer = context;
     const struct flow *flow = &writer->module->flow;
     const struct block *block = flow_find(flow, offset);
     if (!block)
@@ -62,7 +62,7 @@ static int by_offset(const void *a, const void *b) {
 }
 
 /* The index of the first row at or after the offset. */
-static size_t rows_from(const struct writer *writer, uint32_t offset) {
+static size_t rows_from(const struct lcov_writer *writer, uint32_t offset) {
     size_t low = 0;
     for (size_t high = writer->rows.len; low < high;) {
         size_t middle = (low + high) / 2;
@@ -74,7 +74,7 @@ static size_t rows_from(const struct writer *writer, uint32_t offset) {
     return low;
 }
 
-static void add_branches(struct writer *writer, const struct function *function,
+static void add_branches(struct lcov_writer *writer, const struct function *function,
                          size_t *next_edge) {
     const struct census_module *module = writer->module;
     const struct flow *flow = &module->flow;
@@ -94,23 +94,21 @@ static void add_branches(struct writer *writer, const struct function *function,
     }
 }
 
-static void add_function(struct writer *writer, struct symbols *symbols,
+static void add_function(struct lcov_writer *writer, struct symbols *symbols,
                          const struct function *function) {
     size_t index = rows_from(writer, function->offset);
     const struct row *row = &writer->rows.items[index];
     if (function->fragment || index == writer->rows.len || row->offset != function->offset)
         return;
-    const struct place *place = symbols_locate(symbols, function->offset);
-    while (place->caller)
-        place = place->caller;
+    const struct code_location *place = symbols_locate_outermost(symbols, function->offset);
     if (place->function)
         VEC_PUSH(&writer->facts,
                  (struct fact){row->file, row->line, FACT_FUNCTION, intern(writer, place->function),
                                .hit = census_function(writer->module, function)});
 }
 
-static void add_module(struct writer *writer, const struct census_module *module) {
-    struct symbols *symbols = symbols_open(module->path, true);
+static void add_module(struct lcov_writer *writer, const struct census_module *module) {
+    struct symbols *symbols = symbols_open(module->path, SYMBOLS_LINES);
     writer->module = module;
     writer->rows.len = 0;
     symbols_each_line(symbols, add_row, writer);
@@ -135,7 +133,7 @@ static int by_subject(const void *a, const void *b) {
                ?: compare(first->item, second->item);
 }
 
-static void merge_facts(struct writer *writer) {
+static void merge_facts(struct lcov_writer *writer) {
     struct fact *facts = writer->facts.items;
     size_t kept = 0;
     if (facts)
@@ -152,7 +150,7 @@ static void merge_facts(struct writer *writer) {
 }
 
 /* Writes the facts of one file and kind, and gives the first that is not one of them. */
-static const struct fact *write_kind(const struct writer *writer, const struct fact *first,
+static const struct fact *write_kind(const struct lcov_writer *writer, const struct fact *first,
                                      struct buf *out) {
     static const char *const totals[] = {"FN", "BR", "L"};
     const struct fact *fact = first, *end = writer->facts.items + writer->facts.len;
@@ -178,7 +176,7 @@ static const struct fact *write_kind(const struct writer *writer, const struct f
 }
 
 size_t census_format_lcov(const struct census *census, struct buf *out) {
-    struct writer writer = {0};
+    struct lcov_writer writer = {0};
     VEC_EACH (module, &census->modules)
         add_module(&writer, *module);
     merge_facts(&writer);

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "binary/symbols.h"
+#include "binary/symbol_cache.h"
 #include "report/census.h"
 #include "report/figures.h"
 
@@ -10,7 +10,7 @@ enum unit { FUNCTIONS, BLOCKS, EDGES, UNITS };
 
 static const char *const UNIT_NAMES[UNITS] = {"functions", "blocks", "edges"};
 
-struct tally {
+struct unit_counts {
     size_t hit[UNITS], total[UNITS];
 };
 
@@ -19,28 +19,28 @@ struct unreached {
     const struct function *function;
 };
 
-struct summer {
+struct census_totals {
     const struct census *census;
-    struct tally all, module;
+    struct unit_counts all, module;
     size_t (*unique)[UNITS]; /* for each state */
     bool module_serves;      /* some of it ran after the start */
     VEC(struct unreached) unreached;
 };
 
-static void count(struct summer *summer, enum unit unit, witness who) {
-    summer->all.total[unit]++;
-    summer->module.total[unit]++;
+static void count(struct census_totals *totals, enum unit unit, witness who) {
+    totals->all.total[unit]++;
+    totals->module.total[unit]++;
     if (!who)
         return;
-    summer->all.hit[unit]++;
-    summer->module.hit[unit]++;
+    totals->all.hit[unit]++;
+    totals->module.hit[unit]++;
     if (who != WITNESS_SEVERAL)
-        summer->unique[who - 1][unit]++;
-    summer->module_serves |= who == WITNESS_SEVERAL ||
-                             strcmp(summer->census->states.items[who - 1], CENSUS_START_UP) != 0;
+        totals->unique[who - 1][unit]++;
+    totals->module_serves |= who == WITNESS_SEVERAL ||
+                             strcmp(totals->census->states.items[who - 1], CENSUS_START_UP) != 0;
 }
 
-static void add_tally(json_t *object, const struct tally *tally) {
+static void add_tally(json_t *object, const struct unit_counts *tally) {
     for (enum unit unit = 0; unit < UNITS; unit++)
         json_object_set_new(object, UNIT_NAMES[unit],
                             json_pack("{sI sI}", "hit", (json_int_t)tally->hit[unit], "total",
@@ -48,36 +48,36 @@ static void add_tally(json_t *object, const struct tally *tally) {
 }
 
 /* A library that no conversation enters would crowd the others out of the unreached functions. */
-static json_t *sum_module(struct summer *summer, const struct census_module *module) {
+static json_t *sum_module(struct census_totals *totals, const struct census_module *module) {
     const struct flow *flow = &module->flow;
-    summer->module = (struct tally){0};
-    summer->module_serves = false;
+    totals->module = (struct unit_counts){0};
+    totals->module_serves = false;
     for (size_t i = 0; i < flow->blocks.len; i++)
-        count(summer, BLOCKS, module->blocks[i].entered);
+        count(totals, BLOCKS, module->blocks[i].entered);
     VEC_EACH (edge, &flow->edges)
-        count(summer, EDGES, census_edge(module, edge));
+        count(totals, EDGES, census_edge(module, edge));
     VEC_EACH (function, &flow->functions) {
         if (function->fragment)
             continue;
         witness who = census_function(module, function);
-        count(summer, FUNCTIONS, who);
-        if (!who && summer->module_serves)
-            VEC_PUSH(&summer->unreached, (struct unreached){module, function});
+        count(totals, FUNCTIONS, who);
+        if (!who && totals->module_serves)
+            VEC_PUSH(&totals->unreached, (struct unreached){module, function});
     }
     json_t *row = json_pack("{so sb}", "path", document_from_text(module->path), "serves",
-                            summer->module_serves);
-    add_tally(row, &summer->module);
+                            totals->module_serves);
+    add_tally(row, &totals->module);
     return row;
 }
 
-static json_t *list_states(const struct summer *summer) {
+static json_t *list_states(const struct census_totals *totals) {
     json_t *rows = json_array();
-    for (size_t i = 0; i < summer->census->states.len; i++) {
+    for (size_t i = 0; i < totals->census->states.len; i++) {
         json_t *row =
-            json_pack("{so}", "name", document_from_text(summer->census->states.items[i]));
+            json_pack("{so}", "name", document_from_text(totals->census->states.items[i]));
         for (enum unit unit = 0; unit < UNITS; unit++) {
             char *key = xprintf("unique_%s", UNIT_NAMES[unit]);
-            json_object_set_new(row, key, json_integer((json_int_t)summer->unique[i][unit]));
+            json_object_set_new(row, key, json_integer((json_int_t)totals->unique[i][unit]));
             free(key);
         }
         json_array_append_new(rows, row);
@@ -97,11 +97,10 @@ static json_t *text_or_null(const char *text) {
     return text ? document_from_text(text) : json_null();
 }
 
-static json_t *describe(struct unreached unreached, struct symbols *symbols) {
+static json_t *describe(struct unreached unreached, struct symbol_cache *cache) {
     const struct function *function = unreached.function;
-    const struct place *place = symbols_locate(symbols, function->offset);
-    while (place->caller)
-        place = place->caller;
+    struct symbols *symbols = symbol_cache_get(cache, unreached.module->path, SYMBOLS_LINES);
+    const struct code_location *place = symbols_locate_outermost(symbols, function->offset);
     return json_pack("{so so sI sI sI so so}", "name", text_or_null(place->function), "module",
                      document_from_text(unreached.module->path), "offset",
                      (json_int_t)function->offset, "blocks", (json_int_t)function->block_count,
@@ -109,44 +108,36 @@ static json_t *describe(struct unreached unreached, struct symbols *symbols) {
                      place->line ? json_integer(place->line) : json_null());
 }
 
-static json_t *list_unreached(struct summer *summer) {
-    struct unreached *list = summer->unreached.items;
-    size_t listed = MIN(summer->unreached.len, (size_t)LISTED_UNREACHED);
+static json_t *list_unreached(struct census_totals *totals) {
+    struct unreached *list = totals->unreached.items;
+    size_t listed = MIN(totals->unreached.len, (size_t)LISTED_UNREACHED);
     if (listed)
-        qsort(list, summer->unreached.len, sizeof *list, largest_first);
+        qsort(list, totals->unreached.len, sizeof *list, largest_first);
     json_t *rows = json_array();
+    struct symbol_cache cache = {0};
     for (size_t i = 0; i < listed; i++)
-        json_array_append_new(rows, json_null());
-    VEC_EACH (module, &summer->census->modules) {
-        struct symbols *symbols = NULL;
-        for (size_t i = 0; i < listed; i++) {
-            if (list[i].module != *module)
-                continue;
-            symbols = symbols ? symbols : symbols_open((*module)->path, true);
-            json_array_set_new(rows, i, describe(list[i], symbols));
-        }
-        symbols_free(symbols);
-    }
+        json_array_append_new(rows, describe(list[i], &cache));
+    symbol_cache_free(&cache);
     return rows;
 }
 
 json_t *census_summarise(const struct census *census) {
-    struct summer summer = {census,
-                            .unique = xcalloc(census->states.len + 1, sizeof *summer.unique)};
+    struct census_totals totals = {
+        census, .unique = xcalloc(census->states.len + 1, sizeof *totals.unique)};
     json_t *modules = json_array();
     VEC_EACH (module, &census->modules)
-        json_array_append_new(modules, sum_module(&summer, *module));
+        json_array_append_new(modules, sum_module(&totals, *module));
     json_t *summary =
         json_pack("{si sI sI}", "version", SUMMARY_VERSION, "conversations",
                   (json_int_t)census->conversations, "faults", (json_int_t)census->faults);
     json_object_set_new(summary, "cut_short", json_integer((json_int_t)census->cut_short));
-    add_tally(summary, &summer.all);
+    add_tally(summary, &totals.all);
     json_object_set_new(summary, "branches_followed", json_boolean(census->saw_branches));
     json_object_set_new(summary, "modules", modules);
-    json_object_set_new(summary, "states", list_states(&summer));
-    json_object_set_new(summary, "unreached", list_unreached(&summer));
-    free(summer.unique);
-    VEC_FREE(&summer.unreached);
+    json_object_set_new(summary, "states", list_states(&totals));
+    json_object_set_new(summary, "unreached", list_unreached(&totals));
+    free(totals.unique);
+    VEC_FREE(&totals.unreached);
     return summary;
 }
 
@@ -157,7 +148,7 @@ static void add_name(struct buf *out, const json_t *row, const char *key, bool l
     free(name);
 }
 
-static void take_tally(struct tally *tally, const json_t *row) {
+static void take_tally(struct unit_counts *tally, const json_t *row) {
     for (enum unit unit = 0; unit < UNITS; unit++) {
         const json_t *pair = json_object_get(row, UNIT_NAMES[unit]);
         tally->hit[unit] += document_count(pair, "hit");
@@ -165,11 +156,13 @@ static void take_tally(struct tally *tally, const json_t *row) {
     }
 }
 
-static void add_shares(struct buf *out, const struct tally *tally) {
+static void add_shares(struct buf *out, const struct unit_counts *tally) {
     for (enum unit unit = 0; unit < UNITS; unit++) {
         char *counts = xprintf("%zu/%zu", tally->hit[unit], tally->total[unit]);
-        buf_printf(out, "%13s %3.0f%% ", counts,
-                   100 * figure_share((double)tally->hit[unit], (double)tally->total[unit]));
+        if (tally->total[unit]) /* rounded down, so that 100% means all */
+            buf_printf(out, "%13s %3zu%% ", counts, 100 * tally->hit[unit] / tally->total[unit]);
+        else
+            buf_printf(out, "%13s %4s ", counts, "-");
         free(counts);
     }
     buf_add_byte(out, ' ');
@@ -177,13 +170,13 @@ static void add_shares(struct buf *out, const struct tally *tally) {
 
 static void format_modules(const json_t *summary, struct buf *out) {
     const json_t *modules = json_object_get(summary, "modules");
-    struct tally all = {0}, idle = {0};
+    struct unit_counts all = {0}, idle = {0};
     size_t idle_count = 0;
     buf_printf(out, "%13s%19s%19s\n", "Functions", "Blocks", "Edges");
     for (size_t i = 0; i < json_array_size(modules); i++) {
         const json_t *row = json_array_get(modules, i);
         bool serves = json_is_true(json_object_get(row, "serves"));
-        struct tally own = {0};
+        struct unit_counts own = {0};
         take_tally(serves ? &own : &idle, row);
         idle_count += !serves;
         if (!serves)
