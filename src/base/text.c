@@ -158,3 +158,11 @@ bool text_is_plain(struct view bytes) {
     }
     return true;
 }
+
+bool text_starts_plain(struct view message) {
+    enum { PROBED_BYTES = 16 };
+    size_t len = MIN(message.len, (size_t)PROBED_BYTES);
+    if (len < message.len && message.data[len - 1] >= 0xc0)
+        len--; /* the first byte of a character that goes on */
+    return len > 0 && text_is_plain(view_slice(message, 0, len));
+}

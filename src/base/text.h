@@ -38,6 +38,10 @@ MUST_USE bool text_next_line(struct view *rest, struct view *line);
 /* The last `count` lines. */
 struct view text_tail(struct view text, size_t count);
 
-/* Whether the bytes hold no control character but tab, CR and LF, and are UTF-8 as far as a glance
- * tells. */
+/* Whether the bytes are text: no control character but tab, CR and LF, and every byte above ASCII
+ * placed as UTF-8 would place it. */
 bool text_is_plain(struct view bytes);
+
+/* The same for the first few bytes of a message, since a body of any bytes may follow a line of
+ * text. False for an empty one. */
+bool text_starts_plain(struct view message);

@@ -33,12 +33,20 @@ static void the_tail_counts_lines_from_the_end(void **state) {
     assert_int_equal(text_tail(text, 0).len, 0);
 }
 
+static void a_message_is_text_if_it_starts_so(void **state) {
+    assert_true(text_starts_plain(view_of_text("PUT /x HTTP/1.0\r\n\r\n\x01\xff")));
+    assert_true(text_starts_plain(view_of_text("fifteen letters\xc3\xa9")));
+    assert_false(text_starts_plain(view_of_text("\x10\x0c MQTT")));
+    assert_false(text_starts_plain(view_of_text("")));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(quoting_leaves_only_printable_ascii),
         cmocka_unit_test(a_message_keeps_its_letters_and_loses_its_controls),
         cmocka_unit_test(lines_end_at_lf_crlf_cr_and_the_end),
         cmocka_unit_test(the_tail_counts_lines_from_the_end),
+        cmocka_unit_test(a_message_is_text_if_it_starts_so),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
