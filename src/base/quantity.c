@@ -106,6 +106,14 @@ bool quantity_parse_date(struct view text, uint64_t *unix_s) {
     return whole && seconds >= 0 && date.tm_mday == day && date.tm_year + 1900 <= 9999;
 }
 
+void quantity_format_size(struct buf *out, uint64_t bytes) {
+    static const char *const units[] = {"", "K", "M", "G", "T"};
+    size_t unit = 0;
+    for (; bytes && bytes % 1024 == 0 && unit + 1 < COUNT_OF(units); unit++)
+        bytes /= 1024;
+    buf_printf(out, "%" PRIu64 "%s", bytes, units[unit]);
+}
+
 void quantity_format_duration(struct buf *out, uint64_t ms) {
     if (ms % 1000)
         buf_printf(out, "%" PRIu64 "ms", ms);

@@ -15,6 +15,7 @@ MUST_USE bool quantity_parse_size(struct view text, uint64_t *bytes);
 /* 2030-01-31 or 2030-01-31T12:00:00, in UTC, from 1970 on. A final Z is optional. */
 MUST_USE bool quantity_parse_date(struct view text, uint64_t *unix_s);
 
-/* Both append exactly what their parsers read back. */
+/* These append exactly what their parsers read back. */
+void quantity_format_size(struct buf *out, uint64_t bytes);
 void quantity_format_duration(struct buf *out, uint64_t ms);
 void quantity_format_date(struct buf *out, uint64_t unix_s);

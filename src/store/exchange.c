@@ -161,8 +161,7 @@ static bool publish_entry(struct exchange *exchange, const char *corpus, const c
         return true;
     VEC_EACH (step, &talk.steps)
         step_clear_replies(step);
-    talk.environment.seed = 0;
-    talk.environment.clock_s = 0;
+    environment_free(&talk.environment);
     struct buf text = {0};
     talk_format(&talk, NULL, &text);
     uint64_t id = view_hash(buf_view(&text), 0);

@@ -326,6 +326,7 @@ bool run_next_entry(struct run *run, struct run_entry *entry) {
         *entry = (struct run_entry){.id = earlier->id};
         if (run_load_talk(run->corpus, earlier->name, &entry->talk, &notes, &why)) {
             entry->found = notes.found;
+            entry->fuzzed = notes.fuzzed;
             talk_notes_free(&notes);
             return true;
         }

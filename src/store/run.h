@@ -41,6 +41,7 @@ struct run_entry {
     uint64_t id;
     struct talk talk; /* the caller's to free */
     struct moment found;
+    bool fuzzed; /* and so not a seed */
 };
 
 /* Gives the entries that the run had when it was opened, oldest first, and false after the last.

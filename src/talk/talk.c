@@ -41,8 +41,10 @@ struct step step_copy(const struct step *step) {
         *copy.to = *step->to;
     }
     buf_set(&copy.data, buf_view(&step->data));
-    VEC_EACH (reply, &step->replies)
+    VEC_EACH (reply, &step->replies) {
         step_add_reply(&copy, reply->kind, reply->connection, buf_view(&reply->data));
+        copy.replies.items[copy.replies.len - 1].withheld = reply->withheld;
+    }
     return copy;
 }
 

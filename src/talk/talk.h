@@ -34,6 +34,9 @@ struct reply {
     enum reply_kind kind;
     uint8_t connection;
     struct buf data;
+    /* The target sent more than `data`, which was private and is not recorded. Neither is the data
+     * that followed it on this connection in this step. */
+    bool withheld;
 };
 
 struct step {

@@ -70,7 +70,7 @@ static void add_replies(struct buf *out, const struct step *step) {
         struct view data = view_slice(buf_view(&reply->data), 0, i < TALK_MAX_REPLIES ? room : 0);
         room -= data.len;
         left_out += reply->data.len - data.len;
-        if (i >= TALK_MAX_REPLIES || (reply->data.len && !data.len))
+        if (i >= TALK_MAX_REPLIES || (reply->data.len && !data.len && !reply->withheld))
             continue;
         buf_add_byte(out, '<');
         if (reply->connection > 1)
@@ -79,6 +79,8 @@ static void add_replies(struct buf *out, const struct step *step) {
             buf_printf(out, " %s", reply_words[reply->kind]);
         if (reply->kind != REPLY_CLOSED)
             add_string(out, data);
+        if (reply->withheld)
+            buf_add_text(out, " " TALK_WITHHELD);
         buf_add_byte(out, '\n');
     }
     if (left_out)
@@ -102,22 +104,38 @@ void talk_format_step(const struct talk *talk, size_t index, struct buf *out) {
     add_replies(out, &talk->steps.items[index]);
 }
 
-static void add_notes(struct buf *out, const struct talk_notes *notes) {
-    if (notes->expect) {
-        buf_add_text(out, "expect");
-        add_word(out, view_of_text(notes->expect));
-        buf_add_byte(out, '\n');
+uint64_t talk_checksum(const struct talk *talk) {
+    struct buf line = {0};
+    uint64_t checksum = 0;
+    VEC_EACH (step, &talk->steps) {
+        struct step unnamed = *step;
+        unnamed.name = NULL;
+        line.len = 0;
+        add_action(&line, &unnamed);
+        checksum = view_hash(buf_view(&line), checksum);
     }
-    if (notes->found.elapsed_ms || notes->found.execs) {
+    buf_free(&line);
+    return checksum;
+}
+
+static void add_note(struct buf *out, const char *keyword, const char *word) {
+    buf_add_text(out, keyword);
+    add_word(out, view_of_text(word));
+    buf_add_byte(out, '\n');
+}
+
+static void add_notes(struct buf *out, const struct talk_notes *notes) {
+    if (notes->expect)
+        add_note(out, "expect", notes->expect);
+    /* In a file, `exec 0` marks a seed. */
+    uint64_t execs = MAX(notes->found.execs, (uint64_t)notes->fuzzed);
+    if (notes->found.elapsed_ms || execs) {
         buf_add_text(out, "found ");
         quantity_format_duration(out, notes->found.elapsed_ms);
-        buf_printf(out, " exec %" PRIu64 "\n", notes->found.execs);
+        buf_printf(out, " exec %" PRIu64 "\n", execs);
     }
-    VEC_EACH (protocol, &notes->protocols) {
-        buf_add_text(out, "protocol");
-        add_word(out, view_of_text(*protocol));
-        buf_add_byte(out, '\n');
-    }
+    VEC_EACH (protocol, &notes->protocols)
+        add_note(out, "protocol", *protocol);
     VEC_EACH (variable, &notes->variables) {
         struct view pair = view_of_text(*variable);
         size_t name_len = strcspn(*variable, "=");
@@ -128,17 +146,72 @@ static void add_notes(struct buf *out, const struct talk_notes *notes) {
     }
 }
 
-void talk_format(const struct talk *talk, const struct talk_notes *notes, struct buf *out) {
-    buf_printf(out, TALK_HEADER " %d\n", TALK_VERSION);
-    if (notes)
-        add_notes(out, notes);
-    if (talk->environment.seed)
-        buf_printf(out, "seed %" PRIu64 "\n", talk->environment.seed);
-    if (talk->environment.clock_s > 0) {
+static void add_seed_and_clock(struct buf *out, const struct environment *environment) {
+    if (environment->seed)
+        buf_printf(out, "seed %" PRIu64 "\n", environment->seed);
+    if (environment->clock_s > 0) {
         buf_add_text(out, "clock ");
-        quantity_format_date(out, (uint64_t)talk->environment.clock_s);
+        quantity_format_date(out, (uint64_t)environment->clock_s);
         buf_add_byte(out, '\n');
     }
+}
+
+static void add_target_options(struct buf *out, const struct environment *environment) {
+    if (*environment->executor)
+        add_note(out, "executor", environment->executor);
+    if (environment->listener.transport || environment->listener.port) {
+        buf_add_text(out, "listener");
+        add_address(out, &environment->listener);
+        buf_add_byte(out, '\n');
+    }
+    if (environment->plays_server)
+        buf_add_text(out, "play-server\n");
+    if (environment->timeout_ms) {
+        buf_add_text(out, "timeout ");
+        quantity_format_duration(out, environment->timeout_ms);
+        buf_add_byte(out, '\n');
+    }
+    if (environment->memory_bytes) {
+        buf_add_text(out, "memory ");
+        quantity_format_size(out, environment->memory_bytes);
+        buf_add_byte(out, '\n');
+    }
+}
+
+static void add_needs(struct buf *out, const struct environment *environment) {
+    for (unsigned sanitizer = 1; sanitizer_name(sanitizer); sanitizer <<= 1)
+        if (environment->sanitizers & sanitizer)
+            add_note(out, "needs sanitizer", sanitizer_name(sanitizer));
+    if (environment->helpers)
+        buf_printf(out, "needs helpers %" PRIu32 "\n", environment->helpers);
+    VEC_EACH (name, &environment->variables)
+        add_note(out, "needs env", *name);
+}
+
+static bool has_withheld_reply(const struct talk *talk) {
+    VEC_EACH (step, &talk->steps)
+        VEC_EACH (reply, &step->replies)
+            if (reply->withheld)
+                return true;
+    return false;
+}
+
+void talk_format(const struct talk *talk, const struct talk_notes *notes, struct buf *out) {
+    struct buf requirements = {0};
+    add_target_options(&requirements, &talk->environment);
+    add_needs(&requirements, &talk->environment);
+    bool is_finding = notes && notes->expect;
+    bool needs_version_2 = is_finding || requirements.len || has_withheld_reply(talk);
+
+    buf_printf(out, TALK_HEADER " %d\n", needs_version_2 ? 2 : 1);
+    /* It comes first, so that a file that was cut short anywhere below still has it. */
+    if (is_finding)
+        buf_printf(out, "checksum %016" PRIx64 "\n", talk_checksum(talk));
+    if (notes)
+        add_notes(out, notes);
+    add_seed_and_clock(out, &talk->environment);
+    buf_add(out, buf_view(&requirements));
+    buf_free(&requirements);
     for (size_t i = 0; i < talk->steps.len; i++)
         talk_format_step(talk, i, out);
 }

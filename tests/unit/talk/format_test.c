@@ -3,7 +3,6 @@
 #include "test.h"
 
 static const char everything[] = "# backtalk conversation 1\n"
-                                 "expect SIGSEGV-0123456789ab\n"
                                  "found 1500ms exec 77\n"
                                  "protocol my\\x20own.py\n"
                                  "set user \"a=\\\"b\\\"\"\n"
@@ -66,6 +65,82 @@ static void every_kind_of_line_is_read_and_written(void **state) {
     assert_written_as(everything, everything);
 }
 
+static const char finding[] = "# backtalk conversation 2\n"
+                              "checksum c7499a1cfd8de48a\n"
+                              "expect SIGSEGV-0123456789ab\n"
+                              "executor socket\n"
+                              "listener unix:/run/my\\x20app\n"
+                              "play-server\n"
+                              "timeout 250ms\n"
+                              "memory 64M\n"
+                              "needs sanitizer address\n"
+                              "needs sanitizer thread\n"
+                              "needs helpers 2\n"
+                              "needs env TOKEN\n"
+                              "> GET \"get key\"\n"
+                              "< \"200 \" withheld\n"
+                              "wait 5s\n"
+                              "> \"bug\"\n";
+
+static void a_finding_keeps_its_whole_environment(void **state) {
+    struct talk talk = parse(view_of_text(finding), NULL);
+    const struct environment *environment = &talk.environment;
+    assert_string_equal(environment->executor, "socket");
+    assert_string_equal(environment->listener.path, "/run/my app");
+    assert_true(environment->plays_server);
+    assert_int_equal(environment->timeout_ms, 250);
+    assert_int_equal(environment->memory_bytes, 64 << 20);
+    assert_int_equal(environment->sanitizers, SANITIZER_ADDRESS | SANITIZER_THREAD);
+    assert_int_equal(environment->helpers, 2);
+    assert_string_equal(environment->variables.items[0], "TOKEN");
+    assert_true(talk.steps.items[1].replies.items[0].withheld);
+    talk_free(&talk);
+    assert_written_as(finding, finding);
+}
+
+static void any_new_line_raises_the_version(void **state) {
+    assert_written_as("play-server", "# backtalk conversation 2\nplay-server\n");
+    assert_written_as("< \"\" withheld", "# backtalk conversation 2\n< \"\" withheld\n");
+}
+
+/* Whether the text is refused, or is known not to be what was saved. */
+static bool shows_damage(struct view text) {
+    struct talk talk = {0};
+    struct talk_notes notes = {0};
+    bool damaged = !talk_parse("t.talk", text, &talk, &notes, &(struct error){0}) || notes.altered;
+    talk_free(&talk);
+    talk_notes_free(&notes);
+    return damaged;
+}
+
+static bool shows_damage_after_edit(const char *old, const char *new) {
+    struct buf text = {0};
+    buf_add_text(&text, finding);
+    size_t at = view_find(buf_view(&text), view_of_text(old));
+    struct view replacement = view_of_text(new);
+    memcpy(buf_splice(&text, at, strlen(old), replacement.len), replacement.data, replacement.len);
+    bool damaged = shows_damage(buf_view(&text));
+    buf_free(&text);
+    return damaged;
+}
+
+static void a_finding_that_was_cut_short_anywhere_shows_it(void **state) {
+    size_t header = strcspn(finding, "\n"), whole = strlen(finding) - 1;
+    for (size_t len = header; len < whole; len++)
+        if (!shows_damage(view_of(finding, len)))
+            fail_msg("a cut after %zu bytes went unseen", len);
+    assert_false(shows_damage(view_of(finding, whole)));
+}
+
+static void only_an_edit_of_an_action_alters_a_finding(void **state) {
+    assert_true(shows_damage_after_edit("bug", "bag"));
+    assert_true(shows_damage_after_edit("wait 5s\n", ""));
+    assert_true(shows_damage_after_edit("> \"bug", ">2 \"bug"));
+    assert_false(shows_damage_after_edit("200", "500"));
+    assert_false(shows_damage_after_edit("wait 5s\n", "wait 5000ms # a comment\r\n"));
+    assert_false(shows_damage_after_edit("checksum", "close\n#"));
+}
+
 static void files_as_people_save_them_read_like_clean_ones(void **state) {
     assert_written_as("\xef\xbb\xbf\r\n# a note\r\n\t>\t\"caf\xc3\xa9\\0\"  # why \r\n\r"
                       "  wait 1.5m\rclose 1",
@@ -96,7 +171,19 @@ static void errors_give_line_column_and_cause(void **state) {
         {"open 2 tcp:0", "t.talk:1:8: \"tcp:0\" is not an address"},
         {"clock 2030-02-30", "t.talk:1:7: expected a date"},
         {"protocol ../x.py", "t.talk:1:10: a conversation cannot name a path"},
-        {"# backtalk conversation 2\nnovel", "t.talk:1:25: this is version 2 of the format"},
+        {"# backtalk conversation 3\nnovel", "t.talk:1:25: this is version 3 of the format"},
+        {"< \"a\"b\"", "t.talk:1:6: expected the end of the line"},
+        {"executor connect", "t.talk:1:10: expected rewind, fork or socket"},
+        {"listener localhost:21", "t.talk:1:10: \"localhost:21\" is not an address"},
+        {"timeout 61m", "t.talk:1:9: expected a time-out from 1ms to 1h"},
+        {"timeout 0", "t.talk:1:9: expected a time-out"},
+        {"memory 512K", "t.talk:1:8: expected a size of at least 1M"},
+        {"memory 99999999999T", "t.talk:1:8: expected a size"},
+        {"needs luck", "t.talk:1:7: expected sanitizer, helpers or env"},
+        {"needs sanitizer leak", "t.talk:1:17: expected address, undefined, memory or thread"},
+        {"needs helpers 0", "t.talk:1:15: expected a number of helpers from 1 to 256"},
+        {"needs env A=b", "t.talk:1:12: a conversation only names a variable"},
+        {"checksum none", "t.talk:1:10: expected 16 hexadecimal digits"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_refused(view_of_text(cases[i][0]), cases[i][1]);
@@ -205,6 +292,10 @@ static void any_conversation_survives_a_round_trip(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kind_of_line_is_read_and_written),
+        cmocka_unit_test(a_finding_keeps_its_whole_environment),
+        cmocka_unit_test(any_new_line_raises_the_version),
+        cmocka_unit_test(a_finding_that_was_cut_short_anywhere_shows_it),
+        cmocka_unit_test(only_an_edit_of_an_action_alters_a_finding),
         cmocka_unit_test(files_as_people_save_them_read_like_clean_ones),
         cmocka_unit_test(a_leading_open_replaces_the_implied_one),
         cmocka_unit_test(errors_give_line_column_and_cause),
