@@ -5,14 +5,14 @@
 #include <math.h>
 
 /* Beyond this, running a case twice would cost more than batching it saves. */
-enum { DEAREST_GUESS_NS = 125000 };
+enum { MAX_GUESSED_CASE_NS = 125000 };
 
 void batch_free(struct batch *batch) {
     for (size_t i = 0; i < EXECUTOR_MAX_BATCH; i++)
-        trial_free(&batch->trials[i]);
-    trial_free(&batch->probe);
+        candidate_free(&batch->candidates[i]);
+    candidate_free(&batch->probe);
     VEC_FREE(&batch->promised);
-    wary_free(&batch->wary);
+    crash_throttle_free(&batch->throttle);
     take_free(&batch->take);
     take_free(&batch->scratch);
 }
@@ -25,14 +25,14 @@ static bool report_crash(struct batch *batch, const struct step *steps, const st
     for (size_t i = 0; i < result->step_count; i++)
         VEC_PUSH(&talk.steps, step_copy(&steps[i]));
     result_record_replies(result, talk.steps.items + first, result->step_count);
-    batch->harvest.crashes++;
-    batch->toll.crashed = true;
+    batch->totals.crashes++;
+    batch->crash_cost.crashed = true;
     const struct oracle *oracle =
         oracles_suspect(batch->oracles, &(struct observation){&talk, result});
     uint64_t start_ns = batch->now_ns();
     bool reported =
         !oracle || batch->hooks->suspected(batch->hooks->owner, oracle, &talk, result, err);
-    batch->toll.total_ns += (int64_t)(batch->now_ns() - start_ns);
+    batch->crash_cost.total_ns += (int64_t)(batch->now_ns() - start_ns);
     talk_free(&talk);
     return reported;
 }
@@ -57,95 +57,99 @@ bool batch_announce(const struct batch *batch, const struct node *last, struct e
     return announced;
 }
 
-static struct tally *tally_of(const struct batch *batch, const struct trial *trial) {
-    return &strategies_row(batch->maker->strategies, trial->message)[trial->strategy];
+static struct strategy_stats *stats_of(const struct batch *batch,
+                                       const struct candidate *candidate) {
+    return &strategies_row(batch->mutator->strategies, candidate->message)[candidate->strategy];
 }
 
-static struct venture venture_of(const struct batch *batch, const struct trial *trial,
-                                 const struct step *steps, size_t count) {
+static struct steps_with_history with_history(const struct batch *batch,
+                                              const struct candidate *candidate,
+                                              const struct step *steps, size_t count) {
     const struct runner *runner = batch->runner;
-    return (struct venture){
+    return (struct steps_with_history){
         runner->history.items, runner->history.len, runner->prefix->hash, steps, count,
-        trial->changed};
+        candidate->changed};
 }
 
-/* Books a trial's result, and notes what it promises. */
+/* Books a candidate's result, and notes what it promises. */
 static void inspect(struct batch *batch, size_t index, const struct step *steps,
                     const struct result *result) {
-    const struct trial *trial = &batch->trials[index];
-    struct prospect *prospect = &batch->prospects[index];
-    uint64_t price_ns = runner_price(batch->runner, result);
-    strategies_count(batch->maker->strategies, trial->message, trial->strategy, price_ns);
-    corpus_note_price(batch->corpus, price_ns);
-    batch->harvest.price_ns += price_ns;
-    batch->harvest.execs++;
-    struct venture venture = venture_of(batch, trial, steps, result->step_count);
-    uint64_t measured_ns = result->crash ? 0 : result->elapsed_ns; /* the toll has a crash's */
-    wary_learn(&batch->wary, &venture, result->crash,
-               batch->runner->repeatable ? result_cost_ns(result) : measured_ns);
+    const struct candidate *candidate = &batch->candidates[index];
+    struct pending_find *find = &batch->pending[index];
+    uint64_t cases_ns = runner_case_ns(batch->runner, result);
+    strategies_count(batch->mutator->strategies, candidate->message, candidate->strategy, cases_ns);
+    corpus_note_cost(batch->corpus, cases_ns);
+    batch->totals.cases_ns += cases_ns;
+    batch->totals.execs++;
+    struct steps_with_history run = with_history(batch, candidate, steps, result->step_count);
+    uint64_t measured_ns =
+        result->crash ? 0 : result->elapsed_ns; /* the crash_cost has a crash's */
+    crash_throttle_learn(&batch->throttle, &run, result->crash,
+                         batch->runner->repeatable ? result_cost_ns(result) : measured_ns);
     if (!result->crash)
-        toll_count_calm(&batch->toll, result->elapsed_ns);
+        crash_cost_count_clean(&batch->crash_cost, result->elapsed_ns);
     for (size_t i = 0; i < result->step_count; i++) {
         batch->runner->messages += result->steps[i].delivered && step_is_message(&steps[i]);
         if (steps[i].kind == STEP_WAIT)
-            batch->maker->waited_ns += step_cost_ns(&result->steps[i]);
+            batch->mutator->waited_ns += step_cost_ns(&result->steps[i]);
     }
     if (result->outcome == OUTCOME_UNREACHABLE)
-        batch->maker->reconnects = false;
+        batch->mutator->reconnects = false;
 
     size_t step = 0;
-    if (trial->edit && solver_advanced(batch->solver, trial->edit, steps, result, &step))
-        prospect->least_steps = step + 1;
+    if (candidate->edit && solver_advanced(batch->solver, candidate->edit, steps, result, &step))
+        find->least_steps = step + 1;
     size_t novel = corpus_novel_steps(batch->corpus, batch->runner->prefix, steps, result,
-                                      trial->changed != SIZE_MAX);
-    prospect->promising = novel || prospect->least_steps;
-    prospect->first_feature = batch->promised.len;
+                                      candidate->changed != NO_STEP);
+    find->promising = novel || find->least_steps;
+    find->first_feature = batch->promised.len;
     for (size_t i = 0; i < novel; i++)
         for (size_t k = 0; k < result->steps[i].feature_count; k++)
             if (corpus_values(batch->corpus, &steps[i], &result->steps[i].features[k], 1))
                 VEC_PUSH(&batch->promised, result->steps[i].features[k]);
-    prospect->feature_count = batch->promised.len - prospect->first_feature;
+    find->feature_count = batch->promised.len - find->first_feature;
 }
 
-static struct case_options options_of(const struct trial *trial) {
-    return trial->edit ? (struct case_options){CASE_COMPARISONS, trial->edit->site} : case_with(0);
+static struct case_options options_of(const struct candidate *candidate) {
+    return candidate->edit ? (struct case_options){CASE_COMPARISONS, candidate->edit->site}
+                           : case_with(0);
 }
 
 /* A mutated step has been computed from the prefix already. */
-static bool needs_play(const struct batch *batch, const struct trial *trial) {
-    size_t first = trial->changed == 0;
-    return runner_needs_play(batch->runner, trial->draft.steps.items + first,
-                             trial->draft.steps.len - first);
+static bool needs_play(const struct batch *batch, const struct candidate *candidate) {
+    size_t first = candidate->changed == 0;
+    return runner_needs_play(batch->runner, candidate->list.steps.items + first,
+                             candidate->list.steps.len - first);
 }
 
 static bool run_alone(struct batch *batch, size_t index, struct error *err) {
-    struct trial *trial = &batch->trials[index];
-    trial_settle(trial);
-    if (!batch_play(batch, trial->draft.steps.items, trial->draft.steps.len, options_of(trial),
-                    err))
+    struct candidate *candidate = &batch->candidates[index];
+    candidate_finalize(candidate);
+    if (!batch_play(batch, candidate->list.steps.items, candidate->list.steps.len,
+                    options_of(candidate), err))
         return false;
     inspect(batch, index, batch->take.talk.steps.items, &batch->take.result);
     return true;
 }
 
-/* Adds the trials whose dependent fields turn out wrong to `alone`. */
+/* Adds the candidates whose dependent fields turn out wrong to `alone`. */
 static bool run_together(struct batch *batch, const size_t *indices, size_t count, size_t *alone,
                          size_t *alone_count, struct error *err) {
     const struct result *results = runner_run(batch->runner, err);
     for (size_t i = 0; results && i < count; i++) {
-        struct trial *trial = &batch->trials[indices[i]];
+        struct candidate *candidate = &batch->candidates[indices[i]];
         if (results[i].outcome == OUTCOME_SKIPPED)
             continue;
-        if (!trial->is_foreseen && needs_play(batch, trial) &&
-            !runner_guessed_right(batch->runner, trial->draft.steps.items, &results[i])) {
+        if (!candidate->is_precomputed && needs_play(batch, candidate) &&
+            !runner_guessed_right(batch->runner, candidate->list.steps.items, &results[i])) {
             alone[(*alone_count)++] = indices[i];
             continue;
         }
-        inspect(batch, indices[i], trial->draft.steps.items, &results[i]);
+        inspect(batch, indices[i], candidate->list.steps.items, &results[i]);
         if (!results[i].crash)
             continue;
-        trial_settle(trial);
-        if (!report_crash(batch, trial->draft.steps.items, &results[i], err))
+        candidate_finalize(candidate);
+        if (!report_crash(batch, candidate->list.steps.items, &results[i], err))
             return false;
     }
     return results;
@@ -157,19 +161,20 @@ static bool run_all(struct batch *batch, struct error *err) {
     size_t together_count = 0;
     size_t alone_count = 0;
     for (size_t i = 0; i < batch->len; i++) {
-        struct trial *trial = &batch->trials[i];
-        batch->prospects[i] = (struct prospect){0};
-        bool dependent = needs_play(batch, trial);
+        struct candidate *candidate = &batch->candidates[i];
+        batch->pending[i] = (struct pending_find){0};
+        bool dependent = needs_play(batch, candidate);
         if (dependent)
-            trial_settle(trial);
-        trial->is_foreseen = dependent && runner_foresee(batch->runner, trial->draft.steps.items,
-                                                         trial->draft.steps.len,
-                                                         trial->changed == 0, &trial->foreseen);
-        if (dependent && !trial->is_foreseen &&
-            (batch->case_ns > DEAREST_GUESS_NS || !runner_may_guess(batch->runner)))
+            candidate_finalize(candidate);
+        candidate->is_precomputed =
+            dependent &&
+            runner_precompute(batch->runner, candidate->list.steps.items, candidate->list.steps.len,
+                              candidate->changed == 0, &candidate->precomputed);
+        if (dependent && !candidate->is_precomputed &&
+            (batch->case_ns > MAX_GUESSED_CASE_NS || !runner_may_guess(batch->runner)))
             alone[alone_count++] = i;
-        else if (runner_add(batch->runner, trial->draft.steps.items, trial->draft.steps.len,
-                            options_of(trial)))
+        else if (runner_add(batch->runner, candidate->list.steps.items, candidate->list.steps.len,
+                            options_of(candidate)))
             together[together_count++] = i;
     }
     if (!run_together(batch, together, together_count, alone, &alone_count, err))
@@ -181,18 +186,19 @@ static bool run_all(struct batch *batch, struct error *err) {
 }
 
 static double gain_of(const struct admission *admission) {
-    if (admission->merit <= MERIT_HITS)
+    if (admission->novelty <= NOVELTY_MINOR)
         return 0.05;
     return admission->edges ? 0.8 + 0.2 * log2(1.0 + (double)admission->edges) : 0.5;
 }
 
 /* Learns the known features too, of just the steps that will be kept. */
-static bool complete_take(struct batch *batch, const struct claim *claim, struct error *err) {
+static bool complete_take(struct batch *batch, const struct admission_request *request,
+                          struct error *err) {
     struct take partial = batch->take;
     const struct step *steps = partial.talk.steps.items;
     size_t count = corpus_novel_steps(batch->corpus, batch->runner->prefix, steps, &partial.result,
-                                      claim->changed != SIZE_MAX);
-    count = MAX(count, MIN(claim->least_steps, result_sound_steps(&partial.result)));
+                                      request->changed != NO_STEP);
+    count = MAX(count, MIN(request->least_steps, result_sound_steps(&partial.result)));
     if (!count)
         return true;
     batch->take = batch->scratch;
@@ -200,67 +206,68 @@ static bool complete_take(struct batch *batch, const struct claim *claim, struct
     return batch_play(batch, steps, count, case_with(CASE_ALL_FEATURES), err);
 }
 
-/* What the trial promised and its rerun lacks is unstable. What trimming loses later is not. */
-static void dismiss_missing(struct batch *batch, const struct prospect *prospect) {
-    for (size_t i = 0; i < prospect->feature_count; i++) {
-        const uint32_t *promised = &batch->promised.items[prospect->first_feature + i];
+/* What the candidate promised and its rerun lacks is unstable. What trimming loses later is not. */
+static void dismiss_missing(struct batch *batch, const struct pending_find *find) {
+    for (size_t i = 0; i < find->feature_count; i++) {
+        const uint32_t *promised = &batch->promised.items[find->first_feature + i];
         const struct take *take = &batch->take;
         size_t at = 0;
         while (at < take->features.len && take->features.items[at] != *promised)
             at++;
         if (at == take->features.len)
-            coverage_dismiss(&batch->corpus->coverage, promised, 1);
+            coverage_mark_unstable(&batch->corpus->coverage, promised, 1);
     }
 }
 
-/* Plays a promising trial again, now to the end, and adds what it shows once more. */
-static bool keep(struct batch *batch, struct trial *trial, const struct prospect *prospect,
+/* Plays a promising candidate again, now to the end, and adds what it shows once more. */
+static bool keep(struct batch *batch, struct candidate *candidate, const struct pending_find *find,
                  struct error *err) {
-    struct claim claim = {prospect->least_steps, MERIT_STATE, trial->changed,
-                          .origin = trial->origin};
-    trial_finish(batch->maker, trial);
-    trial_settle(trial);
-    unsigned flags = runner_thrifty_flags(batch->runner);
-    if (!batch_play(batch, trial->draft.steps.items, trial->draft.steps.len, case_with(flags), err))
+    struct admission_request request = {find->least_steps, NOVELTY_STATE, candidate->changed,
+                                        .origin = candidate->origin};
+    candidate_run_to_end(batch->mutator, candidate);
+    candidate_finalize(candidate);
+    unsigned flags = runner_cheap_feature_flags(batch->runner);
+    if (!batch_play(batch, candidate->list.steps.items, candidate->list.steps.len, case_with(flags),
+                    err))
         return false;
-    dismiss_missing(batch, prospect);
-    if ((!claim.least_steps && !batch->stopping &&
-         !trim_take(batch->corpus, batch->runner, &batch->take, &batch->scratch, &claim, err)) ||
-        (!flags && !complete_take(batch, &claim, err)))
+    dismiss_missing(batch, find);
+    if ((!request.least_steps && !batch->stopping &&
+         !trim_take(batch->corpus, batch->runner, &batch->take, &batch->scratch, &request, err)) ||
+        (!flags && !complete_take(batch, &request, err)))
         return false;
     struct admission admission =
-        corpus_admit(batch->corpus, batch->runner->prefix, &batch->take, &claim);
+        corpus_admit(batch->corpus, batch->runner->prefix, &batch->take, &request);
     if (!admission.last)
         return true;
-    tally_of(batch, trial)->finds++;
-    tally_of(batch, trial)->recent_gain += gain_of(&admission);
-    batch->harvest.finds++;
-    batch->harvest.gain += gain_of(&admission);
+    stats_of(batch, candidate)->finds++;
+    stats_of(batch, candidate)->recent_gain += gain_of(&admission);
+    batch->totals.finds++;
+    batch->totals.gain += gain_of(&admission);
     return batch_announce(batch, admission.last, err);
 }
 
 static bool keep_all(struct batch *batch, struct error *err) {
     struct coverage *coverage = &batch->corpus->coverage;
     for (size_t i = 0; i < batch->len; i++) {
-        const struct prospect *prospect = &batch->prospects[i];
-        const uint32_t *features = batch->promised.items + prospect->first_feature;
-        /* An earlier trial may have brought the same. */
-        if (!prospect->promising || (prospect->feature_count && !prospect->least_steps &&
-                                     !coverage_merit(coverage, features, prospect->feature_count)))
+        const struct pending_find *find = &batch->pending[i];
+        const uint32_t *features = batch->promised.items + find->first_feature;
+        /* An earlier candidate may have brought the same. */
+        if (!find->promising || (find->feature_count && !find->least_steps &&
+                                 !coverage_novelty(coverage, features, find->feature_count)))
             continue;
-        if (!keep(batch, &batch->trials[i], prospect, err))
+        if (!keep(batch, &batch->candidates[i], find, err))
             return false;
-        coverage_waive(coverage, features, prospect->feature_count);
+        coverage_mark_seen(coverage, features, find->feature_count);
     }
     return true;
 }
 
-static void settle_toll(struct batch *batch) {
+static void update_crash_cost(struct batch *batch) {
     struct executor_stats stats = {0};
     executor_stats(batch->runner->executor, &stats);
-    int64_t cost_ns = toll_settle(&batch->toll, stats.run_ns);
+    int64_t cost_ns = crash_cost_update(&batch->crash_cost, stats.run_ns);
     if (!batch->runner->repeatable)
-        wary_charge(&batch->wary, cost_ns);
+        crash_throttle_charge(&batch->throttle, cost_ns);
     batch->offered_ns = 0;
 }
 
@@ -269,21 +276,21 @@ bool batch_flush(struct batch *batch, struct error *err) {
     VEC_RESERVE(&batch->promised, 1);
     bool done = run_all(batch, err) && keep_all(batch, err);
     while (batch->len)
-        trial_shed(&batch->trials[--batch->len]);
-    settle_toll(batch);
+        candidate_release(&batch->candidates[--batch->len]);
+    update_crash_cost(batch);
     check_in(batch);
     return done;
 }
 
 bool batch_add(struct batch *batch, struct error *err) {
-    const struct trial *trial = batch_slot(batch);
-    struct venture venture =
-        venture_of(batch, trial, trial->draft.steps.items, trial->draft.steps.len);
-    bool admitted = wary_admits(&batch->wary, &venture, batch->maker->rng);
+    const struct candidate *candidate = batch_slot(batch);
+    struct steps_with_history run =
+        with_history(batch, candidate, candidate->list.steps.items, candidate->list.steps.len);
+    bool admitted = crash_throttle_admits(&batch->throttle, &run, batch->mutator->rng);
     uint64_t before_ns = batch->offered_ns;
-    batch->offered_ns = wary_is_alert(&batch->wary) ? batch->now_ns() : 0;
+    batch->offered_ns = crash_throttle_is_active(&batch->throttle) ? batch->now_ns() : 0;
     if (!admitted) {
-        batch->toll.total_ns +=
+        batch->crash_cost.total_ns +=
             before_ns && batch->offered_ns ? (int64_t)(batch->offered_ns - before_ns) : 0;
         return true;
     }

@@ -1,16 +1,16 @@
-/* Runs trials, reports their crashes, and keeps those that show something new. */
+/* Runs candidates, reports their crashes, and keeps those that show something new. */
 #pragma once
 
-#include "engine/toll.h"
-#include "engine/trial.h"
-#include "engine/wary.h"
+#include "engine/candidate.h"
+#include "engine/crash_cost.h"
+#include "engine/crash_throttle.h"
 
-/* What the trials have come to. */
-struct harvest {
+/* What the candidates have come to. */
+struct batch_totals {
     uint64_t execs;
     uint64_t finds;
     uint64_t crashes;
-    uint64_t price_ns; /* without the reruns */
+    uint64_t cases_ns; /* without the reruns */
     double gain;
 };
 
@@ -19,36 +19,36 @@ struct batch {
     struct oracle_set oracles;
     struct corpus *corpus;
     struct runner *runner;
-    struct trial_maker *maker;
+    struct mutator *mutator;
     struct solver *solver;
     uint64_t (*now_ns)(void);
-    struct wary wary;
-    struct toll toll;
-    uint64_t offered_ns; /* when the last trial was added, or 0 if it was not timed */
+    struct crash_throttle throttle;
+    struct crash_cost crash_cost;
+    uint64_t offered_ns; /* when the last candidate was added, or 0 if it was not timed */
     bool stopping;       /* the hooks want the turn to end */
 
-    struct trial trials[EXECUTOR_MAX_BATCH];
-    struct prospect {
+    struct candidate candidates[EXECUTOR_MAX_BATCH];
+    struct pending_find {
         bool promising;
         size_t least_steps;
         size_t first_feature; /* in `promised` */
         size_t feature_count;
-    } prospects[EXECUTOR_MAX_BATCH];
+    } pending[EXECUTOR_MAX_BATCH];
     size_t len;
     size_t limit;           /* the length at which it is run */
-    uint64_t case_ns;       /* what a trial is expected to cost */
-    VEC(uint32_t) promised; /* the unknown features that the trials showed */
-    struct trial probe;     /* for the caller */
+    uint64_t case_ns;       /* what a candidate is expected to cost */
+    VEC(uint32_t) promised; /* the unknown features that the candidates showed */
+    struct candidate probe; /* for the caller */
     struct take take;
     struct take scratch;
-    struct harvest harvest;
+    struct batch_totals totals;
 };
 
 void batch_free(struct batch *batch);
 
-/* The trial to fill next. There is always one. */
-static inline struct trial *batch_slot(struct batch *batch) {
-    return &batch->trials[batch->len];
+/* The candidate to fill next. There is always one. */
+static inline struct candidate *batch_slot(struct batch *batch) {
+    return &batch->candidates[batch->len];
 }
 
 /* Takes the filled slot, unless it is likely to repeat a crash, and runs the batch when it is full.

@@ -5,14 +5,14 @@
 /* Leaves room for the steps of any case, within those that a file can hold. */
 enum { MAX_QUEUED_DEPTH = TALK_MAX_STEPS / 2 };
 
-/* A step is dear if it costs this many usual cases. One that brought an edge may cost more. */
-enum { DEAR = 6, DEAR_FOR_AN_EDGE = 24, DRAWS = 4 };
+/* A step is expensive if it costs this many usual cases. One that brought an edge may cost more. */
+enum { EXPENSIVE = 6, EXPENSIVE_WITH_EDGE = 24, DRAWS = 4 };
 
 void corpus_init(struct corpus *corpus, const struct engine_config *config) {
     const struct target_info *target = executor_target(config->executor);
     *corpus = (struct corpus){
         .states = {config->signal, config->spec, target->harness,
-                   .blind = target->coverage == COVERAGE_NONE},
+                   .no_coverage = target->coverage == COVERAGE_NONE},
         .coverage = {.executor = config->executor},
     };
 }
@@ -23,18 +23,18 @@ void corpus_free(struct corpus *corpus) {
     coverage_free(&corpus->coverage);
     VEC_FREE(&corpus->messages);
     VEC_FREE(&corpus->seed_messages);
-    VEC_FREE(&corpus->notable);
+    VEC_FREE(&corpus->novel_messages);
 }
 
 /* How often a timer ticks during a wait says nothing. */
-enum merit corpus_values(const struct corpus *corpus, const struct step *step,
-                         const uint32_t *features, size_t count) {
-    enum merit merit = coverage_merit(&corpus->coverage, features, count);
-    return merit == MERIT_HITS && step->kind == STEP_WAIT ? MERIT_NONE : merit;
+enum novelty corpus_values(const struct corpus *corpus, const struct step *step,
+                           const uint32_t *features, size_t count) {
+    enum novelty novelty = coverage_novelty(&corpus->coverage, features, count);
+    return novelty == NOVELTY_MINOR && step->kind == STEP_WAIT ? NOVELTY_NONE : novelty;
 }
 
-static enum merit merit_of(const struct corpus *corpus, const struct step *step,
-                           const struct step_result *result) {
+static enum novelty novelty_of(const struct corpus *corpus, const struct step *step,
+                               const struct step_result *result) {
     return corpus_values(corpus, step, result->features, result->feature_count);
 }
 
@@ -43,7 +43,8 @@ size_t corpus_novel_steps(struct corpus *corpus, const struct node *prefix,
     struct result sound = *result;
     sound.step_count = MIN(result_sound_steps(result), (size_t)TALK_MAX_STEPS + 1 - prefix->depth);
     size_t count = sound.step_count;
-    while (count && merit_of(corpus, &steps[count - 1], &result->steps[count - 1]) == MERIT_NONE)
+    while (count &&
+           novelty_of(corpus, &steps[count - 1], &result->steps[count - 1]) == NOVELTY_NONE)
         count--;
     size_t index = 0;
     if (states_find_new(&corpus->states, prefix->after, steps, &sound, mutated, &index))
@@ -62,33 +63,34 @@ static void find_fields(const struct spec *spec, struct node *node, bool thoroug
 }
 
 static struct node *add_node(struct corpus *corpus, struct node *parent, const struct take *take,
-                             size_t index, const struct claim *claim, enum merit *merit) {
-    bool mutated = claim->changed != SIZE_MAX;
+                             size_t index, const struct admission_request *request,
+                             enum novelty *novelty) {
+    bool mutated = request->changed != NO_STEP;
     const struct step_result *result = &take->result.steps[index];
     struct node *node = tree_add(&corpus->tree, parent, &take->talk.steps.items[index]);
     node->after.ended =
         take->result.outcome == OUTCOME_EXITED && index + 1 == take->result.step_count;
     if (corpus->states.spec && step_is_message(&node->step))
-        find_fields(corpus->states.spec, node, claim->seed || corpus->states.harness);
-    if (states_enter(&corpus->states, node, result, mutated && *merit < MERIT_EDGE))
-        *merit = MERIT_STATE;
+        find_fields(corpus->states.spec, node, request->seed || corpus->states.harness);
+    if (states_enter(&corpus->states, node, result, mutated && *novelty < NOVELTY_EDGE))
+        *novelty = NOVELTY_STATE;
     return node;
 }
 
 /* An action, such as a wait, is queued only for the sake of what may follow it. */
 static void enqueue(struct corpus *corpus, struct node *node, const struct step_result *result,
-                    enum merit merit) {
+                    enum novelty novelty) {
     struct state *state = node->parent->after.state;
     bool message = step_is_message(&node->step);
-    if (node->queue || !state || !state->door || !result->delivered ||
+    if (node->queue || !state || !state->entry_prefix || !result->delivered ||
         node->depth > MAX_QUEUED_DEPTH || node->parent->sent > NODE_MAX_SENT ||
-        (!message && (merit < MERIT_EDGE || !node_is_live(node))))
+        (!message && (novelty < NOVELTY_EDGE || !node_is_live(node))))
         return;
-    queue_add(&state->queue, node, merit);
+    queue_add(&state->queue, node, novelty);
     if (message)
         VEC_PUSH(&corpus->messages, node);
-    if (message && merit >= MERIT_EDGE)
-        VEC_PUSH(&corpus->notable, node);
+    if (message && novelty >= NOVELTY_EDGE)
+        VEC_PUSH(&corpus->novel_messages, node);
     if (message && node->seed)
         VEC_PUSH(&corpus->seed_messages, node);
 }
@@ -96,55 +98,56 @@ static void enqueue(struct corpus *corpus, struct node *node, const struct step_
 /* An earlier message may do its harm in the code that was just reached. */
 static void credit_ancestors(struct node *node) {
     while ((node = node->parent)) {
-        node->heirs++;
-        node->dry_turns /= 2;
+        node->novel_descendants++;
+        node->fruitless_turns /= 2;
     }
 }
 
-static void note_marks(const struct corpus *corpus, struct node *node,
-                       const struct step_result *step, enum merit merit) {
+static void note_fingerprint(const struct corpus *corpus, struct node *node,
+                             const struct step_result *step, enum novelty novelty) {
     size_t seen = 0;
-    for (size_t i = 0; merit != MERIT_NONE && i < step->feature_count; i++)
-        if (coverage_merit(&corpus->coverage, &step->features[i], 1) == merit)
-            node->marks[MIN(seen++, (size_t)NODE_MARKS - 1)] = step->features[i];
-    node->mark_count = (uint32_t)MIN(seen, (size_t)NODE_MARKS);
+    for (size_t i = 0; novelty != NOVELTY_NONE && i < step->feature_count; i++)
+        if (coverage_novelty(&corpus->coverage, &step->features[i], 1) == novelty)
+            node->fingerprint[MIN(seen++, (size_t)NODE_FINGERPRINT - 1)] = step->features[i];
+    node->fingerprint_len = (uint32_t)MIN(seen, (size_t)NODE_FINGERPRINT);
 }
 
 struct admission corpus_admit(struct corpus *corpus, struct node *prefix, const struct take *take,
-                              const struct claim *claim) {
+                              const struct admission_request *request) {
     const struct result *result = &take->result;
     const struct step *steps = take->talk.steps.items;
-    bool mutated = claim->changed != SIZE_MAX;
+    bool mutated = request->changed != NO_STEP;
     size_t count = corpus_novel_steps(corpus, prefix, steps, result, mutated);
     size_t room = (size_t)TALK_MAX_STEPS + 1 - prefix->depth;
-    count = MAX(count, MIN(MIN(claim->least_steps, room), result_sound_steps(result)));
+    count = MAX(count, MIN(MIN(request->least_steps, room), result_sound_steps(result)));
 
     /* A seed meets the target cold, so its time says little. */
-    double slowness = claim->seed ? 1 : take->slowness;
+    double slowness = request->seed ? 1 : take->slowness;
     struct admission admission = {0};
     struct node *node = prefix;
     for (size_t i = 0; i < count; i++) {
         const struct step_result *step = &result->steps[i];
-        enum merit merit = merit_of(corpus, &steps[i], step);
+        enum novelty novelty = novelty_of(corpus, &steps[i], step);
         struct node *parent = node;
         node = tree_find(&corpus->tree, parent, &steps[i]);
         if (!node) {
-            admission.last = node = add_node(corpus, parent, take, i, claim, &merit);
+            admission.last = node = add_node(corpus, parent, take, i, request, &novelty);
             node->cost_ns = (uint32_t)MIN(step_cost_ns(step) * slowness, (double)UINT32_MAX);
         }
-        if (i + 1 == claim->least_steps || claim->seed)
-            merit = MAX(merit, claim->merit);
-        admission.merit = MAX(admission.merit, merit);
-        if (i == claim->changed && claim->origin && !node->sequel && node != claim->origin)
-            node->sequel = claim->origin->children.len ? claim->origin->children.items[0]
-                                                       : claim->origin->sequel;
-        node->seed |= claim->seed;
-        if (merit >= MERIT_EDGE)
+        if (i + 1 == request->least_steps || request->seed)
+            novelty = MAX(novelty, request->novelty);
+        admission.novelty = MAX(admission.novelty, novelty);
+        if (i == request->changed && request->origin && !node->continuation &&
+            node != request->origin)
+            node->continuation = request->origin->children.len ? request->origin->children.items[0]
+                                                               : request->origin->continuation;
+        node->seed |= request->seed;
+        if (novelty >= NOVELTY_EDGE)
             credit_ancestors(node);
-        if (merit < MERIT_STATE && !node->queue)
-            note_marks(corpus, node, step, merit);
-        if (merit == MERIT_NONE ? i == claim->changed : claim->shared)
-            merit = MERIT_HITS;
+        if (novelty < NOVELTY_STATE && !node->queue)
+            note_fingerprint(corpus, node, step, novelty);
+        if (novelty == NOVELTY_NONE ? i == request->changed : request->shared)
+            novelty = NOVELTY_MINOR;
 
         size_t before = corpus->coverage.edges;
         coverage_add(&corpus->coverage, node, step->features, step->feature_count);
@@ -153,9 +156,9 @@ struct admission corpus_admit(struct corpus *corpus, struct node *prefix, const 
         admission.edges += edges;
         if (parent->after.state)
             parent->after.state->edges += edges;
-        enqueue(corpus, node, step, merit);
+        enqueue(corpus, node, step, novelty);
     }
-    if (claim->seed)
+    if (request->seed)
         corpus->seed_flights = MAX(corpus->seed_flights, node->after.messages);
     return admission;
 }
@@ -165,16 +168,17 @@ static const struct node *any_of(const struct node_list *list, struct rng *rng) 
 }
 
 /* Each case moves the median a little towards itself. */
-void corpus_note_price(struct corpus *corpus, uint64_t price_ns) {
-    uint64_t nudge = corpus->usual_ns / 1024 + 1;
-    if (!corpus->usual_ns)
-        corpus->usual_ns = price_ns;
+void corpus_note_cost(struct corpus *corpus, uint64_t case_ns) {
+    uint64_t nudge = corpus->median_ns / 1024 + 1;
+    if (!corpus->median_ns)
+        corpus->median_ns = case_ns;
     else
-        corpus->usual_ns += price_ns > corpus->usual_ns ? nudge : -nudge;
+        corpus->median_ns += case_ns > corpus->median_ns ? nudge : -nudge;
 }
 
 bool corpus_affords(const struct corpus *corpus, const struct node *node, struct rng *rng) {
-    uint64_t most_ns = corpus->usual_ns * (node->merit >= MERIT_EDGE ? DEAR_FOR_AN_EDGE : DEAR);
+    uint64_t most_ns =
+        corpus->median_ns * (node->novelty >= NOVELTY_EDGE ? EXPENSIVE_WITH_EDGE : EXPENSIVE);
     return node->seed || node->cost_ns <= most_ns || rng_below(rng, node->cost_ns) < most_ns;
 }
 
@@ -186,7 +190,7 @@ static double appeal(const struct node *node) {
 static const struct node *draw_message(const struct corpus *corpus, const struct state *state,
                                        struct rng *rng) {
     const struct node_list *lists[] = {&state->queue.entries, &corpus->seed_messages,
-                                       &corpus->notable, &corpus->messages};
+                                       &corpus->novel_messages, &corpus->messages};
     const struct node_list *list = lists[rng_below(rng, COUNT_OF(lists))];
     const struct node *first = any_of(list, rng);
     const struct node *second = any_of(list, rng);
@@ -203,30 +207,34 @@ const struct node *corpus_draw_message(const struct corpus *corpus, const struct
     return node;
 }
 
-const struct node *corpus_draw_sequel(const struct node *node, struct rng *rng) {
+const struct node *corpus_draw_continuation(const struct node *node, struct rng *rng) {
     if (node->children.len == 0)
-        return node->sequel;
-    /* The oldest child is the likeliest to be valid, and one with heirs leads somewhere. */
+        return node->continuation;
+    /* The oldest child is the likeliest to be valid, and one with novel_descendants leads
+     * somewhere. */
     if (rng_one_in(rng, 3))
-        return node->sequel && rng_one_in(rng, 2) ? node->sequel : node->children.items[0];
+        return node->continuation && rng_one_in(rng, 2) ? node->continuation
+                                                        : node->children.items[0];
     const struct node *best = any_of(&node->children, rng);
     for (size_t rivals = rng_below(rng, 8); rivals > 0; rivals--) {
         const struct node *rival = any_of(&node->children, rng);
-        if (rival->heirs + (rival->merit >= MERIT_EDGE) > best->heirs + (best->merit >= MERIT_EDGE))
+        if (rival->novel_descendants + (rival->novelty >= NOVELTY_EDGE) >
+            best->novel_descendants + (best->novelty >= NOVELTY_EDGE))
             best = rival;
     }
     return best;
 }
 
-const struct node *corpus_draw_notable(const struct corpus *corpus, struct rng *rng) {
-    bool from_seed = corpus->notable.len == 0 || rng_one_in(rng, 2);
-    return any_of(from_seed ? &corpus->seed_messages : &corpus->notable, rng);
+const struct node *corpus_draw_novel(const struct corpus *corpus, struct rng *rng) {
+    bool from_seed = corpus->novel_messages.len == 0 || rng_one_in(rng, 2);
+    return any_of(from_seed ? &corpus->seed_messages : &corpus->novel_messages, rng);
 }
 
-/* Seeds are added before anything is found, so theirs are the first children. */
-const struct node *corpus_draw_seed_sequel(const struct node *node, struct rng *rng) {
+/* Seeds are added before anything is found, so tnovel_descendants are the first children. */
+const struct node *corpus_draw_seed_continuation(const struct node *node, struct rng *rng) {
     size_t count = 0;
     while (count < node->children.len && node->children.items[count]->seed)
         count++;
-    return count ? node->children.items[rng_below(rng, count)] : corpus_draw_sequel(node, rng);
+    return count ? node->children.items[rng_below(rng, count)]
+                 : corpus_draw_continuation(node, rng);
 }

@@ -3,7 +3,7 @@
 void coverage_free(struct coverage *coverage) {
     VEC_FREE(&coverage->buckets);
     VEC_FREE(&coverage->owners);
-    VEC_FREE(&coverage->firsts);
+    VEC_FREE(&coverage->reached);
     map_free(&coverage->blocks);
     map_free(&coverage->unstable);
     VEC_FREE(&coverage->unstable_edges);
@@ -13,17 +13,18 @@ static uint8_t bucket_bit(uint32_t feature) {
     return (uint8_t)(1U << feature % FEATURE_BUCKETS);
 }
 
-enum merit coverage_merit(const struct coverage *coverage, const uint32_t *features, size_t count) {
-    enum merit merit = MERIT_NONE;
+enum novelty coverage_novelty(const struct coverage *coverage, const uint32_t *features,
+                              size_t count) {
+    enum novelty novelty = NOVELTY_NONE;
     for (size_t i = 0; i < count; i++) {
         uint32_t edge = feature_edge(features[i]);
         uint8_t known = edge < coverage->buckets.len ? coverage->buckets.items[edge] : 0;
         if (!known)
-            return MERIT_EDGE;
+            return NOVELTY_EDGE;
         if (!(known & bucket_bit(features[i])))
-            merit = MERIT_HITS;
+            novelty = NOVELTY_MINOR;
     }
-    return merit;
+    return novelty;
 }
 
 /* Returns whether the feature was unknown. */
@@ -63,19 +64,19 @@ void coverage_add(struct coverage *coverage, struct node *node, const uint32_t *
         if (*owner)
             (*owner)->owned_edges--;
         else
-            VEC_PUSH(&coverage->firsts,
-                     (struct first_sight){feature_edge(features[i]), node->parent->after.state});
+            VEC_PUSH(&coverage->reached,
+                     (struct reached_edge){feature_edge(features[i]), node->parent->after.state});
         *owner = node;
         node->owned_edges++;
     }
 }
 
-void coverage_waive(struct coverage *coverage, const uint32_t *features, size_t count) {
+void coverage_mark_seen(struct coverage *coverage, const uint32_t *features, size_t count) {
     for (size_t i = 0; i < count; i++)
         learn(coverage, features[i]);
 }
 
-void coverage_dismiss(struct coverage *coverage, const uint32_t *features, size_t count) {
+void coverage_mark_unstable(struct coverage *coverage, const uint32_t *features, size_t count) {
     for (size_t i = 0; i < count; i++) {
         uint32_t edge = feature_edge(features[i]);
         if (!learn(coverage, features[i]))

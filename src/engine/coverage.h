@@ -9,10 +9,10 @@ struct coverage {
     struct executor *executor;
     VEC(uint8_t) buckets; /* by edge: a bit for each of its known features */
     VEC(struct node *) owners;
-    VEC(struct first_sight {
+    VEC(struct reached_edge {
         uint32_t edge;
         const struct state *state; /* in which the step was taken; NULL before the first */
-    }) firsts;
+    }) reached;
     struct map blocks;
     struct map unstable;          /* edges that a case showed and its rerun did not */
     VEC(uint32_t) unstable_edges; /* the same, in the order found */
@@ -22,7 +22,8 @@ struct coverage {
 void coverage_free(struct coverage *coverage);
 
 /* The best that any of the features would add. */
-enum merit coverage_merit(const struct coverage *coverage, const uint32_t *features, size_t count);
+enum novelty coverage_novelty(const struct coverage *coverage, const uint32_t *features,
+                              size_t count);
 
 /* Takes in all the features of a node's step. */
 void coverage_add(struct coverage *coverage, struct node *node, const uint32_t *features,
@@ -30,10 +31,10 @@ void coverage_add(struct coverage *coverage, struct node *node, const uint32_t *
 
 /* Gives up on those of the features that are still unknown, so that they stop looking new. An edge
  * that disappoints twice is masked, whatever its count. */
-void coverage_dismiss(struct coverage *coverage, const uint32_t *features, size_t count);
+void coverage_mark_unstable(struct coverage *coverage, const uint32_t *features, size_t count);
 
 /* Takes features as known although no conversation has them, so that they lure no more. */
-void coverage_waive(struct coverage *coverage, const uint32_t *features, size_t count);
+void coverage_mark_seen(struct coverage *coverage, const uint32_t *features, size_t count);
 
 /* From 0 to 1. */
 double coverage_stability(const struct coverage *coverage);

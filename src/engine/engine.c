@@ -25,7 +25,7 @@ struct engine {
     struct strategies strategies;
     struct solver solver;
     struct dictionary described_words;
-    struct trial_maker maker;
+    struct mutator mutator;
     struct batch batch;
 
     struct node *prefix;     /* of the current visit, or NULL between visits */
@@ -57,7 +57,7 @@ struct engine *engine_new(const struct engine_config *config) {
     for (size_t i = 0; config->spec && i < spec_word_count(config->spec); i++)
         dictionary_add(&engine->described_words, spec_word(config->spec, i));
 
-    engine->maker = (struct trial_maker){
+    engine->mutator = (struct mutator){
         .corpus = &engine->corpus,
         .runner = &engine->runner,
         .strategies = &engine->strategies,
@@ -71,7 +71,7 @@ struct engine *engine_new(const struct engine_config *config) {
     engine->batch.oracles = config->oracles;
     engine->batch.corpus = &engine->corpus;
     engine->batch.runner = &engine->runner;
-    engine->batch.maker = &engine->maker;
+    engine->batch.mutator = &engine->mutator;
     engine->batch.now_ns = config->now_ns;
     engine->batch.solver = &engine->solver;
     return engine;
@@ -81,7 +81,7 @@ void engine_free(struct engine *engine) {
     if (!engine)
         return;
     batch_free(&engine->batch);
-    trial_maker_free(&engine->maker);
+    mutator_free(&engine->mutator);
     dictionary_free(&engine->described_words);
     solver_free(&engine->solver);
     strategies_free(&engine->strategies);
@@ -110,22 +110,22 @@ static struct node *known_part(struct tree *tree, const struct talk *talk) {
 static bool approach(struct engine *engine, struct node *prefix, struct error *err) {
     struct runner *runner = &engine->runner;
     size_t depth = executor_depth(runner->executor);
-    while (!node_leads_to(runner->holders[depth], prefix))
+    while (!node_leads_to(runner->snapshots[depth], prefix))
         depth--;
-    struct node *holder = runner->holders[depth];
-    struct node *common = engine->approached ? engine->approached : holder;
+    struct node *snapshot = runner->snapshots[depth];
+    struct node *common = engine->approached ? engine->approached : snapshot;
     while (!node_leads_to(common, prefix))
         common = common->parent;
-    for (const struct node *node = common; node->depth > holder->depth; node = node->parent)
+    for (const struct node *node = common; node->depth > snapshot->depth; node = node->parent)
         engine->replayed_ns += node->cost_ns;
-    if (common->depth > holder->depth && engine->replayed_ns >= ASSUMED_SWITCH_NS) {
-        holder = common;
+    if (common->depth > snapshot->depth && engine->replayed_ns >= ASSUMED_SWITCH_NS) {
+        snapshot = common;
         engine->replayed_ns = 0;
     }
     engine->approached = prefix;
-    if (!runner_hold(runner, holder, err))
+    if (!runner_freeze_at(runner, snapshot, err))
         return false;
-    runner_aim(runner, prefix);
+    runner_set_prefix(runner, prefix);
     return true;
 }
 
@@ -144,10 +144,11 @@ bool engine_add(struct engine *engine, const struct talk *talk, enum arrival arr
     if (!take->result.crash)
         engine->slowest_seed_ns = MAX(engine->slowest_seed_ns, take->result.elapsed_ns);
 
-    struct claim claim = {.changed = SIZE_MAX, .shared = arrival == ARRIVAL_SHARED};
+    struct admission_request request = {.changed = NO_STEP, .shared = arrival == ARRIVAL_SHARED};
     if (arrival == ARRIVAL_SEED || arrival == ARRIVAL_SAVED_SEED)
-        claim = (struct claim){talk->steps.len, MERIT_HITS, SIZE_MAX, .seed = true};
-    struct admission admission = corpus_admit(&engine->corpus, prefix, take, &claim);
+        request =
+            (struct admission_request){talk->steps.len, NOVELTY_MINOR, SIZE_MAX, .seed = true};
+    struct admission admission = corpus_admit(&engine->corpus, prefix, take, &request);
     return arrival != ARRIVAL_SEED || !admission.last ||
            batch_announce(&engine->batch, admission.last, err);
 }
@@ -192,7 +193,7 @@ static bool add_paths(struct engine *engine, struct error *err) {
 }
 
 /* A line of text and some bytes that all differ, so that comparisons can be traced to them. */
-static bool add_blind_seeds(struct engine *engine, struct error *err) {
+static bool add_generic_seeds(struct engine *engine, struct error *err) {
     uint8_t counting[32];
     for (size_t i = 0; i < sizeof counting; i++)
         counting[i] = (uint8_t)i;
@@ -221,7 +222,7 @@ bool engine_prepare(struct engine *engine, struct error *err) {
     if (spec && !add_paths(engine, err))
         return false;
     engine->prepared = !spec || engine->paths_added == spec_path_count(spec);
-    return engine->corpus.messages.len || add_blind_seeds(engine, err);
+    return engine->corpus.messages.len || add_generic_seeds(engine, err);
 }
 
 bool engine_prepared(const struct engine *engine) {
@@ -258,8 +259,8 @@ static bool begin_visit(struct engine *engine, struct error *err) {
                                         &engine->corpus.tree, &engine->rng);
     if (!prefix)
         return explain_dead_end(engine, err);
-    bool moves = prefix != runner_holder(&engine->runner);
-    if (!runner_hold(&engine->runner, prefix, err))
+    bool moves = prefix != runner_snapshot(&engine->runner);
+    if (!runner_freeze_at(&engine->runner, prefix, err))
         return false;
     /* An empty case starts the new state's worker, which is part of the change's cost. */
     if (moves && !executor_reset(config->executor, err))
@@ -305,7 +306,7 @@ struct engine_counts engine_counts(const struct engine *engine) {
         .regressions = engine->runner.regressions,
         .slowest_seed_ns = engine->slowest_seed_ns,
         .switch_ns = engine->switch_ns,
-        .crash_ns = (uint64_t)MAX(engine->batch.toll.total_ns, (int64_t)0),
+        .crash_ns = (uint64_t)MAX(engine->batch.crash_cost.total_ns, (int64_t)0),
         .blocks = coverage->blocks.len,
         .edges = coverage->edges,
         .states = engine->corpus.states.list.len,
@@ -317,9 +318,9 @@ struct engine_counts engine_counts(const struct engine *engine) {
 
 const char *engine_first_sight(const struct engine *engine, size_t index, uint32_t *edge) {
     const struct coverage *coverage = &engine->corpus.coverage;
-    if (index >= coverage->firsts.len)
+    if (index >= coverage->reached.len)
         return NULL;
-    struct first_sight first = coverage->firsts.items[index];
+    struct reached_edge first = coverage->reached.items[index];
     *edge = first.edge;
     return state_name(first.state);
 }

@@ -43,7 +43,8 @@ struct engine_counts {
     uint64_t regressions;
     uint64_t slowest_seed_ns;
     uint64_t switch_ns; /* spent on choosing states and moving between them */
-    uint64_t crash_ns;  /* on crashes: their cases, fresh forks, triage, and trials turned away */
+    uint64_t
+        crash_ns; /* on crashes: their cases, fresh forks, triage, and candidates turned away */
     size_t blocks;
     size_t edges;
     size_t states;

@@ -11,5 +11,6 @@ MUST_USE bool peer_join(struct batch *batch, struct node *node, struct node **jo
 
 /* Two things that a peer might say there. An answer often begins as its question does, and a
  * proxy's upstream speaks as the proxy itself does. */
-struct material peer_echo(const struct node *joined);
-struct material peer_imitation(const struct node *joined, const struct tree *tree, struct rng *rng);
+struct base_message peer_echo(const struct node *joined);
+struct base_message peer_imitation(const struct node *joined, const struct tree *tree,
+                                   struct rng *rng);

@@ -3,7 +3,7 @@
 enum { VISITS_PER_UPDATE = 8, NEW_STATE_FACTOR = 4 };
 
 static bool needs_profile(const struct schedule_config *config, const struct state *state) {
-    return state->door && state->cost_ns < config->profile_ns &&
+    return state->entry_prefix && state->cost_ns < config->profile_ns &&
            state->execs < config->profile_execs;
 }
 
@@ -11,8 +11,8 @@ static bool needs_profile(const struct schedule_config *config, const struct sta
 static struct state *next_to_profile(const struct schedule *schedule, const struct states *states) {
     size_t start = 0;
     for (size_t i = states->list.len; i-- > 0;) {
-        const struct node *door = states->list.items[i]->door;
-        if (door && door->after.messages + 1U == schedule->config.start_flight)
+        const struct node *entry_prefix = states->list.items[i]->entry_prefix;
+        if (entry_prefix && entry_prefix->after.messages + 1U == schedule->config.start_flight)
             start = i;
     }
     start += schedule->config.lane;
@@ -37,7 +37,7 @@ static void update_worth(struct schedule *schedule, const struct states *states)
         const struct state *state = states->list.items[i];
         double worth = (double)state->edges / edges + (double)state->queue.pending / pending +
                        0.1 / (double)states->list.len;
-        worth *= !state->door ? 0 : state->queue.cycles ? 1 : NEW_STATE_FACTOR;
+        worth *= !state->entry_prefix ? 0 : state->queue.cycles ? 1 : NEW_STATE_FACTOR;
         schedule->profile.worth[i] = worth;
         if (state->origin)
             schedule->profile.below[state->origin->index] += worth + schedule->profile.below[i];
@@ -72,7 +72,7 @@ static struct state *walk(struct schedule *schedule, const struct states *states
         update_worth(schedule, states);
     bool forced = profile_must_leave(schedule);
     struct state *at = forced ? schedule->current->origin : schedule->current;
-    if (forced && at && at->door)
+    if (forced && at && at->entry_prefix)
         return at;
     /* The walk passes through states on its way, and ends where it first draws "stay". */
     for (size_t moves = 0; moves < 64 * (size_t)STATES_MAX; moves++) {
@@ -81,7 +81,7 @@ static struct state *walk(struct schedule *schedule, const struct states *states
             return next;
         at = next;
     }
-    return schedule->current && schedule->current->door ? schedule->current : NULL;
+    return schedule->current && schedule->current->entry_prefix ? schedule->current : NULL;
 }
 
 /* A message that showed new code is followed at once into the state after it. */
@@ -91,7 +91,7 @@ static struct state *opened_by_last_visit(const struct schedule *schedule) {
     VEC_EACH (next, &schedule->current->successors) {
         const struct node_list *entries = &(*next)->queue.entries;
         const struct node *newest = entries->len ? entries->items[entries->len - 1] : NULL;
-        if (newest && entry_is_pending(newest) && newest->merit >= MERIT_EDGE &&
+        if (newest && entry_is_pending(newest) && newest->novelty >= NOVELTY_EDGE &&
             (*next)->origin == schedule->current)
             return *next;
     }

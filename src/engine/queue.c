@@ -4,31 +4,31 @@
 
 enum { MIN_TURN_CASES = 12, MAX_TURN_CASES = 128 };
 
-void queue_free(struct queue *queue) {
+void queue_free(struct entry_queue *queue) {
     VEC_FREE(&queue->entries);
 }
 
 bool entry_is_pending(const struct node *node) {
-    return node->turns == 0 && node->merit != MERIT_NONE;
+    return node->turns == 0 && node->novelty != NOVELTY_NONE;
 }
 
 static bool is_favoured(const struct node *node) {
-    return node->owned_edges > 0 || node->merit == MERIT_STATE || node->seed;
+    return node->owned_edges > 0 || node->novelty == NOVELTY_STATE || node->seed;
 }
 
-static void book(struct queue *queue, struct node *node) {
-    double former = node->booked;
-    node->booked = entry_weight(node);
-    queue->weight = fmax(queue->weight - former, 0) + node->booked;
+static void reweigh(struct entry_queue *queue, struct node *node) {
+    double former = node->counted_weight;
+    node->counted_weight = entry_weight(node);
+    queue->weight = fmax(queue->weight - former, 0) + node->counted_weight;
 }
 
-void queue_add(struct queue *queue, struct node *node, enum merit merit) {
+void queue_add(struct entry_queue *queue, struct node *node, enum novelty novelty) {
     node->queue = queue;
-    node->merit = merit;
+    node->novelty = novelty;
     node->cycle = queue->cycles;
     node->case_ns = node->cost_ns;
     queue->pending += entry_is_pending(node);
-    book(queue, node);
+    reweigh(queue, node);
     VEC_PUSH(&queue->entries, node);
 }
 
@@ -40,15 +40,15 @@ size_t queue_turn_cases(uint64_t case_ns) {
  * entry brought, the more. A new state with no new edge is mostly old code under another name. */
 static double first_turn_weight(const struct node *node) {
     static const double without_edges[] = {
-        [MERIT_HITS] = 6, [MERIT_EDGE] = 200, [MERIT_STATE] = 48};
-    if (node->merit < MERIT_EDGE || !node->new_edges)
-        return without_edges[node->merit];
+        [NOVELTY_MINOR] = 6, [NOVELTY_EDGE] = 200, [NOVELTY_STATE] = 48};
+    if (node->novelty < NOVELTY_EDGE || !node->new_edges)
+        return without_edges[node->novelty];
     double bits = log2(2.0 + MIN(node->new_edges, 64U));
     return 300 * bits * sqrt(bits);
 }
 
 /* Dearer cases make a turn of fewer, and in the end a longer one. */
-static double thrift(uint64_t case_ns) {
+static double speed_factor(uint64_t case_ns) {
     size_t cases = queue_turn_cases(case_ns);
     return sqrt((double)cases / MAX_TURN_CASES) * TURN_NS /
            (double)MAX(cases * case_ns, (uint64_t)TURN_NS);
@@ -57,7 +57,10 @@ static double thrift(uint64_t case_ns) {
 double entry_weight(const struct node *node) {
     if (!node->queue || node->parent->after.ended)
         return 0;
-    double weight = is_favoured(node) ? 4 : node->heirs ? 1.5 : node->merit ? 0.5 : 0.1;
+    double weight = is_favoured(node)         ? 4
+                    : node->novel_descendants ? 1.5
+                    : node->novelty           ? 0.5
+                                              : 0.1;
     if (entry_is_pending(node))
         weight = first_turn_weight(node);
     else if (node->cycle <= node->queue->cycles)
@@ -66,7 +69,7 @@ double entry_weight(const struct node *node) {
         weight *= 1024 / (1024.0 + (double)node->step.data.len);
     if (node->fields.message)
         weight *= node->fields.message->weight;
-    return weight * thrift(node->case_ns) / (4.0 + node->dry_turns);
+    return weight * speed_factor(node->case_ns) / (4.0 + node->fruitless_turns);
 }
 
 struct node *entry_draw(const struct node_list *nodes, struct rng *rng) {
@@ -90,20 +93,20 @@ struct node *entry_draw(const struct node_list *nodes, struct rng *rng) {
 }
 
 void entry_count_turn(struct node *node, bool found) {
-    struct queue *queue = node->queue;
+    struct entry_queue *queue = node->queue;
     queue->pending -= entry_is_pending(node);
     queue->turns++;
     node->turns++;
-    node->dry_turns = found ? node->dry_turns / 4 : node->dry_turns + 1;
+    node->fruitless_turns = found ? node->fruitless_turns / 4 : node->fruitless_turns + 1;
     node->cycle = queue->cycles + 1;
-    book(queue, node);
+    reweigh(queue, node);
 }
 
-void queue_review(struct queue *queue) {
+void queue_review(struct entry_queue *queue) {
     bool due = false;
     queue->weight = 0;
     VEC_EACH (entry, &queue->entries) {
-        double weight = (*entry)->booked = entry_weight(*entry);
+        double weight = (*entry)->counted_weight = entry_weight(*entry);
         queue->weight += weight;
         due |= weight > 0 && is_favoured(*entry) && (*entry)->cycle <= queue->cycles;
     }

@@ -8,7 +8,7 @@
 enum { TURN_NS = 4000000 };
 
 /* Starts zeroed. */
-struct queue {
+struct entry_queue {
     struct node_list entries;
     uint64_t cycles; /* one ends when every favoured entry has had a turn */
     uint64_t turns;
@@ -16,8 +16,8 @@ struct queue {
     double weight;  /* of all entries; exact after queue_review() */
 };
 
-void queue_free(struct queue *queue);
-void queue_add(struct queue *queue, struct node *node, enum merit merit);
+void queue_free(struct entry_queue *queue);
+void queue_add(struct entry_queue *queue, struct node *node, enum novelty novelty);
 
 /* How much a node deserves a turn; 0 unless it is an entry that can be run. */
 double entry_weight(const struct node *node);
@@ -29,7 +29,7 @@ struct node *entry_draw(const struct node_list *nodes, struct rng *rng);
 void entry_count_turn(struct node *node, bool found);
 
 /* Weighs the entries, and ends the cycle if no favoured one is due. */
-void queue_review(struct queue *queue);
+void queue_review(struct entry_queue *queue);
 
 /* How many cases make a turn, when each costs this much. */
 size_t queue_turn_cases(uint64_t case_ns);

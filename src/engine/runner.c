@@ -28,19 +28,19 @@ size_t result_sound_steps(const struct result *result) {
     return result->step_count - (!sound && result->step_count);
 }
 
-uint64_t runner_price(const struct runner *runner, const struct result *result) {
+uint64_t runner_case_ns(const struct runner *runner, const struct result *result) {
     return runner->repeatable || result->crash ? result_cost_ns(result)
                                                : SENDING_NS + result->elapsed_ns;
 }
 
 void runner_init(struct runner *runner, const struct engine_config *config, struct node *root) {
     const struct spec *spec = config->spec;
-    *runner = (struct runner){config->executor, spec, config->repeatable, 1, .holders = {root}};
+    *runner = (struct runner){config->executor, spec, config->repeatable, 1, .snapshots = {root}};
     if (spec) {
         runner->context = context_new(spec);
         runner->live = context_new(spec);
     }
-    runner_aim(runner, root);
+    runner_set_prefix(runner, root);
 }
 
 void runner_free(struct runner *runner) {
@@ -74,13 +74,13 @@ static void set_prefix(struct runner *runner, struct node *prefix) {
         context_observe(runner->context, *step);
 }
 
-void runner_aim(struct runner *runner, struct node *prefix) {
-    const struct node *holder = runner_holder(runner);
-    REQUIRE(runner->batched == 0 && node_leads_to(holder, prefix));
+void runner_set_prefix(struct runner *runner, struct node *prefix) {
+    const struct node *snapshot = runner_snapshot(runner);
+    REQUIRE(runner->batched == 0 && node_leads_to(snapshot, prefix));
     if (prefix != runner->prefix)
         set_prefix(runner, prefix);
     runner->steps.len = 0;
-    for (size_t i = holder->depth; i < prefix->depth; i++)
+    for (size_t i = snapshot->depth; i < prefix->depth; i++)
         VEC_PUSH(&runner->steps, *runner->history.items[i]);
     runner->replayed = runner->steps.len;
 }
@@ -90,18 +90,18 @@ static void count(struct runner *runner, const struct result *result) {
         runner->work_ns += result_cost_ns(result);
 }
 
-bool runner_hold(struct runner *runner, struct node *node, struct error *err) {
+bool runner_freeze_at(struct runner *runner, struct node *node, struct error *err) {
     size_t depth = executor_depth(runner->executor);
-    while (!node_leads_to(runner->holders[depth], node))
+    while (!node_leads_to(runner->snapshots[depth], node))
         depth--;
-    if (depth == RUNNER_MAX_HOLDERS && runner->holders[depth] != node)
+    if (depth == RUNNER_MAX_SNAPSHOTS && runner->snapshots[depth] != node)
         depth /= 2;
     if (depth < executor_depth(runner->executor)) {
         if (!executor_pop_to(runner->executor, depth, err))
             return false;
         runner->regressions++;
     }
-    runner_aim(runner, node);
+    runner_set_prefix(runner, node);
     if (runner->replayed == 0)
         return true;
 
@@ -110,10 +110,10 @@ bool runner_hold(struct runner *runner, struct node *node, struct error *err) {
     if (!result)
         return false;
     if (result->outcome == OUTCOME_IDLE) {
-        runner->holders[depth + 1] = node;
+        runner->snapshots[depth + 1] = node;
         runner->progressions++;
     }
-    runner_aim(runner, runner_holder(runner));
+    runner_set_prefix(runner, runner_snapshot(runner));
     return true;
 }
 
@@ -139,8 +139,8 @@ static struct step copy_without_replies(struct step step) {
     return step_copy(&step);
 }
 
-bool runner_foresee(struct runner *runner, struct step *steps, size_t count, size_t first,
-                    struct talk *copies) {
+bool runner_precompute(struct runner *runner, struct step *steps, size_t count, size_t first,
+                       struct talk *copies) {
     if (goes_stepwise(runner))
         return false;
     size_t end = 0;
@@ -292,14 +292,14 @@ bool runner_play(struct runner *runner, const struct step *steps, size_t total,
     if (runner->spec)
         context_copy(runner->live, runner->context);
 
-    unsigned dear = options.flags & CASE_ALL_FEATURES & ~runner_thrifty_flags(runner);
-    size_t familiar = dear ? familiar_steps(runner->prefix, own, total) : 0;
+    unsigned expensive = options.flags & CASE_ALL_FEATURES & ~runner_cheap_feature_flags(runner);
+    size_t familiar = expensive ? familiar_steps(runner->prefix, own, total) : 0;
 
     /* Each stretch runs up to the next step that must see the replies so far. Where known features
-     * are dear, the steps that have shown theirs before are a stretch too. */
+     * are expensive, the steps that have shown tnovel_descendants before are a stretch too. */
     for (size_t start = 0, end = 0, replayed = runner->replayed;
          end < total && take->result.outcome == OUTCOME_IDLE; start = end, replayed = 0) {
-        unsigned spared = replayed || start < familiar ? dear : 0;
+        unsigned spared = replayed || start < familiar ? expensive : 0;
         if (!spared || familiar) {
             if (runner->spec)
                 context_refresh(runner->live, &own[start]);
@@ -307,11 +307,11 @@ bool runner_play(struct runner *runner, const struct step *steps, size_t total,
                  end < total && end != familiar && !runner_needs_play(runner, &own[end], 1);)
                 end++;
         }
-        unsigned sequel = end < total ? CASE_CONTINUES : 0;
+        unsigned continuation = end < total ? CASE_CONTINUES : 0;
         if (steps_accept(&own[end], total - end))
-            sequel |= CASE_ACCEPTS_LATER;
+            continuation |= CASE_ACCEPTS_LATER;
         struct case_options these = options;
-        these.flags = (options.flags & ~spared) | sequel | CASE_SAMPLED;
+        these.flags = (options.flags & ~spared) | continuation | CASE_SAMPLED;
         const struct result *result = executor_run_one(
             runner->executor, replayed ? after_replay(runner, own, end) : &own[start],
             replayed + end - start, these, err);
@@ -324,10 +324,11 @@ bool runner_play(struct runner *runner, const struct step *steps, size_t total,
             context_observe(runner->live, &own[i]);
     }
     finish(take);
-    /* The traps of a dear take say nothing of its steps, which have just been played without. */
-    if (!dear)
+    /* The traps of a expensive take say nothing of its steps, which have just been played without.
+     */
+    if (!expensive)
         runner->slowness =
-            (double)runner_price(runner, &take->result) / (double)result_cost_ns(&take->result);
+            (double)runner_case_ns(runner, &take->result) / (double)result_cost_ns(&take->result);
     take->slowness = runner->slowness;
     return true;
 }

@@ -6,7 +6,7 @@
 #include "engine/tree.h"
 #include "exec/executor.h"
 
-enum { RUNNER_MAX_HOLDERS = 8 };
+enum { RUNNER_MAX_SNAPSHOTS = 8 };
 
 /* A case that was played on its own, with copies of all that came of it. Starts zeroed. */
 struct take {
@@ -23,8 +23,8 @@ struct runner {
     struct executor *executor;
     const struct spec *spec;
     bool repeatable;
-    double slowness;                              /* of the last take */
-    struct node *holders[RUNNER_MAX_HOLDERS + 1]; /* by the executor's depth, the root first */
+    double slowness;                                  /* of the last take */
+    struct node *snapshots[RUNNER_MAX_SNAPSHOTS + 1]; /* by the executor's depth, the root first */
     struct node *prefix;
     VEC(const struct step *) history; /* the prefix's steps */
     struct context *context;          /* after the prefix; NULL without a description */
@@ -46,22 +46,22 @@ void runner_init(struct runner *runner, const struct engine_config *config, stru
 void runner_free(struct runner *runner);
 void take_free(struct take *take);
 
-static inline struct node *runner_holder(const struct runner *runner) {
-    return runner->holders[executor_depth(runner->executor)];
+static inline struct node *runner_snapshot(const struct runner *runner) {
+    return runner->snapshots[executor_depth(runner->executor)];
 }
 
 /* Regresses to the common ancestor and progresses to the node. If the target does not get there
- * this time, the holder is an ancestor. Either way the holder becomes the prefix. */
-MUST_USE bool runner_hold(struct runner *runner, struct node *node, struct error *err);
+ * this time, the snapshot is an ancestor. Either way the snapshot becomes the prefix. */
+MUST_USE bool runner_freeze_at(struct runner *runner, struct node *node, struct error *err);
 
-/* Sets the prefix: the holder, or a node below it. */
-void runner_aim(struct runner *runner, struct node *prefix);
+/* Sets the prefix: the snapshot, or a node below it. */
+void runner_set_prefix(struct runner *runner, struct node *prefix);
 
 /* Whether any of the steps is computed from what comes before it, and so needs runner_play(). */
 bool runner_needs_play(const struct runner *runner, const struct step *steps, size_t count);
 
 /* Dependent fields often hold the right values already, and a batch is cheaper than runner_play().
- * So such a case may go into one on trial, as long as most do. Its result counts only if
+ * So such a case may go into one on candidate, as long as most do. Its result counts only if
  * runner_guessed_right(). */
 bool runner_may_guess(struct runner *runner);
 bool runner_guessed_right(struct runner *runner, const struct step *steps,
@@ -83,18 +83,18 @@ uint64_t result_cost_ns(const struct result *result);
 
 /* The time that a case took, or the estimate if the run must repeat. Counted work misses what long
  * loops, libc and the kernel do. */
-uint64_t runner_price(const struct runner *runner, const struct result *result);
+uint64_t runner_case_ns(const struct runner *runner, const struct result *result);
 
 /* How many of the result's steps the target survived or ended in good order. */
 size_t result_sound_steps(const struct result *result);
 
 /* Computes the dependent fields of the steps from `first` on, if none of them needs a reply. The
  * steps then borrow from `copies`. */
-bool runner_foresee(struct runner *runner, struct step *steps, size_t count, size_t first,
-                    struct talk *copies);
+bool runner_precompute(struct runner *runner, struct step *steps, size_t count, size_t first,
+                       struct talk *copies);
 
 /* CASE_ALL_FEATURES, unless each known feature that is reported would cost a trap. */
-static inline unsigned runner_thrifty_flags(const struct runner *runner) {
-    bool dear = executor_target(runner->executor)->coverage == COVERAGE_BREAKPOINTS;
-    return dear ? 0 : CASE_ALL_FEATURES;
+static inline unsigned runner_cheap_feature_flags(const struct runner *runner) {
+    bool expensive = executor_target(runner->executor)->coverage == COVERAGE_BREAKPOINTS;
+    return expensive ? 0 : CASE_ALL_FEATURES;
 }

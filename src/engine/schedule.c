@@ -32,12 +32,6 @@ bool schedule_parse(const char *text, struct schedule_config *config, struct err
     return true;
 }
 
-void schedule_format(const struct schedule_config *config, struct buf *out) {
-    buf_add_text(out, names[config->kind]);
-    if (config->kind == SCHEDULE_ONLY)
-        buf_printf(out, "%u", config->only);
-}
-
 void schedule_credit(struct state *state, double gain, uint64_t cost_ns, uint64_t half_life_ns) {
     double kept = exp2(-(double)cost_ns / (double)half_life_ns);
     state->recent_gain = state->recent_gain * kept + gain;
@@ -66,7 +60,7 @@ static double expected_yield(const struct state *state, double usual) {
 static struct state *longest_waiting(const struct states *states) {
     struct state *oldest = NULL;
     VEC_EACH (state, &states->list)
-        if ((*state)->door && (!oldest || (*state)->last_visit < oldest->last_visit))
+        if ((*state)->entry_prefix && (!oldest || (*state)->last_visit < oldest->last_visit))
             oldest = *state;
     return oldest;
 }
@@ -85,7 +79,7 @@ static struct state *next_by_yield(const struct schedule *schedule, const struct
     struct state *drawn = NULL;
     double total = 0;
     VEC_EACH (state, &states->list) {
-        double weight = (*state)->door ? expected_yield(*state, usual) : 0;
+        double weight = (*state)->entry_prefix ? expected_yield(*state, usual) : 0;
         /* Depth first: follow up at once what the last visit opened. */
         if ((*state)->origin == schedule->current && (*state)->queue.pending)
             weight *= 2;
@@ -101,7 +95,7 @@ static struct state *next_by_yield(const struct schedule *schedule, const struct
 static struct state *next_uniformly(const struct states *states) {
     struct state *poorest = NULL;
     VEC_EACH (state, &states->list)
-        if ((*state)->door && (!poorest || (*state)->cost_ns < poorest->cost_ns))
+        if ((*state)->entry_prefix && (!poorest || (*state)->cost_ns < poorest->cost_ns))
             poorest = *state;
     return poorest;
 }
@@ -132,10 +126,10 @@ static struct state *next_state(struct schedule *schedule, const struct states *
     }
 }
 
-/* A state's own entries come first. Its door is for trying the messages of other states. */
+/* A state's own entries come first. Its entry_prefix is for trying the messages of other states. */
 static struct node *prefix_in(struct state *state, struct rng *rng) {
     struct node *entry = entry_draw(&state->queue.entries, rng);
-    return entry ? entry->parent : state->door;
+    return entry ? entry->parent : state->entry_prefix;
 }
 
 struct node *schedule_next(struct schedule *schedule, const struct states *states,

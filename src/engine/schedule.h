@@ -21,7 +21,6 @@ struct schedule {
 
 /* Reads yield, profile, uniform or only:N. */
 MUST_USE bool schedule_parse(const char *text, struct schedule_config *config, struct error *err);
-void schedule_format(const struct schedule_config *config, struct buf *out);
 
 /* The prefix from which the next visit runs, or NULL if there is none that the schedule allows. */
 struct node *schedule_next(struct schedule *schedule, const struct states *states,

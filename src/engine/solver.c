@@ -73,14 +73,14 @@ static void offer(struct plan *plan, size_t offset, size_t removed, struct view 
         *counter(&solver->wants, plan->want) = 1;
     }
     enum comparison_kind kind = plan->comparison->kind;
-    double doubt = (0.2 + rng_unit(plan->rng)) * plan->tries * (double)plan->places;
+    double rank = (0.2 + rng_unit(plan->rng)) * plan->tries * (double)plan->places;
     struct edit *edit = VEC_ADD(&solver->edits);
     *edit = (struct edit){
         .offset = (uint32_t)offset,
         .removed = (uint32_t)removed,
         .site = plan->comparison->site,
         .step = plan->step,
-        .doubt = (float)(doubt * (kind == COMPARISON_INTEGERS ? 2 : 1) * (removed == 1 ? 2 : 1)),
+        .rank = (float)(rank * (kind == COMPARISON_INTEGERS ? 2 : 1) * (removed == 1 ? 2 : 1)),
         .watched =
             kind == COMPARISON_BYTES || (kind == COMPARISON_INTEGERS && plan->tries <= FREE_TRIES),
         .len = (uint8_t)bytes.len,
@@ -308,10 +308,10 @@ static void plan_comparison(struct plan *plan, const struct comparison *comparis
     }
 }
 
-static int by_doubt(const void *left, const void *right) {
+static int by_rank(const void *left, const void *right) {
     const struct edit *a = left;
     const struct edit *b = right;
-    return (a->doubt > b->doubt) - (a->doubt < b->doubt);
+    return (a->rank > b->rank) - (a->rank < b->rank);
 }
 
 /* Watching makes a case several times dearer, so a site that never advances soon loses it. */
@@ -332,7 +332,7 @@ void solver_plan(struct solver *solver, struct view message, const struct result
         for (size_t i = 0; i < result->steps[plan.step].comparison_count; i++)
             plan_comparison(&plan, &result->steps[plan.step].comparisons[i]);
     if (solver->edits.len > limit) {
-        qsort(solver->edits.items, solver->edits.len, sizeof *solver->edits.items, by_doubt);
+        qsort(solver->edits.items, solver->edits.len, sizeof *solver->edits.items, by_rank);
         solver->edits.len = limit;
     }
     VEC_EACH (edit, &solver->edits)
@@ -353,8 +353,8 @@ static bool comes_from(struct view message, const struct comparison *comparison,
            view_find(message, view_of(swapped, bytes.len)) != SIZE_MAX;
 }
 
-static bool wants_anew(struct solver *solver, const struct comparison *comparison,
-                       struct view message) {
+static bool wants_new_value(struct solver *solver, const struct comparison *comparison,
+                            struct view message) {
     for (size_t side = 0; side < 2; side++)
         if (!map_find(&solver->wants, want_key(comparison, side)) &&
             comes_from(message, comparison, !side) && !comes_from(message, comparison, side) &&
@@ -370,8 +370,8 @@ bool solver_advanced(struct solver *solver, const struct edit *edit, const struc
         for (size_t k = 0; k < result->steps[i].comparison_count; k++) {
             const struct comparison *comparison = &result->steps[i].comparisons[k];
             if (comparison->site == edit->site &&
-                wants_anew(solver, comparison,
-                           view_slice(buf_view(&steps[i].data), 0, MAX_SEARCHED))) {
+                wants_new_value(solver, comparison,
+                                view_slice(buf_view(&steps[i].data), 0, MAX_SEARCHED))) {
                 ++*advances;
                 *index = i;
                 return true;

@@ -10,7 +10,7 @@ struct edit {
     uint32_t removed;
     uint32_t site;
     uint32_t step; /* of the case, in which the comparison was made */
-    float doubt;   /* the least doubtful edits are tried */
+    float rank;    /* the least doubtful edits are tried */
     bool watched;  /* the wanted value is data, so the same code may next want another */
     uint8_t len;
     uint8_t bytes[COMPARISON_MAX_BYTES];

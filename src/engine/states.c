@@ -17,7 +17,7 @@ enum {
 };
 
 /* What a step shows of the state after it. A reply's class is in states->label. */
-struct sighting {
+struct state_sign {
     enum { SEEN_NOTHING, SEEN_DECLARED, SEEN_REPLY, SEEN_FLIGHTS, SEEN_SIZE, SEEN_COST } kind;
     uint64_t value;
     const char *message; /* SEEN_REPLY; may be NULL */
@@ -42,18 +42,18 @@ static uint16_t connection_bit(uint8_t connection) {
     return (uint16_t)(1U << ((connection - 1U) % TALK_MAX_CONNECTIONS));
 }
 
-static struct place advance(struct place place, const struct step *step,
-                            const struct step_result *result) {
+static struct position advance(struct position position, const struct step *step,
+                               const struct step_result *result) {
     if (step->kind == STEP_OPEN || (step->kind == STEP_ACCEPT && result->delivered))
-        place.open |= connection_bit(step->connection);
+        position.open |= connection_bit(step->connection);
     else if (step_is_message(step))
-        place.messages += result->delivered;
+        position.messages += result->delivered;
     else if (step->kind != STEP_WAIT)
-        place.open &= (uint16_t)~connection_bit(step->connection);
+        position.open &= (uint16_t)~connection_bit(step->connection);
     for (size_t i = 0; i < result->reply_count; i++)
         if (result->replies[i].kind == REPLY_CLOSED)
-            place.open &= (uint16_t)~connection_bit(result->replies[i].connection);
-    return place;
+            position.open &= (uint16_t)~connection_bit(result->replies[i].connection);
+    return position;
 }
 
 /* Without a description, a reply's first word stands for it, or else its first byte. */
@@ -103,7 +103,8 @@ static bool is_refusal(const struct states *states, const struct step *step,
 /* A message that was refused leaves the state as it was, unless replies are all there is. */
 static bool changes_nothing(struct states *states, uint64_t key, const struct step *step,
                             const struct step_result *result, bool mutated) {
-    if (!states->spec || states->blind || step->kind != STEP_SEND || map_find(&states->by_key, key))
+    if (!states->spec || states->no_coverage || step->kind != STEP_SEND ||
+        map_find(&states->by_key, key))
         return false;
     if (mutated)
         return true;
@@ -113,23 +114,23 @@ static bool changes_nothing(struct states *states, uint64_t key, const struct st
     return !refused || *refused;
 }
 
-static struct sighting sight_reply(struct states *states, const struct step *step,
-                                   const struct step_result *result, bool mutated) {
+static struct state_sign sign_of_reply(struct states *states, const struct step *step,
+                                       const struct step_result *result, bool mutated) {
     const char *name = step->name ? step->name : step->kind == STEP_OPEN ? "open" : NULL;
-    if (!name && (!result->reply_count || (states->spec && !states->blind)))
-        return (struct sighting){.kind = SEEN_NOTHING};
+    if (!name && (!result->reply_count || (states->spec && !states->no_coverage)))
+        return (struct state_sign){.kind = SEEN_NOTHING};
     classify(states, result);
     uint64_t message = message_key(name);
     uint64_t key = view_hash(buf_view(&states->label), message);
     if (changes_nothing(states, key, step, result, mutated))
-        return (struct sighting){.kind = SEEN_NOTHING};
+        return (struct state_sign){.kind = SEEN_NOTHING};
     const uint32_t *count =
         map_find(&states->by_key, key) ? NULL : map_find(&states->classes, message);
     if (count && *count >= (name ? MAX_CLASSES : MAX_UNNAMED_CLASSES)) {
         buf_set(&states->label, view_of_text("other"));
         key = view_hash(buf_view(&states->label), message);
     }
-    return (struct sighting){.kind = SEEN_REPLY, .message = name, .key = key};
+    return (struct state_sign){.kind = SEEN_REPLY, .message = name, .key = key};
 }
 
 static uint64_t bit_length(uint64_t value) {
@@ -137,28 +138,30 @@ static uint64_t bit_length(uint64_t value) {
 }
 
 static enum state_signal default_signal(const struct states *states) {
-    return !states->harness && (states->spec || states->blind) ? SIGNAL_REPLY : SIGNAL_FLIGHTS;
+    return !states->harness && (states->spec || states->no_coverage) ? SIGNAL_REPLY
+                                                                     : SIGNAL_FLIGHTS;
 }
 
-static struct sighting sight(struct states *states, struct place after, const struct step *step,
-                             const struct step_result *result, bool mutated) {
-    struct sighting seen = {.kind = SEEN_NOTHING};
+static struct state_sign sign_of(struct states *states, struct position after,
+                                 const struct step *step, const struct step_result *result,
+                                 bool mutated) {
+    struct state_sign seen = {.kind = SEEN_NOTHING};
     enum state_signal signal = states->signal ? states->signal : default_signal(states);
     if (states->signal == SIGNAL_AUTO && result->has_state) {
-        seen = (struct sighting){.kind = SEEN_DECLARED, .value = result->state};
+        seen = (struct state_sign){.kind = SEEN_DECLARED, .value = result->state};
     } else if (signal == SIGNAL_REPLY) {
-        return sight_reply(states, step, result, mutated);
+        return sign_of_reply(states, step, result, mutated);
     } else if (signal == SIGNAL_SIZE) {
         size_t size = 0;
         for (size_t i = 0; i < result->reply_count; i++)
             size += result->replies[i].data.len;
-        seen = (struct sighting){.kind = SEEN_SIZE, .value = bit_length(size)};
+        seen = (struct state_sign){.kind = SEEN_SIZE, .value = bit_length(size)};
     } else if (signal == SIGNAL_COST) {
-        seen = (struct sighting){.kind = SEEN_COST, .value = bit_length(result->work)};
+        seen = (struct state_sign){.kind = SEEN_COST, .value = bit_length(result->work)};
     } else if (!states->harness || result->reply_count) {
         int most = states->harness ? MAX_FLIGHTS - 1 : MAX_MESSAGES;
         seen =
-            (struct sighting){.kind = SEEN_FLIGHTS, .value = (uint64_t)MIN(after.messages, most)};
+            (struct state_sign){.kind = SEEN_FLIGHTS, .value = (uint64_t)MIN(after.messages, most)};
     }
     seen.key = rng_next(&(struct rng){seen.value}) + seen.kind;
     return seen;
@@ -175,10 +178,10 @@ static struct state *find(const struct states *states, uint64_t key) {
     return states->list.len == STATES_MAX ? states->list.items[STATES_MAX - 1] : NULL;
 }
 
-/* Any server takes one more message, so that is no news. The order of the states that a target
+/* Any server takes one more message, so that is no novel. The order of the states that a target
  * declares is. */
-static bool is_news(const struct states *states, struct sighting seen, const struct state *from,
-                    const struct state *to) {
+static bool is_new(const struct states *states, struct state_sign seen, const struct state *from,
+                   const struct state *to) {
     if (seen.kind == SEEN_NOTHING || (seen.kind == SEEN_FLIGHTS && !states->harness))
         return false;
     return !to || (seen.kind == SEEN_DECLARED && from && from != to &&
@@ -186,15 +189,15 @@ static bool is_news(const struct states *states, struct sighting seen, const str
                    !map_find(&states->transitions, transition_key(from, to)));
 }
 
-bool states_find_new(struct states *states, struct place from, const struct step *steps,
+bool states_find_new(struct states *states, struct position from, const struct step *steps,
                      const struct result *result, bool mutated, size_t *index) {
     for (size_t i = 0; i < result->step_count; i++) {
         from = advance(from, &steps[i], &result->steps[i]);
         if (!result->steps[i].delivered)
             continue;
-        struct sighting seen = sight(states, from, &steps[i], &result->steps[i], mutated);
+        struct state_sign seen = sign_of(states, from, &steps[i], &result->steps[i], mutated);
         struct state *to = seen.kind == SEEN_NOTHING ? from.state : find(states, seen.key);
-        if (is_news(states, seen, from.state, to)) {
+        if (is_new(states, seen, from.state, to)) {
             *index = i;
             return true;
         }
@@ -203,7 +206,7 @@ bool states_find_new(struct states *states, struct place from, const struct step
     return false;
 }
 
-static void describe(const struct states *states, struct sighting seen, struct buf *name) {
+static void describe(const struct states *states, struct state_sign seen, struct buf *name) {
     uint64_t value = seen.value;
     if (states->list.len == STATES_MAX - 1) {
         buf_add_text(name, "further states");
@@ -225,7 +228,7 @@ static void describe(const struct states *states, struct sighting seen, struct b
     }
 }
 
-static struct state *add(struct states *states, struct sighting seen, struct state *origin) {
+static struct state *add(struct states *states, struct state_sign seen, struct state *origin) {
     struct state *state = NEW(struct state);
     state->index = states->list.len;
     state->origin = origin;
@@ -249,18 +252,18 @@ bool states_enter(struct states *states, struct node *node, const struct step_re
     bool ended = node->after.ended;
     node->after = advance(node->parent->after, &node->step, result);
     node->after.ended = ended;
-    struct sighting seen = sight(states, node->after, &node->step, result, mutated);
+    struct state_sign seen = sign_of(states, node->after, &node->step, result, mutated);
     if (from && (seen.kind == SEEN_NOTHING || !result->delivered))
         return false;
 
     struct state *to = find(states, seen.key);
-    bool news = is_news(states, seen, from, to);
+    bool novel = is_new(states, seen, from, to);
     if (!to)
         to = add(states, seen, from);
     if (from && from != to && map_add(&states->transitions, transition_key(from, to), 0))
         VEC_PUSH(&from->successors, to);
-    if (node_is_live(node) && (!to->door || node->depth < to->door->depth))
-        to->door = node;
+    if (node_is_live(node) && (!to->entry_prefix || node->depth < to->entry_prefix->depth))
+        to->entry_prefix = node;
     node->after.state = to;
-    return news;
+    return novel;
 }

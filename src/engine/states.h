@@ -9,10 +9,11 @@ enum { STATES_MAX = 512, STATE_MAX_NAME = 128 };
 struct state {
     size_t index;
     char name[STATE_MAX_NAME];
-    struct node *door;    /* the shortest known way in that leaves the target listening, or NULL */
+    struct node
+        *entry_prefix;    /* the shortest known way in that leaves the target listening, or NULL */
     struct state *origin; /* the state from which it was first entered, or NULL */
     VEC(struct state *) successors;
-    struct queue queue;
+    struct entry_queue queue;
 
     uint64_t visits;
     uint64_t last_visit; /* counted over all states */
@@ -31,7 +32,7 @@ struct states {
     enum state_signal signal;
     const struct spec *spec;
     bool harness;
-    bool blind; /* there is no coverage, so replies are all there is to go by */
+    bool no_coverage; /* there is no coverage, so replies are all there is to go by */
 
     VEC(struct state *) list;
     struct map by_key;
@@ -51,9 +52,9 @@ static inline const char *state_name(const struct state *state) {
 /* Whether the steps of a result, run from `from`, enter a state that is not known yet. If so,
  * gives the first that does. Adds nothing. With `mutated`, a described message may no longer be
  * what its name says, and so the class of its reply makes no new state. */
-bool states_find_new(struct states *states, struct place from, const struct step *steps,
+bool states_find_new(struct states *states, struct position from, const struct step *steps,
                      const struct result *result, bool mutated, size_t *index);
 
-/* Sets the place after a new node, adding its state if need be. Returns whether that was news. */
+/* Sets the place after a new node, adding its state if need be. Returns whether that was novel. */
 bool states_enter(struct states *states, struct node *node, const struct step_result *result,
                   bool mutated);

@@ -6,11 +6,11 @@ static const double MEMORY_NS = 1e9;
 void strategies_init(struct strategies *strategies, unsigned allowed, const struct spec *spec) {
     strategies->allowed = allowed;
     strategies->rows = (spec ? spec_messages(spec).len : 0) + 1;
-    strategies->tallies = xcalloc(strategies->rows, sizeof *strategies->tallies);
+    strategies->stats = xcalloc(strategies->rows, sizeof *strategies->stats);
 }
 
 void strategies_free(struct strategies *strategies) {
-    free(strategies->tallies);
+    free(strategies->stats);
 }
 
 const char *strategy_name(enum strategy strategy) {
@@ -20,7 +20,7 @@ const char *strategy_name(enum strategy strategy) {
 
 void strategies_count(struct strategies *strategies, const struct message *message,
                       enum strategy strategy, uint64_t cost_ns) {
-    struct tally *row = strategies_row(strategies, message);
+    struct strategy_stats *row = strategies_row(strategies, message);
     row[strategy].execs++;
     row[strategy].recent_execs++;
     row[strategy].recent_ns += (double)cost_ns;
@@ -45,7 +45,7 @@ static double starting_share(enum strategy strategy, const struct message *messa
 
 enum strategy strategies_draw(const struct strategies *strategies, const struct message *message,
                               struct rng *rng) {
-    const struct tally *row = strategies_row(strategies, message);
+    const struct strategy_stats *row = strategies_row(strategies, message);
     double gain = 0;
     double cost_ns = 1;
     double execs = 1;
@@ -63,7 +63,7 @@ enum strategy strategies_draw(const struct strategies *strategies, const struct 
             continue;
         double due = gain * row[each].recent_ns / cost_ns;
         share *= yield_against(row[each].recent_gain, due);
-        /* A share of the time is fewer cases where cases are dear. */
+        /* A share of the time is fewer cases where cases are expensive. */
         double case_ns = (row[each].recent_ns + 8 * cost_ns / execs) / (row[each].recent_execs + 8);
         total += share / case_ns;
         if (rng_unit(rng) * total <= share / case_ns)

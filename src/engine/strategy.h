@@ -6,7 +6,7 @@
 #include "engine/config.h"
 #include "spec/spec.h"
 
-struct tally {
+struct strategy_stats {
     uint64_t execs;
     uint64_t finds;
     double recent_execs; /* these three fade together */
@@ -17,7 +17,7 @@ struct tally {
 struct strategies {
     unsigned allowed; /* a bit for each */
     size_t rows;      /* one for each described message, and a last for plain bytes */
-    struct tally (*tallies)[STRATEGY_COUNT];
+    struct strategy_stats (*stats)[STRATEGY_COUNT];
 };
 
 void strategies_init(struct strategies *strategies, unsigned allowed, const struct spec *spec);
@@ -29,9 +29,9 @@ static inline bool strategies_allow(const struct strategies *strategies, enum st
 }
 
 /* The message is NULL for plain bytes. */
-static inline struct tally *strategies_row(const struct strategies *strategies,
-                                           const struct message *message) {
-    return strategies->tallies[message ? message->index : strategies->rows - 1];
+static inline struct strategy_stats *strategies_row(const struct strategies *strategies,
+                                                    const struct message *message) {
+    return strategies->stats[message ? message->index : strategies->rows - 1];
 }
 
 /* Books one case. */

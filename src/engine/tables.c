@@ -20,7 +20,8 @@ json_t *table_of_states(const struct states *states) {
         const struct state *state = *each;
         json_t *row = add_row(table, state->name);
         json_object_set_new(row, "depth",
-                            state->door ? json_integer(state->door->after.messages) : json_null());
+                            state->entry_prefix ? json_integer(state->entry_prefix->after.messages)
+                                                : json_null());
         set_count(row, "queue", state->queue.entries.len);
         set_count(row, "pending", state->queue.pending);
         set_count(row, "cycles", state->queue.cycles);
@@ -40,23 +41,23 @@ json_t *table_of_states(const struct states *states) {
     return table;
 }
 
-static void add_tally(json_t *table, const char *name, struct tally tally) {
+static void add_stats(json_t *table, const char *name, struct strategy_stats stats) {
     json_t *row = add_row(table, name);
-    set_count(row, "execs", tally.execs);
-    set_count(row, "finds", tally.finds);
+    set_count(row, "execs", stats.execs);
+    set_count(row, "finds", stats.finds);
 }
 
-static struct tally sum(struct tally a, struct tally b) {
-    return (struct tally){.execs = a.execs + b.execs, .finds = a.finds + b.finds};
+static struct strategy_stats sum(struct strategy_stats a, struct strategy_stats b) {
+    return (struct strategy_stats){.execs = a.execs + b.execs, .finds = a.finds + b.finds};
 }
 
 json_t *table_of_strategies(const struct strategies *strategies) {
     json_t *table = json_array();
     for (enum strategy strategy = 0; strategy < STRATEGY_COUNT; strategy++) {
-        struct tally total = {0};
+        struct strategy_stats total = {0};
         for (size_t row = 0; row < strategies->rows; row++)
-            total = sum(total, strategies->tallies[row][strategy]);
-        add_tally(table, strategy_name(strategy), total);
+            total = sum(total, strategies->stats[row][strategy]);
+        add_stats(table, strategy_name(strategy), total);
     }
     return table;
 }
@@ -64,11 +65,11 @@ json_t *table_of_strategies(const struct strategies *strategies) {
 json_t *table_of_messages(const struct strategies *strategies, const struct spec *spec) {
     json_t *table = json_array();
     for (size_t row = 0; row < strategies->rows; row++) {
-        struct tally total = {0};
+        struct strategy_stats total = {0};
         for (enum strategy strategy = 0; strategy < STRATEGY_COUNT; strategy++)
-            total = sum(total, strategies->tallies[row][strategy]);
+            total = sum(total, strategies->stats[row][strategy]);
         bool plain = row + 1 == strategies->rows;
-        add_tally(table, plain ? "(bytes)" : spec_messages(spec).items[row]->name, total);
+        add_stats(table, plain ? "(bytes)" : spec_messages(spec).items[row]->name, total);
     }
     return table;
 }

@@ -5,12 +5,12 @@
 #include "base/map.h"
 #include "spec/instance.h"
 
-struct queue;
+struct entry_queue;
 struct state;
 struct node;
 
 /* Where a conversation stands after a step. */
-struct place {
+struct position {
     struct state *state;
     uint16_t messages; /* delivered so far */
     uint16_t open;     /* a bit for each connection that can still be written to */
@@ -18,10 +18,10 @@ struct place {
 };
 
 /* Why a node was kept, the best reason last. */
-enum merit { MERIT_NONE, MERIT_HITS, MERIT_EDGE, MERIT_STATE };
+enum novelty { NOVELTY_NONE, NOVELTY_MINOR, NOVELTY_EDGE, NOVELTY_STATE };
 
 enum {
-    NODE_MARKS = 6,
+    NODE_FINGERPRINT = 6,
     NODE_MAX_SENT = 4 << 20, /* no case starts after a longer prefix, nor sends twice as much */
 };
 
@@ -34,30 +34,30 @@ struct node_list {
 struct node {
     struct node *parent; /* NULL for the root, which has no step */
     struct node_list children;
-    const struct node *sequel; /* what came next in the conversation that it was made from */
-    struct step step;          /* with the replies that it got */
-    struct instance fields;    /* of node_input(); without a message if no description fits */
-    struct place after;
+    const struct node *continuation; /* what came next in the conversation that it was made from */
+    struct step step;                /* with the replies that it got */
+    struct instance fields;          /* of node_input(); without a message if no description fits */
+    struct position after;
     uint64_t hash; /* of the prefix */
     uint32_t depth;
     uint64_t sent;    /* bytes in the prefix */
     uint32_t cost_ns; /* its share of the price of the case that it came from */
     bool seed;        /* on a path that the user or the description gave */
-    bool knocked;     /* the target has been asked whether it wants a peer here */
+    bool peer_probed; /* the target has been asked whether it wants a peer here */
 
     /* As an entry in the queue of its parent's state. */
-    struct queue *queue; /* NULL if it is in none */
-    enum merit merit;
-    uint32_t new_edges;         /* how many it was the first to reach */
-    uint32_t owned_edges;       /* for how many it is the cheapest node */
-    uint32_t heirs;             /* descendants that were kept for an edge or a state */
-    uint32_t marks[NODE_MARKS]; /* some of the features that it was the first to show */
-    uint32_t mark_count;
+    struct entry_queue *queue; /* NULL if it is in none */
+    enum novelty novelty;
+    uint32_t new_edges;                     /* how many it was the first to reach */
+    uint32_t owned_edges;                   /* for how many it is the cheapest node */
+    uint32_t novel_descendants;             /* descendants that were kept for an edge or a state */
+    uint32_t fingerprint[NODE_FINGERPRINT]; /* some of the features that it was the first to show */
+    uint32_t fingerprint_len;
     uint32_t turns;
-    uint32_t dry_turns; /* since its last find */
-    uint64_t cycle;     /* the queue's cycle in which it is next due */
-    uint64_t case_ns;   /* what its cases have cost lately */
-    double booked;      /* its part of the queue's weight */
+    uint32_t fruitless_turns; /* since its last find */
+    uint64_t cycle;           /* the queue's cycle in which it is next due */
+    uint64_t case_ns;         /* what its cases have cost lately */
+    double counted_weight;    /* its part of the queue's weight */
 };
 
 /* Starts zeroed, and must not move. */

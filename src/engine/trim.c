@@ -54,7 +54,7 @@ static enum shrink_answer is_as_good(void *owner, struct shrink_attempt *attempt
     if (t->tries++ == t->max_tries)
         return SHRINK_STOP;
     t->failed = !runner_play(t->runner, talk->steps.items, talk->steps.len,
-                             case_with(runner_thrifty_flags(t->runner)), t->scratch, t->err);
+                             case_with(runner_cheap_feature_flags(t->runner)), t->scratch, t->err);
     if (t->failed)
         return SHRINK_STOP;
     const struct result *result = &t->scratch->result;
@@ -70,15 +70,15 @@ static enum shrink_answer is_as_good(void *owner, struct shrink_attempt *attempt
 }
 
 bool trim_take(struct corpus *corpus, struct runner *runner, struct take *take,
-               struct take *scratch, struct claim *claim, struct error *err) {
+               struct take *scratch, struct admission_request *request, struct error *err) {
     struct trimmer t = {corpus,
                         runner,
                         take,
                         scratch,
                         err,
-                        .mutated = claim->changed != SIZE_MAX,
+                        .mutated = request->changed != NO_STEP,
                         .max_tries = MAX_TRIES};
-    if (runner_price(runner, &take->result) > SLOW_CASE_NS)
+    if (runner_case_ns(runner, &take->result) > SLOW_CASE_NS)
         t.max_tries /= 8;
     size_t count = corpus_novel_steps(corpus, runner->prefix, take->talk.steps.items, &take->result,
                                       t.mutated);
@@ -91,10 +91,10 @@ bool trim_take(struct corpus *corpus, struct runner *runner, struct take *take,
     }
     struct shrink_scope scope = {
         .drops_steps = !corpus->states.harness && runner->prefix->parent,
-        .message = claim->changed,
-        .enough_len = (claim->origin ? node_input(claim->origin).len : 0) + TOLERATED_GROWTH,
+        .message = request->changed,
+        .enough_len = (request->origin ? node_input(request->origin).len : 0) + TOLERATED_GROWTH,
     };
-    claim->changed =
+    request->changed =
         shrink_quickly(&talk, runner->spec, scope, (struct shrink_predicate){is_as_good, &t});
     talk_free(&talk);
     map_free(&t.goal);

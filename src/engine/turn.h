@@ -11,9 +11,9 @@ struct turn {
     uint64_t half_life_ns; /* for schedule_credit() */
 };
 
-/* Draws an entry and gives it a turn after the prefix, which is the runner's holder. Besides those
- * that were found there, that can be any entry which does the same there as where it was found: so
- * the best entries need not wait for a change of state. */
+/* Draws an entry and gives it a turn after the prefix, which is the runner's snapshot. Besides
+ * those that were found there, that can be any entry which does the same there as where it was
+ * found: so the best entries need not wait for a change of state. */
 MUST_USE bool turn_take(struct turn *turn, struct node *prefix, struct error *err);
 
 /* Nanoseconds from some fixed moment, by the clock or in a repeatable run by counted work. */

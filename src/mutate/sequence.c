@@ -3,26 +3,26 @@
 enum { MAX_REPEATS = 64, MAX_REPEATED_BYTES = 64 << 10, MAX_HISTORY = 6, MAX_MISSES = 8 };
 
 struct shuffle {
-    struct draft *draft;
+    struct step_list *list;
     const struct sequence_sources *sources;
     struct rng *rng;
 };
 
-void draft_free(struct draft *draft) {
-    VEC_FREE(&draft->steps);
-    buf_free(&draft->joined);
+void step_list_free(struct step_list *list) {
+    VEC_FREE(&list->steps);
+    buf_free(&list->joined);
 }
 
 static size_t length(const struct shuffle *s) {
-    return s->draft->steps.len;
+    return s->list->steps.len;
 }
 
 static struct step *step_at(const struct shuffle *s, size_t index) {
-    return &s->draft->steps.items[index];
+    return &s->list->steps.items[index];
 }
 
 static void insert(const struct shuffle *s, size_t index, struct step step) {
-    *VEC_INSERT(&s->draft->steps, index) = step;
+    *VEC_INSERT(&s->list->steps, index) = step;
 }
 
 /* Part of a message, or several, no longer fit the description. */
@@ -36,25 +36,25 @@ static struct step plain_send(uint8_t connection, struct view bytes) {
 
 static bool insert_other(const struct shuffle *s) {
     size_t before = length(s);
-    s->sources->borrow(s->sources->owner, s->draft, false);
+    s->sources->borrow(s->sources->owner, s->list, false);
     if (length(s) == before)
         return false;
     struct step other = *step_at(s, before);
-    s->draft->steps.len = before;
+    s->list->steps.len = before;
     insert(s, rng_below(s->rng, before + 1), other);
     return true;
 }
 
 static bool splice(const struct shuffle *s) {
-    s->draft->steps.len = 1 + rng_below(s->rng, length(s));
-    s->sources->borrow(s->sources->owner, s->draft, true);
+    s->list->steps.len = 1 + rng_below(s->rng, length(s));
+    s->sources->borrow(s->sources->owner, s->list, true);
     return true;
 }
 
 static bool delete_step(const struct shuffle *s) {
     if (length(s) < 2)
         return false;
-    VEC_REMOVE(&s->draft->steps, rng_below(s->rng, length(s) - 1));
+    VEC_REMOVE(&s->list->steps, rng_below(s->rng, length(s) - 1));
     return true;
 }
 
@@ -101,7 +101,7 @@ static bool split(const struct shuffle *s) {
 }
 
 static bool join(const struct shuffle *s) {
-    struct buf *joined = &s->draft->joined;
+    struct buf *joined = &s->list->joined;
     if (length(s) < 2 || joined->len)
         return false;
     size_t at = rng_below(s->rng, length(s) - 1);
@@ -114,7 +114,7 @@ static bool join(const struct shuffle *s) {
     buf_add(joined, buf_view(&first->data));
     buf_add(joined, buf_view(&second->data));
     *step_at(s, at) = plain_send(first->connection, buf_view(joined));
-    VEC_REMOVE(&s->draft->steps, at + 1);
+    VEC_REMOVE(&s->list->steps, at + 1);
     return true;
 }
 
@@ -141,7 +141,7 @@ static bool hang_up(const struct shuffle *s) {
     size_t at = rng_below(s->rng, length(s));
     uint8_t connection = step_at(s, at)->connection;
     if (connection == 1)
-        s->draft->steps.len = at + 1;
+        s->list->steps.len = at + 1;
     insert(s, at + 1, some_hang_up(s, connection));
     return true;
 }
@@ -164,7 +164,7 @@ static bool second_client(const struct shuffle *s) {
         step_at(s, at++)->connection = other;
     }
     if (at == length(s))
-        from->borrow(from->owner, s->draft, false);
+        from->borrow(from->owner, s->list, false);
     for (; at < length(s); at++)
         if (step_at(s, at)->connection == 1 && (replaces || rng_one_in(s->rng, 2)))
             step_at(s, at)->connection = other;
@@ -177,9 +177,10 @@ static bool (*const mutations[])(const struct shuffle *s) = {
     swap,         say_again,    split,        join,         wait,   hang_up, second_client,
 };
 
-void mutate_sequence(struct draft *draft, const struct sequence_sources *sources, struct rng *rng) {
-    const struct shuffle s = {draft, sources, rng};
-    draft->joined.len = 0;
+void mutate_sequence(struct step_list *list, const struct sequence_sources *sources,
+                     struct rng *rng) {
+    const struct shuffle s = {list, sources, rng};
+    list->joined.len = 0;
     size_t left = rng_one_in(rng, 3) ? 2 + rng_below(rng, 2) : 1;
     for (size_t misses = 0; left > 0 && misses < MAX_MISSES;) {
         if (mutations[rng_below(rng, COUNT_OF(mutations))](&s))
@@ -189,10 +190,10 @@ void mutate_sequence(struct draft *draft, const struct sequence_sources *sources
     }
 }
 
-void mutate_interleave(struct draft *draft, size_t first_other, struct rng *rng) {
-    struct step *steps = draft->steps.items;
-    for (size_t at = 0, other = first_other; at < other && other < draft->steps.len; at++) {
-        if (rng_below(rng, draft->steps.len - at) < other - at)
+void mutate_interleave(struct step_list *list, size_t first_other, struct rng *rng) {
+    struct step *steps = list->steps.items;
+    for (size_t at = 0, other = first_other; at < other && other < list->steps.len; at++) {
+        if (rng_below(rng, list->steps.len - at) < other - at)
             continue;
         struct step moved = steps[other];
         memmove(&steps[at + 1], &steps[at], (other++ - at) * sizeof *steps);

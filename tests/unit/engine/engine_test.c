@@ -80,10 +80,11 @@ static struct engine_config with_schedule(const char *text, uint64_t seed) {
 static int successes(const struct model *model, const char *schedule, uint64_t execs) {
     int count = 0;
     for (uint64_t seed = 0; seed < 10; seed++) {
-        struct trip trip;
-        trip_begin(&trip, model, with_schedule(schedule, seed), model->harness ? NULL : one_line);
-        count += trip_run(&trip, execs, true);
-        trip_free(&trip);
+        struct model_run run;
+        model_run_begin(&run, model, with_schedule(schedule, seed),
+                        model->harness ? NULL : one_line);
+        count += model_run_fuzz(&run, execs, true);
+        model_run_free(&run);
     }
     return count;
 }
@@ -101,28 +102,28 @@ static void four_flights_need_a_schedule_that_moves(void **state) {
 }
 
 static void a_crash_comes_with_its_whole_conversation(void **state) {
-    struct trip trip;
+    struct model_run run;
     struct error err = {0};
-    trip_begin(&trip, &flights, with_schedule("yield", 1), NULL);
-    assert_true(trip_run(&trip, 20000, true));
-    assert_true(executor_pop_to(trip.executor, 0, &err));
-    const struct result *result = executor_run_one(trip.executor, trip.crash.steps.items,
-                                                   trip.crash.steps.len, case_with(0), &err);
+    model_run_begin(&run, &flights, with_schedule("yield", 1), NULL);
+    assert_true(model_run_fuzz(&run, 20000, true));
+    assert_true(executor_pop_to(run.executor, 0, &err));
+    const struct result *result = executor_run_one(run.executor, run.crash.steps.items,
+                                                   run.crash.steps.len, case_with(0), &err);
     assert_int_equal(result->outcome, OUTCOME_CRASHED);
-    assert_int_equal(trip.crash.steps.len, 5);
-    trip_free(&trip);
+    assert_int_equal(run.crash.steps.len, 5);
+    model_run_free(&run);
 }
 
 static uint64_t corpus_hash(uint64_t seed) {
-    struct trip trip;
-    trip_begin(&trip, &(struct model){.handle = handle_noise}, with_schedule("yield", seed),
-               one_line);
-    trip_run(&trip, 3001, false);
-    assert_int_equal(engine_counts(trip.engine).execs, 3001);
+    struct model_run run;
+    model_run_begin(&run, &(struct model){.handle = handle_noise}, with_schedule("yield", seed),
+                    one_line);
+    model_run_fuzz(&run, 3001, false);
+    assert_int_equal(engine_counts(run.engine).execs, 3001);
     uint64_t hash = 0;
-    VEC_EACH (talk, &trip.finds)
+    VEC_EACH (talk, &run.finds)
         hash = hash * 31 + talk_hash(talk);
-    trip_free(&trip);
+    model_run_free(&run);
     return hash;
 }
 
@@ -137,20 +138,20 @@ static void noise_makes_a_bounded_number_of_states(void **state) {
         size_t most;
     } signals[] = {{SIGNAL_AUTO, STATES_MAX}, {SIGNAL_REPLY, 50}, {SIGNAL_FLIGHTS, 17}};
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
-        struct trip trip;
+        struct model_run run;
         struct engine_config config = with_schedule("yield", 1);
         config.signal = signals[i].signal;
-        trip_begin(&trip, &(struct model){.handle = handle_noise}, config, one_line);
-        trip_run(&trip, 30000, false);
-        assert_in_range(engine_counts(trip.engine).states, 2, signals[i].most);
-        assert_in_range(trip.finds.len, 1, 10 * signals[i].most);
-        trip_free(&trip);
+        model_run_begin(&run, &(struct model){.handle = handle_noise}, config, one_line);
+        model_run_fuzz(&run, 30000, false);
+        assert_in_range(engine_counts(run.engine).states, 2, signals[i].most);
+        assert_in_range(run.finds.len, 1, 10 * signals[i].most);
+        model_run_free(&run);
     }
 }
 
-static uint64_t execs_in_state(const struct trip *trip, size_t index) {
+static uint64_t execs_in_state(const struct model_run *run, size_t index) {
     json_t *stats = json_object();
-    engine_tabulate(trip->engine, stats);
+    engine_tabulate(run->engine, stats);
     json_t *row = json_array_get(json_object_get(stats, "state_table"), index);
     uint64_t execs = (uint64_t)json_integer_value(json_object_get(row, "execs"));
     json_decref(stats);
@@ -158,40 +159,40 @@ static uint64_t execs_in_state(const struct trip *trip, size_t index) {
 }
 
 static void only_one_message_is_fuzzed_on_request(void **state) {
-    struct trip trip;
-    trip_begin(&trip, &flights, with_schedule("only:3", 1), NULL);
-    trip_run(&trip, 5000, false);
-    assert_int_equal(execs_in_state(&trip, 2), 5000);
-    trip_free(&trip);
+    struct model_run run;
+    model_run_begin(&run, &flights, with_schedule("only:3", 1), NULL);
+    model_run_fuzz(&run, 5000, false);
+    assert_int_equal(execs_in_state(&run, 2), 5000);
+    model_run_free(&run);
 }
 
 static void profiling_starts_in_the_state_asked_for(void **state) {
-    struct trip trip;
+    struct model_run run;
     struct engine_config config = with_schedule("profile", 1);
     config.schedule.start_flight = 3;
-    trip_begin(&trip, &flights, config, NULL);
-    trip_run(&trip, 400, false);
-    assert_int_equal(execs_in_state(&trip, 0) + execs_in_state(&trip, 1), 0);
-    assert_in_range(execs_in_state(&trip, 2), 200, 400);
-    trip_free(&trip);
+    model_run_begin(&run, &flights, config, NULL);
+    model_run_fuzz(&run, 400, false);
+    assert_int_equal(execs_in_state(&run, 0) + execs_in_state(&run, 1), 0);
+    assert_in_range(execs_in_state(&run, 2), 200, 400);
+    model_run_free(&run);
 }
 
 static void no_state_starves(void **state) {
-    struct trip trip;
-    trip_begin(&trip, &flights, with_schedule("yield", 1), NULL);
-    trip_run(&trip, 200000, false);
+    struct model_run run;
+    model_run_begin(&run, &flights, with_schedule("yield", 1), NULL);
+    model_run_fuzz(&run, 200000, false);
     for (size_t i = 0; i < 4; i++)
-        assert_true(execs_in_state(&trip, i) > 4000);
-    trip_free(&trip);
+        assert_true(execs_in_state(&run, i) > 4000);
+    model_run_free(&run);
 }
 
 static void a_schedule_that_cannot_work_says_why(void **state) {
-    struct trip trip;
+    struct model_run run;
     struct error err = {0};
-    trip_begin(&trip, &words, with_schedule("only:2", 1), one_line);
-    assert_false(engine_turn(trip.engine, 100, &err));
+    model_run_begin(&run, &words, with_schedule("only:2", 1), one_line);
+    assert_false(engine_turn(run.engine, 100, &err));
     assert_non_null(strstr(err.text, "needs a seed with that many messages"));
-    trip_free(&trip);
+    model_run_free(&run);
 
     struct schedule_config config;
     assert_false(schedule_parse("only:0", &config, &err));

@@ -119,7 +119,7 @@ static bool add(struct executor *base, const struct step *steps, size_t count,
     return true;
 }
 
-static const struct result *run(struct executor *base, struct error *err) {
+static const struct result *run_batch(struct executor *base, struct error *err) {
     struct model_executor *executor = (struct model_executor *)base;
     executor->result_count = 0;
     return executor->results;
@@ -170,7 +170,7 @@ static const struct backend model_backend = {
     .set_timeout = set_timeout,
     .mark_known = mark_known,
     .add = add,
-    .run = run,
+    .run = run_batch,
     .push = push,
     .pop_to = pop_to,
 };
@@ -188,16 +188,16 @@ static struct executor *start_model(const struct model *model) {
 }
 
 static bool on_found(void *owner, struct talk *talk, struct error *err) {
-    struct trip *trip = owner;
-    VEC_PUSH(&trip->finds, talk_copy(talk));
+    struct model_run *run = owner;
+    VEC_PUSH(&run->finds, talk_copy(talk));
     return true;
 }
 
 static bool on_crashed(void *owner, const struct oracle *oracle, struct talk *talk,
                        const struct result *result, struct error *err) {
-    struct trip *trip = owner;
-    if (trip->crashes++ == 0)
-        trip->crash = talk_copy(talk);
+    struct model_run *run = owner;
+    if (run->crashes++ == 0)
+        run->crash = talk_copy(talk);
     return true;
 }
 
@@ -205,41 +205,41 @@ static uint64_t stopped_clock(void) {
     return 0;
 }
 
-void trip_begin(struct trip *trip, const struct model *model, struct engine_config config,
-                const char *const *seed) {
-    *trip = (struct trip){.executor = start_model(model)};
-    config.executor = trip->executor;
+void model_run_begin(struct model_run *run, const struct model *model, struct engine_config config,
+                     const char *const *seed) {
+    *run = (struct model_run){.executor = start_model(model)};
+    config.executor = run->executor;
     config.now_ns = stopped_clock;
     config.repeatable = true;
     config.oracles = oracles_default();
-    config.hooks = (struct engine_hooks){.found = on_found, .suspected = on_crashed, .owner = trip};
-    trip->engine = engine_new(&config);
+    config.hooks = (struct engine_hooks){.found = on_found, .suspected = on_crashed, .owner = run};
+    run->engine = engine_new(&config);
 
     struct error err = {0};
     struct talk talk = {0};
     talk_add(&talk, STEP_OPEN, 1);
     for (; seed && *seed; seed++)
         talk_add_send(&talk, 1, view_of_text(*seed));
-    assert_true(!seed || engine_add(trip->engine, &talk, ARRIVAL_SEED, &err));
-    assert_true(engine_prepare(trip->engine, &err));
+    assert_true(!seed || engine_add(run->engine, &talk, ARRIVAL_SEED, &err));
+    assert_true(engine_prepare(run->engine, &err));
     talk_free(&talk);
 }
 
-bool trip_run(struct trip *trip, uint64_t execs, bool until_crash) {
+bool model_run_fuzz(struct model_run *run, uint64_t execs, bool until_crash) {
     struct error err = {0};
-    for (uint64_t done = 0; done < execs && !(until_crash && trip->crashes);) {
-        if (!engine_turn(trip->engine, execs - done, &err))
+    for (uint64_t done = 0; done < execs && !(until_crash && run->crashes);) {
+        if (!engine_turn(run->engine, execs - done, &err))
             fail_msg("%s", err.text);
-        done = engine_counts(trip->engine).execs;
+        done = engine_counts(run->engine).execs;
     }
-    return trip->crashes;
+    return run->crashes;
 }
 
-void trip_free(struct trip *trip) {
-    engine_free(trip->engine);
-    executor_free(trip->executor);
-    VEC_EACH (talk, &trip->finds)
+void model_run_free(struct model_run *run) {
+    engine_free(run->engine);
+    executor_free(run->executor);
+    VEC_EACH (talk, &run->finds)
         talk_free(talk);
-    VEC_FREE(&trip->finds);
-    talk_free(&trip->crash);
+    VEC_FREE(&run->finds);
+    talk_free(&run->crash);
 }

@@ -24,7 +24,7 @@ void model_reply(struct model_executor *executor, struct view bytes);
 void model_declare(struct model_executor *executor, uint64_t state);
 bool model_equals(struct model_executor *executor, uint32_t site, struct view a, struct view b);
 
-struct trip {
+struct model_run {
     struct executor *executor;
     struct engine *engine;
     VEC(struct talk) finds;
@@ -33,9 +33,9 @@ struct trip {
 };
 
 /* Fills in the executor, hooks and clock. The seed's messages end with NULL; it may be NULL. */
-void trip_begin(struct trip *trip, const struct model *model, struct engine_config config,
-                const char *const *seed);
+void model_run_begin(struct model_run *run, const struct model *model, struct engine_config config,
+                     const char *const *seed);
 
 /* Returns whether the target has crashed, and with `until_crash` stops then. */
-bool trip_run(struct trip *trip, uint64_t execs, bool until_crash);
-void trip_free(struct trip *trip);
+bool model_run_fuzz(struct model_run *run, uint64_t execs, bool until_crash);
+void model_run_free(struct model_run *run);

@@ -9,19 +9,20 @@ enum { STATES = 2, ENTRIES = 8, VISITS = 2400, SECOND_NS = 1000000000 };
 struct world {
     struct states states;
     struct state each[STATES];
-    struct node doors[STATES];
+    struct node prefixes[STATES];
     struct node entries[STATES][ENTRIES];
 };
 
 static int set_up(void **state) {
     struct world *world = *state = NEW(struct world);
     for (size_t i = 0; i < STATES; i++) {
-        world->each[i] = (struct state){.index = i, .door = &world->doors[i], .visits = 1};
-        world->doors[i].after.state = &world->each[i];
+        world->each[i] =
+            (struct state){.index = i, .entry_prefix = &world->prefixes[i], .visits = 1};
+        world->prefixes[i].after.state = &world->each[i];
         VEC_PUSH(&world->states.list, &world->each[i]);
         for (size_t k = 0; k < ENTRIES; k++) {
-            world->entries[i][k] = (struct node){.parent = &world->doors[i], .new_edges = 1};
-            queue_add(&world->each[i].queue, &world->entries[i][k], MERIT_EDGE);
+            world->entries[i][k] = (struct node){.parent = &world->prefixes[i], .new_edges = 1};
+            queue_add(&world->each[i].queue, &world->entries[i][k], NOVELTY_EDGE);
         }
     }
     return 0;
@@ -41,7 +42,7 @@ static size_t visits_to_first(struct world *world) {
     struct rng rng = {1};
     size_t count = 0;
     for (size_t i = 0; i < VISITS; i++)
-        count += schedule_next(&schedule, &world->states, NULL, &rng) == &world->doors[0];
+        count += schedule_next(&schedule, &world->states, NULL, &rng) == &world->prefixes[0];
     return count;
 }
 
@@ -68,8 +69,8 @@ static void entries_rank_by_what_they_brought_and_cost(void **state) {
     entries[0].new_edges = 30;
     entries[2].case_ns = 200000;
     entries[3].new_edges = 0;
-    entries[3].merit = MERIT_STATE;
-    entries[4].merit = MERIT_HITS;
+    entries[3].novelty = NOVELTY_STATE;
+    entries[4].novelty = NOVELTY_MINOR;
     entries[5].owned_edges = 30;
     entry_count_turn(&entries[5], false);
     for (size_t k = 0; k < 5; k++)
@@ -79,7 +80,7 @@ static void entries_rank_by_what_they_brought_and_cost(void **state) {
 /* An entry may take its turn as a guest, with no visit to its state and so no review. */
 static void a_turn_keeps_the_weight_of_its_queue_right(void **state) {
     struct world *world = *state;
-    struct queue *queue = &world->each[0].queue;
+    struct entry_queue *queue = &world->each[0].queue;
     world->entries[0][3].case_ns = 200000;
     entry_count_turn(&world->entries[0][3], true);
     double kept = queue->weight;

@@ -8,23 +8,23 @@
 #include "base/util.h"
 
 /* Starts zeroed. */
-struct toll {
+struct crash_cost {
     int64_t total_ns;
     double usual_ns;    /* of the executor's time for each case, beside the case itself */
     uint64_t aftermath; /* how many more cases run in the shadow of the last crash */
     uint64_t run_ns;    /* the executor's, as of the last settling */
 
     /* Since the last settling. */
-    uint64_t calm_cases;
-    uint64_t calm_ns;
+    uint64_t clean_cases;
+    uint64_t clean_ns;
     bool crashed;
 };
 
-static inline void toll_count_calm(struct toll *toll, uint64_t elapsed_ns) {
-    toll->calm_cases++;
-    toll->calm_ns += elapsed_ns;
+static inline void crash_cost_count_clean(struct crash_cost *crash_cost, uint64_t elapsed_ns) {
+    crash_cost->clean_cases++;
+    crash_cost->clean_ns += elapsed_ns;
 }
 
 /* Takes the executor's total time. Returns what crashes have cost since the last call: an estimate,
  * which may be negative so that the errors cancel. */
-int64_t toll_settle(struct toll *toll, uint64_t run_ns);
+int64_t crash_cost_update(struct crash_cost *crash_cost, uint64_t run_ns);

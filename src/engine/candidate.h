@@ -8,19 +8,19 @@
 #include "mutate/sequence.h"
 
 /* A message to mutate. It borrows all that it points to. */
-struct material {
+struct base_message {
     struct step step;
     const struct instance *fields; /* NULL for plain bytes */
     const struct node *node;       /* where it comes from; NULL for a waiting flight */
 };
 
 /* One case, to run after a prefix. Starts zeroed. */
-struct trial {
-    struct talk foreseen; /* holds the steps whose dependent fields were computed ahead */
-    bool is_foreseen;
-    struct draft draft;
-    size_t changed; /* the step whose bytes were mutated, or SIZE_MAX */
-    bool finished;  /* it runs on to the end of a conversation */
+struct candidate {
+    struct talk precomputed; /* holds the steps whose dependent fields were computed ahead */
+    bool is_precomputed;
+    struct step_list list;
+    size_t changed;   /* the step whose bytes were mutated, or NO_STEP */
+    bool runs_to_end; /* it runs on to the end of a conversation */
     enum strategy strategy;
     const struct message *message;
     const struct node *origin;
@@ -33,7 +33,7 @@ struct trial {
     struct step named;
 };
 
-struct trial_maker {
+struct mutator {
     const struct corpus *corpus;
     const struct runner *runner; /* for its prefix */
     struct strategies *strategies;
@@ -46,35 +46,36 @@ struct trial_maker {
     bool reconnects;    /* until the target shows otherwise */
 };
 
-void trial_free(struct trial *trial);
-/* Between uses: frees what an unusually large case has left, lest every trial end up that large. */
-void trial_shed(struct trial *trial);
-void trial_maker_free(struct trial_maker *maker);
+void candidate_free(struct candidate *candidate);
+/* Between uses: frees what an unusually large case has left, lest every candidate end up that
+ * large. */
+void candidate_release(struct candidate *candidate);
+void mutator_free(struct mutator *mutator);
 
-struct material material_of(const struct node *node);
+struct base_message base_from_node(const struct node *node);
 
 /* In a harness, the flight that waits after the prefix. Valid until the next call. */
-struct material material_of_flight(struct trial_maker *maker);
+struct base_message base_from_flight(struct mutator *mutator);
 
 /* The message as it is, alone. */
-void trial_plain(struct trial *trial, const struct material *material);
+void candidate_plain(struct candidate *candidate, const struct base_message *base);
 
 /* False if no strategy that is allowed can change the message. */
-MUST_USE bool trial_mutate(struct trial_maker *maker, struct trial *trial,
-                           const struct material *material);
+MUST_USE bool candidate_mutate(struct mutator *mutator, struct candidate *candidate,
+                               const struct base_message *base);
 
 /* `probe` is the case whose comparisons gave the edit. False if the edit changes what the allowed
  * strategies may not. */
-MUST_USE bool trial_edit(struct trial_maker *maker, struct trial *trial,
-                         const struct material *material, const struct draft *probe,
-                         const struct edit *edit);
+MUST_USE bool candidate_edit(struct mutator *mutator, struct candidate *candidate,
+                             const struct base_message *base, const struct step_list *probe,
+                             const struct edit *edit);
 
 /* Appends at most `count` steps that could follow. */
-void trial_go_on(struct trial_maker *maker, struct trial *trial, size_t count);
+void candidate_extend(struct mutator *mutator, struct candidate *candidate, size_t count);
 
-/* Appends the rest of a conversation and the hang-up, unless the trial has them. */
-void trial_finish(struct trial_maker *maker, struct trial *trial);
+/* Appends the rest of a conversation and the hang-up, unless the candidate has them. */
+void candidate_run_to_end(struct mutator *mutator, struct candidate *candidate);
 
 /* Gives a described step its layout, which it needs in order to be played or stored, and cuts
  * off what is too much to send. */
-void trial_settle(struct trial *trial);
+void candidate_finalize(struct candidate *candidate);

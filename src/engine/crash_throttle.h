@@ -10,35 +10,36 @@
 #include "talk/talk.h"
 
 /* Steps to run, and what comes before them. */
-struct venture {
+struct steps_with_history {
     const struct step *const *history;
     size_t history_len;
     uint64_t history_hash;
     const struct step *steps;
     size_t count;
-    size_t changed; /* the step whose bytes were mutated, or SIZE_MAX */
+    size_t changed; /* the step whose bytes were mutated, or NO_STEP */
 };
 
 /* Starts zeroed. */
-struct wary {
+struct crash_throttle {
     float *weights; /* NULL until the first crash */
     int64_t debt_ns;
     double crash_rate; /* among the cases that ran lately */
     uint32_t refusals_in_a_row;
-    uint64_t refusals;
 };
 
-void wary_free(struct wary *wary);
+void crash_throttle_free(struct crash_throttle *throttle);
 
-static inline bool wary_is_alert(const struct wary *wary) {
-    return wary->debt_ns > 0;
+static inline bool crash_throttle_is_active(const struct crash_throttle *throttle) {
+    return throttle->debt_ns > 0;
 }
 
 /* Whether to run the case. */
-bool wary_admits(struct wary *wary, const struct venture *venture, struct rng *rng);
+bool crash_throttle_admits(struct crash_throttle *throttle, const struct steps_with_history *run,
+                           struct rng *rng);
 
 /* Takes the steps that began. If `fatal`, the last one crashed or hung the target. */
-void wary_learn(struct wary *wary, const struct venture *venture, bool fatal, uint64_t cost_ns);
+void crash_throttle_learn(struct crash_throttle *throttle, const struct steps_with_history *run,
+                          bool fatal, uint64_t cost_ns);
 
 /* Adds to the time that crashes have taken. */
-void wary_charge(struct wary *wary, int64_t cost_ns);
+void crash_throttle_charge(struct crash_throttle *throttle, int64_t cost_ns);

@@ -1,0 +1,341 @@
+#include "engine/candidate.h"
+
+#include "mutate/lengths.h"
+#include "spec/dissect.h"
+
+enum {
+    MAX_TAIL = 8,
+    MAX_INTERLEAVED = 6,
+    WAIT_PART = 50, /* waits take no more than one part in this many of the time */
+    MAX_SHUFFLED_TAIL = 3,
+    MAX_FLIGHTS = 64,
+    EXTRA_FLIGHTS = 4, /* let through beyond the longest seed's */
+    USUAL_MAX_LEN = 4096,
+    MAX_IDLE_BYTES = 32 << 10,
+    MAX_DATAGRAM = 65507,
+    PLAIN_ONE_IN = 12, /* of a described message's cases ignore the description */
+};
+
+void candidate_free(struct candidate *candidate) {
+    step_list_free(&candidate->list);
+    buf_free(&candidate->bytes);
+    instance_free(&candidate->fields);
+    step_free(&candidate->named);
+    talk_free(&candidate->precomputed);
+}
+
+void candidate_release(struct candidate *candidate) {
+    talk_free(&candidate->precomputed);
+    size_t held = candidate->bytes.cap + candidate->fields.bytes.cap + candidate->named.data.cap +
+                  candidate->list.joined.cap + candidate->list.steps.cap * sizeof(struct step) +
+                  candidate->fields.parts.cap * sizeof(struct part);
+    if (held <= MAX_IDLE_BYTES)
+        return;
+    candidate_free(candidate);
+    *candidate = (struct candidate){0};
+}
+
+void mutator_free(struct mutator *mutator) {
+    field_mutator_free(&mutator->field_mutator);
+    instance_free(&mutator->flight);
+}
+
+static struct step send_of(uint8_t connection, struct view bytes) {
+    return (struct step){
+        .kind = STEP_SEND,
+        .connection = connection,
+        .data = {.data = (uint8_t *)bytes.data, .len = bytes.len},
+    };
+}
+
+struct base_message base_from_node(const struct node *node) {
+    return (struct base_message){
+        .step = node->step.kind == STEP_PASS ? send_of(1, node_input(node)) : node->step,
+        .fields = node->fields.message ? &node->fields : NULL,
+        .node = node,
+    };
+}
+
+struct base_message base_from_flight(struct mutator *mutator) {
+    const struct reply *flight = node_flight(mutator->runner->prefix);
+    const struct spec *spec = mutator->runner->spec;
+    struct view bytes = flight ? buf_view(&flight->data) : view_of(NULL, 0);
+    bool described = spec && dissect(&mutator->flight, spec, bytes, NULL);
+    return (struct base_message){send_of(1, bytes), described ? &mutator->flight : NULL, NULL};
+}
+
+static bool is_harness(const struct mutator *mutator) {
+    return mutator->corpus->states.harness;
+}
+
+static bool is_stream(const struct mutator *mutator) {
+    const struct runner *runner = mutator->runner;
+    const struct endpoint *to = runner->history.len ? runner->history.items[0]->to : NULL;
+    if (!to || to->transport == TRANSPORT_ANY)
+        to = &executor_target(runner->executor)->listeners[0];
+    return !is_harness(mutator) && to->transport != TRANSPORT_UDP;
+}
+
+void candidate_plain(struct candidate *candidate, const struct base_message *base) {
+    candidate->list.steps.len = 0;
+    step_list_add(&candidate->list, &base->step);
+    candidate->changed = NO_STEP;
+    candidate->runs_to_end = candidate->described = false;
+    candidate->strategy = STRATEGY_SEQUENCE;
+    candidate->message = base->fields ? base->fields->message : NULL;
+    candidate->origin = base->node;
+    candidate->edit = NULL;
+}
+
+static void use_bytes(const struct mutator *mutator, struct candidate *candidate) {
+    if (mutator->custom.finish)
+        mutator->custom.finish(mutator->custom.owner, &candidate->bytes);
+    struct step *step = &candidate->list.steps.items[0];
+    *step = send_of(step->connection, buf_view(&candidate->bytes));
+    candidate->changed = 0;
+}
+
+static void use_fields(const struct mutator *mutator, struct candidate *candidate) {
+    struct step *step = &candidate->list.steps.items[0];
+    instance_render(&candidate->fields, mutator->runner->context);
+    *step = send_of(step->connection, buf_view(&candidate->fields.bytes));
+    step->name = (char *)candidate->message->name;
+    candidate->changed = 0;
+    candidate->described = true;
+    if (!executor_target(mutator->runner->executor)->can.snapshots)
+        candidate_finalize(
+            candidate); /* its dependent fields are computed again, which takes the layout */
+}
+
+void candidate_finalize(struct candidate *candidate) {
+    size_t sent = 0;
+    for (size_t i = 0; i < candidate->list.steps.len; i++)
+        if ((sent += candidate->list.steps.items[i].data.len) > 2 * (size_t)NODE_MAX_SENT)
+            candidate->list.steps.len = i;
+    if (!candidate->described)
+        return;
+    struct step *step = &candidate->list.steps.items[candidate->changed];
+    candidate->named.connection = step->connection;
+    instance_to_step(&candidate->fields, &candidate->named);
+    *step = candidate->named;
+    candidate->described = false;
+}
+
+/* Over real sockets, a wait takes its whole time. */
+static bool may_wait(const struct mutator *mutator) {
+    return executor_target(mutator->runner->executor)->can.virtual_time &&
+           mutator->waited_ns * WAIT_PART <= mutator->runner->work_ns;
+}
+
+static bool affords(const struct mutator *mutator, const struct node *node) {
+    return corpus_affords(mutator->corpus, node, mutator->rng);
+}
+
+/* What has followed before, and where that runs out, whatever the state takes. */
+static const struct node *draw_next(const struct mutator *mutator, const struct node *after) {
+    const struct node *next = after ? corpus_draw_continuation(after, mutator->rng) : NULL;
+    if (next || !strategies_allow(mutator->strategies, STRATEGY_SEQUENCE) ||
+        rng_one_in(mutator->rng, 2))
+        return next;
+    return corpus_draw_message(
+        mutator->corpus, (after ? after : mutator->runner->prefix)->after.state, mutator->rng);
+}
+
+static void add_continuations(const struct mutator *mutator, struct step_list *list,
+                              const struct node *after, size_t count) {
+    while (count-- && (after = draw_next(mutator, after)))
+        if (after->step.kind == STEP_WAIT ? may_wait(mutator) : affords(mutator, after))
+            step_list_add(list, &after->step);
+}
+
+void candidate_extend(struct mutator *mutator, struct candidate *candidate, size_t count) {
+    if (!is_harness(mutator))
+        add_continuations(mutator, &candidate->list, candidate->origin, count);
+    while (is_harness(mutator) && count--)
+        step_list_add(&candidate->list, &(struct step){.kind = STEP_PASS, .connection = 1});
+}
+
+void candidate_run_to_end(struct mutator *mutator, struct candidate *candidate) {
+    if (candidate->runs_to_end)
+        return;
+    candidate->runs_to_end = true;
+    /* What a peer sends may count only once it has hung up. */
+    uint8_t first = candidate->list.steps.items[0].connection;
+    if (first != 1 && candidate->list.steps.len == 1 && !candidate->message && is_stream(mutator) &&
+        rng_one_in(mutator->rng, 2))
+        step_list_add(&candidate->list, &(struct step){.kind = STEP_CLOSE, .connection = first});
+    int flights_left = mutator->corpus->seed_flights - mutator->runner->prefix->after.messages;
+    candidate_extend(mutator, candidate,
+                     is_harness(mutator)
+                         ? (size_t)MIN(MAX(flights_left, 0), MAX_FLIGHTS) + EXTRA_FLIGHTS
+                         : MAX_TAIL);
+    if (is_stream(mutator))
+        step_list_add(&candidate->list, &(struct step){.kind = STEP_CLOSE, .connection = 1});
+}
+
+static void borrow(void *owner, struct step_list *list, bool several) {
+    const struct mutator *mutator = owner;
+    const struct node *node =
+        corpus_draw_message(mutator->corpus, mutator->runner->prefix->after.state, mutator->rng);
+    if (!node)
+        return;
+    /* A message often works only after the one before it. */
+    if (several && node->parent->queue && step_is_message(&node->parent->step) &&
+        rng_one_in(mutator->rng, 2) && affords(mutator, node->parent))
+        step_list_add(list, &node->parent->step);
+    struct base_message base = base_from_node(node);
+    step_list_add(list, &base.step);
+    if (several)
+        add_continuations(mutator, list, node, rng_below(mutator->rng, MAX_SHUFFLED_TAIL + 1));
+}
+
+/* Some of the last messages that led to a notable one, or just notable ones. */
+static void add_valid_run(const struct mutator *mutator, struct step_list *list) {
+    size_t first = list->steps.len;
+    bool related = rng_one_in(mutator->rng, 2);
+    const struct node *node = NULL;
+    for (size_t count = 2 + rng_below(mutator->rng, MAX_INTERLEAVED - 1); count > 0; count--) {
+        node = node && related ? node->parent : corpus_draw_novel(mutator->corpus, mutator->rng);
+        if (!node || !node->parent)
+            return;
+        if (node->step.kind == STEP_SEND && !(related && rng_one_in(mutator->rng, 4)) &&
+            affords(mutator, node))
+            *VEC_INSERT(&list->steps, first) = node->step;
+    }
+}
+
+/* Bugs of order need several valid messages in the right places at once, and none of them shows
+ * anything new alone. So a whole strand of such is woven into the rest of a conversation. */
+static void interleave(struct mutator *mutator, struct candidate *candidate) {
+    const struct node *node = candidate->origin;
+    for (size_t i = 0; node && i < MAX_TAIL; i++)
+        if ((node = corpus_draw_seed_continuation(node, mutator->rng)) &&
+            node->step.kind != STEP_WAIT && affords(mutator, node))
+            step_list_add(&candidate->list, &node->step);
+    size_t first_other = candidate->list.steps.len;
+    add_valid_run(mutator, &candidate->list);
+    mutate_interleave(&candidate->list, first_other, mutator->rng);
+    candidate->origin = NULL;
+}
+
+static void shuffle(struct mutator *mutator, struct candidate *candidate) {
+    const struct sequence_sources sources = {
+        .borrow = borrow,
+        .owner = mutator,
+        .history = mutator->runner->history.items,
+        .history_len = mutator->runner->history.len,
+        .stream = is_stream(mutator),
+        .waits = may_wait(mutator),
+        .reconnects = mutator->reconnects,
+    };
+    candidate_extend(mutator, candidate, rng_below(mutator->rng, MAX_SHUFFLED_TAIL + 1));
+    mutate_sequence(&candidate->list, &sources, mutator->rng);
+    size_t room = (size_t)TALK_MAX_STEPS / 4;
+    candidate->list.steps.len = MIN(candidate->list.steps.len, room);
+    candidate->origin = NULL;
+}
+
+static void choose_sources(struct mutator *mutator, size_t len) {
+    const struct node *donor =
+        corpus_draw_message(mutator->corpus, mutator->runner->prefix->after.state, mutator->rng);
+    mutator->sources.donor = donor ? node_input(donor) : view_of(NULL, 0);
+    size_t most = is_stream(mutator) || is_harness(mutator) ? TALK_MAX_MESSAGE : MAX_DATAGRAM;
+    size_t usual = rng_one_in(mutator->rng, 16) ? 1 << 17 : USUAL_MAX_LEN;
+    mutator->sources.max_len = MIN(most, len + usual);
+}
+
+static bool allows_all_bytes(const struct mutator *mutator) {
+    return strategies_allow(mutator->strategies, STRATEGY_HEAD) &&
+           strategies_allow(mutator->strategies, STRATEGY_CONTENT);
+}
+
+static bool mutate_fields(struct mutator *mutator, struct candidate *candidate,
+                          const struct base_message *base) {
+    instance_copy(&candidate->fields, base->fields);
+    if (candidate->strategy == STRATEGY_HEAD
+            ? !mutate_head(&mutator->field_mutator, &candidate->fields, mutator->rng)
+            : !mutate_content(&mutator->field_mutator, &candidate->fields, &mutator->sources,
+                              mutator->rng))
+        return false;
+    use_fields(mutator, candidate);
+    return true;
+}
+
+static void mutate_plainly(struct mutator *mutator, struct candidate *candidate,
+                           const struct base_message *base) {
+    buf_set(&candidate->bytes, buf_view(&base->step.data));
+    if (mutator->custom.mutate && rng_one_in(mutator->rng, 2))
+        mutator->custom.mutate(mutator->custom.owner, &candidate->bytes, mutator->sources.donor,
+                               mutator->sources.max_len);
+    else
+        mutate_message(&candidate->bytes, &mutator->sources, mutator->rng);
+    use_bytes(mutator, candidate);
+}
+
+/* Finished cases get about a quarter of the time. A message that has grown long is the likeliest
+ * to do its harm later. In a harness, the peers' further flights are the point. */
+static bool should_run_to_end(const struct mutator *mutator, const struct candidate *candidate,
+                              const struct base_message *base) {
+    if (is_harness(mutator))
+        return rng_one_in(mutator->rng, 4);
+    bool grown = candidate->changed == 0 &&
+                 candidate->list.steps.items[0].data.len > base->step.data.len + 32;
+    return rng_one_in(mutator->rng, grown ? 2 : 16);
+}
+
+bool candidate_mutate(struct mutator *mutator, struct candidate *candidate,
+                      const struct base_message *base) {
+    candidate_plain(candidate, base);
+    bool plainly =
+        !base->fields || (allows_all_bytes(mutator) && !is_harness(mutator) &&
+                          rng_one_in(mutator->rng, mutator->custom.mutate ? 2 : PLAIN_ONE_IN));
+    if (plainly)
+        candidate->message = NULL;
+    candidate->strategy = strategies_draw(mutator->strategies, candidate->message, mutator->rng);
+    if (candidate->strategy == STRATEGY_COUNT)
+        return false;
+    if (candidate->strategy == STRATEGY_SEQUENCE) {
+        if (!is_harness(mutator) && rng_one_in(mutator->rng, 3))
+            interleave(mutator, candidate);
+        else
+            shuffle(mutator, candidate);
+    } else {
+        choose_sources(mutator, base->step.data.len);
+        if (plainly)
+            mutate_plainly(mutator, candidate, base);
+        else if (!mutate_fields(mutator, candidate, base))
+            return false;
+    }
+    if (should_run_to_end(mutator, candidate, base))
+        candidate_run_to_end(mutator, candidate);
+    return true;
+}
+
+bool candidate_edit(struct mutator *mutator, struct candidate *candidate,
+                    const struct base_message *base, const struct step_list *probe,
+                    const struct edit *edit) {
+    if (base->step.data.len + edit->len > TALK_MAX_MESSAGE)
+        return false;
+    candidate_plain(candidate, base);
+    candidate->strategy = STRATEGY_CONTENT;
+    edit_apply(edit, buf_view(&base->step.data), &candidate->bytes);
+    if (base->fields) {
+        instance_copy(&candidate->fields, base->fields);
+        instance_overwrite(&candidate->fields, buf_view(&candidate->bytes));
+        if (!allows_all_bytes(mutator) && !instance_heads_equal(&candidate->fields, base->fields))
+            return false;
+        use_fields(mutator, candidate);
+    } else {
+        lengths_mend(&candidate->bytes, edit->offset, edit->removed, edit->len, false);
+        use_bytes(mutator, candidate);
+    }
+    for (size_t i = 1; i <= edit->step; i++)
+        step_list_add(&candidate->list, &probe->steps.items[i]);
+    /* The next flight, or the old message once more, shows what the target wants next. */
+    if (edit->watched && is_harness(mutator))
+        candidate_extend(mutator, candidate, 1);
+    else if (edit->watched && strategies_allow(mutator->strategies, STRATEGY_SEQUENCE))
+        step_list_add(&candidate->list, &base->step);
+    candidate->edit = edit->watched ? edit : NULL;
+    return true;
+}
