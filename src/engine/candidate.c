@@ -1,6 +1,5 @@
 #include "engine/candidate.h"
 
-#include "mutate/lengths.h"
 #include "spec/dissect.h"
 
 enum {
@@ -20,14 +19,19 @@ void candidate_free(struct candidate *candidate) {
     step_list_free(&candidate->list);
     buf_free(&candidate->bytes);
     instance_free(&candidate->fields);
-    step_free(&candidate->named);
+    step_free(&candidate->finalized);
     talk_free(&candidate->precomputed);
+    talk_free(&candidate->suspected_guess);
 }
 
 void candidate_release(struct candidate *candidate) {
-    talk_free(&candidate->precomputed);
-    size_t held = candidate->bytes.cap + candidate->fields.bytes.cap + candidate->named.data.cap +
-                  candidate->list.joined.cap + candidate->list.steps.cap * sizeof(struct step) +
+    if (candidate->precomputed.steps.items)
+        talk_free(&candidate->precomputed);
+    if (candidate->suspected_guess.steps.items)
+        talk_free(&candidate->suspected_guess);
+    size_t held = candidate->bytes.cap + candidate->fields.bytes.cap +
+                  candidate->finalized.data.cap + candidate->list.joined.cap +
+                  candidate->list.steps.cap * sizeof(struct step) +
                   candidate->fields.parts.cap * sizeof(struct part);
     if (held <= MAX_IDLE_BYTES)
         return;
@@ -68,6 +72,20 @@ static bool is_harness(const struct mutator *mutator) {
     return mutator->corpus->states.harness;
 }
 
+bool mutator_may_borrow(const struct mutator *mutator) {
+    return !is_harness(mutator) && strategies_allow(mutator->strategies, STRATEGY_SEQUENCE);
+}
+
+void mutator_observe(struct mutator *mutator, const struct candidate *candidate,
+                     const struct execution *run, uint64_t case_ns) {
+    strategies_count(mutator->strategies, candidate->message, candidate->strategy, case_ns);
+    for (size_t i = 0; i < run->result->step_count; i++)
+        if (run->steps[i].kind == STEP_WAIT)
+            mutator->waited_ns += step_cost_ns(&run->result->steps[i]);
+    if (run->result->outcome == OUTCOME_UNREACHABLE)
+        mutator->reconnects = false;
+}
+
 static bool is_stream(const struct mutator *mutator) {
     const struct runner *runner = mutator->runner;
     const struct endpoint *to = runner->history.len ? runner->history.items[0]->to : NULL;
@@ -80,28 +98,32 @@ void candidate_plain(struct candidate *candidate, const struct base_message *bas
     candidate->list.steps.len = 0;
     step_list_add(&candidate->list, &base->step);
     candidate->changed = NO_STEP;
-    candidate->runs_to_end = candidate->described = false;
+    candidate->runs_to_end = candidate->lacks_layout = false;
     candidate->strategy = STRATEGY_SEQUENCE;
     candidate->message = base->fields ? base->fields->message : NULL;
     candidate->origin = base->node;
-    candidate->edit = NULL;
+    candidate->options = case_with(0);
 }
 
-static void use_bytes(const struct mutator *mutator, struct candidate *candidate) {
+void candidate_use_bytes(const struct mutator *mutator, struct candidate *candidate) {
     if (mutator->custom.finish)
         mutator->custom.finish(mutator->custom.owner, &candidate->bytes);
     struct step *step = &candidate->list.steps.items[0];
     *step = send_of(step->connection, buf_view(&candidate->bytes));
     candidate->changed = 0;
+    candidate->strategy = STRATEGY_CONTENT;
+    candidate->message = NULL;
 }
 
-static void use_fields(const struct mutator *mutator, struct candidate *candidate) {
+void candidate_use_fields(const struct mutator *mutator, struct candidate *candidate,
+                          enum strategy strategy) {
+    candidate->strategy = strategy;
     struct step *step = &candidate->list.steps.items[0];
     instance_render(&candidate->fields, mutator->runner->context);
     *step = send_of(step->connection, buf_view(&candidate->fields.bytes));
     step->name = (char *)candidate->message->name;
     candidate->changed = 0;
-    candidate->described = true;
+    candidate->lacks_layout = true;
     if (!executor_target(mutator->runner->executor)->can.snapshots)
         candidate_finalize(
             candidate); /* its dependent fields are computed again, which takes the layout */
@@ -112,13 +134,13 @@ void candidate_finalize(struct candidate *candidate) {
     for (size_t i = 0; i < candidate->list.steps.len; i++)
         if ((sent += candidate->list.steps.items[i].data.len) > 2 * (size_t)NODE_MAX_SENT)
             candidate->list.steps.len = i;
-    if (!candidate->described)
+    if (!candidate->lacks_layout)
         return;
     struct step *step = &candidate->list.steps.items[candidate->changed];
-    candidate->named.connection = step->connection;
-    instance_to_step(&candidate->fields, &candidate->named);
-    *step = candidate->named;
-    candidate->described = false;
+    candidate->finalized.connection = step->connection;
+    instance_to_step(&candidate->fields, &candidate->finalized);
+    *step = candidate->finalized;
+    candidate->lacks_layout = false;
 }
 
 /* Over real sockets, a wait takes its whole time. */
@@ -257,7 +279,7 @@ static bool mutate_fields(struct mutator *mutator, struct candidate *candidate,
             : !mutate_content(&mutator->field_mutator, &candidate->fields, &mutator->sources,
                               mutator->rng))
         return false;
-    use_fields(mutator, candidate);
+    candidate_use_fields(mutator, candidate, candidate->strategy);
     return true;
 }
 
@@ -269,7 +291,7 @@ static void mutate_plainly(struct mutator *mutator, struct candidate *candidate,
                                mutator->sources.max_len);
     else
         mutate_message(&candidate->bytes, &mutator->sources, mutator->rng);
-    use_bytes(mutator, candidate);
+    candidate_use_bytes(mutator, candidate);
 }
 
 /* Finished cases get about a quarter of the time. A message that has grown long is the likeliest
@@ -308,34 +330,5 @@ bool candidate_mutate(struct mutator *mutator, struct candidate *candidate,
     }
     if (should_run_to_end(mutator, candidate, base))
         candidate_run_to_end(mutator, candidate);
-    return true;
-}
-
-bool candidate_edit(struct mutator *mutator, struct candidate *candidate,
-                    const struct base_message *base, const struct step_list *probe,
-                    const struct edit *edit) {
-    if (base->step.data.len + edit->len > TALK_MAX_MESSAGE)
-        return false;
-    candidate_plain(candidate, base);
-    candidate->strategy = STRATEGY_CONTENT;
-    edit_apply(edit, buf_view(&base->step.data), &candidate->bytes);
-    if (base->fields) {
-        instance_copy(&candidate->fields, base->fields);
-        instance_overwrite(&candidate->fields, buf_view(&candidate->bytes));
-        if (!allows_all_bytes(mutator) && !instance_heads_equal(&candidate->fields, base->fields))
-            return false;
-        use_fields(mutator, candidate);
-    } else {
-        lengths_mend(&candidate->bytes, edit->offset, edit->removed, edit->len, false);
-        use_bytes(mutator, candidate);
-    }
-    for (size_t i = 1; i <= edit->step; i++)
-        step_list_add(&candidate->list, &probe->steps.items[i]);
-    /* The next flight, or the old message once more, shows what the target wants next. */
-    if (edit->watched && is_harness(mutator))
-        candidate_extend(mutator, candidate, 1);
-    else if (edit->watched && strategies_allow(mutator->strategies, STRATEGY_SEQUENCE))
-        step_list_add(&candidate->list, &base->step);
-    candidate->edit = edit->watched ? edit : NULL;
     return true;
 }

@@ -1,36 +1,42 @@
-/* Makes cases. Once its buffers have grown, that allocates nothing. */
+/* A candidate is a case that has yet to run, and the mutator makes one from a base message. Once
+ * the buffers of both have grown, that allocates nothing. */
 #pragma once
 
 #include "engine/corpus.h"
-#include "engine/solver.h"
+#include "engine/runner.h"
 #include "engine/strategy.h"
 #include "mutate/fields.h"
 #include "mutate/sequence.h"
 
-/* A message to mutate. It borrows all that it points to. */
+/* The message that a candidate starts from. It borrows all that it points to. */
 struct base_message {
     struct step step;
     const struct instance *fields; /* NULL for plain bytes */
-    const struct node *node;       /* where it comes from; NULL for a waiting flight */
+    const struct node *node;       /* where it comes from; NULL if that is not the corpus */
 };
 
-/* One case, to run after a prefix. Starts zeroed. */
+/* The steps to run after a prefix. Starts zeroed, and is used for one case after another. */
 struct candidate {
-    struct talk precomputed; /* holds the steps whose dependent fields were computed ahead */
-    bool is_precomputed;
     struct step_list list;
+    struct case_options options;
     size_t changed;   /* the step whose bytes were mutated, or NO_STEP */
-    bool runs_to_end; /* it runs on to the end of a conversation */
-    enum strategy strategy;
-    const struct message *message;
-    const struct node *origin;
-    const struct edit *edit; /* the comparison that it solves, if that may lead to another */
+    bool runs_to_end; /* it has the rest of a conversation and the hang-up */
 
-    /* The changed step's bytes are in one of these. */
+    /* Who gets the credit for it. */
+    enum strategy strategy;
+    const struct message *message; /* NULL for plain bytes */
+    const struct node *origin;     /* the node that its first step stands in for, or NULL */
+
+    /* The changed step borrows its bytes from one of these. */
     struct buf bytes;
     struct instance fields;
-    bool described;
-    struct step named;
+    struct step finalized;
+    bool lacks_layout; /* they are in `fields`, and candidate_finalize() has yet to be called */
+
+    /* For the batch. */
+    struct talk precomputed;     /* holds the steps whose dependent fields were computed ahead */
+    bool guessed;                /* it runs with the dependent fields that it came with */
+    struct talk suspected_guess; /* its steps, if that guess was wrong and an oracle suspects it */
 };
 
 struct mutator {
@@ -43,32 +49,42 @@ struct mutator {
     struct field_mutator field_mutator;
     struct instance flight;
     uint64_t waited_ns; /* what waits have cost, from counted work */
-    bool reconnects;    /* until the target shows otherwise */
+    bool reconnects;    /* the target takes further clients, for all that is known */
 };
 
-void candidate_free(struct candidate *candidate);
-/* Between uses: frees what an unusually large case has left, lest every candidate end up that
- * large. */
-void candidate_release(struct candidate *candidate);
 void mutator_free(struct mutator *mutator);
+
+/* Whether messages from elsewhere may be tried. In a harness only the waiting flight makes sense.
+ */
+bool mutator_may_borrow(const struct mutator *mutator);
+
+/* Learns from a candidate that has run, and took `case_ns`. */
+void mutator_observe(struct mutator *mutator, const struct candidate *candidate,
+                     const struct execution *run, uint64_t case_ns);
 
 struct base_message base_from_node(const struct node *node);
 
 /* In a harness, the flight that waits after the prefix. Valid until the next call. */
 struct base_message base_from_flight(struct mutator *mutator);
 
-/* The message as it is, alone. */
+void candidate_free(struct candidate *candidate);
+
+/* Call after each use. Frees the buffers of an unusually large case, since otherwise every
+ * candidate would end up that large. */
+void candidate_release(struct candidate *candidate);
+
+/* Starts a candidate as the base message alone, unchanged. */
 void candidate_plain(struct candidate *candidate, const struct base_message *base);
 
-/* False if no strategy that is allowed can change the message. */
+/* After candidate_plain(), these replace the message with what the caller has put into `bytes`, or
+ * into `fields`. The fields' lengths, checksums and dependencies are computed again. */
+void candidate_use_bytes(const struct mutator *mutator, struct candidate *candidate);
+void candidate_use_fields(const struct mutator *mutator, struct candidate *candidate,
+                          enum strategy strategy);
+
+/* Starts a candidate as a random mutation. False if no allowed strategy can change the message. */
 MUST_USE bool candidate_mutate(struct mutator *mutator, struct candidate *candidate,
                                const struct base_message *base);
-
-/* `probe` is the case whose comparisons gave the edit. False if the edit changes what the allowed
- * strategies may not. */
-MUST_USE bool candidate_edit(struct mutator *mutator, struct candidate *candidate,
-                             const struct base_message *base, const struct step_list *probe,
-                             const struct edit *edit);
 
 /* Appends at most `count` steps that could follow. */
 void candidate_extend(struct mutator *mutator, struct candidate *candidate, size_t count);
@@ -76,6 +92,6 @@ void candidate_extend(struct mutator *mutator, struct candidate *candidate, size
 /* Appends the rest of a conversation and the hang-up, unless the candidate has them. */
 void candidate_run_to_end(struct mutator *mutator, struct candidate *candidate);
 
-/* Gives a described step its layout, which it needs in order to be played or stored, and cuts
- * off what is too much to send. */
+/* Makes the steps fit to be played alone or stored: gives a described step its layout, and cuts off
+ * what is too much to send. This allocates, so it is left until it is needed. */
 void candidate_finalize(struct candidate *candidate);

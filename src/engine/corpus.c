@@ -62,14 +62,14 @@ static void find_fields(const struct spec *spec, struct node *node, bool thoroug
     node->fields = (struct instance){0};
 }
 
-static struct node *add_node(struct corpus *corpus, struct node *parent, const struct take *take,
-                             size_t index, const struct admission_request *request,
-                             enum novelty *novelty) {
+static struct node *add_node(struct corpus *corpus, struct node *parent,
+                             const struct recording *recording, size_t index,
+                             const struct admission_request *request, enum novelty *novelty) {
     bool mutated = request->changed != NO_STEP;
-    const struct step_result *result = &take->result.steps[index];
-    struct node *node = tree_add(&corpus->tree, parent, &take->talk.steps.items[index]);
+    const struct step_result *result = &recording->result.steps[index];
+    struct node *node = tree_add(&corpus->tree, parent, &recording->talk.steps.items[index]);
     node->after.ended =
-        take->result.outcome == OUTCOME_EXITED && index + 1 == take->result.step_count;
+        recording->result.outcome == OUTCOME_EXITED && index + 1 == recording->result.step_count;
     if (corpus->states.spec && step_is_message(&node->step))
         find_fields(corpus->states.spec, node, request->seed || corpus->states.harness);
     if (states_enter(&corpus->states, node, result, mutated && *novelty < NOVELTY_EDGE))
@@ -112,17 +112,16 @@ static void note_fingerprint(const struct corpus *corpus, struct node *node,
     node->fingerprint_len = (uint32_t)MIN(seen, (size_t)NODE_FINGERPRINT);
 }
 
-struct admission corpus_admit(struct corpus *corpus, struct node *prefix, const struct take *take,
+struct admission corpus_admit(struct corpus *corpus, struct node *prefix,
+                              const struct recording *recording,
                               const struct admission_request *request) {
-    const struct result *result = &take->result;
-    const struct step *steps = take->talk.steps.items;
+    const struct result *result = &recording->result;
+    const struct step *steps = recording->talk.steps.items;
     bool mutated = request->changed != NO_STEP;
     size_t count = corpus_novel_steps(corpus, prefix, steps, result, mutated);
     size_t room = (size_t)TALK_MAX_STEPS + 1 - prefix->depth;
     count = MAX(count, MIN(MIN(request->least_steps, room), result_sound_steps(result)));
 
-    /* A seed meets the target cold, so its time says little. */
-    double slowness = request->seed ? 1 : take->slowness;
     struct admission admission = {0};
     struct node *node = prefix;
     for (size_t i = 0; i < count; i++) {
@@ -131,8 +130,9 @@ struct admission corpus_admit(struct corpus *corpus, struct node *prefix, const 
         struct node *parent = node;
         node = tree_find(&corpus->tree, parent, &steps[i]);
         if (!node) {
-            admission.last = node = add_node(corpus, parent, take, i, request, &novelty);
-            node->cost_ns = (uint32_t)MIN(step_cost_ns(step) * slowness, (double)UINT32_MAX);
+            admission.last = node = add_node(corpus, parent, recording, i, request, &novelty);
+            node->cost_ns =
+                (uint32_t)MIN(step_cost_ns(step) * request->slowness, (double)UINT32_MAX);
         }
         if (i + 1 == request->least_steps || request->seed)
             novelty = MAX(novelty, request->novelty);

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "engine/coverage.h"
-#include "engine/runner.h"
+#include "engine/execution.h"
 #include "engine/states.h"
 #include "mutate/sequence.h"
+#include "play/recording.h"
 
 struct corpus {
     struct tree tree;
@@ -23,6 +24,7 @@ struct admission_request {
     enum novelty novelty;      /* of the last of those */
     size_t changed;            /* the step that was mutated, or NO_STEP */
     const struct node *origin; /* what it was mutated from, or NULL */
+    double slowness;           /* scales the steps' estimated costs to the time that they take */
     bool seed;
     bool shared; /* another worker gives it its first turns */
 };
@@ -46,9 +48,10 @@ enum novelty corpus_values(const struct corpus *corpus, const struct step *step,
 size_t corpus_novel_steps(struct corpus *corpus, const struct node *prefix,
                           const struct step *steps, const struct result *result, bool mutated);
 
-/* Adds the steps of a take, played after `prefix` with CASE_ALL_FEATURES, up to the last that is
- * new or claimed. */
-struct admission corpus_admit(struct corpus *corpus, struct node *prefix, const struct take *take,
+/* Adds the steps of a recording, played after `prefix` with CASE_ALL_FEATURES, up to the last that
+ * is new or claimed. */
+struct admission corpus_admit(struct corpus *corpus, struct node *prefix,
+                              const struct recording *recording,
                               const struct admission_request *request);
 
 void corpus_note_cost(struct corpus *corpus, uint64_t case_ns);

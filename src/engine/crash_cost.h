@@ -20,9 +20,11 @@ struct crash_cost {
     bool crashed;
 };
 
-static inline void crash_cost_count_clean(struct crash_cost *crash_cost, uint64_t elapsed_ns) {
-    crash_cost->clean_cases++;
-    crash_cost->clean_ns += elapsed_ns;
+/* Call for each candidate that has run. */
+static inline void crash_cost_count(struct crash_cost *cost, bool crashed, uint64_t elapsed_ns) {
+    cost->crashed |= crashed;
+    cost->clean_cases += !crashed;
+    cost->clean_ns += crashed ? 0 : elapsed_ns;
 }
 
 /* Takes the executor's total time. Returns what crashes have cost since the last call: an estimate,

@@ -1,100 +1,117 @@
-/* Runs cases after any prefix in the tree. It keeps the executor's stack of frozen states on one
- * path, replays the steps between the top of that and the prefix, and hides them from results. */
+/* Runs cases after any prefix in the corpus tree.
+ *
+ * The executor's stack of snapshots lies along one path of the tree. The runner keeps it there,
+ * replays the steps between the top snapshot and the prefix ahead of each case, and leaves those
+ * out of the results. */
 #pragma once
 
-#include "engine/config.h"
-#include "engine/tree.h"
-#include "exec/executor.h"
+#include "engine/reporter.h"
+#include "play/recording.h"
 
-enum { RUNNER_MAX_SNAPSHOTS = 8 };
-
-/* A case that was played on its own, with copies of all that came of it. Starts zeroed. */
-struct take {
-    struct talk talk; /* the steps after the prefix, with their replies */
-    struct result result;
-    VEC(struct step_result) steps;
-    VEC(struct reply_view) replies;
-    VEC(uint32_t) features;
-    VEC(struct comparison) comparisons;
-    double slowness; /* its price over the estimate from counted work */
+enum {
+    RUNNER_MAX_SNAPSHOTS = 8,
+    RUNNER_ASSUMED_SNAPSHOT_NS = 1000000, /* what taking one costs, where that is not measured */
 };
 
 struct runner {
     struct executor *executor;
     const struct spec *spec;
+    struct reporter *reporter;
     bool repeatable;
-    double slowness;                                  /* of the last take */
+
     struct node *snapshots[RUNNER_MAX_SNAPSHOTS + 1]; /* by the executor's depth, the root first */
     struct node *prefix;
     VEC(const struct step *) history; /* the prefix's steps */
     struct context *context;          /* after the prefix; NULL without a description */
-    struct context *live;
+    struct context *live;             /* a copy of that, which follows one case */
+
     VEC(struct step) steps; /* borrowed: those to replay, and then the case's */
-    size_t replayed;
-    size_t batched;
-    int guess_credit; /* right guesses less wrong ones, within bounds */
-    unsigned guesses_declined;
+    size_t replayed;        /* how many of them are to be replayed */
+    size_t batched;         /* cases since the last runner_run() */
     struct result results[EXECUTOR_MAX_BATCH];
 
+    int guess_credit; /* right guesses less wrong ones, within bounds */
+    unsigned guesses_declined;
+
+    double slowness;  /* measured time over estimated time, of the last case that was played */
     uint64_t work_ns; /* what all cases have cost, from counted work */
     uint64_t messages;
     uint64_t progressions;
     uint64_t regressions;
 };
 
-void runner_init(struct runner *runner, const struct engine_config *config, struct node *root);
+void runner_init(struct runner *runner, struct reporter *reporter, struct node *root);
 void runner_free(struct runner *runner);
-void take_free(struct take *take);
 
 static inline struct node *runner_snapshot(const struct runner *runner) {
     return runner->snapshots[executor_depth(runner->executor)];
 }
 
-/* Regresses to the common ancestor and progresses to the node. If the target does not get there
- * this time, the snapshot is an ancestor. Either way the snapshot becomes the prefix. */
+/* The deepest snapshot on the way to the node. */
+struct node *runner_snapshot_before(const struct runner *runner, const struct node *node);
+
+/* Drops the snapshots that do not lead to the node, replays the rest of the way, and freezes the
+ * target there. If the target does not get there this time, the top snapshot is an ancestor of the
+ * node. Either way the top snapshot becomes the prefix. */
 MUST_USE bool runner_freeze_at(struct runner *runner, struct node *node, struct error *err);
 
-/* Sets the prefix: the snapshot, or a node below it. */
+/* Takes the top snapshot, or a node below it. */
 void runner_set_prefix(struct runner *runner, struct node *prefix);
 
-/* Whether any of the steps is computed from what comes before it, and so needs runner_play(). */
-bool runner_needs_play(const struct runner *runner, const struct step *steps, size_t count);
+/* Single cases */
 
-/* Dependent fields often hold the right values already, and a batch is cheaper than runner_play().
- * So such a case may go into one on candidate, as long as most do. Its result counts only if
- * runner_guessed_right(). */
-bool runner_may_guess(struct runner *runner);
-bool runner_guessed_right(struct runner *runner, const struct step *steps,
-                          const struct result *result);
+/* Plays one case, and computes its dependent fields from the live replies as it goes. Then it shows
+ * the case to the oracles and polls the reporter. The steps must not be the recording's own. */
+MUST_USE bool runner_play(struct runner *runner, const struct step *steps, size_t count,
+                          struct case_options options, struct recording *recording,
+                          struct error *err);
 
-/* As executor_add() and executor_run(). */
+/* Of a case that was played after the present prefix. */
+static inline struct execution runner_execution(const struct runner *runner,
+                                                const struct recording *recording) {
+    return (struct execution){runner->prefix, recording->talk.steps.items, &recording->result};
+}
+
+/* With breakpoints, each known feature that a result reports costs a trap. */
+static inline bool runner_known_features_are_free(const struct runner *runner) {
+    return executor_target(runner->executor)->coverage != COVERAGE_BREAKPOINTS;
+}
+
+/* Asks for the known features too, where that is free. */
+static inline struct case_options runner_free_features(const struct runner *runner) {
+    return case_with(runner_known_features_are_free(runner) ? CASE_ALL_FEATURES : 0);
+}
+
+/* Batches */
+
+/* As executor_add() and executor_run(). The caller shows the results to the oracles. */
 MUST_USE bool runner_add(struct runner *runner, const struct step *steps, size_t count,
                          struct case_options options);
 MUST_USE const struct result *runner_run(struct runner *runner, struct error *err);
 
-/* Runs one case, and computes its dependent fields from the live replies as it goes. The steps
- * must not be the take's own. A crash in the result lasts until the next run. */
-MUST_USE bool runner_play(struct runner *runner, const struct step *steps, size_t count,
-                          struct case_options options, struct take *take, struct error *err);
-
-/* Estimates from counted work, which repeat exactly. */
-uint32_t step_cost_ns(const struct step_result *step);
-uint64_t result_cost_ns(const struct result *result);
-
-/* The time that a case took, or the estimate if the run must repeat. Counted work misses what long
- * loops, libc and the kernel do. */
-uint64_t runner_case_ns(const struct runner *runner, const struct result *result);
-
-/* How many of the result's steps the target survived or ended in good order. */
-size_t result_sound_steps(const struct result *result);
+/* Whether any of the steps has fields that are computed from what comes before it. Such a case has
+ * to be played alone, unless those can be precomputed or guessed. */
+bool runner_needs_play(const struct runner *runner, const struct step *steps, size_t count);
 
 /* Computes the dependent fields of the steps from `first` on, if none of them needs a reply. The
  * steps then borrow from `copies`. */
 bool runner_precompute(struct runner *runner, struct step *steps, size_t count, size_t first,
                        struct talk *copies);
 
-/* CASE_ALL_FEATURES, unless each known feature that is reported would cost a trap. */
-static inline unsigned runner_cheap_feature_flags(const struct runner *runner) {
-    bool expensive = executor_target(runner->executor)->coverage == COVERAGE_BREAKPOINTS;
-    return expensive ? 0 : CASE_ALL_FEATURES;
-}
+/* Dependent fields often hold the right values already, and a batch is cheaper than playing. So a
+ * case may go into one with the values that it has, as long as most such guesses turn out right. */
+bool runner_may_guess(struct runner *runner);
+bool runner_guessed_right(struct runner *runner, const struct execution *run);
+
+/* Takes the steps of a wrong guess, with their replies. Makes plain bytes of those whose fields
+ * were wrong, so that playing the steps sends the same again. */
+void runner_pin_guesses(struct runner *runner, struct talk *talk);
+
+/* Costs */
+
+/* The time that a case took, or the estimate if the run must repeat. The estimate misses what long
+ * loops, libc and the kernel do. */
+uint64_t runner_case_ns(const struct runner *runner, const struct result *result);
+
+/* That time over the estimate. */
+double runner_slowness(const struct runner *runner, const struct result *result);

@@ -363,13 +363,13 @@ static bool wants_new_value(struct solver *solver, const struct comparison *comp
     return false;
 }
 
-bool solver_advanced(struct solver *solver, const struct edit *edit, const struct step *steps,
+bool solver_advanced(struct solver *solver, uint32_t site, const struct step *steps,
                      const struct result *result, size_t *index) {
-    uint32_t *advances = counter(&solver->advances, edit->site);
+    uint32_t *advances = counter(&solver->advances, site);
     for (size_t i = 0; i < result->step_count && *advances < MAX_ADVANCES; i++) {
         for (size_t k = 0; k < result->steps[i].comparison_count; k++) {
             const struct comparison *comparison = &result->steps[i].comparisons[k];
-            if (comparison->site == edit->site &&
+            if (comparison->site == site &&
                 wants_new_value(solver, comparison,
                                 view_slice(buf_view(&steps[i].data), 0, MAX_SEARCHED))) {
                 ++*advances;

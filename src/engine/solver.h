@@ -36,7 +36,7 @@ void solver_plan(struct solver *solver, struct view message, const struct result
 
 /* Whether, after an edit, its site compares one of the steps with a value never seen before: a
  * table of passwords or a loop over a key has moved on, which shows in no edge. Gives the step. */
-bool solver_advanced(struct solver *solver, const struct edit *edit, const struct step *steps,
+bool solver_advanced(struct solver *solver, uint32_t site, const struct step *steps,
                      const struct result *result, size_t *index);
 
 void edit_apply(const struct edit *edit, struct view message, struct buf *out);

@@ -38,10 +38,6 @@ void states_free(struct states *states) {
     buf_free(&states->label);
 }
 
-static uint16_t connection_bit(uint8_t connection) {
-    return (uint16_t)(1U << ((connection - 1U) % TALK_MAX_CONNECTIONS));
-}
-
 static struct position advance(struct position position, const struct step *step,
                                const struct step_result *result) {
     if (step->kind == STEP_OPEN || (step->kind == STEP_ACCEPT && result->delivered))

@@ -32,6 +32,13 @@ void strategies_count(struct strategies *strategies, const struct message *messa
     }
 }
 
+void strategies_count_find(struct strategies *strategies, const struct message *message,
+                           enum strategy strategy, double gain) {
+    struct strategy_stats *stats = &strategies_row(strategies, message)[strategy];
+    stats->finds++;
+    stats->recent_gain += gain;
+}
+
 static double starting_share(enum strategy strategy, const struct message *message) {
     switch (strategy) {
     case STRATEGY_HEAD:

@@ -38,6 +38,9 @@ static inline struct strategy_stats *strategies_row(const struct strategies *str
 void strategies_count(struct strategies *strategies, const struct message *message,
                       enum strategy strategy, uint64_t cost_ns);
 
+void strategies_count_find(struct strategies *strategies, const struct message *message,
+                           enum strategy strategy, double gain);
+
 /* STRATEGY_COUNT if none that is allowed applies to the message. */
 enum strategy strategies_draw(const struct strategies *strategies, const struct message *message,
                               struct rng *rng);

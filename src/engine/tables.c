@@ -47,6 +47,15 @@ static void add_stats(json_t *table, const char *name, struct strategy_stats sta
     set_count(row, "finds", stats.finds);
 }
 
+json_t *table_of_stages(const struct stages *stages) {
+    json_t *table = json_array();
+    VEC_EACH (active, &stages->active)
+        if (active->stage->make)
+            add_stats(table, active->stage->name,
+                      (struct strategy_stats){.execs = active->execs, .finds = active->finds});
+    return table;
+}
+
 static struct strategy_stats sum(struct strategy_stats a, struct strategy_stats b) {
     return (struct strategy_stats){.execs = a.execs + b.execs, .finds = a.finds + b.finds};
 }

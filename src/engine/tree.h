@@ -17,6 +17,10 @@ struct position {
     bool ended;        /* the target is gone */
 };
 
+static inline uint16_t connection_bit(uint8_t connection) {
+    return (uint16_t)(1U << ((connection - 1U) % TALK_MAX_CONNECTIONS));
+}
+
 /* Why a node was kept, the best reason last. */
 enum novelty { NOVELTY_NONE, NOVELTY_MINOR, NOVELTY_EDGE, NOVELTY_STATE };
 

@@ -7,8 +7,8 @@ enum { MAX_TRIES = 40, TOLERATED_GROWTH = 8, SLOW_CASE_NS = 1000000 };
 struct trimmer {
     struct corpus *corpus;
     struct runner *runner;
-    struct take *best;
-    struct take *scratch;
+    struct recording *best;
+    struct recording *scratch;
     struct error *err;
     struct map goal; /* the new features, each with the try in which it was last seen */
     bool new_state;
@@ -18,10 +18,10 @@ struct trimmer {
     bool failed;
 };
 
-static bool shows_new_state(const struct trimmer *t, const struct take *take) {
+static bool shows_new_state(const struct trimmer *t, const struct recording *recording) {
     size_t index = 0;
-    return states_find_new(&t->corpus->states, t->runner->prefix->after, take->talk.steps.items,
-                           &take->result, t->mutated, &index);
+    return states_find_new(&t->corpus->states, t->runner->prefix->after,
+                           recording->talk.steps.items, &recording->result, t->mutated, &index);
 }
 
 static void set_goal(struct trimmer *t, size_t count) {
@@ -34,16 +34,17 @@ static void set_goal(struct trimmer *t, size_t count) {
     t->new_state = shows_new_state(t, t->best);
 }
 
-static bool meets_goal(struct trimmer *t, const struct take *take) {
+static bool meets_goal(struct trimmer *t, const struct recording *recording) {
     size_t met = 0;
-    VEC_EACH (feature, &take->features) {
-        uint32_t *seen = map_find(&t->goal, *feature);
-        if (seen && *seen != t->tries) {
-            *seen = t->tries;
-            met++;
+    for (size_t i = 0; i < recording->result.step_count; i++)
+        for (size_t k = 0; k < recording->result.steps[i].feature_count; k++) {
+            uint32_t *seen = map_find(&t->goal, recording->result.steps[i].features[k]);
+            if (seen && *seen != t->tries) {
+                *seen = t->tries;
+                met++;
+            }
         }
-    }
-    return met == t->goal.len && (!t->new_state || shows_new_state(t, take));
+    return met == t->goal.len && (!t->new_state || shows_new_state(t, recording));
 }
 
 /* A step that lost bytes must still reach as many edges, or a message would be cut down to its one
@@ -51,10 +52,10 @@ static bool meets_goal(struct trimmer *t, const struct take *take) {
 static enum shrink_answer is_as_good(void *owner, struct shrink_attempt *attempt) {
     struct trimmer *t = owner;
     const struct talk *talk = attempt->talk;
-    if (t->tries++ == t->max_tries)
+    if (t->tries++ == t->max_tries || t->runner->reporter->stopping)
         return SHRINK_STOP;
     t->failed = !runner_play(t->runner, talk->steps.items, talk->steps.len,
-                             case_with(runner_cheap_feature_flags(t->runner)), t->scratch, t->err);
+                             runner_free_features(t->runner), t->scratch, t->err);
     if (t->failed)
         return SHRINK_STOP;
     const struct result *result = &t->scratch->result;
@@ -63,29 +64,30 @@ static enum shrink_answer is_as_good(void *owner, struct shrink_attempt *attempt
         (cut != NO_STEP &&
          result->steps[cut].feature_count < t->best->result.steps[cut].feature_count))
         return SHRINK_REJECT;
-    struct take former = *t->best;
+    struct recording former = *t->best;
     *t->best = *t->scratch;
     *t->scratch = former;
     return SHRINK_ACCEPT;
 }
 
-bool trim_take(struct corpus *corpus, struct runner *runner, struct take *take,
-               struct take *scratch, struct admission_request *request, struct error *err) {
+bool trim_recording(struct corpus *corpus, struct runner *runner, struct recording *recording,
+                    struct recording *scratch, struct admission_request *request,
+                    struct error *err) {
     struct trimmer t = {corpus,
                         runner,
-                        take,
+                        recording,
                         scratch,
                         err,
                         .mutated = request->changed != NO_STEP,
                         .max_tries = MAX_TRIES};
-    if (runner_case_ns(runner, &take->result) > SLOW_CASE_NS)
+    if (runner_case_ns(runner, &recording->result) > SLOW_CASE_NS)
         t.max_tries /= 8;
-    size_t count = corpus_novel_steps(corpus, runner->prefix, take->talk.steps.items, &take->result,
-                                      t.mutated);
+    size_t count = corpus_novel_steps(corpus, runner->prefix, recording->talk.steps.items,
+                                      &recording->result, t.mutated);
     set_goal(&t, count);
     struct talk talk = {0};
     for (size_t i = 0; i < count; i++) {
-        struct step bare = take->talk.steps.items[i];
+        struct step bare = recording->talk.steps.items[i];
         bare.replies.len = 0;
         VEC_PUSH(&talk.steps, step_copy(&bare));
     }

@@ -5,7 +5,7 @@ enum { CASE_NS = 3000, REWIND_NS = 7000, CRASH_NS = 2000000, COLD_NS = 1000000, 
 
 static void run_batch(struct crash_cost *crash_cost, uint64_t extra_ns) {
     for (int i = 0; i < BATCH; i++)
-        crash_cost_count_clean(crash_cost, CASE_NS);
+        crash_cost_count(crash_cost, false, CASE_NS);
     crash_cost_update(crash_cost,
                       crash_cost->run_ns + (uint64_t)BATCH * (CASE_NS + REWIND_NS) + extra_ns);
 }

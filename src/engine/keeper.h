@@ -1,0 +1,45 @@
+/* Turns the candidates that show something new into corpus entries.
+ *
+ * While a batch's results are read, such a candidate is only noted. Afterwards it is played again,
+ * to check that the same happens twice, and then trimmed and admitted. */
+#pragma once
+
+#include "engine/candidate.h"
+#include "engine/solver.h"
+
+/* What a candidate showed in its first run. */
+struct pending_find {
+    bool promising;
+    size_t least_steps;
+    size_t first_feature; /* in the keeper's `promised` */
+    size_t feature_count;
+};
+
+struct find_totals {
+    uint64_t count;
+    double gain; /* a new edge is worth about 1 */
+};
+
+/* Starts zeroed but for the first four members. */
+struct keeper {
+    struct corpus *corpus;
+    struct runner *runner;
+    struct mutator *mutator;
+    struct solver *solver;
+
+    VEC(uint32_t) promised; /* the new features of all pending finds */
+    struct recording best;
+    struct recording scratch;
+};
+
+void keeper_free(struct keeper *keeper);
+
+/* Ends the pending finds of the batch before. */
+void keeper_begin_batch(struct keeper *keeper);
+
+struct pending_find keeper_note(struct keeper *keeper, const struct execution *run);
+
+/* Adds the candidate to the corpus and reports it, if it is still new and shows that again. */
+MUST_USE bool keeper_keep(struct keeper *keeper, struct candidate *candidate,
+                          const struct pending_find *find, struct find_totals *totals,
+                          struct error *err);
