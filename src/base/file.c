@@ -105,8 +105,10 @@ bool file_write_failed(const char *path, struct error *err) {
                           : "");
 }
 
-bool file_make_dirs(const char *path, struct error *err) {
+static bool make_dirs(const char *path, mode_t mode, struct error *err) {
     char *prefix = xstrdup(path);
+    for (size_t len = strlen(prefix); len > 1 && prefix[len - 1] == '/'; len--)
+        prefix[len - 1] = '\0';
     for (char *slash = prefix; *slash && (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
         mkdir(prefix, 0777); /* a failure shows in the last step */
@@ -115,10 +117,18 @@ bool file_make_dirs(const char *path, struct error *err) {
     free(prefix);
 
     struct stat status;
-    if (mkdir(path, 0777) == 0 ||
+    if (mkdir(path, mode) == 0 ||
         (errno == EEXIST && stat(path, &status) == 0 && S_ISDIR(status.st_mode)))
         return true;
     return error_set(err, ERROR_MACHINE, "cannot create the folder %s: %m", path);
+}
+
+bool file_make_dirs(const char *path, struct error *err) {
+    return make_dirs(path, 0777, err);
+}
+
+bool file_make_private_dir(const char *path, struct error *err) {
+    return make_dirs(path, 0700, err);
 }
 
 char *file_find_resource(const char *name, struct error *err) {

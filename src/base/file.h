@@ -20,6 +20,9 @@ bool file_write_failed(const char *path, struct error *err);
 /* Like `mkdir -p`. */
 MUST_USE bool file_make_dirs(const char *path, struct error *err);
 
+/* The same, but the last folder, if it is new, is for its owner alone. */
+MUST_USE bool file_make_private_dir(const char *path, struct error *err);
+
 /* Writes all of the bytes, or fails with errno set. */
 MUST_USE bool file_write_all(int fd, struct view bytes);
 

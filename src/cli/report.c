@@ -3,15 +3,15 @@
 #include "base/folder.h"
 #include "base/vec.h"
 #include "cli/options.h"
-#include "report/dossier.h"
 #include "report/page.h"
+#include "report/report_data.h"
 #include "report/sarif.h"
 
 #include <stdio.h>
 
 static bool load_runs(const struct strings *dirs, json_t *runs, struct error *err) {
     VEC_EACH (dir, dirs)
-        if (json_array_append_new(runs, dossier_load(*dir, err)) != 0)
+        if (json_array_append_new(runs, report_data_load(*dir, err)) != 0)
             return false;
     return true;
 }

@@ -10,14 +10,14 @@
 
 enum { MAX_TABLE_ROWS = 512, MAX_FRAMES = 32 };
 
-struct column {
+struct table_column {
     const char *title;
     const char *key;
     enum { AS_COUNT, AS_DURATION, AS_SHARE, AS_PER_MILLION } style; /* of the table; of `execs` */
 };
 
 static void add_cell(struct buf *out, const json_t *table, const json_t *row,
-                     struct column column) {
+                     struct table_column column) {
     double value = figure(row, column.key), execs = figure(row, "execs");
     buf_add_text(out, "<td>");
     if (!json_is_number(json_object_get(row, column.key)))
@@ -34,14 +34,14 @@ static void add_cell(struct buf *out, const json_t *table, const json_t *row,
 
 /* The columns end in one without a title. */
 static void add_table(struct buf *out, const char *what, const json_t *table,
-                      const struct column *columns) {
+                      const struct table_column *columns) {
     buf_printf(out, "<table><tr><th>%s", what);
-    for (const struct column *column = columns; column->title; column++)
+    for (const struct table_column *column = columns; column->title; column++)
         buf_printf(out, "<th>%s", column->title);
     for (size_t i = 0; i < MIN(json_array_size(table), (size_t)MAX_TABLE_ROWS); i++) {
         buf_add_text(out, "\n<tr><td>");
         html_text(out, document_text(json_array_get(table, i), "name"));
-        for (const struct column *column = columns; column->title; column++)
+        for (const struct table_column *column = columns; column->title; column++)
             add_cell(out, table, json_array_get(table, i), *column);
     }
     buf_add_text(out, "</table>\n");
@@ -114,8 +114,17 @@ static void add_frame(struct buf *out, const json_t *frame) {
         buf_printf(out, "+0x%llx</span>\n", (unsigned long long)figure(frame, "offset"));
 }
 
+/* A server that exited, or one behind --connect, leaves no stack. */
+static void add_stack(struct buf *out, const json_t *stack) {
+    if (!json_array_size(stack))
+        return;
+    buf_add_text(out, "<div><h4>Stack</h4><pre>");
+    for (size_t i = 0; i < MIN(json_array_size(stack), (size_t)MAX_FRAMES); i++)
+        add_frame(out, json_array_get(stack, i));
+    buf_add_text(out, "</pre></div>");
+}
+
 static void add_finding(struct buf *out, const json_t *finding) {
-    const json_t *stack = json_object_get(finding, "stack");
     buf_printf(out, "<article><h3%s>", figure_is_open(finding) ? " class=bad" : "");
     html_text(out, document_text(finding, "summary"));
     buf_add_text(out, "</h3>\n<p class=note><code>");
@@ -126,12 +135,16 @@ static void add_finding(struct buf *out, const json_t *finding) {
                json_is_true(json_object_get(finding, "known")) ? " and known" : "",
                label_duration(figure(finding, "found_s")).text,
                label_count(figure(finding, "hits")).text, figure(finding, "hits") == 1 ? "" : "s");
+    if (*document_text(finding, "cause")) {
+        buf_add_text(out, "<p class=warning>It may not be fixed: ");
+        html_text(out, document_text(finding, "cause"));
+        buf_add_text(out, "</p>\n");
+    }
     buf_add_text(out, "<div class=pair><div><h4>Conversation</h4><pre>");
     html_lines(out, view_of_text(document_text(finding, "conversation")));
-    buf_add_text(out, "</pre></div><div><h4>Stack</h4><pre>");
-    for (size_t i = 0; i < MIN(json_array_size(stack), (size_t)MAX_FRAMES); i++)
-        add_frame(out, json_array_get(stack, i));
-    buf_add_text(out, "</pre></div></div>\n<details><summary>The full report</summary><pre>");
+    buf_add_text(out, "</pre></div>");
+    add_stack(out, json_object_get(finding, "stack"));
+    buf_add_text(out, "</div>\n<details><summary>The full report</summary><pre>");
     html_lines(out, view_of_text(document_text(finding, "report")));
     buf_add_text(out, "</pre></details></article>\n");
 }
@@ -157,7 +170,7 @@ static void add_coverage(struct buf *out, const json_t *run, const json_t *palet
 
 static void add_states(struct buf *out, const json_t *run, const json_t *palette) {
     const json_t *states = json_object_get(run, "state_table");
-    const struct column columns[] = {
+    const struct table_column columns[] = {
         {"Depth", "depth", AS_COUNT},     {"Time", "time_s", AS_SHARE},
         {"Cases", "execs", AS_COUNT},     {figure_coverage_title(run), "edges", AS_COUNT},
         {"Finds", "finds", AS_COUNT},     {"Finds in a million", "finds", AS_PER_MILLION},
@@ -188,7 +201,7 @@ static void add_code_map(struct buf *out, const json_t *functions, const json_t 
 }
 
 static void add_yield(struct buf *out, const json_t *run) {
-    static const struct column columns[] = {
+    static const struct table_column columns[] = {
         {"Cases", "execs", AS_COUNT},
         {"Share", "execs", AS_SHARE},
         {"Finds", "finds", AS_COUNT},
@@ -205,7 +218,7 @@ static void add_yield(struct buf *out, const json_t *run) {
 }
 
 static void add_machines(struct buf *out, const json_t *machines) {
-    static const struct column columns[] = {
+    static const struct table_column columns[] = {
         {"Cases", "execs", AS_COUNT},
         {"Edges", "edges", AS_COUNT},
         {"Published", "published", AS_COUNT},
@@ -235,7 +248,7 @@ static void add_run(struct buf *out, const json_t *run) {
 }
 
 static void add_comparison(struct buf *out, const json_t *runs) {
-    static const struct column columns[] = {
+    static const struct table_column columns[] = {
         {"Time", "elapsed_s", AS_DURATION},
         {"Cases", "execs", AS_COUNT},
         {"A second", "execs_per_sec", AS_COUNT},

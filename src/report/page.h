@@ -4,5 +4,5 @@
 #include "base/buf.h"
 #include "store/document.h"
 
-/* `runs` is an array of dossiers. */
+/* `runs` is an array of what report_data_load() gives. */
 void page_render(struct buf *out, const json_t *runs);

@@ -1,5 +1,7 @@
 #include "report/sarif.h"
 
+#include "store/finding.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 
@@ -53,20 +55,36 @@ static json_t *message_of(const json_t *finding) {
     return message;
 }
 
-static json_t *result_of(const json_t *finding, const char *root) {
+static json_t *stacks_of(const json_t *stack, const char *root) {
+    json_t *frames = json_array();
+    for (size_t i = 0; i < json_array_size(stack); i++)
+        json_array_append_new(
+            frames, json_pack("{so}", "location", location_of(json_array_get(stack, i), root)));
+    return json_pack("[{so}]", "frames", frames);
+}
+
+/* Code scanning rejects a result without a location. So this is the top frame in the target's own
+ * code, or else the top frame, or else the program as a whole. */
+static json_t *main_location(const json_t *stack, const json_t *run) {
+    const char *root = document_text(run, "started_in");
+    for (size_t i = 0; i < json_array_size(stack); i++)
+        if (json_is_true(json_object_get(json_array_get(stack, i), "own")))
+            return location_of(json_array_get(stack, i), root);
+    if (json_array_size(stack))
+        return location_of(json_array_get(stack, 0), root);
+    const char *program = json_string_value(json_array_get(json_object_get(run, "command"), 0));
+    return json_pack("{s{s{so}}}", "physicalLocation", "artifactLocation", "uri",
+                     uri_of(program ? program : document_text(run, "name"), root));
+}
+
+static json_t *result_of(const json_t *finding, const json_t *run) {
     const json_t *stack = json_object_get(finding, "stack");
-    json_t *frames = json_array(), *locations = json_array();
-    for (size_t i = 0; i < json_array_size(stack); i++) {
-        const json_t *frame = json_array_get(stack, i);
-        json_t *location = location_of(frame, root);
-        if (!json_array_size(locations) && json_is_true(json_object_get(frame, "own")))
-            json_array_append(locations, location);
-        json_array_append_new(frames, json_pack("{so}", "location", location));
-    }
-    json_t *result = json_pack(
-        "{ss ss so so s[{so}] s{ss}}", "ruleId", document_text(finding, "kind"), "level", "error",
-        "message", message_of(finding), "locations", locations, "stacks", "frames", frames,
-        "partialFingerprints", "backtalkFinding/v1", document_text(finding, "name"));
+    json_t *result =
+        json_pack("{ss ss so s[o] s{ss}}", "ruleId", document_text(finding, "kind"), "level",
+                  "error", "message", message_of(finding), "locations", main_location(stack, run),
+                  "partialFingerprints", "backtalkFinding/v1", document_text(finding, "name"));
+    if (json_array_size(stack))
+        json_object_set_new(result, "stacks", stacks_of(stack, document_text(run, "started_in")));
     if (json_is_true(json_object_get(finding, "known")))
         json_object_set_new(result, "suppressions", json_pack("[{ss}]", "kind", "external"));
     return result;
@@ -82,6 +100,30 @@ static json_t *values_of(json_t *object) {
     return values;
 }
 
+static json_t *rule_of(const char *kind) {
+    static const char *const descriptions[][2] = {
+        {"deadlock", "A conversation leaves the server unable to answer again"},
+        {"server-exit", "A message ends the listening server with a failure"},
+        {"panic", "A conversation makes the server panic"},
+        {"hang", "A conversation keeps the server busy past the time-out"},
+        {"out-of-memory", "A conversation makes the server exceed its memory limit"},
+    };
+    json_t *text = NULL;
+    for (size_t i = 0; i < COUNT_OF(descriptions); i++)
+        if (strcmp(kind, descriptions[i][0]) == 0)
+            text = json_string(descriptions[i][1]);
+    if (!text)
+        text = json_sprintf("A conversation ends in %s", kind);
+    return json_pack("{ss s{so}}", "id", kind, "shortDescription", "text", text);
+}
+
+/* An alert must not close because a replay could not tell. */
+static bool is_reported(const json_t *finding) {
+    const char *status = document_text(finding, "status");
+    return strcmp(status, finding_status_name(FINDING_CONFIRMED)) == 0 ||
+           strcmp(status, finding_status_name(FINDING_INCONCLUSIVE)) == 0;
+}
+
 void sarif_render(struct buf *out, const json_t *runs) {
     json_t *results = json_object(), *rules = json_object(); /* by name, to keep one of each */
     for (size_t i = 0; i < json_array_size(runs); i++) {
@@ -90,13 +132,10 @@ void sarif_render(struct buf *out, const json_t *runs) {
         for (size_t j = 0; j < json_array_size(findings); j++) {
             const json_t *finding = json_array_get(findings, j);
             const char *kind = document_text(finding, "kind");
-            if (strcmp(document_text(finding, "status"), "confirmed") != 0)
+            if (!is_reported(finding))
                 continue;
-            json_object_set_new(results, document_text(finding, "name"),
-                                result_of(finding, document_text(run, "started_in")));
-            json_object_set_new(rules, kind,
-                                json_pack("{ss s{ss+}}", "id", kind, "shortDescription", "text",
-                                          "A conversation ends in ", kind));
+            json_object_set_new(results, document_text(finding, "name"), result_of(finding, run));
+            json_object_set_new(rules, kind, rule_of(kind));
         }
     }
     json_t *log = json_pack("{ss s[{s{s{ss ss so}} so}]}", "version", "2.1.0", "runs", "tool",

@@ -4,5 +4,6 @@
 #include "base/buf.h"
 #include "store/document.h"
 
-/* `runs` is an array of dossiers. Takes each confirmed finding that still reproduces, once. */
+/* `runs` is an array of what report_data_load() gives. Takes each confirmed finding that still
+ * reproduces, once. */
 void sarif_render(struct buf *out, const json_t *runs);

@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "store/finding.h"
+#include "store/privacy.h"
 #include "store/run.h"
 #include "store/setup.h"
 #include "store/shared.h"
@@ -177,12 +178,13 @@ static bool publish_entry(struct exchange *exchange, const char *corpus, const c
 /* Publishes up to a page of entries, and sets `more` if there may be others. */
 static bool publish_page(struct exchange *exchange, bool *more, struct error *err) {
     char *corpus = path_join(exchange->run, "corpus");
+    char *kept = path_join(exchange->run, PRIVATE_FOLDER); /* entries that are passed over */
     struct id_list page = {0};
     uint64_t next = exchange->next_entry;
     bool ok = true;
     for (*more = true; ok && *more && page.len < SHARED_PAGE_ENTRIES; next += *more) {
         char *name = run_entry_name(next);
-        *more = next < exchange->entries_at_start || exists(corpus, name);
+        *more = next < exchange->entries_at_start || exists(corpus, name) || exists(kept, name);
         ok = !*more || publish_entry(exchange, corpus, name, &page, err);
         free(name);
     }
@@ -196,6 +198,7 @@ static bool publish_page(struct exchange *exchange, bool *more, struct error *er
             map_add(&exchange->seen, *id, 0);
     }
     VEC_FREE(&page);
+    free(kept);
     free(corpus);
     return ok;
 }
@@ -226,7 +229,7 @@ static bool publish_findings(struct exchange *exchange, const struct strings *th
                                       "hits", (json_int_t)finding->hits));
         if (ok && finding->status == FINDING_CONFIRMED && (finding->minimized || finding->hits) &&
             !strings_contain(there, finding->name))
-            ok = finding_copy(ours, finding->name, theirs, err);
+            ok = finding_share(ours, finding->name, theirs, err);
     }
     findings_free(&findings);
     free(theirs);

@@ -18,6 +18,7 @@ static const char *const status_names[] = {
     [FINDING_FIXED] = "fixed",
     [FINDING_DIVERGED] = "diverged",
     [FINDING_CHANGED] = "changed",
+    [FINDING_INCONCLUSIVE] = "inconclusive",
 };
 
 const char *finding_status_name(enum finding_status status) {
@@ -150,13 +151,41 @@ static bool save_talks(const char *folder, const struct finding *finding,
     return ok;
 }
 
+bool finding_is_private(const char *folder) {
+    char *path = path_join(folder, FINDING_PRIVATE);
+    bool is_private = path_own_kind(path) != PATH_MISSING;
+    free(path);
+    return is_private;
+}
+
+bool finding_mark_private(const char *folder, struct error *err) {
+    static const char notice[] =
+        "The messages of this finding hold part of an --env value or of a private file.\n"
+        "Backtalk keeps the finding out of the --sync folder, and its messages out of reports.\n"
+        "Do not share this folder as it is.\n";
+    char *path = path_join(folder, FINDING_PRIVATE);
+    bool ok = file_replace(path, view_of_text(notice), err);
+    free(path);
+    return ok;
+}
+
+static void unmark_private(const char *folder) {
+    char *path = path_join(folder, FINDING_PRIVATE);
+    unlink(path);
+    free(path);
+}
+
+/* The sync process may look at any moment, so the marker comes first and goes last. */
 static bool save_files(const char *folder, const struct finding *finding,
                        struct finding_files files, struct error *err) {
     char *report = path_join(folder, FINDING_REPORT);
     json_t *object = finding_to_json(finding);
-    bool ok = (!files.notes || save_talks(folder, finding, files, err)) &&
+    bool ok = (!files.is_private || finding_mark_private(folder, err)) &&
+              (!files.notes || save_talks(folder, finding, files, err)) &&
               (!files.report || file_replace(report, view_of_text(files.report), err)) &&
               document_save(folder, FINDING_FILE, object, err);
+    if (ok && files.minimal && !files.is_private)
+        unmark_private(folder);
     json_decref(object);
     free(report);
     return ok;
@@ -220,15 +249,21 @@ static bool copy_files(const char *from, const char *to, struct error *err) {
     return ok;
 }
 
-bool finding_copy(const char *findings, const char *name, const char *to, struct error *err) {
-    char *source = path_join(findings, name), *copy = path_join(to, name);
+/* A marker that appears during the copy is seen after it. */
+static bool publish(const char *source, const char *copy, struct error *err) {
     char *draft = file_draft_name(copy);
-    bool ok = (mkdir(draft, 0777) == 0 || file_write_failed(copy, err)) &&
-              copy_files(source, draft, err) &&
-              (rename(draft, copy) == 0 || errno == ENOTEMPTY || errno == EEXIST ||
-               file_write_failed(copy, err));
+    bool ok =
+        (mkdir(draft, 0777) == 0 || file_write_failed(copy, err)) && copy_files(source, draft, err);
+    if (ok && !finding_is_private(source) && rename(draft, copy) != 0)
+        ok = errno == ENOTEMPTY || errno == EEXIST || file_write_failed(copy, err);
     folder_remove(draft);
     free(draft);
+    return ok;
+}
+
+bool finding_share(const char *findings, const char *name, const char *to, struct error *err) {
+    char *source = path_join(findings, name), *copy = path_join(to, name);
+    bool ok = finding_is_private(source) || publish(source, copy, err);
     free(copy);
     free(source);
     return ok;

@@ -8,6 +8,7 @@
 #define FINDING_ORIGINAL "original.talk"
 #define FINDING_REPORT "report.txt"
 #define FINDING_FILE "finding.json"
+#define FINDING_PRIVATE "private.txt" /* is there if the messages hold private bytes */
 
 enum { FINDING_ID_DIGITS = 12, FINDING_NAME_MAX = 63, FINDINGS_MAX = 2000 };
 
@@ -17,7 +18,8 @@ enum finding_status {
     /* What a confirmed one's replay showed when the run was last resumed. */
     FINDING_FIXED,
     FINDING_DIVERGED,
-    FINDING_CHANGED, /* it now crashes in another way, which is a finding of its own */
+    FINDING_CHANGED,      /* it now crashes in another way, which is a finding of its own */
+    FINDING_INCONCLUSIVE, /* the bug had no chance to show; the fact "cause" says why */
 };
 
 const char *finding_status_name(enum finding_status status);
@@ -65,12 +67,19 @@ struct finding_files {
     const struct talk *original;
     const char *report;
     const struct talk_notes *notes; /* the run's, whose descriptions are copied along */
+    bool is_private;                /* of `minimal` */
 };
 
-/* A new folder appears whole. In an existing one each file is replaced, finding.json last. */
+/* A new folder appears whole. In an existing one each file is replaced, finding.json last. This
+ * withholds nothing: a run saves its findings with run_save_finding(). */
 MUST_USE bool finding_save(const char *findings, const struct finding *finding,
                            struct finding_files files, struct error *err);
 
-/* Copies a finding to another folder of findings, unless someone else is quicker. */
-MUST_USE bool finding_copy(const char *findings, const char *name, const char *to,
-                           struct error *err);
+/* These take the finding's own folder. */
+bool finding_is_private(const char *folder);
+MUST_USE bool finding_mark_private(const char *folder, struct error *err);
+
+/* Copies a finding to another folder of findings, unless it is private or someone else is
+ * quicker. */
+MUST_USE bool finding_share(const char *findings, const char *name, const char *to,
+                            struct error *err);

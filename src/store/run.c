@@ -5,12 +5,14 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "store/description.h"
+#include "store/privacy.h"
 #include "store/setup.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define LOCK_FILE ".lock"
@@ -27,8 +29,11 @@ struct earlier_entry {
 struct run {
     char *dir;
     char *corpus;
+    char *private_folder;
+    char *findings;
     int lock_fd;
     bool resumed;
+    bool own; /* resumed by the user who made it, in the same folder */
     bool made_dir;
     bool disposable; /* new, and holds nothing but its set-up */
     json_t *earlier_stats;
@@ -36,9 +41,15 @@ struct run {
     size_t earlier_given;
     uint64_t next_id;
     struct talk_notes notes;
+
+    struct secrets *secrets; /* NULL until first needed, when run.json is complete */
+    struct strings private_files;
+    bool private_files_unsaved;
+    bool needs_cleaning; /* what was saved may hold a secret that was learnt since */
+    bool told_of_private_entries;
 };
 
-static const char *const subfolders[] = {"corpus", "findings"};
+static const char *const subfolders[] = {"corpus", "findings", PRIVATE_FOLDER};
 
 static enum path_kind kind_in(const char *dir, const char *name) {
     char *path = path_join(dir, name);
@@ -53,19 +64,24 @@ static void remove_in(const char *dir, const char *name) {
     free(path);
 }
 
-/* Whether the folder holds nothing, or only what a start that was killed at once has left. */
+/* A cached corpus, or what a start that was killed at once has left. */
+static bool may_precede_a_run(const char *dir, const char *name) {
+    if (strcmp(name, "corpus") == 0)
+        return kind_in(dir, name) == PATH_FOLDER;
+    if (view_starts_with(view_of_text(name), view_of_text(SETUP_FILE ".")))
+        return file_is_draft(name);
+    return strcmp(name, LOCK_FILE) == 0 || strcmp(name, "lost+found") == 0;
+}
+
 static bool check_vacant(const char *dir, struct error *err) {
     struct strings names = {0};
     bool vacant = folder_list(dir, &names, err);
-    VEC_EACH (name, &names) {
-        bool draft = view_starts_with(view_of_text(*name), view_of_text(SETUP_FILE ".")) &&
-                     file_is_draft(*name);
-        if (vacant && !draft && strcmp(*name, LOCK_FILE) != 0 && strcmp(*name, "lost+found") != 0)
+    VEC_EACH (name, &names)
+        if (vacant && !may_precede_a_run(dir, *name))
             vacant = error_set(err, ERROR_INPUT,
                                "%s is not empty, and is not a run: it has no " SETUP_FILE
                                "\nGive -o a new or empty folder.",
                                dir);
-    }
     strings_free(&names);
     return vacant;
 }
@@ -85,6 +101,7 @@ static bool examine(struct run *run, bool fresh, struct error *err) {
     if (!setup_load(run->dir, &setup, err))
         return error_add(err, "%s was left as it is. To start anew, give -o another folder.",
                          run->dir);
+    run->own = setup.own;
     setup_free(&setup);
     if (fresh)
         return error_set(err, ERROR_INPUT,
@@ -129,14 +146,18 @@ static bool take_lock(struct run *run, struct error *err) {
                      run->dir, (int)lock.l_pid);
 }
 
+/* A folder that was there already may be someone else's, such as a container's volume. */
+static void close_to_others(const char *dir) {
+    struct stat status;
+    if (stat(dir, &status) == 0 && status.st_uid == geteuid() && !(status.st_mode & S_ISVTX))
+        chmod(dir, status.st_mode & S_IRWXU);
+}
+
 static bool lay_out(struct run *run, struct error *err) {
-    bool ok = run->resumed || setup_save(run->dir, &(struct setup){0}, err);
-    for (size_t i = 0; ok && i < COUNT_OF(subfolders); i++) {
-        char *path = path_join(run->dir, subfolders[i]);
-        ok = file_make_dirs(path, err);
-        free(path);
-    }
-    return ok;
+    if (!run->resumed)
+        close_to_others(run->dir);
+    return (run->resumed || setup_save(run->dir, &(struct setup){0}, err)) &&
+           file_make_dirs(run->corpus, err) && file_make_dirs(run->findings, err);
 }
 
 /* Removes what a kill has left half-written, down to `depth` folders below. */
@@ -173,23 +194,31 @@ static bool id_of_name(const char *name, uint64_t *id) {
     return same;
 }
 
+static void add_earlier(struct run *run, const char *name) {
+    uint64_t id;
+    if (id_of_name(name, &id))
+        run->next_id = MAX(run->next_id, id + 1);
+    else
+        id = FOREIGN_IDS + run->earlier.len;
+    if (path_ends_with(name, ".talk"))
+        VEC_PUSH(&run->earlier, (struct earlier_entry){id, xstrdup(name)});
+}
+
 static bool list_entries(struct run *run, struct error *err) {
-    struct strings names = {0};
-    if (!folder_list(run->corpus, &names, err))
-        return false;
-    VEC_EACH (name, &names) {
-        uint64_t id;
-        if (id_of_name(*name, &id))
-            run->next_id = MAX(run->next_id, id + 1);
-        else
-            id = FOREIGN_IDS + run->earlier.len;
-        if (path_ends_with(*name, ".talk"))
-            VEC_PUSH(&run->earlier, (struct earlier_entry){id, xstrdup(*name)});
-    }
+    struct strings names = {0}, private_names = {0};
+    bool ok = folder_list(run->corpus, &names, err) &&
+              (path_own_kind(run->private_folder) == PATH_MISSING ||
+               folder_list(run->private_folder, &private_names, err));
+    VEC_EACH (name, &names)
+        add_earlier(run, *name);
+    VEC_EACH (name, &private_names)
+        if (kind_in(run->corpus, *name) == PATH_MISSING)
+            add_earlier(run, *name);
     if (run->earlier.len)
         qsort(run->earlier.items, run->earlier.len, sizeof *run->earlier.items, by_id);
+    strings_free(&private_names);
     strings_free(&names);
-    return true;
+    return ok;
 }
 
 static void load_stats(struct run *run) {
@@ -208,11 +237,13 @@ struct run *run_open(const char *dir, bool fresh, struct error *err) {
     for (size_t len = strlen(dir); len > 1 && dir[len - 1] == '/'; len--)
         run->dir[len - 1] = '\0';
     run->corpus = path_join(dir, "corpus");
+    run->private_folder = path_join(dir, PRIVATE_FOLDER);
+    run->findings = path_join(dir, "findings");
     run->lock_fd = -1;
     run->made_dir = path_own_kind(dir) == PATH_MISSING;
 
     /* Looks again under the lock, since another fuzzer may have come and gone in between. */
-    bool ok = examine(run, fresh, err) && file_make_dirs(dir, err) && take_lock(run, err) &&
+    bool ok = examine(run, fresh, err) && file_make_private_dir(dir, err) && take_lock(run, err) &&
               examine(run, fresh, err);
     run->disposable = ok && !run->resumed;
     if (!ok || !lay_out(run, err) || !list_entries(run, err)) {
@@ -221,16 +252,17 @@ struct run *run_open(const char *dir, bool fresh, struct error *err) {
     }
     sweep(run->dir, 2);
     load_stats(run);
+    if (run->own)
+        privacy_load_files(run->dir, &run->private_files);
+    run->needs_cleaning = run->resumed || run->earlier.len;
     return run;
 }
 
+/* Leaves the folder as it was found, which may be with a cached corpus. */
 static void discard_if_empty(const struct run *run) {
-    char *findings = path_join(run->dir, "findings");
-    bool empty =
-        (rmdir(findings) == 0 || errno == ENOENT) && (rmdir(run->corpus) == 0 || errno == ENOENT);
-    free(findings);
-    if (!empty)
+    if (rmdir(run->findings) != 0 && errno != ENOENT)
         return;
+    rmdir(run->corpus);
     VEC_EACH (name, &run->notes.protocols)
         remove_in(run->dir, *name);
     remove_in(run->dir, SETUP_FILE);
@@ -242,8 +274,11 @@ static void discard_if_empty(const struct run *run) {
 void run_close(struct run *run) {
     if (!run)
         return;
+    struct error why;
     if (run->disposable)
         discard_if_empty(run);
+    else if (run->secrets && !run_clean_saved(run, &why))
+        text_warn("%s may still hold private data: %s", run->dir, why.text);
     if (run->lock_fd >= 0)
         close(run->lock_fd);
     VEC_EACH (entry, &run->earlier)
@@ -251,6 +286,10 @@ void run_close(struct run *run) {
     VEC_FREE(&run->earlier);
     talk_notes_free(&run->notes);
     json_decref(run->earlier_stats);
+    secrets_free(run->secrets);
+    strings_free(&run->private_files);
+    free(run->findings);
+    free(run->private_folder);
     free(run->corpus);
     free(run->dir);
     free(run);
@@ -266,6 +305,8 @@ bool run_resumed(const struct run *run) {
 
 bool run_set_description(struct run *run, const struct strings *protocols,
                          const struct strings *variables, struct error *err) {
+    secrets_free(run->secrets); /* they depend on the set-up, which is changing */
+    run->secrets = NULL;
     talk_notes_free(&run->notes);
     strings_add_all(&run->notes.variables, variables);
     return description_keep(run->dir, protocols, &run->notes.protocols, err);
@@ -279,33 +320,144 @@ const json_t *run_earlier_stats(const struct run *run) {
     return run->earlier_stats;
 }
 
-bool run_save_stats(struct run *run, json_t *stats, struct error *err) {
-    run->disposable = false;
-    return document_save(run->dir, STATS_FILE, stats, err);
+static struct secrets *secrets_of(struct run *run) {
+    if (run->secrets)
+        return run->secrets;
+    run->secrets = privacy_load_secrets(run->dir, &run->private_files);
+    /* Every conversation holds these anyway. */
+    VEC_EACH (pair, &run->notes.variables)
+        secrets_add_public(run->secrets, view_of_text(*pair));
+    return run->secrets;
 }
 
-bool run_replace_entry(struct run *run, uint64_t id, const struct talk *talk, struct moment found,
-                       struct error *err) {
-    if (id >= FOREIGN_IDS)
-        return true;
-    char *name = run_entry_name(id);
-    char *path = path_join(run->corpus, name);
-    run->notes.found = found;
+void run_withhold_files(struct run *run, const struct strings *paths) {
+    VEC_EACH (path, paths) {
+        if (strings_contain(&run->private_files, *path))
+            continue;
+        strings_add(&run->private_files, *path);
+        if (run->secrets)
+            secrets_add_file(run->secrets, *path);
+        run->private_files_unsaved = run->needs_cleaning = true;
+    }
+}
+
+/* Comes before every write. A later start, and a report, must know the same secrets. */
+static bool begin_saving(struct run *run, struct error *err) {
     run->disposable = false;
-    bool ok = talk_save(path, talk, &run->notes, err);
+    if (run->private_files_unsaved && !privacy_save_files(run->dir, &run->private_files, err))
+        return false;
+    run->private_files_unsaved = false;
+    return true;
+}
+
+bool run_save_stats(struct run *run, json_t *stats, struct error *err) {
+    json_t *masked = privacy_mask_json(secrets_of(run), stats);
+    bool ok = begin_saving(run, err) && document_save(run->dir, STATS_FILE, masked, err);
+    json_decref(masked);
+    return ok;
+}
+
+bool run_save_finding(struct run *run, const struct finding *finding, struct finding_files files,
+                      struct error *err) {
+    return begin_saving(run, err) &&
+           privacy_save_finding(secrets_of(run), run->findings, finding, files, err);
+}
+
+static bool save_talk_in(const char *folder, const char *name, const struct talk *talk,
+                         const struct talk_notes *notes, struct error *err) {
+    char *path = path_join(folder, name);
+    bool ok = talk_save(path, talk, notes, err);
     free(path);
+    return ok;
+}
+
+static bool save_private_entry(struct run *run, const char *name, const struct talk *talk,
+                               const struct talk_notes *notes, struct error *err) {
+    if (!run->told_of_private_entries)
+        text_warn("some conversations send part of an --env value or of a private file. They are "
+                  "kept in %s, and stay out of the corpus folder and of --sync.",
+                  run->private_folder);
+    run->told_of_private_entries = true;
+    return file_make_private_dir(run->private_folder, err) &&
+           save_talk_in(run->private_folder, name, talk, notes, err);
+}
+
+static bool add_entry(struct run *run, const struct talk *talk, struct moment found, bool fuzzed,
+                      struct error *err) {
+    struct secrets *secrets = secrets_of(run);
+    if (!fuzzed)
+        privacy_trust_seed(secrets, talk);
+    struct talk saved = talk_copy(talk);
+    secrets_withhold_replies(secrets, &saved);
+    struct talk_notes notes = run->notes;
+    notes.found = found;
+    notes.fuzzed = fuzzed;
+
+    char *name = run_entry_name(run->next_id);
+    bool ok =
+        begin_saving(run, err) && (secrets_in_messages(secrets, &saved)
+                                       ? save_private_entry(run, name, &saved, &notes, err)
+                                       : save_talk_in(run->corpus, name, &saved, &notes, err));
+    run->next_id += ok;
     free(name);
+    talk_free(&saved);
     return ok;
 }
 
 bool run_add_entry(struct run *run, const struct talk *talk, struct moment found, uint64_t *id,
                    struct error *err) {
-    if (!run_replace_entry(run, run->next_id, talk, found, err))
-        return false;
     if (id)
         *id = run->next_id;
-    run->next_id++;
-    return true;
+    return add_entry(run, talk, found, found.execs > 0, err);
+}
+
+bool run_add_seed(struct run *run, const struct talk *talk, uint64_t elapsed_ms,
+                  struct error *err) {
+    return add_entry(run, talk, (struct moment){.elapsed_ms = elapsed_ms}, false, err);
+}
+
+static bool clean_entry(struct run *run, const char *name, struct error *err) {
+    struct talk talk = {0};
+    struct talk_notes notes = {0};
+    if (!run_load_talk(run->corpus, name, &talk, &notes, &(struct error){0}))
+        return true;
+    if (!notes.fuzzed)
+        privacy_trust_seed(run->secrets, &talk);
+    bool changed = secrets_withhold_replies(run->secrets, &talk), ok = true;
+    if (secrets_in_messages(run->secrets, &talk)) {
+        ok = save_private_entry(run, name, &talk, &notes, err);
+        if (ok)
+            remove_in(run->corpus, name);
+    } else if (changed) {
+        ok = save_talk_in(run->corpus, name, &talk, &notes, err);
+    }
+    talk_free(&talk);
+    talk_notes_free(&notes);
+    return ok;
+}
+
+/* A file that the user put there under a name of their own is never rewritten. */
+static bool clean_corpus(struct run *run, struct error *err) {
+    struct strings names = {0};
+    bool ok = folder_list(run->corpus, &names, err);
+    VEC_EACH (name, &names) {
+        uint64_t id;
+        if (ok && id_of_name(*name, &id))
+            ok = clean_entry(run, *name, err);
+    }
+    strings_free(&names);
+    return ok;
+}
+
+bool run_clean_saved(struct run *run, struct error *err) {
+    if (!run->needs_cleaning)
+        return true;
+    struct secrets *secrets = secrets_of(run);
+    /* The corpus comes first, since its seeds tell what is public. */
+    bool ok = begin_saving(run, err) && (!secrets_any(secrets) || clean_corpus(run, err)) &&
+              privacy_clean_findings(secrets, run->findings, err);
+    run->needs_cleaning = !ok;
+    return ok;
 }
 
 bool run_load_talk(const char *folder, const char *name, struct talk *talk,
@@ -324,7 +476,11 @@ bool run_next_entry(struct run *run, struct run_entry *entry) {
         struct talk_notes notes = {0};
         struct error why;
         *entry = (struct run_entry){.id = earlier->id};
-        if (run_load_talk(run->corpus, earlier->name, &entry->talk, &notes, &why)) {
+        bool is_private = kind_in(run->private_folder, earlier->name) != PATH_MISSING;
+        if (run_load_talk(is_private ? run->private_folder : run->corpus, earlier->name,
+                          &entry->talk, &notes, &why)) {
+            if (!notes.fuzzed)
+                privacy_trust_seed(secrets_of(run), &entry->talk);
             entry->found = notes.found;
             entry->fuzzed = notes.fuzzed;
             talk_notes_free(&notes);

@@ -1,14 +1,21 @@
-/* A run folder, open for writing by one fuzzer. Every write is atomic, and a failed one leaves the
- * folder as it was. docs/run-folder.md has the layout. */
+/* The store keeps what a run learns on disk. docs/run-folder.md has the layout.
+ *
+ * This header is the run folder, open for writing by one fuzzer. Every write is atomic, and a
+ * failed one leaves the folder as it was. All that is saved through it loses what is private on the
+ * way (privacy.h). Its parts are run.json (setup.h), findings (finding.h) and copies of
+ * descriptions (description.h), and all JSON goes through document.h.
+ *
+ * For --sync, shared.h is the folder that machines share, exchange.h one round between that and a
+ * run, and sync.h the process that does the rounds. */
 #pragma once
 
-#include "store/document.h"
-#include "talk/format.h"
+#include "store/finding.h"
 
 struct run;
 
 /* Creates the folder or resumes the run in it, and locks it. Refuses a run in use, a folder that
- * holds anything else, and with `fresh` any run. */
+ * holds anything else, and with `fresh` any run. A folder with nothing but corpus/, as from a
+ * cache, becomes a new run with those entries. A new run is for its owner alone. */
 MUST_USE struct run *run_open(const char *dir, bool fresh, struct error *err);
 
 /* A new run that never saved anything but its set-up is removed again. */
@@ -29,13 +36,24 @@ const json_t *run_earlier_stats(const struct run *run);
 /* Replaces stats.json with these members and the format's version. */
 MUST_USE bool run_save_stats(struct run *run, json_t *stats, struct error *err);
 
-/* Saves a whole conversation under the next free number, and gives that unless `id` is NULL. */
+/* Tells of files that the target has opened and that only their owner may read. Their contents are
+ * kept out of all that is saved from now on, and are taken out of the rest when the run is closed.
+ * A known path costs little. The values of --env need no call, since run.json has them. */
+void run_withhold_files(struct run *run, const struct strings *paths);
+
+/* Takes what is now known to be private out of what was saved before. */
+MUST_USE bool run_clean_saved(struct run *run, struct error *err);
+
+/* These save a whole conversation under the next free number: one that the fuzzer made, whose
+ * number goes to `id` unless that is NULL, and a seed. */
 MUST_USE bool run_add_entry(struct run *run, const struct talk *talk, struct moment found,
                             uint64_t *id, struct error *err);
+MUST_USE bool run_add_seed(struct run *run, const struct talk *talk, uint64_t elapsed_ms,
+                           struct error *err);
 
-/* Overwrites an entry, such as with its trimmed form. */
-MUST_USE bool run_replace_entry(struct run *run, uint64_t id, const struct talk *talk,
-                                struct moment found, struct error *err);
+/* As finding_save() does, in the run's findings/. */
+MUST_USE bool run_save_finding(struct run *run, const struct finding *finding,
+                               struct finding_files files, struct error *err);
 
 struct run_entry {
     uint64_t id;

@@ -43,37 +43,37 @@ static void add_list(struct buf *out, const struct strings *list) {
         buf_printf(out, " %zu:%s", strlen(*text), *text);
 }
 
-static char *seal_of(const char *dir, const struct setup *setup) {
+static char *digest_of(const char *dir, const struct setup *setup) {
     struct buf text = {0};
     add_identity(&text, dir);
     add_list(&text, &setup->command);
     add_list(&text, &setup->options);
     buf_printf(&text, " %s", setup->started_in ? setup->started_in : "");
 
-    uint8_t digest[SHA256_DIGEST_LENGTH];
-    SHA256(text.data, text.len, digest);
+    uint8_t hash[SHA256_DIGEST_LENGTH];
+    SHA256(text.data, text.len, hash);
     text.len = 0;
-    for (size_t i = 0; i < sizeof digest; i++)
-        buf_printf(&text, "%02x", digest[i]);
-    char *seal = view_to_text(buf_view(&text));
+    for (size_t i = 0; i < sizeof hash; i++)
+        buf_printf(&text, "%02x", hash[i]);
+    char *digest = view_to_text(buf_view(&text));
     buf_free(&text);
-    return seal;
+    return digest;
 }
 
 bool setup_save(const char *dir, const struct setup *setup, struct error *err) {
-    char *seal = seal_of(dir, setup);
+    char *digest = digest_of(dir, setup);
     json_t *object =
         json_pack("{ss so so so? ss}", "backtalk", BACKTALK_VERSION, "command",
                   document_from_list(&setup->command), "options",
                   document_from_list(&setup->options), "started_in",
-                  setup->started_in ? document_from_text(setup->started_in) : NULL, "seal", seal);
+                  setup->started_in ? document_from_text(setup->started_in) : NULL, "seal", digest);
     bool ok = document_save(dir, SETUP_FILE, object, err);
     json_decref(object);
-    free(seal);
+    free(digest);
     return ok;
 }
 
-/* Someone who can see the folder can work out its seal, but cannot write a file in our name. */
+/* Someone who can see the folder can work out its digest, but cannot write a file in our name. */
 static bool written_by_user(const char *dir) {
     char *path = path_join(dir, SETUP_FILE);
     struct stat status;
@@ -92,14 +92,21 @@ bool setup_load(const char *dir, struct setup *setup, struct error *err) {
         document_list(object, "command", &setup->command);
         document_list(object, "options", &setup->options);
         setup->started_in = document_to_text(json_object_get(object, "started_in"));
-        char *seal = seal_of(dir, setup);
-        setup->own = strcmp(seal, document_text(object, "seal")) == 0 && written_by_user(dir);
-        free(seal);
+        char *digest = digest_of(dir, setup);
+        setup->own = strcmp(digest, document_text(object, "seal")) == 0 && written_by_user(dir);
+        free(digest);
     } else {
         error_set(err, ERROR_INPUT, "Backtalk did not write %s/" SETUP_FILE, dir);
     }
     json_decref(object);
     return ok;
+}
+
+void setup_values(const struct setup *setup, const char *option, struct strings *values) {
+    size_t len = strlen(option);
+    VEC_EACH (stored, &setup->options)
+        if (strncmp(*stored, option, len) == 0 && (*stored)[len] == '=')
+            strings_add(values, *stored + len + 1);
 }
 
 void setup_free(struct setup *setup) {

@@ -38,6 +38,7 @@ struct talk_notes {
     /* Set by the parser: the steps of a finding are not those that were saved, as in a file that
      * was cut short or edited. */
     bool altered;
+    bool has_checksum; /* without one, an edit goes unseen */
 };
 
 void talk_notes_free(struct talk_notes *notes);

@@ -17,7 +17,6 @@ struct talk_parser {
     bool began;        /* a step or a reply has been read */
     size_t statements; /* lines that are more than a comment */
     uint64_t version;  /* 0 without a header */
-    bool has_checksum;
     uint64_t checksum;
 };
 
@@ -236,7 +235,7 @@ static bool parse_expect(struct talk_parser *p) {
 static bool parse_checksum(struct talk_parser *p) {
     if (!scanner_word(&p->in, "a checksum"))
         return false;
-    p->has_checksum = true;
+    p->notes.has_checksum = true;
     return text_parse_hex(buf_view(&p->in.token), &p->checksum) ||
            scanner_fail(&p->in, "expected 16 hexadecimal digits; if you have edited the steps, "
                                 "delete this line");
@@ -393,9 +392,9 @@ static bool parse_line(struct talk_parser *p) {
 
 static bool is_altered(const struct talk_parser *p) {
     if (p->notes.expect)
-        return p->has_checksum && p->checksum != talk_checksum(&p->talk);
+        return p->notes.has_checksum && p->checksum != talk_checksum(&p->talk);
     /* A finding that was cut short above its `expect` has its header, and at most its checksum. */
-    return p->version >= 2 && p->statements == (p->has_checksum ? 1 : 0);
+    return p->version >= 2 && p->statements == (p->notes.has_checksum ? 1 : 0);
 }
 
 bool talk_has_header(struct view text) {

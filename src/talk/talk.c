@@ -94,6 +94,14 @@ size_t talk_message_count(const struct talk *talk) {
     return count;
 }
 
+bool talk_has_withheld_reply(const struct talk *talk) {
+    VEC_EACH (step, &talk->steps)
+        VEC_EACH (reply, &step->replies)
+            if (reply->withheld)
+                return true;
+    return false;
+}
+
 void talk_free(struct talk *talk) {
     environment_free(&talk->environment);
     VEC_EACH (step, &talk->steps)

@@ -78,6 +78,7 @@ MUST_USE struct talk talk_copy(const struct talk *talk);
 /* Drops the steps after the first `len`. */
 void talk_truncate(struct talk *talk, size_t len);
 size_t talk_message_count(const struct talk *talk);
+bool talk_has_withheld_reply(const struct talk *talk);
 
 /* Append a step and return it. The pointer lasts until the next change to the steps. */
 struct step *talk_add(struct talk *talk, enum step_kind kind, uint8_t connection);

@@ -188,20 +188,12 @@ static void add_needs(struct buf *out, const struct environment *environment) {
         add_note(out, "needs env", *name);
 }
 
-static bool has_withheld_reply(const struct talk *talk) {
-    VEC_EACH (step, &talk->steps)
-        VEC_EACH (reply, &step->replies)
-            if (reply->withheld)
-                return true;
-    return false;
-}
-
 void talk_format(const struct talk *talk, const struct talk_notes *notes, struct buf *out) {
     struct buf requirements = {0};
     add_target_options(&requirements, &talk->environment);
     add_needs(&requirements, &talk->environment);
     bool is_finding = notes && notes->expect;
-    bool needs_version_2 = is_finding || requirements.len || has_withheld_reply(talk);
+    bool needs_version_2 = is_finding || requirements.len || talk_has_withheld_reply(talk);
 
     buf_printf(out, TALK_HEADER " %d\n", needs_version_2 ? 2 : 1);
     /* It comes first, so that a file that was cut short anywhere below still has it. */

@@ -10,7 +10,7 @@
 
 #define HOSTILE "<evil a='\"&>\033]0;title\a\r\n→é"
 
-static const char dossier_text[] =
+static const char run_text[] =
     "{'name': 'out', 'command': ['./ftpd'], 'executor': 'rewind', 'jobs': 1, 'elapsed_s': 20,"
     " 'execs': 200000, 'edges': 150, 'edges_total': 600, 'stability': 1.0, 'corpus': 40,"
     " 'last_find_s': 13, 'workers_spent': {'ioctl': 3}, 'started_in': '/src',"
@@ -73,7 +73,7 @@ static void labels_are_short_and_round_well(void **state) {
 }
 
 static void the_screen_shows_the_run(void **state) {
-    json_t *run = parse(dossier_text);
+    json_t *run = parse(run_text);
     struct buf out = {0};
     screen_render(&out, run, json_object_get(run, "history"),
                   (struct screen_style){.columns = 70, .rows = 22});
@@ -103,7 +103,7 @@ static void each_trouble_gets_its_own_advice(void **state) {
         {"{'finding_table': [{'status': 'unconfirmed'}]}", "1 finding did not reproduce"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        json_t *run = parse(dossier_text);
+        json_t *run = parse(run_text);
         struct strings advice = {0};
         json_object_update_new(run, parse(cases[i][0]));
         advice_collect(run, &advice);
@@ -130,7 +130,7 @@ static void assert_screen_fits(const json_t *run, struct rng *rng) {
 }
 
 static void a_damaged_run_renders_safely(void **state) {
-    json_t *whole = parse(dossier_text);
+    json_t *whole = parse(run_text);
     struct rng rng = {1};
     for (int i = 0; i < 1000; i++) {
         json_t *runs = json_pack("[o o]", damage(whole, &rng), damage(whole, &rng));

@@ -142,14 +142,12 @@ static void a_folder_that_comes_back_is_caught_up_with(void **state) {
 static void find_bug(struct machine machine, uint64_t hits) {
     struct talk talk = talk_of(0);
     struct finding finding = {.name = BUG, .status = FINDING_CONFIRMED, .hits = hits};
-    char *findings = path_join(run_dir(machine.run), "findings");
-    assert_true(finding_save(findings, &finding,
-                             (struct finding_files){&talk, &talk, "", run_notes(machine.run)},
-                             &err));
+    struct finding_files files = {
+        .minimal = &talk, .original = &talk, .report = "", .notes = run_notes(machine.run)};
+    assert_true(run_save_finding(machine.run, &finding, files, &err));
     json_t *stats = json_pack("{si si}", "execs", 1000, "edges", (int)hits);
     assert_true(run_save_stats(machine.run, stats, &err));
     json_decref(stats);
-    free(findings);
     talk_free(&talk);
 }
 

@@ -1,4 +1,4 @@
-#include "store/courier.h"
+#include "store/sync.h"
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -20,12 +20,11 @@ enum {
     /* Rounds grow rarer as machines join, so that the server's load grows only linearly. */
     MIN_PAUSE_MS = 1000,
     PAUSE_MS_PER_LOG = 100,
-    PATIENCE_MS = 10000,
     LOOK_EVERY_MS = 200,
     CHANNEL_FD = 3,
 };
 
-struct courier {
+struct sync_process {
     pid_t pid;
     int channel; /* a byte comes after the first round, and our hanging up asks for the last */
     char *incoming;
@@ -69,7 +68,7 @@ static NORETURN void serve(struct exchange *exchange, int channel, pid_t parent)
     }
 }
 
-static struct courier *spawn(struct exchange *exchange, struct error *err) {
+static struct sync_process *spawn(struct exchange *exchange, struct error *err) {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
         error_set(err, ERROR_MACHINE, "cannot make a socket pair: %m");
@@ -87,24 +86,27 @@ static struct courier *spawn(struct exchange *exchange, struct error *err) {
         close(ends[0]);
         return NULL;
     }
-    struct courier *courier = NEW(struct courier);
-    *courier = (struct courier){.pid = pid, .channel = ends[0]};
-    return courier;
+    struct sync_process *process = NEW(struct sync_process);
+    *process = (struct sync_process){.pid = pid, .channel = ends[0]};
+    return process;
 }
 
-struct courier *courier_start(const struct run *run, const char *shared, struct error *err) {
-    if (!file_make_dirs(shared, err) || !shared_attach(shared, err)) {
+struct sync_process *sync_start(struct run *run, const char *shared, int patience_ms,
+                                struct error *err) {
+    if (!run_clean_saved(run, err))
+        return NULL;
+    if (!file_make_private_dir(shared, err) || !shared_attach(shared, err)) {
         error_prefix(err, "--sync");
         return NULL;
     }
     struct exchange *exchange = exchange_open(run_dir(run), run_next_id(run), shared, err);
-    struct courier *courier = exchange ? spawn(exchange, err) : NULL;
+    struct sync_process *process = exchange ? spawn(exchange, err) : NULL;
     exchange_free(exchange);
-    if (courier) {
-        courier->incoming = path_join(run_dir(run), EXCHANGE_INCOMING);
-        readable_within(courier->channel, PATIENCE_MS);
+    if (process) {
+        process->incoming = path_join(run_dir(run), EXCHANGE_INCOMING);
+        readable_within(process->channel, patience_ms);
     }
-    return courier;
+    return process;
 }
 
 static bool ends_within(int channel, int timeout_ms) {
@@ -115,52 +117,53 @@ static bool ends_within(int channel, int timeout_ms) {
     return false;
 }
 
-void courier_stop(struct courier *courier) {
-    if (!courier)
+void sync_stop(struct sync_process *process, int patience_ms) {
+    if (!process)
         return;
-    shutdown(courier->channel, SHUT_WR);
-    bool ended = ends_within(courier->channel, PATIENCE_MS);
+    shutdown(process->channel, SHUT_WR);
+    bool ended = ends_within(process->channel, patience_ms);
     if (!ended) {
         text_warn("--sync: the shared folder does not answer. The next start catches up.");
-        kill(courier->pid, SIGKILL);
+        kill(process->pid, SIGKILL);
     }
-    waitpid(courier->pid, NULL, ended ? 0 : WNOHANG);
-    close(courier->channel);
-    strings_free(&courier->waiting);
-    free(courier->taken);
-    free(courier->incoming);
-    free(courier);
+    waitpid(process->pid, NULL, ended ? 0 : WNOHANG);
+    close(process->channel);
+    strings_free(&process->waiting);
+    free(process->taken);
+    free(process->incoming);
+    free(process);
 }
 
-static bool any_waiting(struct courier *courier) {
-    if (courier->next < courier->waiting.len)
+static bool any_waiting(struct sync_process *process) {
+    if (process->next < process->waiting.len)
         return true;
     uint64_t now_ms = clock_now_ms();
-    if (now_ms - courier->looked_ms < LOOK_EVERY_MS)
+    if (now_ms - process->looked_ms < LOOK_EVERY_MS)
         return false;
-    courier->looked_ms = now_ms;
-    courier->next = 0;
-    strings_free(&courier->waiting);
-    return folder_list(courier->incoming, &courier->waiting, &(struct error){0}) &&
-           courier->waiting.len;
+    process->looked_ms = now_ms;
+    process->next = 0;
+    strings_free(&process->waiting);
+    return folder_list(process->incoming, &process->waiting, &(struct error){0}) &&
+           process->waiting.len;
 }
 
-bool courier_take(struct courier *courier, struct parcel *parcel) {
+bool sync_take(struct sync_process *process, struct synced_talk *arrived) {
     for (;;) {
-        if (courier->taken)
-            unlink(courier->taken);
-        free(courier->taken);
-        courier->taken = NULL;
-        if (!any_waiting(courier))
+        if (process->taken)
+            unlink(process->taken);
+        free(process->taken);
+        process->taken = NULL;
+        if (!any_waiting(process))
             return false;
 
-        const char *name = courier->waiting.items[courier->next++];
+        const char *name = process->waiting.items[process->next++];
         if (file_is_draft(name))
             continue;
         struct error why;
-        courier->taken = path_join(courier->incoming, name);
-        *parcel = (struct parcel){.is_finding = path_ends_with(name, EXCHANGE_FINDING_SUFFIX)};
-        if (run_load_talk(courier->incoming, name, &parcel->talk, NULL, &why))
+        process->taken = path_join(process->incoming, name);
+        *arrived =
+            (struct synced_talk){.is_finding = path_ends_with(name, EXCHANGE_FINDING_SUFFIX)};
+        if (run_load_talk(process->incoming, name, &arrived->talk, NULL, &why))
             return true;
         text_warn("--sync skipped a file: %s", why.text);
     }
