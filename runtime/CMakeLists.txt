@@ -6,7 +6,8 @@ target_compile_options(backtalk-stub PRIVATE -O2 -fPIC -fvisibility=hidden -fno-
 set_target_properties(backtalk-stub PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${RESOURCE_DIR})
 configure_file(include/backtalk.h ${RESOURCE_DIR}/include/backtalk.h COPYONLY)
 
-# What is preloaded into a target. It calls nothing in libc but dlsym(), and is never instrumented.
+# What is preloaded into a target. It calls nothing in libc but the loader, and is never
+# instrumented.
 file(GLOB sources CONFIGURE_DEPENDS start.c base/*.c model/*.c driver/*.c x86_64/*.c x86_64/*.S)
 add_library(backtalk-runtime SHARED ${sources})
 target_include_directories(backtalk-runtime PRIVATE .)

@@ -1,11 +1,14 @@
 /* Runs before any other constructor, and offers the hooks that `backtalk cc` builds look for. */
 #include "base/heap.h"
 #include "base/role.h"
+#include "base/sanitizers.h"
 #include "base/space.h"
 #include "driver/compare.h"
 #include "driver/coverage.h"
+#include "driver/faults.h"
 #include "driver/harness.h"
 #include "driver/holder.h"
+#include "driver/siblings.h"
 #include "driver/watchdog.h"
 #include "model/file.h"
 #include "model/identity.h"
@@ -16,11 +19,9 @@
 #include "model/random.h"
 #include "model/signal.h"
 #include "model/syscall.h"
-#include "stub/hooks.h"
+#include "shared/hooks.h"
 
 #include <elf.h>
-
-extern void __asan_init(void) __attribute__((weak, visibility("default")));
 
 EXPORT const struct hooks backtalk_hooks_v1 = {
     .add_counters = coverage_add_counters,
@@ -63,6 +64,9 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
     compare_init();
     if (!role_init())
         return;
+    if (__tsan_init && role == ROLE_STARTING)
+        fail("it was built with ThreadSanitizer, which needs real threads; use --executor socket",
+             0);
     if (__asan_init && role == ROLE_STARTING)
         channel->target.sanitized = true;
     space_init();
@@ -72,6 +76,8 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
         if (auxv[0] == AT_SYSINFO_EHDR)
             arch_patch_vdso(auxv[1]);
     start_model();
+    siblings_join();
+    faults_init();
     watchdog_init();
     coverage_init();
     arch_handle_traps();

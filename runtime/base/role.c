@@ -23,7 +23,7 @@ bool role_init(void) {
     space_own((struct range){address, page_up(address + sizeof *channel)});
     channel->target.loaded++;
     if (channel->target.claimed)
-        role = channel->request.in_case ? ROLE_OFFSPRING : ROLE_HELPING;
+        role = channel->request.in_case ? ROLE_CHILD : ROLE_SIBLING;
     return true;
 }
 
@@ -77,6 +77,6 @@ void spent_count(const char *reason) {
 
 void taint(const char *reason) {
     spend(reason);
-    if (role == ROLE_DRIVEN || role == ROLE_OFFSPRING)
+    if (role == ROLE_DRIVEN || role == ROLE_CHILD)
         channel->request.tainted = true;
 }

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "base/base.h"
-#include "channel.h"
+#include "shared/channel.h"
 
 enum role {
-    ROLE_STARTING,  /* part of a target that does not wait for a client yet */
-    ROLE_DRIVEN,    /* a holder or a worker: all that it does must be undone */
-    ROLE_HELPING,   /* started beside the driven process, and left running */
-    ROLE_OFFSPRING, /* started by a case, and killed after it */
+    ROLE_STARTING, /* part of a target that does not wait for a client yet */
+    ROLE_DRIVEN,   /* a holder or a worker: all that it does must be undone */
+    ROLE_SIBLING,  /* started beside the driven process, and left running */
+    ROLE_CHILD,    /* started by a case, and killed after it */
 };
 
 extern enum role role;

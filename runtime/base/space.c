@@ -9,6 +9,7 @@
 enum { MAX_OWN_RANGES = 16, MAPS_BYTES = 8 << 20 };
 
 extern char kept_begin[], kept_end[];
+extern const char __ehdr_start[], __etext[];
 
 static struct range own[MAX_OWN_RANGES];
 static size_t own_count;
@@ -66,6 +67,10 @@ struct range space_first_foreign(struct range range) {
     return range;
 }
 
+bool space_is_runtime_code(uintptr_t address) {
+    return range_has((struct range){(uintptr_t)__ehdr_start, (uintptr_t)__etext}, address);
+}
+
 int space_open_proc(const char *name, int flags) {
     char path[64];
     text_put(text_put(path, path + sizeof path, "self/"), path + sizeof path, name);
@@ -75,6 +80,12 @@ int space_open_proc(const char *name, int flags) {
         fd = real(openat, proc_fd, path, flags | O_CLOEXEC);
     }
     return (int)fd;
+}
+
+long space_read_descriptor_path(int fd, char *path, size_t room) {
+    char name[32];
+    text_put_number(text_put(name, name + sizeof name, "self/fd/"), name + sizeof name, fd);
+    return real(readlinkat, proc_fd, name, path, room);
 }
 
 char *space_read_maps(size_t *len) {

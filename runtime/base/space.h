@@ -24,8 +24,12 @@ void space_own(struct range range);
 /* The first stretch of `range` that is not the runtime's own. */
 struct range space_first_foreign(struct range range);
 
+bool space_is_runtime_code(uintptr_t address);
+
 /* Opens /proc/self/NAME, whatever the target did to its root and identity. */
 int space_open_proc(const char *name, int flags);
+/* As readlink() on /proc/self/fd/FD, likewise. */
+long space_read_descriptor_path(int fd, char *path, size_t room);
 
 /* The text of /proc/self/maps, empty on failure, valid until the next call. */
 char *space_read_maps(size_t *len);

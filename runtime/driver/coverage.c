@@ -21,7 +21,9 @@ static struct counters *awaiting_pcs;
 static bool traces;
 
 static KEPT uint32_t previous_block;
-static KEPT_ARRAY uint8_t traced_counters[CHANNEL_MAX_EDGES];
+static KEPT bool unloaded_in_step;
+/* By edge: the hits of traced code, and those of modules that were unloaded during the step. */
+static KEPT_ARRAY uint8_t own_counters[CHANNEL_MAX_EDGES];
 
 static bool takes_instrumentation(void) {
     return channel && channel->setup.breakpoints != CHANNEL_SURVEY;
@@ -111,11 +113,27 @@ void coverage_add_map(uintptr_t owner, uint8_t *map, size_t len) {
     LIST_APPEND(&counter_sets, set);
 }
 
+static void move_to_own_counters(const struct counters *set) {
+    uint8_t *theirs = (uint8_t *)set->range.begin, *ours = own_counters + set->first_edge;
+    for (size_t i = 0; i < range_len(set->range); i++) {
+        if (theirs[i]) {
+            ours[i] = min(ours[i] + theirs[i], UINT8_MAX);
+            theirs[i] = 0;
+        }
+    }
+}
+
 void coverage_forget(struct range range) {
     probes_unmapped(range);
-    for (struct counters *set = counter_sets; set; set = set->next)
-        if (range_len(range_common(set->range, range)))
-            LIST_DROP(&counter_sets, set);
+    for (struct counters *set = counter_sets; set; set = set->next) {
+        if (!range_len(range_common(set->range, range)))
+            continue;
+        if (driven()) {
+            move_to_own_counters(set);
+            unloaded_in_step = true;
+        }
+        LIST_DROP(&counter_sets, set);
+    }
 }
 
 /* A block's number is its offset in its module, plus the sizes of the traced modules before. */
@@ -170,14 +188,14 @@ void coverage_enter_block(uint32_t block) {
         if (UNLIKELY(!slot->to) && !claim_slot(slot, from, block))
             return;
         if (slot->to == block && slot->from == from) {
-            uint8_t *counter = &traced_counters[slot->edge % CHANNEL_MAX_EDGES];
+            uint8_t *counter = &own_counters[slot->edge % CHANNEL_MAX_EDGES];
             *counter += *counter < UINT8_MAX;
             return;
         }
     }
 }
 
-struct harvest {
+struct step_features {
     enum coverage_report report;
     uint32_t *features;
     size_t count;
@@ -193,45 +211,49 @@ static unsigned bucket_of(unsigned hits) {
     return buckets[hits];
 }
 
-static inline void take(struct harvest *harvest, uint8_t *counter, uint32_t edge) {
+static inline void take(struct step_features *found, uint8_t *counter, uint32_t edge) {
     unsigned bucket = bucket_of(*counter);
-    harvest->sum += *counter;
+    found->sum += *counter;
     *counter = 0;
-    if ((harvest->report == COVERAGE_ALL || !(channel->coverage.known[edge] >> bucket & 1)) &&
-        harvest->count < harvest->room)
-        harvest->features[harvest->count++] = edge * CHANNEL_BUCKETS + bucket;
+    if ((found->report == COVERAGE_ALL || !(channel->coverage.known[edge] >> bucket & 1)) &&
+        found->count < found->room)
+        found->features[found->count++] = edge * CHANNEL_BUCKETS + bucket;
 }
 
-static struct harvest gather(struct harvest harvest, uint8_t *begin, uint8_t *end,
-                             uint32_t first_edge) {
+static struct step_features gather(struct step_features found, uint8_t *begin, uint8_t *end,
+                                   uint32_t first_edge) {
     uint8_t *at = begin;
     for (uint32_t set; at = arch_scan(at, end, &set), set; at += SCAN_STRIDE)
         for (; set; set &= set - 1) {
             uint8_t *counter = at + __builtin_ctz(set);
-            take(&harvest, counter, first_edge + (counter - begin));
+            take(&found, counter, first_edge + (counter - begin));
         }
     for (; at < end; at++)
         if (*at)
-            take(&harvest, at, first_edge + (at - begin));
-    return harvest;
+            take(&found, at, first_edge + (at - begin));
+    return found;
 }
 
 uint32_t coverage_collect(enum coverage_report report) {
-    struct harvest harvest = {.report = report};
+    struct step_features found = {.report = report};
     if (report != COVERAGE_NOTHING)
-        harvest.features = results_reserve(&harvest.room);
-    harvest.room /= sizeof *harvest.features;
-    for (const struct counters *set = counter_sets; set; set = set->next)
-        harvest = gather(harvest, (uint8_t *)set->range.begin, (uint8_t *)set->range.end,
-                         set->first_edge);
-    if (traces)
-        harvest = gather(harvest, traced_counters,
-                         traced_counters + min(channel->coverage.edge_count, CHANNEL_MAX_EDGES), 0);
-    harvest.count +=
-        probes_end_step(harvest.features + harvest.count, harvest.room - harvest.count);
+        found.features = results_reserve(&found.room);
+    found.room /= sizeof *found.features;
+    for (const struct counters *set = counter_sets; set; set = set->next) {
+        if (unloaded_in_step) /* it may be the same module again, whose edges must come once */
+            move_to_own_counters(set);
+        else
+            found = gather(found, (uint8_t *)set->range.begin, (uint8_t *)set->range.end,
+                           set->first_edge);
+    }
+    if (traces || unloaded_in_step)
+        found = gather(found, own_counters,
+                       own_counters + min(channel->coverage.edge_count, CHANNEL_MAX_EDGES), 0);
+    found.count += probes_end_step(found.features + found.count, found.room - found.count);
     previous_block = 0;
-    results_commit(RECORD_FEATURES, harvest.count * sizeof *harvest.features);
-    return harvest.sum;
+    unloaded_in_step = false;
+    results_commit(RECORD_FEATURES, found.count * sizeof *found.features);
+    return found.sum;
 }
 
 bool coverage_clears(uintptr_t page) {

@@ -1,28 +1,19 @@
-/* The ways in which a case ends early, and the evidence of a crash. */
+/* The ways in which a case ends early, and its last records. */
 #pragma once
 
-#include "channel.h"
+#include "shared/channel.h"
 #include "x86_64/arch.h"
 
+/* Whether the executor has asked that this outcome not end a case. */
+bool ending_is_ignored(enum channel_outcome outcome);
+
+/* For a task of the worker. Earlier evidence, with its outcome, goes before either. */
 NORETURN void end_by(enum channel_outcome outcome);
-NORETURN void end_by_exit(int status);
-NORETURN void end_by_signal(int signal, uintptr_t address, const struct registers *registers);
 NORETURN void end_where_it_stands(enum channel_outcome outcome, const struct registers *registers);
 
-/* Takes the evidence, unless there is some already, and lets the target run on to report. */
-void ending_note_crash(int signal, uintptr_t address, const struct registers *registers);
-void ending_add_report(const char *text, size_t len);
-bool ending_has_crashed(void);
-/* Takes each of a run of instructions, and keeps the one that best shows where the loop is. */
-void ending_note_hang(const struct registers *registers);
-/* Whether what is written to the console is a sanitizer's report. */
-bool ending_reports_on_console(void);
-
-/* Once cases run, a crash counts in any process. One that is not driven notes its evidence in the
- * same way and bequeaths it, if it has any, before it ends. The worker inherits after each step. */
-bool ending_takes_evidence(void);
-void ending_bequeath(void);
-void ending_inherit(void);
+/* For a task of any process. In the worker these end the case, and elsewhere the process. */
+NORETURN void end_by_exit(int status, const struct registers *registers);
+NORETURN void end_by_signal(int signal, const struct registers *registers);
 
 void ending_begin_case(void);
 /* For the driver, which ends a case between two steps. */

@@ -1,6 +1,7 @@
 #include "driver/harness.h"
 
-#include "driver/meter.h"
+#include "base/meter.h"
+#include "base/sanitizers.h"
 #include "driver/results.h"
 #include "include/backtalk.h"
 #include "model/clock.h"
@@ -39,6 +40,8 @@ size_t harness_flight(int to, void *buffer, size_t len, size_t cap) {
         current->watching = WATCH_FLIGHT | WATCH_MAIN;
         await_event();
     }
+    if (__msan_unpoison && flight.len > len)
+        __msan_unpoison((char *)buffer + len, flight.len - len);
     meter_enter_target();
     return flight.len;
 }

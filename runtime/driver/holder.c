@@ -3,6 +3,7 @@
 #include "base/role.h"
 #include "driver/areas.h"
 #include "driver/coverage.h"
+#include "driver/deadlock.h"
 #include "driver/ending.h"
 #include "driver/harness.h"
 #include "driver/play.h"
@@ -10,12 +11,12 @@
 #include "driver/results.h"
 #include "driver/rewind.h"
 #include "driver/settle.h"
-#include "driver/undo.h"
 #include "driver/watchdog.h"
 #include "model/listener.h"
-#include "model/memory.h"
 #include "model/process.h"
 #include "model/random.h"
+#include "model/undo.h"
+#include "model/usage.h"
 #include "x86_64/arch.h"
 
 #include <limits.h>
@@ -50,14 +51,27 @@ static bool has_case_to_run(void) {
            request->mishaps < CHANNEL_MAX_MISHAPS && results_have_room();
 }
 
-/* The process may have been harmed, so it is not used again. */
+/* A bad ending is slow, so a batch takes only a few. After some, the process may have been harmed,
+ * and is not used again. */
 static void note_mishap(enum channel_outcome outcome) {
-    if (outcome != CHANNEL_CRASHED && outcome != CHANNEL_HUNG && outcome != CHANNEL_OUT_OF_MEMORY)
-        return;
-    channel->request.mishaps += outcome == CHANNEL_CRASHED ? 1 : CHANNEL_MAX_MISHAPS;
-    spend(outcome == CHANNEL_CRASHED ? "crash"
-          : outcome == CHANNEL_HUNG  ? "hang"
-                                     : "out of memory");
+    switch (outcome) {
+    case CHANNEL_CRASHED:
+        channel->request.mishaps++;
+        spend("crash");
+        break;
+    case CHANNEL_HUNG:
+    case CHANNEL_OUT_OF_MEMORY:
+        channel->request.mishaps += CHANNEL_MAX_MISHAPS;
+        spend(outcome == CHANNEL_HUNG ? "hang" : "out of memory");
+        break;
+    case CHANNEL_DEADLOCKED:
+    case CHANNEL_SERVER_FAILED:
+    case CHANNEL_PANICKED:
+        channel->request.mishaps++;
+        break;
+    default:
+        break;
+    }
 }
 
 static void reset_or_leave(void) {
@@ -90,10 +104,11 @@ static void work(void) {
         }
         const struct channel_case *header = (const void *)(channel->cases + request->cursor);
         unsigned flags = header->flags;
+        bool takes_snapshot = header->takes_snapshot;
         request->cursor += header->size;
         request->in_case = true;
         enum channel_outcome outcome = play_case(header);
-        if (outcome == CHANNEL_IDLE && flags & CHANNEL_FREEZES)
+        if (outcome == CHANNEL_IDLE && takes_snapshot)
             return;
         note_mishap(outcome);
         if (!has_case_to_run() && !channel->setup.shares_files)
@@ -122,7 +137,7 @@ static void hold(void) {
     watchdog_stop();
     rewind_freeze();
     undo_epoch_begin();
-    process_forget_offspring();
+    process_forget_case_children();
     finish_request();
     for (;;) {
         await_request();
@@ -154,11 +169,12 @@ void holder_main(void) {
     channel->target.harness = harness_waits();
     listeners_freeze();
     descriptors_each(freeze_object);
+    deadlock_init();
     coverage_freeze();
     undo_init();
     rewind_init();
     for (;; depth++) {
-        memory_weigh();
+        usage_weigh();
         hold();
     }
 }

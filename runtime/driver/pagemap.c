@@ -4,8 +4,8 @@
 #include "base/role.h"
 #include "base/space.h"
 #include "driver/areas.h"
-#include "driver/undo.h"
 #include "model/memory.h"
+#include "model/undo.h"
 #include "x86_64/arch.h"
 
 #include <fcntl.h>

@@ -1,26 +1,26 @@
 #include "driver/play.h"
 
+#include "base/meter.h"
 #include "driver/compare.h"
 #include "driver/coverage.h"
 #include "driver/ending.h"
+#include "driver/evidence.h"
+#include "driver/faults.h"
 #include "driver/harness.h"
-#include "driver/meter.h"
 #include "driver/probes.h"
 #include "driver/results.h"
 #include "driver/settle.h"
 #include "driver/watchdog.h"
 #include "model/clock.h"
 #include "model/listener.h"
-#include "model/memory.h"
 #include "model/peer.h"
 #include "model/process.h"
 #include "model/syscall.h"
 #include "model/task.h"
+#include "model/usage.h"
 
 /* In the unit of one edge. */
 enum { WORK_PER_SYSCALL = 100 };
-
-KEPT struct meter meter;
 
 static bool act_on_harness(const struct channel_step *step, const void *data) {
     switch (step->action) {
@@ -40,7 +40,8 @@ static bool act_on_sockets(const struct channel_step *step, const void *data) {
     /* A target that waits for nothing but a connection of its own has not found its peer. */
     bool accepts =
         step->action == CHANNEL_ACCEPT || (step->action == CHANNEL_OPEN && channel->setup.client);
-    if (!accepts && step->action != CHANNEL_WAIT && tasks_watching() == WATCH_OFFER)
+    if (!accepts && step->action != CHANNEL_WAIT &&
+        (tasks_watching() & ~WATCH_OUTSIDE) == WATCH_OFFER)
         peers_refuse_offers();
     switch (step->action) {
     case CHANNEL_OPEN:
@@ -94,15 +95,16 @@ static bool play_step(const struct channel_step *step, const struct channel_case
     record->delivered = (channel->target.harness ? act_on_harness : act_on_sockets)(step, data);
     comparing = flags & CHANNEL_COMPARISONS;
     bool alive = settle(step, data, record);
+    evidence_collect();
+    alive = alive && settle_check_deadlock(step->connection);
     comparing = false;
-    ending_inherit();
 
     record->work =
         coverage_collect(flags & CHANNEL_ALL_FEATURES ? COVERAGE_ALL : COVERAGE_UNKNOWN) +
         (syscall_count - syscalls_before) * WORK_PER_SYSCALL;
     record->has_state = harness_state(&record->state);
     compare_collect();
-    return alive && !ending_has_crashed();
+    return alive && !evidence_taken();
 }
 
 enum channel_outcome play_case(const struct channel_case *header) {
@@ -110,7 +112,9 @@ enum channel_outcome play_case(const struct channel_case *header) {
     meter.on = ++channel->stats.cases % METER_ONE_IN == 0;
     results_begin_case();
     ending_begin_case();
-    memory_begin_case();
+    faults_begin_case();
+    settle_begin_case();
+    usage_begin_case();
     compare_begin_case(header->site);
     watchdog_begin_case();
 

@@ -65,6 +65,38 @@ static void put_to_use(const struct attachment *attachment) {
         channel->coverage.modules[attachment->text.module].blocks = attachment->text.blocks;
 }
 
+static struct channel_probe *first_probe(const struct attachment *attachment) {
+    return &channel->probes.table[attachment->text.first_probe];
+}
+
+static struct channel_probe *probe_at(const struct attachment *attachment, uintptr_t address) {
+    uint32_t place = attachment->text.place + (address - attachment->range.begin);
+    struct channel_probe *low = first_probe(attachment);
+    for (size_t count = attachment->text.probe_count; count > 1; count -= count / 2)
+        low += low[count / 2].place <= place ? count / 2 : 0;
+    return low->place == place ? low : NULL;
+}
+
+static void set_armed(const struct channel_probe *probe, bool armed) {
+    channel->code[probe->place] = armed ? CHANNEL_BREAKPOINT : probe->original;
+}
+
+static void arm_site(const struct attachment *attachment, bool armed) {
+    struct range range = attachment->range;
+    for (uintptr_t at = range.begin + (uint16_t)(step_site - range.begin); at < range.end;
+         at += UINT16_MAX + 1) {
+        const struct channel_probe *probe = probe_at(attachment, at);
+        if (probe && probe->comparison)
+            set_armed(probe, armed);
+    }
+}
+
+/* For a module that is loaded or unloaded in the middle of a step. */
+static void arm_site_if_wanted(const struct attachment *attachment, bool armed) {
+    if (driven() && step_flags & CHANNEL_COMPARISONS && step_site)
+        arm_site(attachment, armed);
+}
+
 static void attach(const struct mapping *mapping) {
     if (mapping->prot != CODE || mapping->shared || mapping->anonymous)
         return;
@@ -75,6 +107,7 @@ static void attach(const struct mapping *mapping) {
     struct attachment *attachment = NEW(struct attachment);
     *attachment = (struct attachment){attachments, {begin, begin + text.len}, text};
     put_to_use(attachments = attachment);
+    arm_site_if_wanted(attachment, true);
 }
 
 static void attach_within(struct range range) {
@@ -102,13 +135,12 @@ void probes_mapped(uintptr_t address) {
 }
 
 void probes_unmapped(struct range range) {
-    for (struct attachment *attachment = attachments; attachment; attachment = attachment->next)
-        if (range_len(range_common(range, attachment->range)) == attachment->text.len)
+    for (struct attachment *attachment = attachments; attachment; attachment = attachment->next) {
+        if (range_len(range_common(range, attachment->range)) == attachment->text.len) {
+            arm_site_if_wanted(attachment, false);
             LIST_DROP(&attachments, attachment);
-}
-
-static struct channel_probe *first_probe(const struct attachment *attachment) {
-    return &channel->probes.table[attachment->text.first_probe];
+        }
+    }
 }
 
 /* Gives this process a copy of its own, without breakpoints. */
@@ -131,18 +163,6 @@ void probes_surrender(struct range range) {
             detach(attachment);
         }
     }
-}
-
-static struct channel_probe *probe_at(const struct attachment *attachment, uintptr_t address) {
-    uint32_t place = attachment->text.place + (address - attachment->range.begin);
-    struct channel_probe *low = first_probe(attachment);
-    for (size_t count = attachment->text.probe_count; count > 1; count -= count / 2)
-        low += low[count / 2].place <= place ? count / 2 : 0;
-    return low->place == place ? low : NULL;
-}
-
-static void set_armed(const struct channel_probe *probe, bool armed) {
-    channel->code[probe->place] = armed ? CHANNEL_BREAKPOINT : probe->original;
 }
 
 static void log_comparison(const struct channel_probe *probe, const struct registers *registers) {
@@ -194,16 +214,6 @@ bool probes_trapped(void *ucontext) {
 
 uint64_t probes_trap_count(void) {
     return trap_count;
-}
-
-static void arm_site(const struct attachment *attachment, bool armed) {
-    struct range range = attachment->range;
-    for (uintptr_t at = range.begin + (uint16_t)(step_site - range.begin); at < range.end;
-         at += UINT16_MAX + 1) {
-        const struct channel_probe *probe = probe_at(attachment, at);
-        if (probe && probe->comparison)
-            set_armed(probe, armed);
-    }
 }
 
 static void arm_for_step(bool armed) {

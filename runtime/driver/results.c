@@ -5,6 +5,7 @@
 enum {
     CASE_BYTES = 24 << 20,
     REPLY_BYTES = 8 << 20,
+    LEAST_PER_STEP = 4096,  /* of replies, even after a flood has used up all the rest */
     ENDING_BYTES = 2 << 20, /* always left for the steps' own records, and for a crash */
 };
 
@@ -29,7 +30,10 @@ void *results_add(enum record_type type, unsigned kind, size_t len) {
     *record = (struct record){.type = type, .kind = kind, .len = len};
     channel->request.results_len += sizeof *record + channel_padded(len);
     last_reply = NULL;
-    replied &= type != RECORD_STEP;
+    if (type == RECORD_STEP) {
+        replied = false;
+        reply_bytes = min(reply_bytes, REPLY_BYTES - LEAST_PER_STEP);
+    }
     return record + 1;
 }
 

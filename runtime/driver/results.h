@@ -1,8 +1,8 @@
 /* Writes the records of a case. Each kind has a budget, and what exceeds it is left out. */
 #pragma once
 
-#include "channel.h"
 #include "model/object.h"
+#include "shared/channel.h"
 
 /* Whether another case is sure to fit. */
 bool results_have_room(void);

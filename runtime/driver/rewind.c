@@ -7,8 +7,8 @@
 #include "driver/journal.h"
 #include "driver/pagemap.h"
 #include "driver/spares.h"
-#include "driver/undo.h"
 #include "model/identity.h"
+#include "model/undo.h"
 #include "x86_64/arch.h"
 
 #include <fcntl.h>

@@ -1,7 +1,13 @@
 #include "driver/settle.h"
 
 #include "base/role.h"
+#include "driver/deadlock.h"
+#include "driver/ending.h"
+#include "driver/evidence.h"
+#include "driver/faults.h"
 #include "driver/results.h"
+#include "driver/siblings.h"
+#include "driver/watchdog.h"
 #include "model/clock.h"
 #include "model/helper.h"
 #include "model/kernel.h"
@@ -19,22 +25,26 @@
  * is no tick of its loop, and may be all that holds back the reply. */
 #define LINGER (500 * MILLISECOND)
 
+/* How long the clock runs on for a server in which nothing waits for a client any more. */
+#define LAST_CHANCE (3600 * SECOND)
+
 /* Real time, which only other processes are given. */
 #define SHORTEST_PAUSE (100 * MICROSECOND)
 #define LONGEST_PAUSE (50 * MILLISECOND)
-#define FOR_OFFSPRING (250 * MILLISECOND)
+#define FOR_IDLE_CHILDREN (250 * MILLISECOND)
 
 enum {
     JUMPS_PER_STEP = 64,
     JUMPS_PER_WAIT = 256,
     JUMPS_AT_START = 10000,
-    ROUNDS_WITH_HELPERS = 1000
+    ROUNDS_WITH_OTHERS = 1000
 };
 
-static uint64_t waited_for_offspring;
+/* For the children of this case, since they last computed. */
+static uint64_t waited_for_children;
+static KEPT uint32_t child_ticks_seen;
 
-static void pause_really(uint64_t ns) {
-    real(nanosleep, &((struct timespec){0, (long)ns}));
+static void look_outside(void) {
     signal_collect();
     tasks_notify();
 }
@@ -43,65 +53,137 @@ static bool claim(void) {
     if (atomic_exchange(&channel->target.claimed, 1))
         return false;
     role = ROLE_DRIVEN;
+    siblings_leave();
     return true;
+}
+
+/* What a process that is not driven remembers from one turn of its loop to the next. */
+struct free_run {
+    uint64_t pause;
+    uint64_t grace_ends;
+    unsigned jumps;
+    unsigned jumps_since_asked;
+    unsigned jumps_for_message; /* that a sibling may still make before it counts as at rest */
+};
+
+static bool is_attentive(void) {
+    return role == ROLE_STARTING && (tasks_watching() & WATCH_MAIN || peers_have_offer());
+}
+
+/* A server that only polls for clients now and then never blocks on its listener. */
+static bool is_ready(struct free_run *run) {
+    if (!is_attentive())
+        return role == ROLE_STARTING && run->jumps_since_asked > JUMPS_PER_STEP;
+    run->grace_ends = min(run->grace_ends, clock_now() + GRACE);
+    return clock_next_deadline() > run->grace_ends;
+}
+
+/* A sibling keeps real time, but for the sleeps between a message and its next wait for one. Any
+ * other process does while its time-outs may be for what another process is doing. */
+static bool may_skip_sleep(struct free_run *run) {
+    bool depends_on_others = kernel_awaited() || process_has_children();
+    if (kernel_was_read())
+        run->jumps_for_message = JUMPS_PER_STEP;
+    if (tasks_watching() & WATCH_OUTSIDE || clock_next_deadline() > clock_now() + PATIENCE)
+        run->jumps_for_message = 0;
+    if (role == ROLE_SIBLING)
+        return run->jumps_for_message && run->jumps_for_message--;
+    return clock_next_deadline() != NEVER && run->jumps < JUMPS_AT_START &&
+           (is_attentive() || listeners_were_asked() || !depends_on_others);
+}
+
+static void sleep_really(struct free_run *run) {
+    uint64_t next = clock_next_deadline();
+    uint64_t slept = min(run->pause, max(next, clock_now()) - clock_now());
+    if (role == ROLE_STARTING && run->jumps < JUMPS_AT_START && tasks_only_sleep())
+        channel->target.heartbeat++;
+    siblings_rest(slept);
+    look_outside();
+    run->pause = min(run->pause + run->pause / 8, LONGEST_PAUSE);
+    if (next != NEVER)
+        clock_advance(clock_now() + slept);
 }
 
 void settle_start(void) {
-    uint64_t pause = SHORTEST_PAUSE, grace_ends = NEVER;
-    for (unsigned jumps = 0, jumps_since_asked = 0;;) {
+    for (struct free_run run = {SHORTEST_PAUSE, .grace_ends = NEVER};;) {
         tasks_run();
+        faults_follow_idle();
+        evidence_hand_to_worker();
         if (signal_collect() || helpers_await()) {
-            pause = SHORTEST_PAUSE;
+            run.pause = SHORTEST_PAUSE;
             continue;
         }
         if (role == ROLE_STARTING && channel->target.claimed)
-            role = ROLE_HELPING;
-        uint64_t next = clock_next_deadline();
-        bool attentive =
-            role == ROLE_STARTING && (tasks_watching() & WATCH_MAIN || peers_have_offer());
-        if (attentive)
-            grace_ends = min(grace_ends, clock_now() + GRACE);
-        if (role == ROLE_STARTING &&
-            (attentive ? next > grace_ends : jumps_since_asked > JUMPS_PER_STEP) && claim())
+            role = ROLE_SIBLING;
+        if (is_ready(&run) && claim())
             return;
-
-        bool depends_on_others = kernel_awaited() || process_has_children();
-        if (next != NEVER && role != ROLE_HELPING && jumps < JUMPS_AT_START &&
-            (attentive || listeners_were_asked() || !depends_on_others)) {
-            jumps++;
-            jumps_since_asked += listeners_were_asked();
-            clock_advance(next);
+        if (!may_skip_sleep(&run)) {
+            sleep_really(&run);
             continue;
         }
-        uint64_t slept = min(pause, max(next, clock_now()) - clock_now());
-        pause_really(slept);
-        pause = min(pause + pause / 8, LONGEST_PAUSE);
-        if (next != NEVER)
-            clock_advance(clock_now() + slept);
+        run.jumps++;
+        run.jumps_since_asked += listeners_were_asked();
+        clock_advance(clock_next_deadline());
     }
 }
 
-/* A child that a case started is given a little real time to finish. */
-static bool run_tasks(void) {
-    unsigned rounds = 0;
-    do {
-        if (!tasks_run())
-            return false;
-    } while (rounds++ < ROUNDS_WITH_HELPERS && helpers_await());
-    for (bool running = process_has_offspring(); running;) {
-        running = waited_for_offspring < FOR_OFFSPRING && process_offspring_running();
-        uint64_t pause = running ? SHORTEST_PAUSE + waited_for_offspring / 8 : 0;
-        waited_for_offspring += pause;
-        if (pause && waited_for_offspring >= FOR_OFFSPRING) {
-            channel->request.mishaps += CHANNEL_MAX_MISHAPS / 2; /* a batch would take a minute */
-            channel->stats.outlasted++;
-        }
-        pause_really(pause);
-        if (!tasks_run())
-            return false;
-        running |= waited_for_offspring < FOR_OFFSPRING && process_offspring_running();
+void settle_begin_case(void) {
+    channel->request.child_ticks = child_ticks_seen = 0;
+    siblings_begin_case();
+}
+
+/* The children of a case are waited for while they compute, up to the time-out, and for a little
+ * while when they do not. */
+static bool awaits_children(void) {
+    uint32_t ticks = channel->request.child_ticks;
+    if (ticks != child_ticks_seen && ticks <= channel->setup.timeout_ms / WATCHDOG_TICK_MS)
+        waited_for_children = min(waited_for_children, FOR_IDLE_CHILDREN / 16);
+    child_ticks_seen = ticks;
+    return waited_for_children < FOR_IDLE_CHILDREN && !evidence_taken() &&
+           process_case_children_running();
+}
+
+static void pause_for_children(void) {
+    uint64_t pause = SHORTEST_PAUSE + waited_for_children / 8;
+    real(nanosleep, &((struct timespec){0, (long)pause}));
+    waited_for_children += pause;
+    if (waited_for_children >= FOR_IDLE_CHILDREN) {
+        channel->request.mishaps += CHANNEL_MAX_MISHAPS / 2; /* a batch would take a minute */
+        channel->stats.outlasted++;
     }
-    return true;
+}
+
+static bool run_own_tasks(void) {
+    bool alive = tasks_run();
+    if (alive)
+        faults_follow_idle();
+    return alive;
+}
+
+/* The crash of another process is collected before the tasks can fail because of it. */
+static bool run_after_others(void) {
+    evidence_collect();
+    look_outside();
+    return run_own_tasks();
+}
+
+/* Runs until this process and all that it has set going are at rest. False if the case has ended.
+ */
+static bool run_tasks(void) {
+    bool alive = run_own_tasks();
+    for (unsigned rounds = 0; rounds < ROUNDS_WITH_OTHERS; rounds++) {
+        if (!siblings_await() && !(alive && helpers_await()))
+            break;
+        alive = alive && run_after_others();
+    }
+    for (bool waits = process_has_case_children(); waits && alive;) {
+        waits = awaits_children();
+        if (waits)
+            pause_for_children();
+        alive = run_after_others();
+        waits |= awaits_children();
+    }
+    return alive;
 }
 
 bool settle_step(unsigned connection, uint32_t also, uint16_t *skipped_ms) {
@@ -121,12 +203,36 @@ bool settle_step(unsigned connection, uint32_t also, uint16_t *skipped_ms) {
 }
 
 /* Under a fast periodic timer, a long wait passes in strides. */
+static bool stride_towards(uint64_t time, uint64_t stride) {
+    clock_advance(min(max(clock_next_deadline(), clock_now() + stride), time));
+    return run_tasks();
+}
+
 bool settle_until(uint64_t time) {
     uint64_t stride = (time - clock_now()) / JUMPS_PER_WAIT;
-    while (clock_now() < time) {
-        clock_advance(min(max(clock_next_deadline(), clock_now() + stride), time));
-        if (!run_tasks())
+    while (clock_now() < time)
+        if (!stride_towards(time, stride))
             return false;
-    }
     return true;
+}
+
+bool settle_check_deadlock(unsigned connection) {
+    if (ending_is_ignored(CHANNEL_DEADLOCKED) || evidence_taken())
+        return true;
+    const struct task *stuck = deadlock_find_locked(connection);
+    uint64_t began = clock_now(), end = began + LAST_CHANCE;
+    uint32_t times_served = tasks_times_served();
+    while (!stuck) {
+        stuck = deadlock_find_stalled();
+        if (!stuck || tasks_times_served() != times_served)
+            return true;
+        if (clock_next_deadline() >= end || clock_now() >= end)
+            break;
+        /* Strides grow with the time gone by, so that a chain of short sleeps gets to its end. */
+        if (!stride_towards(end, (clock_now() - began) / JUMPS_PER_STEP))
+            return false;
+        stuck = NULL;
+    }
+    evidence_take(CHANNEL_DEADLOCKED, 0, 0, stuck->call);
+    return false;
 }

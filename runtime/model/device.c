@@ -1,8 +1,9 @@
 /* /dev/null and its kin, the console, and the file that a sanitizer reports to. */
 #include "base/role.h"
-#include "driver/ending.h"
 #include "model/file.h"
+#include "model/kernel.h"
 #include "model/random.h"
+#include "model/upcalls.h"
 
 #define MEMORY_DEVICE(minor) (1 << 8 | (minor))
 
@@ -46,25 +47,14 @@ static long stay(struct object *object, off_t offset, int whence) {
     return 0;
 }
 
-static void remember_output(void *bytes, size_t len) {
-    for (size_t at = len - min(len, CHANNEL_OUTPUT_BYTES), step; at < len; at += step) {
-        size_t place = channel->output_len % CHANNEL_OUTPUT_BYTES;
-        step = min(len - at, CHANNEL_OUTPUT_BYTES - place);
-        memcpy(channel->output + place, (char *)bytes + at, step);
-        channel->output_len += step;
-    }
-}
-
-static void keep_report(void *bytes, size_t len) {
-    ending_add_report(bytes, len);
+static void pass_output_on(void *bytes, size_t len) {
+    upcall_output(bytes, len);
 }
 
 /* Once cases run, nobody drains the real pipe. */
 static long console_write(struct object *object, struct io *io) {
-    if (ending_reports_on_console())
-        return each_part(io, keep_report);
-    if (role != ROLE_STARTING)
-        return each_part(io, remember_output);
+    if (role != ROLE_STARTING || channel->target.claimed)
+        return each_part(io, pass_output_on);
     real(writev, object->real, io->parts, io->part_count);
     return swallow(object, io);
 }
@@ -75,9 +65,7 @@ static unsigned console_poll(struct object *object, unsigned wanted) {
 }
 
 static void report(void *bytes, size_t len) {
-    if (ending_takes_evidence())
-        ending_add_report(bytes, len);
-    else if (descriptor_get(2))
+    if (!upcall_report(bytes, len) && descriptor_get(2))
         object_write(descriptor_get(2), &IO_OF(bytes, len));
 }
 
@@ -91,6 +79,13 @@ static const struct object_type zero_type = {.read = read_zeros, .write = swallo
 static const struct object_type random_type = {.read = read_random, .write = swallow, .seek = stay};
 static const struct object_type console_type = {.write = console_write, .poll = console_poll};
 const struct object_type report_type = {.format = S_IFREG, .write = report_write};
+
+void console_overhear(const struct object *object, struct io io) {
+    bool is_log = !object || object->type == &null_type || object->type == &file_type ||
+                  object->type == &kernel_type;
+    if (is_log && channel->target.claimed)
+        each_part(&io, pass_output_on);
+}
 
 const struct object_type *device_type_of(const struct stat *status) {
     if (S_ISFIFO(status->st_mode) && status->st_ino == channel->target.console_inode)

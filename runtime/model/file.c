@@ -3,11 +3,13 @@
 
 #include "base/role.h"
 #include "base/space.h"
-#include "driver/undo.h"
 #include "model/clock.h"
 #include "model/identity.h"
 #include "model/kernel.h"
+#include "model/private_files.h"
 #include "model/syscall.h"
+#include "model/undo.h"
+#include "model/usage.h"
 
 #include <linux/falloc.h>
 #include <sys/mman.h>
@@ -33,6 +35,8 @@ struct object *file_wrap(int fd, int flags, bool created) {
     struct stat status = {0};
     real(fstat, fd, &status);
     struct object *object = wrap(fd, (flags & ~CREATION_FLAGS) | KERNEL_LARGEFILE, &status);
+    if (!created)
+        private_files_note_opened(fd, flags, &status);
     if (created && driven()) {
         ((struct file *)object)->saved_in = undo_epoch();
         inode_created(status.st_dev, status.st_ino);
@@ -115,7 +119,7 @@ static long file_read(struct object *object, struct io *io) {
     return move((struct file *)object, io, SYS_readv, SYS_preadv);
 }
 
-static long file_write(struct object *object, struct io *io) {
+static long write_undoably(struct object *object, struct io *io) {
     struct file *file = (struct file *)object;
     if (!(object->flags & O_APPEND)) {
         settle_offset(file);
@@ -127,6 +131,13 @@ static long file_write(struct object *object, struct io *io) {
                        0, RWF_APPEND);
     if (result > 0 && !io->at)
         file->offset = AT_THE_END;
+    return result;
+}
+
+static long file_write(struct object *object, struct io *io) {
+    long result = write_undoably(object, io);
+    if (result > 0)
+        usage_note_written((struct file *)object, result);
     return result;
 }
 
@@ -162,11 +173,16 @@ static void file_share(struct object *object) {
         real(lseek, object->real, file_seek(object, 0, SEEK_CUR), SEEK_SET);
 }
 
+static void file_close(struct object *object) {
+    usage_note_closed((struct file *)object);
+}
+
 const struct object_type file_type = {
     .read = file_read,
     .write = file_write,
     .seek = file_seek,
     .unread = file_unread,
+    .close = file_close,
     .freeze = file_freeze,
     .share = file_share,
 };
@@ -176,7 +192,9 @@ long file_truncate(struct file *file, off_t size) {
         return -EINVAL;
     settle_offset(file);
     file_save(file, size, UINT64_MAX);
-    return real(ftruncate, file->object.real, size);
+    long result = real(ftruncate, file->object.real, size);
+    usage_note_shrunk(file);
+    return result;
 }
 
 SYSCALL(ftruncate, int fd, off_t size) {
@@ -193,7 +211,10 @@ SYSCALL(fallocate, int fd, int mode, off_t from, off_t len) {
     if (from < 0 || len <= 0)
         return -EINVAL;
     file_save((struct file *)object, from, mode & ~FALLOC_FL_KEEP_SIZE ? UINT64_MAX : 0);
-    return real(fallocate, object->real, mode, from, len);
+    long result = real(fallocate, object->real, mode, from, len);
+    if (result == 0)
+        usage_note_written((struct file *)object, len);
+    return result;
 }
 
 SYSCALL(memfd_create, const char *name, unsigned flags) {

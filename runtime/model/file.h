@@ -16,6 +16,9 @@ struct file {
     bool size_is_unlogged;   /* since it has only been overwritten */
     struct range saved_last; /* servers often rewrite one record over and over */
 
+    uint64_t charged;   /* to the case's use of memory, if the file lies in memory */
+    uint64_t unweighed; /* the part of that which has not been checked against its size */
+
     struct listing *listing; /* of a folder that is being read */
 };
 
@@ -31,6 +34,9 @@ long file_truncate(struct file *file, off_t size);
 
 /* The type for a device that the model stands in for, or NULL. */
 const struct object_type *device_type_of(const struct stat *status);
+/* For a write to standard error, where `object` is NULL if that is closed. A daemon's panic or
+ * sanitizer report counts as its output even when it goes to a log or to /dev/null. */
+void console_overhear(const struct object *object, struct io io);
 /* Takes what a sanitizer writes. */
 extern const struct object_type report_type;
 
@@ -51,6 +57,7 @@ long place_make_node(const char *path, mode_t mode);
 
 void inode_created(dev_t device, ino_t inode);
 void inode_modified(dev_t device, ino_t inode, struct timespec time);
+bool inode_was_created(dev_t device, ino_t inode);
 ino_t inode_number(dev_t device, ino_t inode);
 
 /* A removed name is only hidden, under this prefix, so that an undo brings the same file back. */

@@ -6,6 +6,56 @@
 #include <limits.h>
 #include <linux/futex.h>
 
+/* The locks of glibc, Rust and most others are 0 when free, 1 when held, and this with waiters. */
+enum { CONTENDED = 2 };
+
+/* How a pthread_mutex_t begins. */
+struct glibc_mutex {
+    uint32_t lock;
+    uint32_t count;
+    int32_t owner;
+    uint32_t users;
+    uint32_t kind;
+};
+
+enum { MUTEX_KINDS = 1 << 10 };
+
+/* A condition variable may happen to hold 2 as well, but glibc waits for those by the wall clock.
+ */
+static enum futex_use use_of(int op, uint32_t expected) {
+    bool is_robust = (op & FUTEX_CMD_MASK) == FUTEX_WAIT && expected & FUTEX_WAITERS;
+    if ((expected == CONTENDED && !(op & FUTEX_CLOCK_REALTIME) && op & FUTEX_PRIVATE_FLAG) ||
+        (is_robust && !(op & FUTEX_PRIVATE_FLAG)))
+        return FUTEX_FOR_LOCK;
+    return op & FUTEX_PRIVATE_FLAG ? FUTEX_FOR_EVENT : FUTEX_FOR_OTHERS;
+}
+
+static int holder_of(const uint32_t *word) {
+    const struct glibc_mutex *mutex = (const struct glibc_mutex *)word;
+    if (page_down((uintptr_t)word) != page_down((uintptr_t)(mutex + 1) - 1))
+        return 0;
+    bool is_held =
+        mutex->lock == CONTENDED || (mutex->lock & FUTEX_TID_MASK) == (uint32_t)mutex->owner;
+    return is_held && mutex->users && mutex->kind < MUTEX_KINDS ? mutex->owner : 0;
+}
+
+int futex_awaited_thread(const struct task *task) {
+    if (!task->futex || task->futex_use == FUTEX_FOR_EVENT)
+        return 0;
+    if (task->futex_use == FUTEX_FOR_LOCK)
+        return holder_of(task->futex);
+    for (const struct task *other = tasks; other; other = other->next)
+        if (other->clear_tid == task->futex)
+            return other->tid;
+    return 0;
+}
+
+void futex_forget(struct range range) {
+    for (struct task *task = tasks; task; task = task->next)
+        if (range_has(range, (uintptr_t)task->futex))
+            task->futex_use = FUTEX_FOR_EVENT;
+}
+
 static long wait_on(const uint32_t *word, uint32_t expected, uint32_t bits, uint64_t deadline) {
     if (*word != expected)
         return -EAGAIN;
@@ -49,6 +99,7 @@ static long lock(uint32_t *word, uint64_t deadline) {
         return -EDEADLK;
     while (*word & FUTEX_TID_MASK) {
         *word |= FUTEX_WAITERS;
+        current->futex_use = FUTEX_FOR_LOCK;
         long result = wait_on(word, *word, FUTEX_BITSET_MATCH_ANY, deadline);
         if (result < 0)
             return result == -EINTR ? -ERESTART_CALL : result;
@@ -77,6 +128,7 @@ SYSCALL(futex, uint32_t *word, int op, uint32_t value, const struct timespec *ti
                                   timeout, &deadline)))
         return -EINVAL;
 
+    current->futex_use = use_of(op, value);
     switch (command) {
     case FUTEX_WAIT:
         return wait_on(word, value, FUTEX_BITSET_MATCH_ANY, deadline);

@@ -5,12 +5,12 @@
  * numbered as they are first seen, since their real numbers differ from one sandbox to the next. */
 #include "base/heap.h"
 #include "base/role.h"
-#include "driver/undo.h"
 #include "model/clock.h"
 #include "model/file.h"
 #include "model/identity.h"
 #include "model/lookups.h"
 #include "model/syscall.h"
+#include "model/undo.h"
 
 #define FIRST_NEW_INODE 0x70000000UL
 
@@ -67,6 +67,10 @@ void inode_created(dev_t device, ino_t inode) {
 
 void inode_modified(dev_t device, ino_t inode, struct timespec time) {
     need_note(device, inode)->modified = time;
+}
+
+bool inode_was_created(dev_t device, ino_t inode) {
+    return inode_number(device, inode) != inode;
 }
 
 ino_t inode_number(dev_t device, ino_t inode) {

@@ -1,13 +1,13 @@
 #include "model/kernel.h"
 
 #include "base/role.h"
-#include "driver/undo.h"
 #include "model/helper.h"
 #include "model/process.h"
 #include "model/signal.h"
+#include "model/undo.h"
 
 static int any_socket;
-static KEPT bool awaited;
+static KEPT bool awaited, was_read;
 
 void kernel_init(void) {
     any_socket = set_aside(real(socket, AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
@@ -20,6 +20,12 @@ int kernel_any_socket(void) {
 bool kernel_awaited(void) {
     bool was = awaited;
     awaited = false;
+    return was;
+}
+
+bool kernel_was_read(void) {
+    bool was = was_read;
+    was_read = false;
     return was;
 }
 
@@ -53,7 +59,8 @@ void kernel_use(struct object *object) {
 /* During a case, an object is silent until the case itself gives it a reason to speak. That saves
  * a real poll in every turn of an event loop, and keeps the outside from changing the results. */
 static unsigned kernel_poll(struct object *object, unsigned wanted) {
-    if (driven() && !object->stirred && !process_has_offspring())
+    current->watching |= WATCH_OUTSIDE;
+    if (driven() && !object->stirred && !process_has_case_children())
         return POLLOUT;
     struct pollfd entry = {.fd = object->real, .events = (short)wanted};
     real(poll, &entry, 1, 0);
@@ -96,6 +103,7 @@ static long kernel_read(struct object *object, struct io *io) {
             swap_rights(io->message, false);
         io->flags &= ~MSG_WAITALL;
     }
+    was_read |= result > 0;
     io->done += min(result > 0 ? result : 0, io_left(io));
     return result;
 }
@@ -120,6 +128,8 @@ static long kernel_write(struct object *object, struct io *io) {
                   : io->message ? send_message(object, io)
                                 : real(writev, object->real, io->parts, io->part_count);
     io->done += result > 0 ? result : 0;
+    if (result > 0)
+        channel->siblings.messages++;
     if (result == -EPIPE)
         signal_collect();
     tasks_notify(); /* the other end may be ours too */

@@ -19,3 +19,5 @@ int kernel_any_socket(void);
 
 /* Whether a task has looked in vain at such an object since the last call. */
 bool kernel_awaited(void);
+/* Whether one has read from such an object since the last call. */
+bool kernel_was_read(void);

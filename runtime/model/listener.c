@@ -73,6 +73,8 @@ bool listener_is_dialled(const struct address *to, bool stream) {
 }
 
 void listener_note_asked(const struct socket *socket) {
+    if (socket->watch)
+        task_note_serving();
     if (socket->watch & WATCH_MAIN)
         asked_for = true;
 }
@@ -96,6 +98,10 @@ static struct socket *find(const struct channel_endpoint *wanted, bool any_port)
             best = socket;
     }
     return best;
+}
+
+bool listeners_exist(void) {
+    return find(&(struct channel_endpoint){0}, true);
 }
 
 static struct socket *newest_of_kind(enum channel_transport transport) {

@@ -4,6 +4,8 @@
 #include "model/socket.h"
 
 void listener_add(struct socket *socket);
+/* Whether any socket of this process listens now. */
+bool listeners_exist(void);
 /* The target looked for a client, perhaps without waiting for one. */
 void listener_note_asked(const struct socket *socket);
 /* Whether that has happened on a listener that suits the run. */

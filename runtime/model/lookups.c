@@ -1,8 +1,8 @@
 #include "model/lookups.h"
 
 #include "base/role.h"
-#include "driver/undo.h"
 #include "model/identity.h"
+#include "model/undo.h"
 
 enum { MAX_MEMOS = 128, PATH_BYTES = 128 };
 

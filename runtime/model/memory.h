@@ -9,10 +9,3 @@ void memory_init(void);
 uintptr_t memory_frontier(void);
 /* The part of the break's region that has never been in use. */
 struct range memory_unused_break(void);
-
-/* The memory limit is on pages that a case has touched, since one that is only reserved costs
- * nothing. Weighing takes system calls, so a case starts from what was last weighed. */
-void memory_weigh(void);
-void memory_begin_case(void);
-/* Whether the case is well past the limit, without a mapping at which that would have shown. */
-bool memory_has_run_away(void);

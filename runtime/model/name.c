@@ -1,10 +1,11 @@
 /* Making, moving and removing names. */
 #include "base/role.h"
-#include "driver/undo.h"
 #include "model/file.h"
 #include "model/identity.h"
 #include "model/lookups.h"
 #include "model/syscall.h"
+#include "model/undo.h"
+#include "model/usage.h"
 
 #include <dirent.h>
 #include <stdio.h>
@@ -182,7 +183,11 @@ static long hide(const struct name *name, bool wants_folder) {
         return wants_folder ? -ENOTDIR : -EISDIR;
     if (is_dots(name->text))
         return name->text[1] == '.' ? -ENOTEMPTY : -EINVAL;
-    return wants_folder ? hide_folder(name, &status) : hide_in(name, name->folder);
+    if (wants_folder)
+        return hide_folder(name, &status);
+    if ((result = hide_in(name, name->folder)) == 0)
+        usage_note_unlinked(&status);
+    return result;
 }
 
 SYSCALL(unlinkat, int folder, const char *path, int flags) {

@@ -1,12 +1,12 @@
 #include "model/object.h"
 
 #include "base/heap.h"
-#include "driver/undo.h"
 #include "model/clock.h"
 #include "model/kernel.h"
 #include "model/process.h"
 #include "model/signal.h"
 #include "model/syscall.h"
+#include "model/undo.h"
 
 static uint32_t objects_made;
 
@@ -85,6 +85,7 @@ long object_await(struct object *object, bool writing, uint64_t *deadline) {
         return -EAGAIN;
     if (!*deadline)
         *deadline = object->timeouts[writing] ? clock_now() + object->timeouts[writing] : NEVER;
+    current->watching &= ~WATCH_OUTSIDE;             /* of an earlier call that did not block */
     object_poll(object, writing ? POLLOUT : POLLIN); /* notes what the task is watching */
     long result = task_await_event(*deadline);
     if (result == -EINTR && *deadline == NEVER)

@@ -4,6 +4,7 @@
 #include "model/kernel.h"
 #include "model/syscall.h"
 #include "model/task.h"
+#include "model/usage.h"
 
 #include <sched.h>
 #include <sys/inotify.h>
@@ -75,6 +76,7 @@ static long pass_descriptor(long fd, long b, long c, long d, long e, long f) {
 
 static long pass_and_taint(long a, long b, long c, long d, long e, long f) {
     taint("System V IPC");
+    usage_note_sharing();
     return pass(a, b, c, d, e, f);
 }
 

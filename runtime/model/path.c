@@ -1,10 +1,11 @@
 /* Finding, opening and entering things by their paths. */
 #include "base/role.h"
-#include "driver/undo.h"
 #include "model/file.h"
 #include "model/identity.h"
 #include "model/maps.h"
+#include "model/private_files.h"
 #include "model/syscall.h"
+#include "model/undo.h"
 
 #include <unistd.h>
 
@@ -192,5 +193,5 @@ SYSCALL(chroot, const char *path) {
         return -EPERM;
     undo_save_folders(true);
     identity_act_as_target();
-    return real(chroot, path);
+    return private_files_change_root(path);
 }

@@ -2,11 +2,15 @@
 
 #include "base/heap.h"
 #include "base/role.h"
-#include "driver/results.h"
 #include "model/listener.h"
 #include "model/task.h"
+#include "model/upcalls.h"
 
 enum { FIRST_CLIENT_PORT = 40000, MAX_OFFERS = 16, MOST_UNHEARD = 1 << 20 };
+
+/* What a stream takes in one step, which is as much as Linux buffers for a client that does not
+ * read. It is emptied between steps. A small write takes more room than its bytes, as there. */
+enum { SEND_BUFFER_BYTES = 4 << 20, LEAST_PER_WRITE = 32 };
 
 struct peer {
     struct peer *next; /* among the offers */
@@ -14,6 +18,8 @@ struct peer {
     bool datagram;
     bool heard_end;
     bool said_end;
+    uint32_t buffered; /* in the step of that number: */
+    uint32_t buffered_in;
     struct socket *socket;    /* the target's end of a stream, until that is closed */
     struct envelope envelope; /* of what we send */
     struct queue unheard;     /* what the target sent to an offer */
@@ -24,6 +30,8 @@ static struct peer *offers;
 static struct peer *last_sender;
 static uint16_t clients_made;
 static int reader;
+static uint32_t step_number;
+static bool any_buffer_is_full;
 
 static void discard(struct peer *peer) {
     if (last_sender == peer)
@@ -35,34 +43,66 @@ static void discard(struct peer *peer) {
 void peers_begin_step(void) {
     reader = 0;
     socket_take_accepted();
+    step_number++;
+    for (struct socket *socket = sockets; any_buffer_is_full && socket; socket = socket->next)
+        if (socket->peer)
+            object_changed(&socket->object);
+    any_buffer_is_full = false;
 }
 
-void peers_note_reader(void) {
-    reader = current->tid;
-}
-
-uint32_t peers_reader_watch(void) {
-    const struct task *task = reader ? task_find(reader) : NULL;
-    return task ? task->watching : 0;
-}
-
-uint32_t peer_watch(unsigned number) {
-    const struct peer *peer = peers[number];
-    if (peer && peer->socket && !peer->said_end && !peer->heard_end)
-        return 1U << number;
-    return WATCH_LISTENER | WATCH_NEW_LISTENER | WATCH_CONNECTIONS;
-}
-
-void peer_hear(struct peer *peer, struct io *io) {
+static void peer_hear(struct peer *peer, struct io *io) {
     if (peer->number)
-        results_reply(CHANNEL_DATA, peer->number, io, !peer->datagram);
+        upcall_reply(CHANNEL_DATA, peer->number, io, !peer->datagram);
     else if (peer->unheard.len < MOST_UNHEARD)
         queue_add(&peer->unheard, io, min(io_left(io), MOST_UNHEARD), 0);
 }
 
+size_t peer_room(const struct peer *peer) {
+    return SEND_BUFFER_BYTES - (peer->buffered_in == step_number ? peer->buffered : 0);
+}
+
+size_t peer_hear_stream(struct peer *peer, struct io *io) {
+    size_t room = peer_room(peer), len = min(io_left(io), room);
+    room -= min(max(len, LEAST_PER_WRITE), room);
+    peer->buffered = SEND_BUFFER_BYTES - room;
+    peer->buffered_in = step_number;
+    any_buffer_is_full |= !room;
+
+    struct io part = *io;
+    part.len = part.done + len;
+    peer_hear(peer, &part);
+    io->done += len;
+    return len;
+}
+
+void peers_note_reader(void) {
+    reader = current->tid;
+    task_note_serving();
+}
+
+const struct task *peers_reader(void) {
+    return reader ? task_find(reader) : NULL;
+}
+
+uint32_t peers_reader_watch(void) {
+    const struct task *task = peers_reader();
+    return task ? task->watching : 0;
+}
+
+bool peer_is_open(unsigned number) {
+    const struct peer *peer = peers[number];
+    return peer && peer->socket && !peer->said_end && !peer->heard_end;
+}
+
+uint32_t peer_watch(unsigned number) {
+    if (peer_is_open(number))
+        return 1U << number;
+    return WATCH_LISTENER | WATCH_NEW_LISTENER | WATCH_CONNECTIONS;
+}
+
 void peer_hear_end(struct peer *peer) {
     if (peer->number && !peer->heard_end)
-        results_reply(CHANNEL_CLOSED, peer->number, NULL, false);
+        upcall_reply(CHANNEL_CLOSED, peer->number, NULL, false);
     peer->heard_end = true;
 }
 
@@ -178,7 +218,7 @@ bool peer_open(unsigned number, const struct channel_endpoint *to) {
         return true;
     struct socket *listener = accepts ? NULL : listener_find(to);
     if (!listener) {
-        results_reply(CHANNEL_CLOSED, number, NULL, false);
+        upcall_reply(CHANNEL_CLOSED, number, NULL, false);
         return false;
     }
     struct peer *peer = NEW(struct peer);
@@ -200,7 +240,7 @@ bool peer_accept(unsigned number) {
     for (const struct chunk *chunk; (chunk = peer->unheard.first); queue_drop_first(&peer->unheard))
         peer_hear(peer, &IO_OF(chunk->bytes, chunk_len(chunk)));
     if (peer->heard_end)
-        results_reply(CHANNEL_CLOSED, number, NULL, false);
+        upcall_reply(CHANNEL_CLOSED, number, NULL, false);
     tasks_notify(); /* so that those who wait for it are seen to watch its number */
     return true;
 }

@@ -10,7 +10,9 @@ void peers_note_reader(void);
 /* The target connects to the outside. Returns false if nobody is there. */
 bool peers_offer(struct socket *socket, const struct address *to);
 bool peers_hear_datagram(struct socket *socket, const struct envelope *envelope, struct io *io);
-void peer_hear(struct peer *peer, struct io *io);
+/* How much more the stream takes in this step. The second takes up to that, and says how much. */
+size_t peer_room(const struct peer *peer);
+size_t peer_hear_stream(struct peer *peer, struct io *io);
 void peer_hear_end(struct peer *peer);
 void peers_forget(const struct socket *socket);
 
@@ -28,5 +30,8 @@ void peers_refuse_offers(void);
 
 /* What a task would be watching if it waited for more from this connection. */
 uint32_t peer_watch(unsigned number);
-/* What the task that last read from the fuzzer in this step is watching. */
+/* Whether it is a stream that neither side has ended. */
+bool peer_is_open(unsigned number);
+/* The task that last read from the fuzzer in this step, or NULL, and what that is watching. */
+const struct task *peers_reader(void);
 uint32_t peers_reader_watch(void);

@@ -1,29 +1,30 @@
 #include "model/process.h"
 
 #include "base/role.h"
-#include "driver/ending.h"
-#include "driver/undo.h"
-#include "driver/watchdog.h"
 #include "model/clock.h"
+#include "model/listener.h"
 #include "model/object.h"
 #include "model/random.h"
 #include "model/signal.h"
 #include "model/socket.h"
 #include "model/syscall.h"
+#include "model/undo.h"
+#include "model/upcalls.h"
 
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-enum { MAX_OFFSPRING = 64, FOLLOWED_PID_STEP = 20000 };
+enum { MAX_CASE_CHILDREN = 64, FOLLOWED_PID_STEP = 20000 };
 
 static int pid, parent_pid, group_id, session_id;
+static int master_pid; /* the parent from which a listener was inherited, or 0 */
 static bool followed;
 static unsigned children;
 
-static KEPT int offspring[MAX_OFFSPRING];
-static KEPT size_t offspring_count;
+static KEPT int case_children[MAX_CASE_CHILDREN];
+static KEPT size_t case_child_count;
 
 void process_init(void) {
     pid = (int)real(getpid);
@@ -44,34 +45,30 @@ bool process_has_children(void) {
     return children;
 }
 
-bool process_has_offspring(void) {
-    return offspring_count;
+bool process_has_case_children(void) {
+    return case_child_count;
 }
 
-bool process_offspring_running(void) {
-    for (size_t i = 0; i < offspring_count; i++) {
+bool process_case_children_running(void) {
+    for (size_t i = 0; i < case_child_count; i++) {
         siginfo_t info = {0};
-        if (real(waitid, P_PID, offspring[i], &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+        if (real(waitid, P_PID, case_children[i], &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
             !info.si_pid)
             return true;
     }
     return false;
 }
 
-void process_forget_offspring(void) {
-    offspring_count = 0;
+void process_forget_case_children(void) {
+    case_child_count = 0;
 }
 
-void process_exit(int status) {
-    if (driven())
-        end_by_exit(status & 0xff);
-    ending_bequeath();
-    for (;;)
-        real(exit_group, status);
+bool process_has_master(void) {
+    return master_pid && real(kill, master_pid, 0) != -ESRCH;
 }
 
 SYSCALL(exit_group, int status) {
-    process_exit(status);
+    upcall_exit(status);
 }
 
 static void become_child(int new_pid, bool really) {
@@ -98,11 +95,12 @@ static void share(struct object *object) {
 }
 
 static long fork_really(void) {
-    if (driven() && offspring_count == MAX_OFFSPRING)
+    if (driven() && case_child_count == MAX_CASE_CHILDREN)
         return -EAGAIN;
     spend("fork");
     descriptors_each(share);
     signal_collect(); /* so that all that arrives in the child is meant for it */
+    upcall_forking();
     long child = real(clone, SIGCHLD);
     if (child >= 0 && driven())
         real(setpgid, child, child); /* on both sides, since either may come first */
@@ -110,16 +108,17 @@ static long fork_really(void) {
         children++;
         random_forked(false);
         if (driven()) {
-            offspring[offspring_count++] = (int)child;
+            case_children[case_child_count++] = (int)child;
             undo_started((int)child);
         }
     } else if (child == 0) {
-        role = driven() ? ROLE_OFFSPRING : role;
-        process_forget_offspring();
+        role = driven() ? ROLE_CHILD : role;
+        process_forget_case_children();
         arch_trap_syscalls();
-        watchdog_start();
+        master_pid = listeners_exist() ? pid : 0;
         become_child((int)real(getpid), true);
     }
+    upcall_forked(child);
     return child;
 }
 
@@ -174,6 +173,7 @@ static long await_child(int options, long result) {
         return result;
     if (options & WNOHANG)
         return 0;
+    current->watching = WATCH_OUTSIDE;
     return task_await_event(NEVER) < 0 ? -ERESTART_CALL : 1;
 }
 
@@ -207,9 +207,9 @@ SYSCALL(waitid, int kind, int which, siginfo_t *info, int options) {
     }
 }
 
-static bool is_offspring(int which) {
-    for (size_t i = 0; i < offspring_count; i++)
-        if (offspring[i] == which)
+static bool is_case_child(int which) {
+    for (size_t i = 0; i < case_child_count; i++)
+        if (case_children[i] == which)
             return true;
     return false;
 }
@@ -226,7 +226,7 @@ static long send_to(struct task *task, int signal, int code, union sigval value)
 SYSCALL(kill, int which, int signal) {
     if (which == pid || which == 0 || which == -group_id)
         return send_to(NULL, signal, SI_USER, (union sigval){0});
-    if (which > 0 && (role == ROLE_STARTING || is_offspring(which)))
+    if (which > 0 && (role == ROLE_STARTING || is_case_child(which)))
         return real(kill, which, signal);
     return which == parent_pid ? 0 : -ESRCH;
 }

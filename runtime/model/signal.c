@@ -1,11 +1,10 @@
 #include "model/signal.h"
 
-#include "base/role.h"
-#include "driver/ending.h"
 #include "model/clock.h"
 #include "model/identity.h"
 #include "model/process.h"
 #include "model/syscall.h"
+#include "model/upcalls.h"
 
 #define UNBLOCKABLE (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
 #define HARMLESS_BY_DEFAULT                                                                        \
@@ -19,7 +18,6 @@ enum { SMALLEST_SIGNAL_STACK = 2048 };
 uint64_t signals_pending;
 static struct kernel_action actions[SIGNAL_COUNT + 1];
 static struct signal_cause causes[SIGNAL_COUNT + 1];
-static signal_handler first_handlers[SIGSEGV + 1];
 
 static KEPT _Atomic uint64_t arrived;
 static KEPT struct signal_cause arrived_causes[SIGNAL_COUNT + 1];
@@ -70,12 +68,27 @@ static bool has_no_effect(int signal) {
            (actions[signal].handler == DEFAULT && SIGNAL_BIT(signal) & HARMLESS_BY_DEFAULT);
 }
 
-signal_handler signal_first_handler(int signal) {
-    return signal <= SIGSEGV ? first_handlers[signal] : NULL;
+bool signal_is_caught(int signal) {
+    return actions[signal].handler != DEFAULT && !signal_ignored(signal) &&
+           !(current->signal_mask & SIGNAL_BIT(signal));
 }
 
-signal_handler signal_present_handler(int signal) {
-    return signal_ignored(signal) ? NULL : actions[signal].handler;
+bool signal_masks_itself(int signal) {
+    return !(actions[signal].flags & SA_NODEFER) || actions[signal].mask & SIGNAL_BIT(signal);
+}
+
+static struct range alternate_stack(void) {
+    uintptr_t begin = (uintptr_t)current->signal_stack.ss_sp;
+    return (struct range){begin, begin + current->signal_stack.ss_size};
+}
+
+struct range signal_stack_for(int signal, const struct registers *registers) {
+    struct range alternate = alternate_stack();
+    uintptr_t sp = registers_sp(registers);
+    if (range_has(alternate, sp))
+        return (struct range){alternate.begin, sp - RED_ZONE};
+    bool switches = actions[signal].flags & SA_ONSTACK && range_len(alternate);
+    return switches ? alternate : (struct range){0, sp - RED_ZONE};
 }
 
 void signal_send(struct task *task, struct signal_cause cause) {
@@ -116,20 +129,6 @@ void signal_die_really(int signal) {
         real(exit_group, 128 + signal);
 }
 
-/* A client that can end the whole server by hanging up has found a bug. A child that serves one
- * connection may well end that way. */
-NORETURN static void die(int signal, const struct registers *registers) {
-    if (!driven()) {
-        if (SIGNAL_BIT(signal) & CRASH_SIGNALS && ending_takes_evidence())
-            ending_note_crash(signal, 0, registers);
-        ending_bequeath();
-        signal_die_really(signal);
-    }
-    if (SIGNAL_BIT(signal) & CRASH_SIGNALS || (signal == SIGPIPE && !process_followed()))
-        end_by_signal(signal, 0, registers);
-    process_exit(128 + signal);
-}
-
 static siginfo_t describe(struct signal_cause cause) {
     siginfo_t info;
     memset(&info, 0, sizeof info);
@@ -141,21 +140,35 @@ static siginfo_t describe(struct signal_cause cause) {
     return info;
 }
 
+/* The context holds the mask that is to be in force afterwards. */
+static void call_handler(int signal, siginfo_t *info, ucontext_t *ucontext) {
+    struct kernel_action *action = &actions[signal];
+    signal_handler handler = action->handler;
+    current->signal_mask |= action->mask | (signal_masks_itself(signal) ? SIGNAL_BIT(signal) : 0);
+    if (action->flags & SA_RESETHAND)
+        action->handler = DEFAULT;
+    handler(signal, info, ucontext);
+    current->signal_mask = ucontext->uc_sigmask.__val[0] & ~UNBLOCKABLE;
+}
+
+void signal_run_handler_in_frame(int signal, siginfo_t *info, ucontext_t *ucontext) {
+    unsigned long *mask = ucontext->uc_sigmask.__val, real_mask = *mask;
+    *mask = current->signal_mask;
+    call_handler(signal, info, ucontext);
+    *mask = real_mask;
+}
+
 static void run_handler(struct signal_cause cause, const struct registers *registers,
                         uint64_t mask_after) {
-    struct kernel_action *action = &actions[cause.signal];
-    signal_handler handler = action->handler;
     siginfo_t info = describe(cause);
     ucontext_t ucontext = {.uc_sigmask.__val = {mask_after}};
     *registers_of(&ucontext) = *registers;
-
-    current->signal_mask |= action->mask;
-    if (!(action->flags & SA_NODEFER))
-        current->signal_mask |= SIGNAL_BIT(cause.signal);
-    if (action->flags & SA_RESETHAND)
-        action->handler = DEFAULT;
-    handler(cause.signal, &info, &ucontext);
-    current->signal_mask = ucontext.uc_sigmask.__val[0] & ~UNBLOCKABLE;
+    bool may_be_crash = SIGNAL_BIT(cause.signal) & CRASH_SIGNALS;
+    if (may_be_crash)
+        upcall_crash_handler_begins(cause.signal, registers);
+    call_handler(cause.signal, &info, &ucontext);
+    if (may_be_crash)
+        upcall_crash_handler_returned(cause.signal);
 }
 
 bool signal_deliver(const struct registers *registers) {
@@ -170,9 +183,8 @@ bool signal_deliver(const struct registers *registers) {
         if (!signal) {
             current->signal_mask = mask;
         } else if (!has_no_effect(signal)) {
-            if (actions[signal].handler == DEFAULT ||
-                (driven() && SIGNAL_BIT(signal) & CRASH_SIGNALS))
-                die(signal, registers);
+            if (actions[signal].handler == DEFAULT)
+                upcall_fatal_signal(signal, registers);
             restarts &= (actions[signal].flags & SA_RESTART) != 0;
             run_handler(cause, registers, mask);
             mask = current->signal_mask;
@@ -207,8 +219,6 @@ SYSCALL(rt_sigaction, int signal, const struct kernel_action *action, struct ker
     if (action) {
         actions[signal] = *action;
         actions[signal].mask &= ~UNBLOCKABLE;
-        if (signal <= SIGSEGV && !first_handlers[signal])
-            first_handlers[signal] = signal_present_handler(signal);
     }
     if (action && has_no_effect(signal)) {
         signals_pending &= ~SIGNAL_BIT(signal);
@@ -269,9 +279,11 @@ SYSCALL(rt_sigtimedwait, const uint64_t *set, siginfo_t *info, const struct time
     return cause.signal;
 }
 
-/* Only remembered: handlers run on the stack that they find. */
+/* Only the handlers of faults switch to it. All others run on the stack that they find. */
 SYSCALL(sigaltstack, const stack_t *stack, stack_t *old) {
     stack_t before = current->signal_stack;
+    if (range_has(alternate_stack(), registers_sp(current->call)))
+        before.ss_flags |= SS_ONSTACK;
     if (stack && stack->ss_flags & SS_DISABLE)
         current->signal_stack = (stack_t){.ss_flags = SS_DISABLE};
     else if (stack && stack->ss_size < SMALLEST_SIGNAL_STACK)

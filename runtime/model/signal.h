@@ -8,7 +8,7 @@ enum { SIGNAL_COUNT = 64 };
 
 #define SIGNAL_BIT(signal) (1UL << ((signal)-1))
 
-/* The signals that a bug raises. They are crashes, whoever would catch them. */
+/* The signals that a bug raises. */
 #define CRASH_SIGNALS                                                                              \
     (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |          \
      SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGABRT))
@@ -56,8 +56,13 @@ long signal_mask_for_call(const uint64_t *mask, size_t size);
 void signal_unmask_after_call(void);
 
 bool signal_ignored(int signal);
-/* The first handler that a crash signal was given. In a sanitized program it is the sanitizer's. */
-signal_handler signal_first_handler(int signal);
-signal_handler signal_present_handler(int signal);
+
+/* For a signal that an instruction has raised. It is caught if it has a handler and is not masked.
+ * That handler runs at the top of the stack that is named here, in a real signal's frame. */
+bool signal_is_caught(int signal);
+bool signal_masks_itself(int signal);
+struct range signal_stack_for(int signal, const struct registers *registers);
+void signal_run_handler_in_frame(int signal, siginfo_t *info, ucontext_t *ucontext);
+
 /* Ends the process as the kernel would. */
 NORETURN void signal_die_really(int signal);

@@ -2,12 +2,16 @@
 #include "model/socket.h"
 
 #include "base/heap.h"
+#include "model/clock.h"
 #include "model/kernel.h"
 #include "model/listener.h"
 #include "model/peer.h"
 #include "model/task.h"
 
 enum { CAPACITY = 208 << 10, LONGEST_DATAGRAM = 65507, LOOPBACK_INDEX = 1 };
+
+/* A task that keeps trying to write, without ever waiting for room, is waiting after all. */
+enum { REFUSALS_OF_A_BUSY_WAIT = 1000 };
 
 struct socket *sockets;
 
@@ -148,6 +152,18 @@ static long write_datagram(struct socket *socket, struct io *io) {
     return (long)(io->done = io->len);
 }
 
+static long write_to_peer(struct socket *socket, struct io *io) {
+    if (peer_room(socket->peer)) {
+        socket->refusals = 0;
+        return (long)peer_hear_stream(socket->peer, io);
+    }
+    if (++socket->refusals >= REFUSALS_OF_A_BUSY_WAIT) {
+        object_poll(&socket->object, POLLOUT); /* notes what the task is watching */
+        task_await_event(NEVER);
+    }
+    return -EAGAIN;
+}
+
 static long socket_write(struct object *object, struct io *io) {
     struct socket *socket = (struct socket *)object;
     size_t len = io_left(io);
@@ -164,19 +180,24 @@ static long socket_write(struct object *object, struct io *io) {
     if (socket->other_end_gone && len)
         socket->broken = true;
     else if (len)
-        peer_hear(socket->peer, io);
+        return write_to_peer(socket, io);
     io->done = io->len;
     return (long)len;
 }
 
 static unsigned socket_poll(struct object *object, unsigned wanted) {
     const struct socket *socket = (struct socket *)object;
-    if (wanted & POLLIN)
+    bool full = socket->peer ? !peer_room(socket->peer)
+                             : socket->mate && socket->mate->inbox.len >= CAPACITY;
+    if (wanted & POLLIN || (wanted & POLLOUT && full))
         current->watching |= socket->watch;
+    if (!socket->mate) /* even a wait for nothing but its end */
+        current->watching |= WATCH_OUTSIDE;
+    if (socket->watch)
+        task_note_serving();
     if (socket_is_stream(socket) && !socket->connected)
         return socket->listening ? (socket->backlog ? POLLIN : 0)
                                  : POLLOUT | POLLHUP | (socket->error ? POLLERR | POLLIN : 0);
-    bool full = socket->mate && socket->mate->inbox.len >= CAPACITY;
     bool finished = socket->broken || (socket->input_ended && socket->output_ended);
     return (socket->inbox.first ? POLLIN : 0) | (socket->input_ended ? POLLIN | POLLRDHUP : 0) |
            (full ? 0 : POLLOUT) | (finished ? POLLHUP : 0) | (socket->error ? POLLERR : 0);

@@ -2,8 +2,8 @@
  * sockets, or a peer that the fuzzer plays. */
 #pragma once
 
-#include "channel.h"
 #include "model/queue.h"
+#include "shared/channel.h"
 
 #include <netinet/in.h>
 #include <sys/un.h>
@@ -51,7 +51,8 @@ struct socket {
     bool other_end_gone; /* the next write brings a reset */
     bool broken;         /* it has */
     int error;
-    uint32_t watch; /* what a task that waits to read is watching */
+    uint32_t refusals; /* writes in a row that found no room */
+    uint32_t watch;    /* what a task that waits to read is watching */
 
     struct queue inbox;
     struct socket *mate;

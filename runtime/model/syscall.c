@@ -1,9 +1,9 @@
 #include "model/syscall.h"
 
-#include "driver/meter.h"
-#include "driver/watchdog.h"
+#include "base/meter.h"
 #include "model/signal.h"
 #include "model/task.h"
+#include "model/upcalls.h"
 
 enum { TABLE_SIZE = 512 };
 
@@ -41,7 +41,8 @@ long syscall_dispatch(struct registers *registers) {
         meter_leave_target();
         syscall_count++;
         current->call = registers;
-        watchdog_check();
+        if (UNLIKELY(upcall_syscalls_wanted))
+            upcall_syscall(registers);
         task_take_turns();
         result = call_guarded(registers);
         current->guard = NULL;

@@ -1,11 +1,12 @@
 #include "model/task.h"
 
 #include "base/heap.h"
-#include "driver/meter.h"
+#include "base/meter.h"
 #include "model/clock.h"
 #include "model/process.h"
 #include "model/signal.h"
 #include "model/syscall.h"
+#include "model/upcalls.h"
 
 enum { DRIVER_STACK_BYTES = 256 << 10, CALLS_PER_TURN = 1024, YIELD_NS = 50 * 1000 };
 
@@ -15,6 +16,7 @@ enum { FIRST_THREAD_ID = 1 << 22 };
 struct task *current;
 struct task *tasks;
 static bool halted;
+static uint32_t times_served;
 static int threads_made;
 static void (*driver_entry)(void);
 
@@ -69,6 +71,21 @@ struct task *task_find(int tid) {
     while (task && task->tid != tid)
         task = task->next;
     return task;
+}
+
+bool task_has_ended(int tid) {
+    bool is_ours =
+        tid == process_id() || (tid >= FIRST_THREAD_ID && tid < FIRST_THREAD_ID + threads_made);
+    return is_ours && !task_find(tid);
+}
+
+void task_note_serving(void) {
+    current->serves = true;
+    times_served++;
+}
+
+uint32_t tasks_times_served(void) {
+    return times_served;
 }
 
 static void switch_to_driver(void) {
@@ -160,6 +177,13 @@ uint32_t tasks_watching(void) {
     return watching;
 }
 
+bool tasks_only_sleep(void) {
+    for (const struct task *task = tasks; task; task = task->next)
+        if (task->wakes_on_events)
+            return false;
+    return tasks_next_deadline() != NEVER;
+}
+
 uint64_t tasks_next_deadline(void) {
     uint64_t next = NEVER;
     for (const struct task *task = tasks; task; task = task->next)
@@ -180,7 +204,7 @@ uint64_t tasks_switches(void) {
 
 SYSCALL(exit, int status) {
     if (tasks == current && !current->next)
-        process_exit(status);
+        upcall_exit(status);
     futex_release(current);
     LIST_DROP(&tasks, current);
     current->tid = 0; /* tasks_run() frees it */

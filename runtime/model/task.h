@@ -2,7 +2,7 @@
  * in all of them. The driver has a stack of its own, and gets control whenever a task blocks. */
 #pragma once
 
-#include "channel.h"
+#include "shared/channel.h"
 #include "x86_64/arch.h"
 
 /* What a blocked task waits to read from. Bits 1 to 16 are the fuzzer's connections. */
@@ -13,6 +13,14 @@ enum watch {
     WATCH_NEW_LISTENER = 1 << 18, /* one that the conversation made */
     WATCH_OFFER = 1 << 19,        /* a connection of its own that the fuzzer has not taken */
     WATCH_FLIGHT = 1 << 20,       /* the harness */
+    WATCH_OUTSIDE = 1 << 21, /* anything else that the fuzzer or another process may bring about */
+};
+
+/* What a futex is for, as far as the call that waits on it tells. */
+enum futex_use {
+    FUTEX_FOR_EVENT,  /* such as a condition variable or a semaphore */
+    FUTEX_FOR_LOCK,   /* which may or may not name its holder */
+    FUTEX_FOR_OTHERS, /* one that the kernel or another process could wake, as in a join */
 };
 
 struct task {
@@ -27,12 +35,15 @@ struct task {
     uint32_t watching;
     uint32_t calls_this_turn;
     uint32_t empty_polls; /* in a row */
+    bool serves;          /* it has looked for clients, or for what they send */
 
     struct registers *call; /* while in a system call */
     void **guard;           /* where a fault in it goes */
 
     const uint32_t *futex; /* what it sleeps on */
     uint32_t futex_bits;
+    enum futex_use futex_use;
+    const uint32_t *parked_on; /* the futex that it slept on when the target was first ready */
     uint32_t *clear_tid;
     void *robust_list;
 
@@ -57,6 +68,12 @@ void task_init(int pid, void (*driver)(void));
 void task_forked(int pid, bool really);
 struct task *task_spawn(const struct registers *call, uintptr_t stack, uintptr_t thread_pointer);
 struct task *task_find(int tid);
+/* Whether this process had a thread with that id, and no longer has. */
+bool task_has_ended(int tid);
+
+/* The current task looks at a socket that leads to the fuzzer. */
+void task_note_serving(void);
+uint32_t tasks_times_served(void);
 
 /* These block until `deadline`, a signal or task_wake(); the first one also until any change to
  * an object. They give -ETIMEDOUT, -EINTR or 0, and the caller looks again for what it wants. */
@@ -77,6 +94,8 @@ NORETURN void tasks_halt(void);
 /* For the driver. Runs until every task is blocked, or returns false if they were halted. */
 bool tasks_run(void);
 uint32_t tasks_watching(void);
+/* Whether one sleeps for a set time, and none waits for a descriptor or a child. */
+bool tasks_only_sleep(void);
 uint64_t tasks_next_deadline(void);
 void tasks_expire(uint64_t now);
 /* Rises with each switch. Not rewound. */
@@ -84,3 +103,8 @@ uint64_t tasks_switches(void);
 
 /* Wakes those who wait for a thread that ends, or for a lock that it holds. */
 void futex_release(struct task *task);
+/* The id of the thread that holds the lock that a task waits for, or that it joins. 0 if it waits
+ * for something else, or the lock does not tell. */
+int futex_awaited_thread(const struct task *task);
+/* Before the range is unmapped, so that the function above never looks there. */
+void futex_forget(struct range range);

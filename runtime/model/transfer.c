@@ -1,12 +1,14 @@
 /* Reading, writing and controlling any kind of object. */
 #include "base/heap.h"
 #include "base/role.h"
+#include "model/file.h"
 #include "model/kernel.h"
 #include "model/syscall.h"
 
 #include <limits.h>
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 enum { LONGEST_TRANSFER = INT_MAX & -PAGE, RELAY_BYTES = 64 << 10 };
 
@@ -25,10 +27,12 @@ long io_of_parts(struct io *io, const struct iovec *parts, size_t count) {
 static long move(int fd, const struct iovec *parts, size_t count, const off_t *at, bool writing) {
     struct object *object = descriptor_get(fd);
     struct io io;
+    if (io_of_parts(&io, parts, count) < 0 || (at && *at < 0))
+        return object ? -EINVAL : -EBADF;
+    if (writing && fd == STDERR_FILENO)
+        console_overhear(object, io);
     if (!object)
         return -EBADF;
-    if (io_of_parts(&io, parts, count) < 0 || (at && *at < 0))
-        return -EINVAL;
     io.at = at;
     return writing ? object_write(object, &io) : object_read(object, &io);
 }

@@ -1,10 +1,11 @@
 /* Linked into every program and shared library that `backtalk cc` builds. It answers the calls
  * that the compiler inserts, and hands them on if the runtime is there. Its symbols are hidden, so
  * each module has a copy of its own and links without undefined references. */
+#include "../shared/hooks.h"
 #include "backtalk.h"
-#include "hooks.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 
 #define CALLER ((uintptr_t)__builtin_return_address(0))
 
@@ -15,6 +16,17 @@ static const bool *comparing = &never;
 static const struct hooks *hooks;
 static bool has_counters;
 static uintptr_t bias;
+static char ubsan_options[1024];
+
+/* Copies them, since a server may write its title over its environment. */
+__attribute__((constructor(101))) static void backtalk_keep_ubsan_options(void) {
+    const char *options = getenv("UBSAN_OPTIONS");
+    size_t len = 0;
+    while (options && options[len])
+        len++;
+    for (size_t i = 0; len < sizeof ubsan_options && i < len; i++)
+        ubsan_options[i] = options[i];
+}
 
 /* Runs before the module's own constructors, apart from the one that registers clang's counters. */
 /* Coverage leaves out this file's functions by their names. */
@@ -116,6 +128,12 @@ void __sanitizer_weak_hook_strcasecmp(void *pc, const char *a, const char *b, in
 void __sanitizer_weak_hook_strncasecmp(void *pc, const char *a, const char *b, size_t len,
                                        int result)
     __attribute__((alias("__sanitizer_weak_hook_strncmp")));
+
+/* gcc's UBSan reads its options from /proc/self/environ only at its first report, which a server
+ * that has changed its user or its root can no longer do. A program's own function goes first. */
+__attribute__((weak)) const char *__ubsan_default_options(void) {
+    return ubsan_options;
+}
 
 #pragma GCC visibility pop
 

@@ -72,6 +72,61 @@ void arch_handle_signal(int signal, signal_handler handler, uint64_t flags, uint
     real(rt_sigaction, signal, &action, 0, sizeof mask);
 }
 
+/* What rt_sigreturn finds on the stack. The vector registers lie above it. */
+struct signal_frame {
+    void (*return_address)(void);
+    ucontext_t ucontext;
+    siginfo_t info;
+};
+
+/* The kernel's own bytes at the end of the legacy area say how large the whole is. */
+static size_t vector_state_size(const struct _libc_fpstate *state) {
+    const struct _fpx_sw_bytes *extent = (const struct _fpx_sw_bytes *)(state + 1) - 1;
+    return extent->magic1 == FP_XSTATE_MAGIC1 ? extent->extended_size : sizeof *state;
+}
+
+void arch_move_signal_frame(uintptr_t stack_top, signal_handler handler, const siginfo_t *info,
+                            const void *ucontext) {
+    enum { VECTOR_ALIGNMENT = 64, STACK_ALIGNMENT = 16 };
+    const struct _libc_fpstate *state = ((const ucontext_t *)ucontext)->uc_mcontext.fpregs;
+    size_t size = vector_state_size(state);
+    uintptr_t state_copy = (stack_top - size) & -(uintptr_t)VECTOR_ALIGNMENT;
+    uintptr_t aligned = (state_copy - sizeof(struct signal_frame)) & -(uintptr_t)STACK_ALIGNMENT;
+    struct signal_frame *frame = (struct signal_frame *)(aligned - sizeof frame->return_address);
+
+    memcpy(&frame->ucontext, ucontext, offsetof(ucontext_t, uc_sigmask) + sizeof(uint64_t));
+    frame->ucontext.uc_mcontext.fpregs = memcpy((void *)state_copy, state, size);
+    frame->info = *info;
+    frame->return_address = signal_return;
+    __asm__ volatile("mov %0, %%rsp; jmp *%1"
+                     :
+                     : "r"(frame), "r"(handler), "D"(info->si_signo), "S"(&frame->info),
+                       "d"(&frame->ucontext)
+                     : "memory");
+    __builtin_unreachable();
+}
+
+bool arch_is_privileged(uintptr_t pc) {
+    const uint8_t *op = (const uint8_t *)pc;
+    while (*op == 0x66 || *op == 0xf2 || *op == 0xf3 || (*op & 0xf0) == 0x40) /* prefixes */
+        op++;
+    switch (op[0] == 0x0f ? 0x0f00 | op[1] : op[0]) {
+    case 0x6c ... 0x6f:     /* ins, outs */
+    case 0xcd:              /* int */
+    case 0xe4 ... 0xe7:     /* in, out */
+    case 0xec ... 0xef:     /* the same, through dx */
+    case 0xf4:              /* hlt */
+    case 0xfa ... 0xfb:     /* cli, sti */
+    case 0x0f00 ... 0x0f01: /* descriptor tables */
+    case 0x0f06 ... 0x0f09: /* clts, sysret, invd, wbinvd */
+    case 0x0f20 ... 0x0f23: /* control and debug registers */
+    case 0x0f30 ... 0x0f33: /* wrmsr, rdtsc, rdmsr, rdpmc */
+        return true;
+    default:
+        return false;
+    }
+}
+
 static void on_trap(int signal, siginfo_t *info, void *ucontext) {
     (void)signal;
     if (info->si_code != TRAP_BY_DISPATCH)

@@ -35,6 +35,10 @@ static inline long registers_syscall(const struct registers *registers) {
     return (long)registers->rax;
 }
 
+static inline long registers_first_argument(const struct registers *registers) {
+    return (long)registers->rdi;
+}
+
 typedef long (*syscall_handler)(long, long, long, long, long, long);
 
 static inline long registers_call(const struct registers *r, syscall_handler handler) {
@@ -76,6 +80,14 @@ struct kernel_action {
 /* Installs a real handler, or SIG_DFL or SIG_IGN. */
 void arch_handle_signal(int signal, signal_handler handler, uint64_t flags, uint64_t mask);
 
+/* From a real handler: copies the signal's frame to below `stack_top`, and calls `handler` there.
+ * When that returns, so does the signal. */
+NORETURN void arch_move_signal_frame(uintptr_t stack_top, signal_handler handler,
+                                     const siginfo_t *info, const void *ucontext);
+
+/* Whether the instruction there is one that only the kernel may run. */
+bool arch_is_privileged(uintptr_t pc);
+
 /* From now on, every system call but our own goes to syscall_dispatch(). A fork must ask again. */
 void arch_trap_syscalls(void);
 void arch_handle_traps(void);
@@ -106,5 +118,7 @@ static inline uintptr_t arch_shadow_of(uintptr_t address) {
 
 #define ARCH_SHADOW_PAGE_SPAN (8UL * PAGE)
 
-/* Address space that neither the kernel nor a sanitizer picks by itself. */
+/* Address space that neither the kernel nor a sanitizer picks by itself. MemorySanitizer allows the
+ * program only a few ranges, and the usual one is not among them. */
 #define ARCH_FREE_SPACE ((struct range){0x680000000000, 0x6c0000000000})
+#define ARCH_FREE_SPACE_UNDER_MSAN ((struct range){0x5b0000000000, 0x5f0000000000})

@@ -1,7 +1,7 @@
 /* What it takes to stop at a breakpoint, look around, and carry on. */
 #pragma once
 
-#include "channel.h"
+#include "shared/channel.h"
 #include "x86_64/arch.h"
 
 static inline uintptr_t arch_breakpoint_address(void *ucontext) {

@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -78,10 +79,13 @@ static bool find_program(struct launch *launch, const struct executor_config *co
 
 bool launch_prepare(struct launch *launch, const struct executor_config *config,
                     struct error *err) {
-    *launch = (struct launch){0};
+    *launch = (struct launch){.memory_bytes = executor_config_complete(config).memory_bytes};
     for (char **variable = environ; *variable; variable++)
         put_variable(launch, xstrdup(*variable));
     strings_add_all(&launch->helper_environment, &launch->environment);
+    /* To print the stack of a panic, Rust reads its debug information, which looks like a hang. */
+    if (launch_get(launch, "RUST_BACKTRACE"))
+        launch_set(launch, "RUST_BACKTRACE", "0");
     for (char *const *variable = config->env; variable && *variable; variable++)
         put_variable(launch, xstrdup(*variable));
     return find_program(launch, config, err);
@@ -112,16 +116,31 @@ static void surround(struct launch *launch, const char *name, const char *defaul
     put_variable(launch, xprintf("%s=%s:%s:%s", name, defaults, own ? own : "", musts));
 }
 
+/* ASan writes a byte of shadow for each eight of an allocation, used or not. A larger one than
+ * this would pass the memory limit or the time-out by that alone, so it fails instead. One that is
+ * filled can still pass the limit. */
+static uint64_t largest_allocation_mb(uint64_t memory_bytes) {
+    return MAX(MIN(6 * (memory_bytes >> 20), (memory_bytes >> 20) + 1024), (uint64_t)16);
+}
+
 void launch_tune_sanitizers(struct launch *launch, const char *report_path, bool full_reports) {
     char *musts = xprintf("abort_on_error=1:symbolize=0:color=never:log_path=%s", report_path);
+    /* A server that checks what malloc() returns has no bug, however much it was asked for. */
+    char *allocator = xprintf("allocator_may_return_null=1:max_allocation_size_mb=%" PRIu64,
+                              largest_allocation_mb(launch->memory_bytes));
+    char *address_defaults = xprintf(
+        "%s:detect_odr_violation=0:detect_stack_use_after_return=0:print_legend=0", allocator);
     char *address_musts = xprintf("%s:detect_leaks=0:verify_asan_link_order=0%s", musts,
                                   full_reports ? "" : ":malloc_context_size=0");
-    surround(launch, "ASAN_OPTIONS",
-             "detect_odr_violation=0:detect_stack_use_after_return=0:print_legend=0",
-             address_musts);
+    char *thread_musts = xprintf("%s:halt_on_error=1", musts);
+    surround(launch, "ASAN_OPTIONS", address_defaults, address_musts);
     surround(launch, "UBSAN_OPTIONS", "print_stacktrace=1", musts);
-    surround(launch, "MSAN_OPTIONS", "", musts);
+    surround(launch, "MSAN_OPTIONS", allocator, musts);
+    surround(launch, "TSAN_OPTIONS", allocator, thread_musts);
+    free(thread_musts);
     free(address_musts);
+    free(address_defaults);
+    free(allocator);
     free(musts);
 }
 

@@ -9,6 +9,7 @@ struct launch {
     char *program; /* an absolute path */
     struct strings environment;
     struct strings helper_environment; /* the user's, with nothing added */
+    uint64_t memory_bytes;             /* what one case may add */
 };
 
 /* Finds the program, and makes the user's environment with `config->env` on top. */

@@ -5,13 +5,13 @@
 
 #include <limits.h>
 #include <linux/futex.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* A start may take this long while the target computes, and this long while it does nothing. */
-enum { BUSY_START_MS = 15000, QUIET_START_MS = 3000, LOOK_EVERY_MS = 20 };
+/* A start may take this long while the target computes or sleeps, and this long while it does
+ * nothing. */
+enum { BUSY_START_MS = 120000, QUIET_START_MS = 3000, LOOK_EVERY_MS = 20 };
 
 /* The runtime ends a hang by itself. This is for a target that has stopped the runtime too. */
 enum { BACKSTOP_MS = 10000, BACKSTOP_TIMEOUTS = 10 };
@@ -68,6 +68,7 @@ void link_close(struct link *link) {
     if (link->channel_fd >= 0)
         close(link->channel_fd);
     launch_free(&link->launch);
+    strings_free(&link->private_files);
 }
 
 static void serve_wait_for_helpers(struct link *link) {
@@ -90,6 +91,49 @@ static bool await_served(struct link *link, uint32_t number) {
     return request->served == number;
 }
 
+void link_read_private_files(struct link *link) {
+    const struct channel_private_files *files = &link->channel->private_files;
+    size_t count = MIN((size_t)files->count, (size_t)CHANNEL_MAX_PRIVATE_FILES);
+    bool all_complete = true;
+    for (size_t i = link->private_files_read; i < count; i++) {
+        if (!files->ids[i].complete) {
+            all_complete = false;
+            continue;
+        }
+        char *path = view_to_text(view_of(files->paths[i], CHANNEL_PATH_BYTES));
+        if (*path == '/' && !strings_contain(&link->private_files, path))
+            strings_add(&link->private_files, path);
+        free(path);
+        link->private_files_read += all_complete;
+    }
+}
+
+/* A new sandbox numbers its files anew. */
+static void reset_private_files(struct link *link) {
+    struct channel_private_files *files = &link->channel->private_files;
+    link_read_private_files(link);
+    memset(files->ids, 0,
+           MIN((size_t)files->count, (size_t)CHANNEL_MAX_PRIVATE_FILES) * sizeof *files->ids);
+    files->count = 0;
+    link->private_files_read = 0;
+}
+
+/* One that does not fit is left out, and so is lost only to a program that clears its own. */
+static void list_needed_variables(const struct launch *launch, struct channel_setup *setup) {
+    static const char *const names[] = {"LD_PRELOAD", "ASAN_OPTIONS", "UBSAN_OPTIONS",
+                                        "MSAN_OPTIONS"};
+    struct buf list = {0};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        size_t before = list.len;
+        buf_printf(&list, "%s=%s", names[i], launch_get(launch, names[i]));
+        buf_add_byte(&list, '\0');
+        if (list.len >= sizeof setup->variables)
+            list.len = before;
+    }
+    memcpy(setup->variables, list.data, list.len);
+    buf_free(&list);
+}
+
 static void reset_channel(struct link *link) {
     struct channel *channel = link->channel;
     const struct executor_config *config = &link->config;
@@ -97,6 +141,9 @@ static void reset_channel(struct link *link) {
     channel->version = CHANNEL_VERSION;
     channel->request = (struct channel_request){.requested = 1};
     channel->target = (struct channel_target){0};
+    channel->siblings = (struct channel_siblings){0};
+    channel->child_crash.claimed = channel->child_crash.complete = 0;
+    reset_private_files(link);
     channel->setup = (struct channel_setup){.seed = config->seed,
                                             .clock_s = config->clock_s,
                                             .memory_bytes = config->memory_bytes,
@@ -107,8 +154,7 @@ static void reset_channel(struct link *link) {
                                             .has_helpers = config->helpers && *config->helpers,
                                             .breakpoints = config->breakpoints,
                                             .port = link_endpoint_to(&config->port)};
-    snprintf(channel->setup.preload, sizeof channel->setup.preload, "LD_PRELOAD=%s",
-             launch_get(&link->launch, "LD_PRELOAD"));
+    list_needed_variables(&link->launch, &channel->setup);
 }
 
 static bool explain_failure(const struct link *link, struct error *err) {
@@ -138,7 +184,8 @@ static bool explain_silence(struct link *link, bool busy, struct error *err) {
     launch_explain_silence(&link->launch, &link->config, listeners, count, err);
     if (link->deaf)
         error_add(err, "If it hands the socket to another program, use --executor socket.");
-    return busy && error_add(err, "It was still computing after %d seconds.", BUSY_START_MS / 1000);
+    return busy && error_add(err, "It was still computing or sleeping after %d seconds.",
+                             BUSY_START_MS / 1000);
 }
 
 static bool await_start(struct link *link, struct error *err) {
@@ -186,6 +233,7 @@ bool link_request(struct link *link, size_t depth, size_t cases_len, bool resets
     request->resets = resets;
     request->cursor = request->results_len = request->mishaps = 0;
     channel->setup.timeout_ms = link->config.timeout_ms;
+    channel->setup.ignored = link->ignored;
     uint32_t number = ++request->requested;
     syscall(SYS_futex, &request->requested, FUTEX_WAKE, 1);
 

@@ -4,7 +4,7 @@
 #include "exec/process/launch.h"
 #include "exec/snapshot/probes.h"
 
-#include "../../../runtime/channel.h"
+#include "../../../runtime/shared/channel.h"
 
 struct link {
     struct channel *channel; /* lasts over restarts */
@@ -13,6 +13,9 @@ struct link {
     struct launch launch;
     struct probes *probes;
     uint64_t helper_waits;
+    unsigned ignored;             /* a bit for each outcome that is not to end a case */
+    struct strings private_files; /* from all starts */
+    size_t private_files_read;    /* of those that this start has listed */
     bool deaf;               /* it failed to start, at rest beside a listener that it never used */
     struct process *process; /* NULL while the target is not running */
 };
@@ -28,6 +31,9 @@ void link_stop(struct link *link);
 /* Drops the states above `depth`, and runs the cases that are in the channel. Gives false, with the
  * target stopped, if that did not answer. */
 MUST_USE bool link_request(struct link *link, size_t depth, size_t cases_len, bool resets);
+
+/* Adds those that the runtime has listed since the last call to `private_files`. */
+void link_read_private_files(struct link *link);
 
 struct endpoint link_endpoint_from(const struct channel_endpoint *endpoint);
 struct channel_endpoint link_endpoint_to(const struct endpoint *endpoint);

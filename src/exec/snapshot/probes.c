@@ -5,7 +5,7 @@
 #include "exec/scope.h"
 #include "exec/snapshot/link.h"
 
-#include "../../../runtime/stub/hooks.h"
+#include "../../../runtime/shared/hooks.h"
 
 #include <inttypes.h>
 #include <linux/futex.h>

@@ -1,7 +1,9 @@
-/* The `rewind` and `fork` executors: a stack of frozen processes, served by the runtime. When the
- * target has to be started again, the stack is built anew from the cases that made it. */
+/* The `rewind` and `fork` executors: a stack of snapshots, each a stopped process, served by the
+ * runtime. When the target has to be started again, the stack is built anew from the cases that
+ * made it. */
 #include "base/clock.h"
 #include "exec/backend.h"
+#include "exec/process/sanitizers.h"
 #include "exec/snapshot/link.h"
 #include "exec/snapshot/records.h"
 
@@ -20,7 +22,7 @@ _Static_assert((int)CASE_ALL_FEATURES == CHANNEL_ALL_FEATURES &&
 
 #define CLEAN SIZE_MAX
 
-struct frozen {
+struct snapshots {
     struct executor base;
     struct link link;
 
@@ -41,18 +43,18 @@ struct frozen {
     uint64_t born_ns, born_cycles;
 };
 
-static double ns_per_cycle(const struct frozen *frozen) {
-    return (double)(clock_now_ns() - frozen->born_ns) /
-           (double)(channel_cycles() - frozen->born_cycles);
+static double ns_per_cycle(const struct snapshots *self) {
+    return (double)(clock_now_ns() - self->born_ns) /
+           (double)(channel_cycles() - self->born_cycles);
 }
 
-static void read_coverage(struct frozen *frozen) {
+static void read_coverage(struct snapshots *self) {
     static const enum coverage_source sources[] = {[CHANNEL_BREAKPOINTS] = COVERAGE_BREAKPOINTS,
                                                    [CHANNEL_AFL_MAP] = COVERAGE_AFL,
                                                    [CHANNEL_COUNTERS] = COVERAGE_COUNTERS,
                                                    [CHANNEL_TRACED] = COVERAGE_TRACE_PC};
-    const struct channel_coverage *coverage = &frozen->link.channel->coverage;
-    struct target_info *target = &frozen->base.target;
+    const struct channel_coverage *coverage = &self->link.channel->coverage;
+    struct target_info *target = &self->base.target;
     target->edge_count =
         MAX(target->edge_count, MIN(coverage->edge_count, (uint32_t)CHANNEL_MAX_EDGES));
     target->blocks_total = 0;
@@ -64,18 +66,18 @@ static void read_coverage(struct frozen *frozen) {
     }
 }
 
-static void read_target(struct frozen *frozen) {
-    const struct channel_target *theirs = &frozen->link.channel->target;
-    struct target_info *target = &frozen->base.target;
-    target->kind = frozen->link.config.kind;
+static void read_target(struct snapshots *self) {
+    const struct channel_target *theirs = &self->link.channel->target;
+    struct target_info *target = &self->base.target;
+    target->kind = self->link.config.kind;
     target->harness = theirs->harness;
-    target->client = frozen->link.config.client;
+    target->client = self->link.config.client;
     target->can = (struct capabilities){
         .snapshots = true, .virtual_time = true, .owns_target = true, .debugging = true};
     target->listener_count = MIN(theirs->listener_count, (uint32_t)TARGET_MAX_LISTENERS);
     for (size_t i = 0; i < target->listener_count; i++)
         target->listeners[i] = link_endpoint_from(&theirs->listeners[i]);
-    read_coverage(frozen);
+    read_coverage(self);
 }
 
 static void encode_step(struct buf *out, const struct step *step) {
@@ -97,10 +99,10 @@ static void encode_step(struct buf *out, const struct step *step) {
         memcpy(at + sizeof header, data.data, data.len);
 }
 
-static bool encode_case(struct frozen *frozen, const struct step *steps, size_t count,
-                        struct case_options options, bool freezes) {
-    struct buf *batch = &frozen->batch;
-    if (frozen->case_count == EXECUTOR_MAX_BATCH || count > UINT16_MAX)
+static bool encode_case(struct snapshots *self, const struct step *steps, size_t count,
+                        struct case_options options, bool takes_snapshot) {
+    struct buf *batch = &self->batch;
+    if (self->case_count == EXECUTOR_MAX_BATCH || count > UINT16_MAX)
         return false;
     size_t begin = batch->len;
     buf_extend(batch, sizeof(struct channel_case));
@@ -111,53 +113,56 @@ static bool encode_case(struct frozen *frozen, const struct step *steps, size_t 
         return false;
     }
     unsigned flags = options.flags & (CASE_ALL_FEATURES | CASE_COMPARISONS | CASE_CONTINUES);
-    struct channel_case header = {batch->len - begin, flags | (freezes ? CHANNEL_FREEZES : 0),
-                                  count, .site = options.site};
+    struct channel_case header = {.size = batch->len - begin,
+                                  .flags = flags,
+                                  .step_count = count,
+                                  .site = options.site,
+                                  .takes_snapshot = takes_snapshot};
     memcpy(batch->data + begin, &header, sizeof header);
-    frozen->step_counts[frozen->case_count++] = count;
-    probes_expect(frozen->link.probes, options);
+    self->step_counts[self->case_count++] = count;
+    probes_expect(self->link.probes, options);
     return true;
 }
 
-static bool frozen_add(struct executor *executor, const struct step *steps, size_t count,
-                       struct case_options options) {
-    return encode_case((struct frozen *)executor, steps, count, options, false);
+static bool snapshots_add(struct executor *executor, const struct step *steps, size_t count,
+                          struct case_options options) {
+    return encode_case((struct snapshots *)executor, steps, count, options, false);
 }
 
-static void mend_crash_maps(struct frozen *frozen, size_t count) {
+static void mend_crash_maps(struct snapshots *self, size_t count) {
     for (size_t i = 0, used = 0; i < count; i++) {
-        if (!frozen->records.results[i].crash)
+        if (!self->records.results[i].crash)
             continue;
-        struct crash *crash = &frozen->records.crashes[i];
-        struct buf *mended = &frozen->crash_maps[used++];
+        struct crash *crash = &self->records.crashes[i];
+        struct buf *mended = &self->crash_maps[used++];
         mended->len = 0;
-        probes_mend_maps(frozen->link.probes, crash->maps, mended);
+        probes_mend_maps(self->link.probes, crash->maps, mended);
         crash->maps = buf_view(mended);
     }
 }
 
 /* Gives how many cases have a result. If the runtime falls silent or writes nonsense, the case
  * after those is to blame, and the target is stopped. */
-static size_t exchange(struct frozen *frozen, size_t depth, struct view cases,
+static size_t exchange(struct snapshots *self, size_t depth, struct view cases,
                        struct records_limits limits) {
-    struct channel *channel = frozen->link.channel;
+    struct channel *channel = self->link.channel;
     if (cases.len)
         memcpy(channel->cases, cases.data, cases.len);
-    bool answered = link_request(&frozen->link, depth, cases.len, frozen->resets);
-    frozen->resets = false;
+    bool answered = link_request(&self->link, depth, cases.len, self->resets);
+    self->resets = false;
 
-    read_coverage(frozen);
-    limits.edge_count = frozen->base.target.edge_count;
-    limits.ns_per_cycle = ns_per_cycle(frozen);
+    read_coverage(self);
+    limits.edge_count = self->base.target.edge_count;
+    limits.ns_per_cycle = ns_per_cycle(self);
     size_t len = MIN(channel->request.results_len, (uint32_t)CHANNEL_RESULTS_BYTES);
-    size_t whole = records_read(&frozen->records, view_of(channel->results, len), &limits);
-    mend_crash_maps(frozen, whole);
+    size_t whole = records_read(&self->records, view_of(channel->results, len), &limits);
+    mend_crash_maps(self, whole);
     bool ended_early = channel->request.tainted || (whole && channel->request.cursor < cases.len);
     if (whole < limits.case_count && (!answered || !ended_early)) {
-        link_stop(&frozen->link);
-        frozen->records.crashes[whole] = (struct crash){0};
-        frozen->records.results[whole] =
-            (struct result){.outcome = OUTCOME_HUNG, .crash = &frozen->records.crashes[whole]};
+        link_stop(&self->link);
+        self->records.crashes[whole] = (struct crash){0};
+        self->records.results[whole] =
+            (struct result){.outcome = OUTCOME_HUNG, .crash = &self->records.crashes[whole]};
         whole++;
     }
     return whole;
@@ -165,41 +170,41 @@ static size_t exchange(struct frozen *frozen, size_t depth, struct view cases,
 
 /* Files that a child of the target changed stay changed. That is right for a state that the same
  * case leads to, and for nothing else. */
-static void note_taint(struct frozen *frozen, size_t depth_that_keeps_it) {
-    struct channel_request *request = &frozen->link.channel->request;
+static void note_taint(struct snapshots *self, size_t depth_that_keeps_it) {
+    struct channel_request *request = &self->link.channel->request;
     if (request->tainted)
-        frozen->tainted_from = frozen->tainted_from == CLEAN
-                                   ? depth_that_keeps_it
-                                   : MAX(frozen->tainted_from, depth_that_keeps_it);
+        self->tainted_from = self->tainted_from == CLEAN
+                                 ? depth_that_keeps_it
+                                 : MAX(self->tainted_from, depth_that_keeps_it);
     request->tainted = false;
 }
 
-static bool restart(struct frozen *frozen, struct error *err) {
-    frozen->restarts++;
-    frozen->tainted_from = CLEAN;
-    if (!link_start(&frozen->link, err))
+static bool restart(struct snapshots *self, struct error *err) {
+    self->restarts++;
+    self->tainted_from = CLEAN;
+    if (!link_start(&self->link, err))
         return error_prefix(err, "the target had to be started again");
-    for (size_t depth = 0; depth < frozen->base.depth; depth++) {
+    for (size_t depth = 0; depth < self->base.depth; depth++) {
         struct channel_case header;
-        memcpy(&header, frozen->pushed[depth].data, sizeof header);
+        memcpy(&header, self->pushed[depth].data, sizeof header);
         struct records_limits limits = {.case_count = 1, .step_counts = &header.step_count};
-        exchange(frozen, depth, buf_view(&frozen->pushed[depth]), limits);
-        if (frozen->records.results->outcome != OUTCOME_IDLE) {
+        exchange(self, depth, buf_view(&self->pushed[depth]), limits);
+        if (self->records.results->outcome != OUTCOME_IDLE) {
             error_set(err, ERROR_MACHINE,
                       "the target had to be started again, and then did not "
                       "take a conversation that it took before");
             return error_add(err, "Without the sandbox, files that its children changed stay so.");
         }
-        note_taint(frozen, depth + 1);
+        note_taint(self, depth + 1);
     }
     return true;
 }
 
-static bool make_ready(struct frozen *frozen, struct error *err) {
-    size_t reached = frozen->base.depth + frozen->continues;
-    note_taint(frozen, frozen->continues ? reached : reached + 1);
-    bool clean = frozen->tainted_from == CLEAN || frozen->tainted_from <= reached;
-    return (frozen->link.process && clean) || restart(frozen, err);
+static bool make_ready(struct snapshots *self, struct error *err) {
+    size_t reached = self->base.depth + self->continues;
+    note_taint(self, self->continues ? reached : reached + 1);
+    bool clean = self->tainted_from == CLEAN || self->tainted_from <= reached;
+    return (self->link.process && clean) || restart(self, err);
 }
 
 static unsigned flags_of_case(const struct buf *batch, size_t index) {
@@ -209,76 +214,75 @@ static unsigned flags_of_case(const struct buf *batch, size_t index) {
     return header.flags;
 }
 
-static const struct result *frozen_run(struct executor *executor, struct error *err) {
-    struct frozen *frozen = (struct frozen *)executor;
-    struct records_limits limits = {frozen->case_count, frozen->step_counts, 0, 0};
-    const struct result *results = frozen->records.results;
+static const struct result *snapshots_run(struct executor *executor, struct error *err) {
+    struct snapshots *self = (struct snapshots *)executor;
+    struct records_limits limits = {self->case_count, self->step_counts, 0, 0};
+    const struct result *results = self->records.results;
     uint64_t began = channel_cycles();
     size_t whole = 0;
-    probes_list(frozen->link.probes);
+    probes_list(self->link.probes);
     /* A child of an earlier case may stop this batch before its first case. */
     while (!whole && limits.case_count && results) {
-        if (make_ready(frozen, err))
-            whole = exchange(frozen, executor->depth, buf_view(&frozen->batch), limits);
+        if (make_ready(self, err))
+            whole = exchange(self, executor->depth, buf_view(&self->batch), limits);
         else
             results = NULL;
     }
     if (whole) {
-        unsigned flags = flags_of_case(&frozen->batch, whole - 1);
+        unsigned flags = flags_of_case(&self->batch, whole - 1);
         bool idle = results[whole - 1].outcome == OUTCOME_IDLE;
-        frozen->continues = idle && flags & CHANNEL_CONTINUES;
-        note_taint(frozen, executor->depth + 1);
+        self->continues = idle && flags & CHANNEL_CONTINUES;
+        note_taint(self, executor->depth + 1);
     }
-    frozen->batch.len = frozen->case_count = 0;
-    frozen->run_cycles += channel_cycles() - began;
+    self->batch.len = self->case_count = 0;
+    self->run_cycles += channel_cycles() - began;
     return results;
 }
 
-static void end_continuing(struct frozen *frozen) {
-    frozen->resets |= frozen->continues;
-    if (frozen->continues && frozen->tainted_from == frozen->base.depth + 1)
-        link_stop(&frozen->link);
-    frozen->continues = false;
+static void end_continuing(struct snapshots *self) {
+    self->resets |= self->continues;
+    if (self->continues && self->tainted_from == self->base.depth + 1)
+        link_stop(&self->link);
+    self->continues = false;
 }
 
-static const struct result *frozen_push(struct executor *executor, const struct step *steps,
-                                        size_t count, struct error *err) {
-    struct frozen *frozen = (struct frozen *)executor;
-    REQUIRE(!frozen->case_count);
-    end_continuing(frozen);
-    if (!encode_case(frozen, steps, count, case_with(0), true))
+static const struct result *snapshots_push(struct executor *executor, const struct step *steps,
+                                           size_t count, struct error *err) {
+    struct snapshots *self = (struct snapshots *)executor;
+    REQUIRE(!self->case_count);
+    end_continuing(self);
+    if (!encode_case(self, steps, count, case_with(0), true))
         return executor_run_one(executor, steps, count, case_with(0),
                                 err); /* fails in the same way */
-    buf_set(&frozen->pushed[executor->depth], buf_view(&frozen->batch));
-    const struct result *result = frozen_run(executor, err);
+    buf_set(&self->pushed[executor->depth], buf_view(&self->batch));
+    const struct result *result = snapshots_run(executor, err);
     executor->depth += result && result->outcome == OUTCOME_IDLE;
     return result;
 }
 
 /* The runtime learns of it with the next request. */
-static bool frozen_pop_to(struct executor *executor, size_t depth, struct error *err) {
+static bool snapshots_pop_to(struct executor *executor, size_t depth, struct error *err) {
     (void)err;
-    end_continuing((struct frozen *)executor);
+    end_continuing((struct snapshots *)executor);
     executor->depth = depth;
     return true;
 }
 
-static struct edge_site frozen_edge_site(const struct executor *executor, uint32_t edge) {
+static struct edge_site snapshots_edge_site(const struct executor *executor, uint32_t edge) {
     REQUIRE(edge < CHANNEL_MAX_EDGES);
-    struct channel_site site = ((struct frozen *)executor)->link.channel->coverage.sites[edge];
+    struct channel_site site = ((struct snapshots *)executor)->link.channel->coverage.sites[edge];
     return (struct edge_site){site.module, site.from, site.to};
 }
 
-static const char *frozen_module_path(const struct executor *executor, uint32_t module) {
-    struct frozen *frozen = (struct frozen *)executor;
-    const struct channel_coverage *coverage = &frozen->link.channel->coverage;
+static const char *snapshots_module_path(const struct executor *executor, uint32_t module) {
+    struct snapshots *self = (struct snapshots *)executor;
+    const struct channel_coverage *coverage = &self->link.channel->coverage;
     if (module >= MIN(coverage->module_count, (uint32_t)CHANNEL_MAX_MODULES))
         return NULL;
     if (coverage->modules[module].source == CHANNEL_BREAKPOINTS &&
         !coverage->modules[module].blocks)
         return "";
-    return memcpy(frozen->module_path, coverage->modules[module].path,
-                  sizeof frozen->module_path - 1);
+    return memcpy(self->module_path, coverage->modules[module].path, sizeof self->module_path - 1);
 }
 
 static int commonest_first(const void *a, const void *b) {
@@ -287,16 +291,16 @@ static int commonest_first(const void *a, const void *b) {
     return (first < second) - (first > second);
 }
 
-static void frozen_stats(const struct executor *executor, struct executor_stats *stats) {
-    const struct frozen *frozen = (const struct frozen *)executor;
-    struct channel_stats theirs = frozen->link.channel->stats;
+static void snapshots_stats(const struct executor *executor, struct executor_stats *stats) {
+    const struct snapshots *self = (const struct snapshots *)executor;
+    struct channel_stats theirs = self->link.channel->stats;
     stats->forks = theirs.forks;
     stats->outlasted = theirs.outlasted;
     stats->worker_pid = (int)theirs.worker_pid;
-    stats->restarts = frozen->restarts;
-    stats->run_ns = (uint64_t)((double)frozen->run_cycles * ns_per_cycle(frozen));
-    if (frozen->run_cycles)
-        stats->target_share = MIN(1.0, (double)theirs.target_cycles / (double)frozen->run_cycles);
+    stats->restarts = self->restarts;
+    stats->run_ns = (uint64_t)((double)self->run_cycles * ns_per_cycle(self));
+    if (self->run_cycles)
+        stats->target_share = MIN(1.0, (double)theirs.target_cycles / (double)self->run_cycles);
     qsort(theirs.spent, COUNT_OF(theirs.spent), sizeof *theirs.spent, commonest_first);
     for (size_t i = 0; i < EXECUTOR_MAX_SPEND_REASONS && theirs.spent[i].count; i++) {
         struct spend_reason *reason = &stats->spent[stats->spent_count++];
@@ -307,46 +311,67 @@ static void frozen_stats(const struct executor *executor, struct executor_stats 
     }
 }
 
-static void frozen_set_timeout(struct executor *executor, uint32_t timeout_ms) {
-    ((struct frozen *)executor)->link.config.timeout_ms = timeout_ms;
+static void snapshots_set_timeout(struct executor *executor, uint32_t timeout_ms) {
+    ((struct snapshots *)executor)->link.config.timeout_ms = timeout_ms;
 }
 
-static void frozen_mark_known(struct executor *executor, uint32_t feature) {
-    struct link *link = &((struct frozen *)executor)->link;
+static void snapshots_mark_known(struct executor *executor, uint32_t feature) {
+    struct link *link = &((struct snapshots *)executor)->link;
     uint8_t *known = &link->channel->coverage.known[feature_edge(feature)];
     if (!*known)
         probes_mark_known(link->probes, feature_edge(feature));
     *known |= 1U << feature % FEATURE_BUCKETS;
 }
 
+static void snapshots_ignore(struct executor *executor, unsigned outcomes) {
+    ((struct snapshots *)executor)->link.ignored = outcomes;
+}
+
+static void snapshots_private_files(const struct executor *executor, struct strings *paths) {
+    struct link *link = &((struct snapshots *)executor)->link;
+    link_read_private_files(link);
+    for (size_t i = 0; i < link->private_files.len; i++)
+        if (!strings_contain(paths, link->private_files.items[i]))
+            strings_add(paths, link->private_files.items[i]);
+}
+
+/* After a case that stopped the target, only its program is left to tell. */
+static unsigned snapshots_sanitizers(const struct executor *executor) {
+    const struct link *link = &((const struct snapshots *)executor)->link;
+    return link->process ? process_sanitizers(link->process)
+                         : sanitizers_in_file(link->launch.program);
+}
+
 /* Without the sandbox, the files are put back before the target goes. */
-static void frozen_free(struct executor *executor) {
-    struct frozen *frozen = (struct frozen *)executor;
-    if (frozen->link.process && frozen->link.config.no_sandbox &&
-        !link_request(&frozen->link, 0, 0, true))
-        link_stop(&frozen->link);
-    link_close(&frozen->link);
+static void snapshots_free(struct executor *executor) {
+    struct snapshots *self = (struct snapshots *)executor;
+    if (self->link.process && self->link.config.no_sandbox &&
+        !link_request(&self->link, 0, 0, true))
+        link_stop(&self->link);
+    link_close(&self->link);
     for (size_t i = 0; i < EXECUTOR_MAX_DEPTH; i++)
-        buf_free(&frozen->pushed[i]);
+        buf_free(&self->pushed[i]);
     for (size_t i = 0; i < EXECUTOR_MAX_BATCH; i++)
-        buf_free(&frozen->crash_maps[i]);
-    records_free(&frozen->records);
-    buf_free(&frozen->batch);
-    free(frozen);
+        buf_free(&self->crash_maps[i]);
+    records_free(&self->records);
+    buf_free(&self->batch);
+    free(self);
 }
 
 static const struct backend backend = {
-    .free = frozen_free,
-    .edge_site = frozen_edge_site,
-    .module_path = frozen_module_path,
-    .stats = frozen_stats,
-    .set_timeout = frozen_set_timeout,
-    .mark_known = frozen_mark_known,
-
-    .add = frozen_add,
-    .run = frozen_run,
-    .push = frozen_push,
-    .pop_to = frozen_pop_to,
+    .free = snapshots_free,
+    .edge_site = snapshots_edge_site,
+    .module_path = snapshots_module_path,
+    .stats = snapshots_stats,
+    .set_timeout = snapshots_set_timeout,
+    .mark_known = snapshots_mark_known,
+    .ignore = snapshots_ignore,
+    .private_files = snapshots_private_files,
+    .sanitizers = snapshots_sanitizers,
+    .add = snapshots_add,
+    .run = snapshots_run,
+    .push = snapshots_push,
+    .pop_to = snapshots_pop_to,
 };
 
 static bool start_in_either_role(struct link *link, struct error *err) {
@@ -367,16 +392,16 @@ static bool start_in_either_role(struct link *link, struct error *err) {
 
 struct executor *frozen_executor_start(const struct executor_config *config, bool *deaf,
                                        struct error *err) {
-    struct frozen *frozen = NEW(struct frozen);
-    frozen->base.backend = &backend;
-    frozen->tainted_from = CLEAN;
-    frozen->born_ns = clock_now_ns();
-    frozen->born_cycles = channel_cycles();
-    if (!link_open(&frozen->link, config, err) || !start_in_either_role(&frozen->link, err)) {
-        *deaf = frozen->link.deaf;
-        frozen_free(&frozen->base);
+    struct snapshots *self = NEW(struct snapshots);
+    self->base.backend = &backend;
+    self->tainted_from = CLEAN;
+    self->born_ns = clock_now_ns();
+    self->born_cycles = channel_cycles();
+    if (!link_open(&self->link, config, err) || !start_in_either_role(&self->link, err)) {
+        *deaf = self->link.deaf;
+        snapshots_free(&self->base);
         return NULL;
     }
-    read_target(frozen);
-    return &frozen->base;
+    read_target(self);
+    return &self->base;
 }

@@ -1,4 +1,4 @@
-#include "driver/undo.h"
+#include "model/undo.h"
 
 #include "base/role.h"
 #include "base/space.h"
@@ -71,7 +71,7 @@ bool undo_is_recent(uint32_t position) {
 }
 
 bool undo_records(const char *reason_in_a_child) {
-    if (role == ROLE_OFFSPRING)
+    if (role == ROLE_CHILD)
         taint(reason_in_a_child);
     return driven();
 }

@@ -1,4 +1,5 @@
-/* The memory that the executor shares with the runtime, and all that the two know of each other.
+/* The memory that the executor shares with the runtime. This folder holds all that the two know of
+ * each other.
  *
  * The executor fills in a request and raises `requested`. Whichever process of the target is on
  * top serves it, appends records to `results` and raises `served`. A target can scribble on any of
@@ -14,7 +15,7 @@
 #define CHANNEL_MAGIC 0x6b6c61746b636162 /* "backtalk" */
 
 enum {
-    CHANNEL_MEANING = 3, /* raise it when a member keeps its place and changes its meaning */
+    CHANNEL_MEANING = 4, /* raise it when a member keeps its place and changes its meaning */
     CHANNEL_FD = 1000,   /* where every process of the target finds it */
 
     CHANNEL_MAX_CONNECTIONS = 16,
@@ -25,12 +26,15 @@ enum {
     CHANNEL_MAX_COMPARISONS = 1 << 19,
     CHANNEL_MAX_REASONS = 32,
     CHANNEL_MAX_MISHAPS = 8, /* after which a batch ends early */
+    CHANNEL_MAX_SIBLINGS = 128,
+    CHANNEL_MAX_PRIVATE_FILES = 4096,
     CHANNEL_EDGE_SLOTS = 1 << 20,
 
     CHANNEL_CASES_BYTES = 16 << 20,
     CHANNEL_RESULTS_BYTES = 48 << 20,
     CHANNEL_CODE_BYTES = 256 << 20,
-    CHANNEL_OUTPUT_BYTES = 4096,
+    CHANNEL_OUTPUT_BYTES = 64 << 10,
+    CHANNEL_PATH_BYTES = 4096,
     CHANNEL_STACK_BYTES = 64 << 10,
     CHANNEL_REPORT_BYTES = 64 << 10,
     CHANNEL_MAPS_BYTES = 1 << 20,
@@ -53,15 +57,15 @@ enum channel_case_flags {
     CHANNEL_ALL_FEATURES = 1 << 0,
     CHANNEL_COMPARISONS = 1 << 1,
     CHANNEL_CONTINUES = 1 << 2,
-    CHANNEL_FREEZES = 1 << 3, /* if it ends idle, the target becomes the top state */
 };
 
 struct channel_case {
     uint32_t size; /* with its steps */
     uint16_t flags;
     uint16_t step_count;
-    uint16_t site; /* unless 0, only comparisons whose site has these low bits are wanted */
-    uint16_t unused[3];
+    uint16_t site;       /* unless 0, only comparisons whose site has these low bits are wanted */
+    bool takes_snapshot; /* if it ends idle, the target becomes the top snapshot */
+    uint8_t unused[5];
 };
 
 enum channel_action {
@@ -166,24 +170,27 @@ struct channel_setup {
     int64_t clock_s;
     uint64_t memory_bytes;
     uint32_t timeout_ms;
+    uint32_t ignored; /* a bit for each channel_outcome that is not to end a case */
     bool rewinds;
     bool client; /* the target connects to `port` */
     bool has_helpers;
     uint8_t breakpoints;
     bool shares_files; /* with others, who must not see a case's changes after its result */
     struct channel_endpoint port;
-    char preload[8192]; /* LD_PRELOAD=..., for programs that are run with a clean environment */
+    /* What each program of the target needs in its environment, even if it is run with a clean
+     * one. Each is NAME=VALUE and a NUL, and an empty one ends the list. */
+    char variables[32 << 10];
 };
 
 /* Written by the runtime as the target starts. */
 struct channel_target {
     _Atomic uint32_t loaded;    /* processes that the runtime has entered */
     _Atomic uint32_t claimed;   /* one of them waits for a client, and is the bottom state */
-    _Atomic uint32_t heartbeat; /* rises while any of them computes */
+    _Atomic uint32_t heartbeat; /* rises while any of them computes, or sleeps for a set time */
     uint64_t console_inode;     /* of the pipe behind standard output and error */
     char failure[256];          /* why the runtime cannot work here */
     bool harness;
-    bool sanitized;
+    bool sanitized;                  /* with AddressSanitizer */
     struct channel_endpoint dialled; /* where it tried to connect, if that suits the run */
     uint32_t listener_count;         /* until `claimed`, those seen in any process so far */
     struct channel_endpoint listeners[CHANNEL_MAX_LISTENERS];
@@ -295,17 +302,47 @@ struct channel_stats {
     } spent[CHANNEL_MAX_REASONS];
 };
 
-/* Left by the first process beside the worker that crashes, for the worker to report as its own. */
-struct channel_legacy {
-    _Atomic uint32_t claimed;
-    _Atomic uint32_t complete;
-    struct record_crash crash;
+/* Where a process stood when a case ended badly. */
+struct channel_evidence {
+    uint32_t outcome; /* a channel_outcome */
     uint32_t stack_len;
     uint32_t maps_len;
     uint32_t report_len;
+    struct record_crash crash;
     char stack[CHANNEL_STACK_BYTES];
     char maps[CHANNEL_MAPS_BYTES];
     char report[CHANNEL_REPORT_BYTES];
+};
+
+/* Left by the first process beside the worker that crashes, for the worker to report as its own. */
+struct channel_child_crash {
+    _Atomic uint32_t claimed;
+    _Atomic uint32_t complete;
+    bool in_sibling; /* and not in a child of the case, so that only a restart brings it back */
+    struct channel_evidence evidence;
+};
+
+/* The processes that the target forked as it started. runtime/driver/siblings.h explains. */
+struct channel_siblings {
+    _Atomic uint32_t messages; /* writes to real pipes and sockets, by any process */
+    _Atomic uint32_t round;    /* a futex word */
+    _Atomic uint32_t ticks;    /* their processor time */
+    struct channel_sibling {
+        _Atomic uint32_t taken;
+        _Atomic int32_t pid;        /* 0 until the fork has happened */
+        _Atomic uint32_t rested_in; /* the last round that it has finished; a futex word */
+    } slots[CHANNEL_MAX_SIBLINGS];
+};
+
+/* The files that only their owner may read, and that the target has opened since it started. */
+struct channel_private_files {
+    _Atomic uint32_t count; /* of the slots that have been taken */
+    struct channel_file_id {
+        uint64_t device;
+        uint64_t inode;
+        _Atomic uint32_t complete; /* its path has been written */
+    } ids[CHANNEL_MAX_PRIVATE_FILES];
+    char paths[CHANNEL_MAX_PRIVATE_FILES][CHANNEL_PATH_BYTES];
 };
 
 /* First drop the states above `depth`, then run the cases. */
@@ -321,6 +358,7 @@ struct channel_request {
     uint32_t results_len;
     uint32_t mishaps;                /* enough crashes, or a hang, end a batch early */
     _Atomic uint32_t awaits_helpers; /* a futex word, cleared by the executor once they rest */
+    _Atomic uint32_t child_ticks;    /* processor time of the children of the present case */
     bool in_case;
     bool tainted; /* something changed that only a restart undoes; no further case was run */
 };
@@ -330,11 +368,13 @@ struct channel {
     uint32_t version;
     struct channel_request request;
     struct channel_stats stats;
-    struct channel_setup setup;
+    struct channel_siblings siblings;
     struct channel_target target;
+    struct channel_setup setup;
     uint64_t output_len;
     char output[CHANNEL_OUTPUT_BYTES]; /* a ring of what the present case printed */
-    struct channel_legacy legacy;
+    struct channel_child_crash child_crash;
+    struct channel_private_files private_files;
     struct channel_coverage coverage;
     struct channel_probes probes;
     _Alignas(4096) uint8_t code[CHANNEL_CODE_BYTES];

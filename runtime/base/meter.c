@@ -1,0 +1,3 @@
+#include "base/meter.h"
+
+KEPT struct meter meter;

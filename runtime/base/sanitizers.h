@@ -1,0 +1,12 @@
+/* Functions of the sanitizers' libraries. Each is NULL in a program that was built without its own.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#define IF_PRESENT extern __attribute__((weak, visibility("default")))
+
+IF_PRESENT void __asan_init(void);
+IF_PRESENT void __tsan_init(void);
+IF_PRESENT void __msan_init(void);
+IF_PRESENT void __msan_unpoison(const volatile void *bytes, size_t len);

@@ -1,0 +1,111 @@
+#include "driver/deadlock.h"
+
+#include "base/role.h"
+#include "model/clock.h"
+#include "model/listener.h"
+#include "model/peer.h"
+#include "model/process.h"
+
+void deadlock_init(void) {
+    for (struct task *task = tasks; task; task = task->next)
+        task->parked_on = task->futex;
+}
+
+static bool waits_for_ever(const struct task *task) {
+    return task->blocked && task->deadline == NEVER;
+}
+
+static bool waits_for_lock(const struct task *task) {
+    return waits_for_ever(task) && task->futex && task->futex_use == FUTEX_FOR_LOCK &&
+           task->futex != task->parked_on;
+}
+
+/* The thread without which this one cannot go on, or NULL. */
+static const struct task *awaited_by(const struct task *task) {
+    int tid = waits_for_ever(task) ? futex_awaited_thread(task) : 0;
+    return tid ? task_find(tid) : NULL;
+}
+
+static size_t count_tasks(void) {
+    size_t count = 0;
+    for (const struct task *task = tasks; task; task = task->next)
+        count++;
+    return count;
+}
+
+static bool is_in_cycle(const struct task *task) {
+    const struct task *next = awaited_by(task);
+    for (size_t left = next ? count_tasks() : 0; left && next && next != task; left--)
+        next = awaited_by(next);
+    return next == task;
+}
+
+/* In the child of a fork, a lock may still name its holder by the id that it had in the parent. */
+static bool holder_has_ended(const struct task *task) {
+    return !process_followed() && task_has_ended(futex_awaited_thread(task));
+}
+
+/* Rust's locks do not name their holder. One that the thread of an open connection waits for is
+ * lost all the same if each thread that could hold it waits for a lock too, or only accepts. */
+static bool waits_for_unclaimed_lock(const struct task *reader, unsigned connection) {
+    if (!reader || !waits_for_lock(reader) || futex_awaited_thread(reader) ||
+        !peer_is_open(connection) || clock_next_deadline() != NEVER)
+        return false;
+    for (const struct task *task = tasks; task; task = task->next) {
+        bool only_accepts =
+            task->watching & WATCH_LISTENER && !(task->watching & WATCH_CONNECTIONS);
+        if (!only_accepts && !waits_for_lock(task) && !awaited_by(task))
+            return false;
+    }
+    return true;
+}
+
+/* Of a cycle it takes the oldest thread, as the socket executor does, so that both name one bug. */
+const struct task *deadlock_find_locked(unsigned connection) {
+    bool any_waits = false;
+    for (const struct task *task = tasks; task; task = task->next) {
+        if (!waits_for_lock(task))
+            continue;
+        if (is_in_cycle(task) || holder_has_ended(task))
+            return task;
+        any_waits = true;
+    }
+    return any_waits && waits_for_unclaimed_lock(peers_reader(), connection) ? peers_reader()
+                                                                             : NULL;
+}
+
+static bool other_process_may_wake(const struct task *task) {
+    bool waits_for_signal = !task->futex && !task->wakes_on_events && waits_for_ever(task);
+    bool shares_futex = task->futex && task->futex_use != FUTEX_FOR_EVENT && !awaited_by(task);
+    return (waits_for_signal || shares_futex) && (process_has_children() || process_has_master());
+}
+
+/* How well a thread's stack shows why the server has stalled. */
+enum blame { BLAME_NONE, BLAME_BYSTANDER, BLAME_IDLE, BLAME_SERVER, BLAME_READER, BLAME_LOCK };
+
+static enum blame blame(const struct task *task) {
+    if (!waits_for_ever(task))
+        return BLAME_NONE;
+    const struct task *awaited = awaited_by(task);
+    if (waits_for_lock(task) && !(awaited && waits_for_lock(awaited)))
+        return BLAME_LOCK;
+    if (awaited)
+        return BLAME_BYSTANDER;
+    return task == peers_reader() ? BLAME_READER : task->serves ? BLAME_SERVER : BLAME_IDLE;
+}
+
+/* A server that has closed its listener has stopped on purpose. After a followed fork, the parent
+ * is the one that waits for clients. */
+const struct task *deadlock_find_stalled(void) {
+    if (tasks_watching() || channel->setup.client || channel->target.harness ||
+        process_followed() || peers_have_offer() || !listener_find(NULL))
+        return NULL;
+    const struct task *stuck = NULL;
+    for (const struct task *task = tasks; task; task = task->next) {
+        if ((task->serves && !waits_for_ever(task)) || other_process_may_wake(task))
+            return NULL;
+        if (blame(task) > (stuck ? blame(stuck) : BLAME_NONE))
+            stuck = task;
+    }
+    return stuck;
+}

@@ -1,0 +1,132 @@
+/* Hands each event of the model to the parts of the driver that care about it. */
+#include "model/upcalls.h"
+
+#include "driver/coverage.h"
+#include "driver/ending.h"
+#include "driver/evidence.h"
+#include "driver/faults.h"
+#include "driver/journal.h"
+#include "driver/panic.h"
+#include "driver/probes.h"
+#include "driver/report.h"
+#include "driver/results.h"
+#include "driver/siblings.h"
+#include "driver/spares.h"
+#include "driver/watchdog.h"
+#include "model/process.h"
+#include "model/signal.h"
+
+#include <sys/mman.h>
+
+KEPT volatile bool upcall_syscalls_wanted;
+
+void upcall_syscall(const struct registers *registers) {
+    upcall_syscalls_wanted = false; /* first, since a tick may set it again at any moment */
+    if (faults_follow_syscall(registers))
+        upcall_syscalls_wanted = true;
+    watchdog_end_if_overdue(registers);
+}
+
+void upcall_exit(int status) {
+    end_by_exit(status & 0xff, current->call);
+}
+
+/* A client that can end the whole server by hanging up has found a bug. A child that serves one
+ * connection may well end that way. */
+void upcall_fatal_signal(int signal, const struct registers *registers) {
+    if (signal == SIGABRT)
+        panic_note_abort(registers);
+    if (SIGNAL_BIT(signal) & CRASH_SIGNALS ||
+        (signal == SIGPIPE && driven() && !process_followed()))
+        evidence_take(CHANNEL_CRASHED, signal, 0, registers);
+    end_by_signal(signal, registers);
+}
+
+void upcall_out_of_memory(void) {
+    end_where_it_stands(CHANNEL_OUT_OF_MEMORY, current->call);
+}
+
+void upcall_crash_handler_begins(int signal, const struct registers *registers) {
+    if (signal == SIGABRT && evidence_counts())
+        upcall_fatal_signal(signal, registers);
+    faults_sent_signal_caught(signal, registers);
+}
+
+void upcall_crash_handler_returned(int signal) {
+    faults_handler_returned(signal);
+}
+
+void upcall_forking(void) {
+    siblings_before_fork();
+}
+
+void upcall_forked(long result) {
+    siblings_after_fork(result);
+    if (result == 0)
+        watchdog_start();
+}
+
+void upcall_executing(void) {
+    if (driven())
+        end_by(CHANNEL_UNREACHABLE);
+    evidence_hand_to_worker();
+    watchdog_stop();
+}
+
+void upcall_exec_failed(void) {
+    faults_init();
+    watchdog_init();
+}
+
+void upcall_reply(enum channel_reply kind, unsigned connection, struct io *io, bool joins) {
+    results_reply(kind, connection, io, joins);
+}
+
+void upcall_output(const void *bytes, size_t len) {
+    report_add_output(bytes, len);
+}
+
+bool upcall_report(const void *bytes, size_t len) {
+    if (evidence_counts())
+        report_add(bytes, len);
+    return evidence_counts();
+}
+
+bool upcall_map_fresh(struct range range) {
+    return spares_lend(range);
+}
+
+bool upcall_map_fixed(struct range range, int prot, bool blank) {
+    spares_give_away(range);
+    return journal_replace(range, prot, blank);
+}
+
+bool upcall_unmap(struct range range) {
+    evidence_keep_maps();
+    coverage_forget(range);
+    spares_take_back(range);
+    return journal_unmap(range);
+}
+
+bool upcall_protect(struct range range, int prot) {
+    spares_give_away(range);
+    if (prot & PROT_WRITE)
+        probes_surrender(range);
+    return journal_protect(range, prot);
+}
+
+bool upcall_discard(struct range range) {
+    return journal_discard(range);
+}
+
+bool upcall_move(struct range from, struct range to) {
+    return journal_move(from, to);
+}
+
+void upcall_remapping(struct range range) {
+    spares_give_away(range);
+}
+
+void upcall_mapped_code(uintptr_t address) {
+    probes_mapped(address);
+}

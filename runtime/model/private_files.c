@@ -1,0 +1,55 @@
+#include "model/private_files.h"
+
+#include "base/heap.h"
+#include "base/role.h"
+#include "base/space.h"
+#include "model/file.h"
+
+static const char *root = ""; /* the path of the present root, as the executor would name it */
+
+static bool find_path(int fd, char path[CHANNEL_PATH_BYTES]) {
+    char *end = path + CHANNEL_PATH_BYTES, *at = text_put(path, end, root);
+    long len = space_read_descriptor_path(fd, at, end - at - 1);
+    at[len > 0 ? len : 0] = '\0';
+    return *at == '/';
+}
+
+static bool is_listed(const struct stat *status) {
+    const struct channel_private_files *files = &channel->private_files;
+    for (size_t i = 0; i < min(files->count, CHANNEL_MAX_PRIVATE_FILES); i++)
+        if (files->ids[i].inode == status->st_ino && files->ids[i].device == status->st_dev)
+            return true;
+    return false;
+}
+
+/* Files in /proc have no size. One that a case has made holds nothing but what the case gave. */
+void private_files_note_opened(int fd, int flags, const struct stat *status) {
+    if (!S_ISREG(status->st_mode) || status->st_mode & (S_IRGRP | S_IROTH) || !status->st_size ||
+        (flags & O_ACCMODE) == O_WRONLY || flags & O_PATH ||
+        inode_was_created(status->st_dev, status->st_ino) || is_listed(status))
+        return;
+    struct channel_private_files *files = &channel->private_files;
+    uint32_t slot = files->count < CHANNEL_MAX_PRIVATE_FILES ? files->count++ : UINT32_MAX;
+    if (slot >= CHANNEL_MAX_PRIVATE_FILES)
+        return;
+    if (!find_path(fd, files->paths[slot]))
+        files->paths[slot][0] = '\0';
+    files->ids[slot].device = status->st_dev;
+    files->ids[slot].inode = status->st_ino;
+    files->ids[slot].complete = 1;
+}
+
+long private_files_change_root(const char *path) {
+    long fd = real(open, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return fd;
+    char *new_root = heap_take(CHANNEL_PATH_BYTES);
+    bool found = find_path((int)fd, new_root);
+    real(close, fd);
+    long result = real(chroot, path);
+    if (result == 0 && found && text_compare(new_root, "/") != 0)
+        root = new_root;
+    else
+        heap_free(new_root);
+    return result;
+}

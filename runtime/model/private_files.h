@@ -1,0 +1,13 @@
+/* Tells the executor of each file that the target reads and that only its owner may read, so that
+ * what is in it can be kept out of all that users share. */
+#pragma once
+
+#include "base/base.h"
+
+#include <sys/stat.h>
+
+/* Takes the real descriptor, and the flags that it was opened with. */
+void private_files_note_opened(int fd, int flags, const struct stat *status);
+
+/* Changes the root as chroot() does, and remembers where the new one lies. */
+long private_files_change_root(const char *path);

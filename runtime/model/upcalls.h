@@ -1,0 +1,48 @@
+/* All that the model asks of the driver, which defines these in driver/upcalls.c.
+ *
+ * The model stands in for the kernel, and knows nothing of cases, snapshots or coverage. It tells
+ * the driver of the events that matter to those, and includes none of the driver's headers. */
+#pragma once
+
+#include "model/object.h"
+#include "shared/channel.h"
+#include "x86_64/arch.h"
+
+/* While the flag is set, each system call begins with this, which may end the case. */
+extern volatile bool upcall_syscalls_wanted;
+void upcall_syscall(const struct registers *registers);
+
+/* The ends of a process. */
+NORETURN void upcall_exit(int status);
+NORETURN void upcall_fatal_signal(int signal, const struct registers *registers);
+NORETURN void upcall_out_of_memory(void);
+
+/* Before and after the target's handler for one of the CRASH_SIGNALS that was sent, as opposed to
+ * raised by an instruction. */
+void upcall_crash_handler_begins(int signal, const struct registers *registers);
+void upcall_crash_handler_returned(int signal);
+
+/* Before a real fork, and after it in both processes with what the kernel returned. */
+void upcall_forking(void);
+void upcall_forked(long result);
+/* Before a real exec, which ends the case in a worker, and after one that failed. */
+void upcall_executing(void);
+void upcall_exec_failed(void);
+
+/* Takes what is left of `io`, which may be NULL. With `joins`, it extends a like reply before it.
+ */
+void upcall_reply(enum channel_reply kind, unsigned connection, struct io *io, bool joins);
+/* What the target writes to standard output and error once it has started. */
+void upcall_output(const void *bytes, size_t len);
+/* What a sanitizer writes to its log. Returns false while the target starts, and takes nothing. */
+bool upcall_report(const void *bytes, size_t len);
+
+/* Changes to mappings. Each that returns true has done the job, in a way that can be rewound. */
+bool upcall_map_fresh(struct range range); /* private, writable and anonymous, at new addresses */
+bool upcall_map_fixed(struct range range, int prot, bool blank);
+bool upcall_unmap(struct range range);
+bool upcall_protect(struct range range, int prot);
+bool upcall_discard(struct range range);
+bool upcall_move(struct range from, struct range to);
+void upcall_remapping(struct range range); /* before any mremap() */
+void upcall_mapped_code(uintptr_t address);
