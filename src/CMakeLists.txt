@@ -53,7 +53,7 @@ add_module(record USES exec)
 add_module(play USES exec store)
 
 add_module(oracle USES play)
-target_link_libraries(play PUBLIC oracle)
+
 
 add_module(triage USES oracle mutate)
 

@@ -1,23 +1,25 @@
 #include "campaign/dry_run.h"
 
+#include "base/clock.h"
 #include "base/text.h"
+#include "oracle/examine.h"
 #include "spec/context.h"
 #include "spec/replies.h"
-#include "triage/verdict.h"
+#include "triage/divergence.h"
 
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { SAMPLE = 24, MAX_WARNINGS = 5, MAX_SHOWN = 10, SHOWN_BYTES = 120 };
+enum { SAMPLE = 24, SAMPLE_MS = 1000, MAX_WARNINGS = 5, MAX_SHOWN = 10, SHOWN_BYTES = 120 };
 
 enum fate { FATE_UNTRIED, FATE_FAILED, FATE_PASSED };
 
 struct dry_run {
     const struct spec *spec; /* or NULL */
-    struct symbolizer *symbolizer;
-    struct player *player;
-    struct play play;
+    struct examiner examiner;
+    struct examination seen;
+    uint64_t start_ms;
     bool answered; /* the target has replied to some message */
     bool sent;
     size_t warnings;
@@ -33,17 +35,18 @@ struct obstacle {
     bool excused; /* nothing is wrong with the description or the target */
 };
 
-static struct dry_run dry_run_start(const struct executor_config *target, const struct spec *spec) {
-    struct dry_run run = {.spec = spec, .symbolizer = symbolizer_new()};
-    run.player = player_new(target, spec, run.symbolizer);
+/* Takes the player. */
+static struct dry_run dry_run_start(struct player *player, const struct spec *spec) {
+    struct dry_run run = {
+        spec, {player, symbolizer_new(), oracles_default()}, .start_ms = clock_now_ms()};
     run.fates = xcalloc(spec ? spec_messages(spec).len : 1, sizeof *run.fates);
     return run;
 }
 
 static void dry_run_end(struct dry_run *run) {
-    play_free(&run->play);
-    player_free(run->player);
-    symbolizer_free(run->symbolizer);
+    examination_free(&run->seen);
+    player_free(run->examiner.player);
+    symbolizer_free(run->examiner.symbolizer);
     buf_free(&run->text);
     free(run->fates);
 }
@@ -57,9 +60,9 @@ static const struct reply *last_data(const struct step *step) {
 }
 
 static bool play(struct dry_run *run, const struct talk *talk, struct error *err) {
-    if (!player_play(run->player, talk, PLAY_USUAL, &run->play, err))
+    if (!examine(&run->examiner, talk, (struct play_options){0}, &run->seen, err))
         return false;
-    VEC_EACH (step, &run->play.talk.steps) {
+    VEC_EACH (step, &run->seen.recording.talk.steps) {
         run->sent |= step->kind == STEP_SEND;
         run->answered |= step->kind == STEP_SEND && last_data(step);
     }
@@ -85,20 +88,21 @@ static bool reopens_after(const struct talk *plan, size_t index) {
 
 static struct obstacle judge_step(const struct dry_run *run, const struct context *context,
                                   size_t index, const struct talk *plan) {
-    const struct play *played = &run->play;
+    const struct recording *played = &run->seen.recording;
     const struct step *step = &played->talk.steps.items[index];
     const struct message *message = spec_find_message(run->spec, step->name);
     bool last = index + 1 == played->talk.steps.len;
-    if (last && played->faulted)
+    if (last && run->seen.bug.oracle)
         return (struct obstacle){"crashed or hung the target", index, .refused = false};
-    if (last && (played->outcome == OUTCOME_UNREACHABLE ||
-                 (played->outcome == OUTCOME_EXITED && reopens_after(plan, index))))
+    if (last && (played->result.outcome == OUTCOME_UNREACHABLE ||
+                 (played->result.outcome == OUTCOME_EXITED && reopens_after(plan, index))))
         return (struct obstacle){"needs the listener again, which takes --executor socket", index,
                                  .excused = true};
     if (message && !context_knows(context, message))
         return (struct obstacle){"depends on a reply, and none so far has matched", index,
                                  .refused = false};
-    if (index && index == played->undelivered)
+    if (step->kind == STEP_SEND && index < played->result.step_count &&
+        !played->result.steps[index].delivered)
         return (struct obstacle){"came after the target had hung up", index, .refused = false};
     enum verdict verdict = reply_verdict(run->spec, step);
     if (verdict == VERDICT_REFUSED && reply_declines(run->spec, step) &&
@@ -122,9 +126,9 @@ static bool play_path(struct dry_run *run, struct message_list path, uint64_t se
     bool ok = play(run, &talk, err);
     struct context *context = context_new(run->spec);
     *obstacle = (struct obstacle){0};
-    for (size_t i = 0; ok && i < run->play.talk.steps.len && !obstacle->what; i++) {
+    for (size_t i = 0; ok && i < run->seen.recording.talk.steps.len && !obstacle->what; i++) {
         *obstacle = judge_step(run, context, i, &talk);
-        context_observe(context, &run->play.talk.steps.items[i]);
+        context_observe(context, &run->seen.recording.talk.steps.items[i]);
     }
     context_free(context);
     talk_free(&talk);
@@ -141,7 +145,7 @@ static void add_reply(struct dry_run *run, const struct reply *reply, bool class
 
 /* "PASS was refused: "530 Login incorrect"". Lasts until the next use of run->text. */
 static const char *describe(struct dry_run *run, struct obstacle obstacle) {
-    const struct step *step = &run->play.talk.steps.items[obstacle.step];
+    const struct step *step = &run->seen.recording.talk.steps.items[obstacle.step];
     const struct reply *reply = last_data(step);
     run->text.len = 0;
     if (step->name)
@@ -192,8 +196,8 @@ static bool is_error(const struct spec *spec, const struct step *step) {
 
 /* The first of a seed's messages that is refused although more follow, and was not recorded so. */
 static struct obstacle find_refusal(const struct dry_run *run, const struct talk *recorded) {
-    for (size_t i = 1; i < run->play.talk.steps.len && i + 1 < recorded->steps.len; i++) {
-        const struct step *step = &run->play.talk.steps.items[i];
+    for (size_t i = 1; i < run->seen.recording.talk.steps.len && i + 1 < recorded->steps.len; i++) {
+        const struct step *step = &run->seen.recording.talk.steps.items[i];
         const struct reply *reply = last_data(step);
         if (reply && recorded->steps.items[i].replies.len == 0 &&
             (run->spec ? is_error(run->spec, step)
@@ -206,13 +210,15 @@ static struct obstacle find_refusal(const struct dry_run *run, const struct talk
 static bool try_seed(struct dry_run *run, const struct seed *seed, struct error *err) {
     if (!play(run, &seed->talk, err))
         return false;
-    struct judgement judged =
-        verdict_judge(run->spec, &seed->talk, &(struct talk_notes){0}, &run->play);
+    struct divergence judged = {0};
+    if (!run->seen.bug.oracle)
+        judged = divergence_find(run->spec, &seed->talk, &run->seen.recording,
+                                 (struct strictness){.same_seed = true});
     struct obstacle refusal = find_refusal(run, &seed->talk);
-    if (judged.verdict == REPLAY_DIVERGED && judged.step < run->play.talk.steps.len) {
+    if (judged.why && judged.step < run->seen.recording.talk.steps.len) {
         struct obstacle differs = {"got other replies than were recorded", judged.step,
                                    .refused = true};
-        differs.refused = last_data(&run->play.talk.steps.items[judged.step]) != NULL;
+        differs.refused = last_data(&run->seen.recording.talk.steps.items[judged.step]) != NULL;
         if (seed->talk.steps.items[judged.step].replies.len == 0)
             differs.what = judged.why;
         warn(run, "%s: %s", seed->path, describe(run, differs));
@@ -231,13 +237,13 @@ static void warn_of_silence(struct dry_run *run) {
 
 /* A proxy is silent until its upstream has answered, and the engine will play that. */
 static bool listen_upstream(struct dry_run *run, struct error *err) {
-    if (run->answered || !run->sent || run->play.talk.steps.len >= TALK_MAX_STEPS)
+    if (run->answered || !run->sent || run->seen.recording.talk.steps.len >= TALK_MAX_STEPS)
         return true;
-    struct talk talk = talk_copy(&run->play.talk);
+    struct talk talk = talk_copy(&run->seen.recording.talk);
     talk_add(&talk, STEP_ACCEPT, TALK_MAX_CONNECTIONS);
-    bool ok = player_play(run->player, &talk, PLAY_USUAL, &run->play, err);
-    run->answered = ok && run->play.talk.steps.len == talk.steps.len &&
-                    last_data(&run->play.talk.steps.items[talk.steps.len - 1]);
+    bool ok = examine(&run->examiner, &talk, (struct play_options){0}, &run->seen, err);
+    run->answered = ok && run->seen.recording.talk.steps.len == talk.steps.len &&
+                    last_data(&run->seen.recording.talk.steps.items[talk.steps.len - 1]);
     talk_free(&talk);
     return ok;
 }
@@ -263,17 +269,22 @@ static bool warn_of_path(struct dry_run *run, struct message_list path, struct e
     return true;
 }
 
+/* For the conversation of this number. The first is always played. */
+static bool has_time(const struct dry_run *run, size_t index) {
+    return index == 0 || clock_now_ms() - run->start_ms < SAMPLE_MS;
+}
+
 bool dry_run_warn(struct executor *executor, const struct spec *spec, const struct seeds *seeds,
                   struct error *err) {
     if (executor_target(executor)->harness)
         return true;
-    struct dry_run run = dry_run_start(&(struct executor_config){0}, spec);
-    player_borrow(run.player, executor);
+    struct dry_run run = dry_run_start(player_on(executor, spec), spec);
     size_t paths = spec ? spec_path_count(spec) : 0;
     bool ok = true;
-    for (size_t i = 0; ok && i < paths; i += 1 + paths / SAMPLE)
+    for (size_t i = 0; ok && i < paths && has_time(&run, i); i += 1 + paths / SAMPLE)
         ok = warn_of_path(&run, spec_path(spec, i), err);
-    for (size_t i = 0; ok && i < seeds->list.len; i += 1 + seeds->list.len / SAMPLE)
+    for (size_t i = 0; ok && i < seeds->list.len && has_time(&run, i);
+         i += 1 + seeds->list.len / SAMPLE)
         ok = try_seed(&run, &seeds->list.items[i], err);
     ok = ok && (!executor_target(executor)->can.snapshots || listen_upstream(&run, err));
     if (ok)
@@ -303,12 +314,12 @@ static void print_failed(struct dry_run *run, struct obstacle obstacle) {
     struct buf *text = &run->text;
     text->len = 0;
     for (size_t i = 0; i <= obstacle.step; i++) {
-        struct step *step = &run->play.talk.steps.items[i];
+        struct step *step = &run->seen.recording.talk.steps.items[i];
         free(step->layout);
         step->layout = NULL;
-        talk_format_step(&run->play.talk, i, text);
+        talk_format_step(&run->seen.recording.talk, i, text);
     }
-    buf_add(text, buf_view(&run->play.details));
+    examination_describe(&run->seen, run->examiner.symbolizer, text);
     char *bug = spec_take_fault(run->spec);
     if (bug)
         buf_printf(text, "A function of the description failed:\n%s", bug);
@@ -323,7 +334,7 @@ static void report_path(struct dry_run *run, struct message_list path, struct ob
                         bool *reported) {
     for (size_t i = 0; i < path.len && (!obstacle.what || i + 1 < obstacle.step); i++) {
         if (run->fates[path.items[i]->index] != FATE_PASSED)
-            print_passed(run, path.items[i], &run->play.talk.steps.items[i + 1]);
+            print_passed(run, path.items[i], &run->seen.recording.talk.steps.items[i + 1]);
         run->fates[path.items[i]->index] = FATE_PASSED;
     }
     bool *once = &reported[obstacle.step ? path.items[obstacle.step - 1]->index + 1 : 0];
@@ -335,7 +346,7 @@ static void report_path(struct dry_run *run, struct message_list path, struct ob
 
 bool dry_run_report(const struct executor_config *target, const struct spec *spec,
                     const struct seeds *seeds, struct error *err) {
-    struct dry_run run = dry_run_start(target, spec);
+    struct dry_run run = dry_run_start(player_new(target, spec), spec);
     size_t paths = spec_path_count(spec), total = spec_messages(spec).len, completed = 0,
            passed = 0;
     size_t failed = 0;

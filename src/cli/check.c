@@ -134,9 +134,11 @@ static int run(struct options *options, struct error *err) {
     if (ok && seeds.list.len)
         show_seeds(spec, &seeds, &text);
     ok = ok && options_check_target(options, err);
-    if (ok && options_target_name(options) && (ok = choice_make(options, spec, &seeds, err))) {
+    if (ok && options_target_name(options)) {
         struct executor_config target = options_target(options);
-        ok = dry_run_report(&target, spec, &seeds, err);
+        target.avoids_rewinding = true;
+        ok = choice_make_by_seeds(&target, spec, seeds.list.items, seeds.list.len, err) &&
+             dry_run_report(&target, spec, &seeds, err);
     }
     buf_free(&text);
     seeds_free(&seeds);

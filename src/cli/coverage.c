@@ -2,12 +2,15 @@
 #include "base/file.h"
 #include "base/folder.h"
 #include "base/text.h"
+#include "campaign/survey.h"
+#include "cli/choice.h"
 #include "cli/playback.h"
 #include "cli/remember.h"
-#include "cli/survey.h"
 #include "spec/dissect.h"
 #include "store/description.h"
+#include "store/run.h"
 #include "talk/seeds.h"
+#include "triage/listing.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -24,15 +27,19 @@ static void take(void *context, struct seed *seed) {
 
 /* A run holds other files too. */
 static bool list_inputs(const struct options *options, struct strings *paths, struct error *err) {
+    struct listing listing = {0};
     bool ok = true;
     VEC_EACH (operand, &options->operands) {
         char *run = run_containing(*operand);
         if (run)
-            ok = ok && stage_list(*operand, paths, err);
+            ok = ok && listing_add(&listing, *operand, err);
         else
-            strings_add(paths, *operand);
+            strings_add(&listing.files, *operand);
         free(run);
     }
+    text_warn_all(&listing.unread);
+    strings_add_all(paths, &listing.files);
+    listing_free(&listing);
     return ok && (paths->len || error_set(err, ERROR_INPUT,
                                           "%s holds no conversation yet\nLet it run for longer.",
                                           options->operands.items[0]));
@@ -55,10 +62,10 @@ static bool load_description(struct corpus_files *files, const struct options *o
                              struct error *err) {
     const struct seed *first = &files->seeds.items[0];
     if (!options->protocols.len && first->notes.protocols.len) {
-        struct stage stage = {.typed = options};
-        bool ok = stage_load(&stage, first->path, err) &&
-                  (files->spec = spec_load(&stage.protocols, &stage.variables, err));
-        stage_free(&stage);
+        struct playback playback = {.typed = options};
+        bool ok = playback_load(&playback, first->path, err) &&
+                  (files->spec = spec_load(&playback.protocols, &playback.variables, err));
+        playback_free(&playback);
         return ok;
     }
     return !options->protocols.len ||
@@ -66,7 +73,7 @@ static bool load_description(struct corpus_files *files, const struct options *o
 }
 
 /* Those that need the same start of the target come together. */
-static int by_world(const void *a, const void *b) {
+static int by_environment(const void *a, const void *b) {
     const struct talk *first = &((const struct seed *)a)->talk;
     const struct talk *second = &((const struct seed *)b)->talk;
     if (first->environment.seed != second->environment.seed)
@@ -78,12 +85,11 @@ static int by_world(const void *a, const void *b) {
 static void prepare_seeds(struct corpus_files *files, const struct options *typed,
                           const struct options *options) {
     VEC_EACH (seed, &files->seeds) {
-        if (files->spec && !seed->notes.found.execs)
+        if (files->spec && !seed->notes.fuzzed)
             dissect_talk(files->spec, &seed->talk, seed_may_need_cutting(seed));
-        seed->talk = stage_talk(
-            &(struct stage){.typed = typed, .recorded = seed->talk, .options = *options});
+        seed->talk.environment = playback_environment(&seed->talk.environment, typed, options);
     }
-    qsort(files->seeds.items, files->seeds.len, sizeof *files->seeds.items, by_world);
+    qsort(files->seeds.items, files->seeds.len, sizeof *files->seeds.items, by_environment);
 }
 
 static void show_progress(size_t done, size_t total) {
@@ -105,7 +111,8 @@ static bool measure(const struct options *typed, struct census *census, struct e
                                    .count = files.seeds.len,
                                    .splits_text = !files.spec && options.seed_format == SEED_AUTO,
                                    .progress = show_progress};
-        ok = survey_take(&plan, census, err);
+        ok = choice_make_by_seeds(&plan.target, files.spec, plan.seeds, plan.count, err) &&
+             survey_take(&plan, census, err);
         fputs(isatty(STDERR_FILENO) ? "\r\033[K" : "", stderr);
     }
     if (ok && !census->modules.len) {

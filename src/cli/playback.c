@@ -6,7 +6,8 @@
 #include "cli/remember.h"
 #include "spec/spec.h"
 #include "store/description.h"
-#include "store/finding.h"
+#include "store/run.h"
+#include "triage/listing.h"
 
 static bool same_lists(const struct strings *a, const struct strings *b) {
     for (size_t i = 0; a->len == b->len && i < a->len; i++)
@@ -15,34 +16,38 @@ static bool same_lists(const struct strings *a, const struct strings *b) {
     return a->len == b->len;
 }
 
-static bool take_options(struct stage *stage, const char *path, struct error *err) {
-    char *run = run_containing(path);
-    bool same = run && stage->run ? strcmp(run, stage->run) == 0 : run == stage->run;
-    free(stage->run);
-    stage->run = run;
-    if (stage->player && same)
-        return true;
-
-    player_free(stage->player);
-    stage->player = NULL;
-    options_free(&stage->options);
-    stage->options = options_copy(stage->typed);
-    if (!remember_for_path(path, &stage->options, err))
-        return false;
-    if (!stage->symbolizer)
-        stage->symbolizer = symbolizer_new();
-    struct executor_config target = options_target(&stage->options);
-    stage->player = player_new(&target, stage->spec, stage->symbolizer);
-    return true;
+/* The next file gets a new one. */
+static void drop_player(struct playback *playback) {
+    player_free(playback->examiner.player);
+    playback->examiner.player = NULL;
 }
 
-static bool choose_protocols(const struct stage *stage, const char *path, struct strings *protocols,
-                             struct error *err) {
-    strings_add_all(protocols, &stage->options.protocols);
+static bool take_options(struct playback *playback, const char *path, struct error *err) {
+    char *run = run_containing(path);
+    bool same = run && playback->run ? strcmp(run, playback->run) == 0 : run == playback->run;
+    free(playback->run);
+    playback->run = run;
+    if (playback->examiner.player && same)
+        return true;
+
+    drop_player(playback);
+    options_free(&playback->options);
+    playback->options = options_copy(playback->typed);
+    playback->has_chosen = false;
+    if (!remember_for_path(path, &playback->options, err))
+        return false;
+    playback->target = options_target(&playback->options);
+    return options_oracles(&playback->options, &playback->examiner.oracles, err);
+}
+
+static bool choose_protocols(const struct playback *playback, const char *path,
+                             struct strings *protocols, struct error *err) {
+    strings_add_all(protocols, &playback->options.protocols);
     char *folder = path_parent(path);
     bool ok = true;
-    for (size_t i = 0; ok && !stage->options.protocols.len && i < stage->notes.protocols.len; i++) {
-        const char *name = stage->notes.protocols.items[i];
+    for (size_t i = 0;
+         ok && !playback->options.protocols.len && i < playback->stored.notes.protocols.len; i++) {
+        const char *name = playback->stored.notes.protocols.items[i];
         char *found = description_find(folder, name);
         if (found)
             strings_take(protocols, found);
@@ -56,110 +61,109 @@ static bool choose_protocols(const struct stage *stage, const char *path, struct
     return ok;
 }
 
-static void choose_variables(const struct stage *stage, struct strings *variables) {
-    VEC_EACH (noted, &stage->notes.variables) {
+static void choose_variables(const struct playback *playback, struct strings *variables) {
+    VEC_EACH (noted, &playback->stored.notes.variables) {
         bool overridden = false;
-        VEC_EACH (given, &stage->options.variables)
+        VEC_EACH (given, &playback->options.variables)
             overridden |= strncmp(*given, *noted, strcspn(*noted, "=") + 1) == 0;
         if (!overridden)
             strings_add(variables, *noted);
     }
-    strings_add_all(variables, &stage->options.variables);
+    strings_add_all(variables, &playback->options.variables);
 }
 
-static void drop_spec(struct stage *stage) {
-    if (stage->player && stage->spec)
-        player_stop(stage->player);
-    if (stage->spec)
-        spec_free(stage->spec);
-    stage->spec = NULL;
-    strings_free(&stage->protocols);
-    strings_free(&stage->variables);
+static void drop_spec(struct playback *playback) {
+    drop_player(playback);
+    if (playback->spec)
+        spec_free(playback->spec);
+    playback->spec = NULL;
+    strings_free(&playback->protocols);
+    strings_free(&playback->variables);
 }
 
-static bool take_spec(struct stage *stage, const char *path, struct error *err) {
+static bool take_spec(struct playback *playback, const char *path, struct error *err) {
     struct strings protocols = {0}, variables = {0};
-    bool ok = choose_protocols(stage, path, &protocols, err);
-    choose_variables(stage, &variables);
-    if (ok &&
-        !(same_lists(&protocols, &stage->protocols) && same_lists(&variables, &stage->variables))) {
-        drop_spec(stage);
-        strings_add_all(&stage->protocols, &protocols);
-        strings_add_all(&stage->variables, &variables);
-        ok = !protocols.len || (stage->spec = spec_load(&protocols, &variables, err));
-        player_set_spec(stage->player, stage->spec);
+    bool ok = choose_protocols(playback, path, &protocols, err);
+    choose_variables(playback, &variables);
+    if (ok && !(same_lists(&protocols, &playback->protocols) &&
+                same_lists(&variables, &playback->variables))) {
+        drop_spec(playback);
+        strings_add_all(&playback->protocols, &protocols);
+        strings_add_all(&playback->variables, &variables);
+        ok = !protocols.len || (playback->spec = spec_load(&protocols, &variables, err));
     }
     strings_free(&protocols);
     strings_free(&variables);
     return ok;
 }
 
-bool stage_load(struct stage *stage, const char *path, struct error *err) {
-    talk_free(&stage->recorded);
-    talk_notes_free(&stage->notes);
-    return talk_load(path, &stage->recorded, &stage->notes, err) &&
-           take_options(stage, path, err) && take_spec(stage, path, err);
-}
-
-bool stage_reconsider(struct stage *stage) {
-    struct seed seed = {.talk = stage->recorded};
-    struct error ignored;
-    unsigned before = stage->options.executor;
-    player_stop(stage->player);
-    if (!choice_make(&stage->options, NULL, &(struct seeds){.list = {&seed, 1, 1}}, &ignored) ||
-        stage->options.executor == before)
+bool playback_load(struct playback *playback, const char *path, struct error *err) {
+    if (!stored_case_load(&playback->stored, path, err) || !take_options(playback, path, err) ||
+        !take_spec(playback, path, err))
         return false;
-    struct executor_config target = options_target(&stage->options);
-    player_free(stage->player);
-    stage->player = player_new(&target, stage->spec, stage->symbolizer);
+    struct examiner *examiner = &playback->examiner;
+    examiner->symbolizer = examiner->symbolizer ?: symbolizer_new();
+    examiner->player = examiner->player ?: player_new(&playback->target, playback->spec);
     return true;
 }
 
-struct talk stage_talk(const struct stage *stage) {
-    struct talk talk = stage->recorded;
-    if (options_given(stage->typed, "--random-seed"))
-        talk.environment.seed = stage->typed->random_seed;
-    if (stage->typed->clock_s || !talk.environment.clock_s)
-        talk.environment.clock_s = (int64_t)stage->options.clock_s;
+struct environment playback_environment(const struct environment *recorded,
+                                        const struct options *typed,
+                                        const struct options *completed) {
+    struct environment environment = *recorded;
+    if (options_given(typed, "--random-seed"))
+        environment.seed = typed->random_seed;
+    if (typed->clock_s || !environment.clock_s)
+        environment.clock_s = (int64_t)completed->clock_s;
+
+    /* Where the environment says nothing, the options hold. */
+    if (options_given(typed, "--executor"))
+        environment.executor[0] = '\0';
+    if (options_given(typed, "--port"))
+        environment.listener = (struct endpoint){0};
+    environment.timeout_ms = typed->timeout_ms ? 0 : environment.timeout_ms;
+    environment.memory_bytes = typed->memory_bytes ? 0 : environment.memory_bytes;
+    return environment;
+}
+
+struct talk playback_talk(const struct playback *playback) {
+    struct talk talk = playback->stored.talk;
+    talk.environment = playback_environment(&talk.environment, playback->typed, &playback->options);
     return talk;
 }
 
-void stage_free(struct stage *stage) {
-    drop_spec(stage);
-    player_free(stage->player);
-    symbolizer_free(stage->symbolizer);
-    options_free(&stage->options);
-    talk_notes_free(&stage->notes);
-    talk_free(&stage->recorded);
-    free(stage->run);
+bool playback_choose_executor(struct playback *playback, bool *changed, struct error *err) {
+    struct talk talk = playback_talk(playback);
+    const struct talk *sample = &talk;
+    struct executor_config config = executor_config_within(&playback->target, &talk.environment);
+    *changed = false;
+    if (!executor_config_is_open(&config))
+        return true;
+
+    player_stop(playback->examiner.player);
+    playback->has_chosen = true;
+    if (!choice_make(&config, &(struct sample_sources){&sample, 1}, changed, err))
+        return false;
+    if (*changed) {
+        playback->target.kind = config.kind;
+        drop_player(playback);
+        playback->examiner.player = player_new(&playback->target, playback->spec);
+    }
+    return true;
 }
 
-static bool is_listed(const char *file, bool in_run) {
-    if (!path_ends_with(file, ".talk") || (in_run && path_own_kind(file) != PATH_FILE))
-        return false;
-    char *folder = path_parent(file);
-    char *minimal = path_join(folder, FINDING_CASE);
-    bool listed = strcmp(basename(file), FINDING_ORIGINAL) != 0 || path_kind(minimal) != PATH_FILE;
-    free(minimal);
-    free(folder);
-    return listed;
+void playback_free(struct playback *playback) {
+    drop_spec(playback);
+    symbolizer_free(playback->examiner.symbolizer);
+    options_free(&playback->options);
+    stored_case_free(&playback->stored);
+    free(playback->run);
 }
 
 bool stage_list(const char *path, struct strings *files, struct error *err) {
-    if (path_kind(path) != PATH_FOLDER) {
-        strings_add(files, path);
-        return true;
-    }
-    struct strings all = {0};
-    char *run = run_containing(path);
-    size_t before = files->len;
-    bool ok = folder_walk(path, &all, err);
-    VEC_EACH (file, &all)
-        if (is_listed(*file, run))
-            strings_add(files, *file);
-    if (ok && files->len == before && !run)
-        ok = error_set(err, ERROR_INPUT, "%s holds no .talk file", path);
-    strings_free(&all);
-    free(run);
+    struct listing listing = {0};
+    bool ok = listing_add(&listing, path, err);
+    strings_add_all(files, &listing.files);
+    listing_free(&listing);
     return ok;
 }

@@ -1,39 +1,45 @@
 /* All that it takes to play a file: the options as typed, completed from the run that holds the
- * file and from the file's notes, the description, and a player. One serves many files in turn, and
- * keeps the target running between those that agree. */
+ * file and from the file's notes, the description, and an examiner. One serves many files in turn,
+ * and keeps the target running between those that agree. */
 #pragma once
 
 #include "cli/options.h"
-#include "play/player.h"
-#include "talk/format.h"
+#include "oracle/examine.h"
+#include "triage/stored.h"
 
 /* Starts zeroed but for `typed`. */
-struct stage {
+struct playback {
     const struct options *typed;
 
     /* Of the file that was loaded last. */
-    struct talk recorded;
-    struct talk_notes notes;
+    struct stored_case stored;
     struct options options;
+    struct executor_config target;
     struct strings protocols; /* as for spec_load() */
     struct strings variables;
     struct spec *spec; /* NULL without a description */
-    struct player *player;
+    struct examiner examiner;
 
-    char *run; /* NULL outside a run */
-    struct symbolizer *symbolizer;
+    char *run;       /* NULL outside a run */
+    bool has_chosen; /* an executor for this target */
 };
 
-MUST_USE bool stage_load(struct stage *stage, const char *path, struct error *err);
-void stage_free(struct stage *stage);
+MUST_USE bool playback_load(struct playback *playback, const char *path, struct error *err);
+void playback_free(struct playback *playback);
 
-/* For a file that did not play as recorded. If `auto` finds that the target needs another executor,
- * replaces the player and returns true. */
-bool stage_reconsider(struct stage *stage);
+/* The file's conversation, with what the user has typed in place of its own environment. It shares
+ * all that it points to. */
+struct talk playback_talk(const struct playback *playback);
 
-/* The recorded conversation with a typed seed or date in place of its own. It shares the steps. */
-struct talk stage_talk(const struct stage *stage);
+/* The same for any conversation, given the typed options and those that the run has completed. */
+struct environment playback_environment(const struct environment *recorded,
+                                        const struct options *typed,
+                                        const struct options *completed);
 
-/* Adds the path, or the conversations in and below a folder. Of a finding, that is its minimal
- * one. A folder without any is an error. */
+/* Until this is called, `auto` takes the first executor under which the target starts. This chooses
+ * as `fuzz` does, with the loaded file as the sample, and tells whether the examiner has changed.
+ */
+MUST_USE bool playback_choose_executor(struct playback *playback, bool *changed, struct error *err);
+
+/* Only for export.c, which is to call listing_add() itself. */
 MUST_USE bool stage_list(const char *path, struct strings *files, struct error *err);

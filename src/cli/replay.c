@@ -1,41 +1,17 @@
-/* backtalk replay: plays conversations, and says of each whether it still crashes the target. */
+/* backtalk replay: plays conversations, and says of each whether it still shows a bug. */
+#include "triage/replay.h"
 #include "base/text.h"
 #include "cli/playback.h"
-#include "triage/confirm.h"
 #include "triage/debugger.h"
 #include "triage/known.h"
-#include "triage/verdict.h"
+#include "triage/listing.h"
 
 #include <stdio.h>
 
-struct tally {
-    size_t verdicts[REPLAY_DIVERGED + 1];
-    size_t known; /* of the crashes */
+struct replay_totals {
+    size_t verdicts[REPLAY_VERDICTS];
+    size_t known; /* of the bugs */
 };
-
-static void add_divergence(const struct stage *stage, struct judgement judgement, struct buf *out) {
-    buf_printf(out, "\nAt step %zu %s. The file has:\n", judgement.step, judgement.why);
-    struct buf step = {0};
-    talk_format_step(&stage->recorded, judgement.step, &step);
-    for (struct view rest = buf_view(&step), line; text_next_line(&rest, &line);)
-        buf_printf(out, "    %.*s\n", (int)line.len, line.data);
-    buf_free(&step);
-    buf_printf(out, "diverged at step %zu\n", judgement.step);
-}
-
-static void add_fault(const struct stage *stage, const struct play *play, bool expected, bool known,
-                      struct buf *out) {
-    buf_add_text(out, play->details.len ? "\n" : "");
-    buf_add(out, buf_view(&play->details));
-    buf_add_byte(out, '\n');
-    bug_headline(&play->bug, out);
-    buf_printf(out, "\nThis is %s%s", play->bug.name, known ? ", which is known" : "");
-    if (!expected) {
-        buf_add_text(out, ". The file expects ");
-        text_escape_line(out, view_of_text(stage->notes.expect));
-    }
-    buf_printf(out, ".\n%s\n", expected ? "reproduced" : "different crash");
-}
 
 static void print(struct buf *out) {
     fputs(buf_text(out), stdout);
@@ -43,98 +19,171 @@ static void print(struct buf *out) {
     out->len = 0;
 }
 
-static void add_conversation(const struct play *play, struct buf *out) {
-    for (size_t i = 0; i < play->talk.steps.len; i++)
-        talk_format_step(&play->talk, i, out);
-    if (play->outcome == OUTCOME_EXITED)
-        buf_printf(out, "# the target exited with status %d\n", play->exit_status);
+static void add_conversation(const struct replay *replay, struct buf *out) {
+    const struct recording *recording = &replay->seen.recording;
+    if (replay->route == ROUTE_ORIGINAL)
+        buf_add_text(out, "# this file shows no bug, but " FINDING_ORIGINAL " beside it does:\n");
+    if (replay->route == ROUTE_REAL_SOCKETS)
+        buf_add_text(out,
+                     "# under the runtime this shows no bug, but over real sockets it does:\n");
+    for (size_t i = 0; i < recording->talk.steps.len; i++)
+        talk_format_step(&recording->talk, i, out);
+    if (recording->result.outcome == OUTCOME_EXITED)
+        buf_printf(out, "# the target exited with status %d\n", recording->result.exit_status);
 }
 
-static bool add_verdict(const struct stage *stage, const struct play *play,
-                        const struct strings *known, struct tally *tally, struct buf *out,
-                        struct error *err) {
-    struct judgement judgement = verdict_judge(stage->spec, &stage->recorded, &stage->notes, play);
-    if (!verdict_cross_examine(stage->player, &stage->recorded, &stage->notes, play, &judgement,
-                               err))
+static void add_divergence(const struct talk *recorded, struct divergence divergence,
+                           struct buf *out) {
+    buf_printf(out, "\nAt step %zu %s. The file has:\n", divergence.step, divergence.why);
+    struct buf step = {0};
+    talk_format_step(recorded, divergence.step, &step);
+    for (struct view rest = buf_view(&step), line; text_next_line(&rest, &line);)
+        buf_printf(out, "    %.*s\n", (int)line.len, line.data);
+    buf_free(&step);
+}
+
+static void add_bug(const struct stored_case *stored, const struct replay *replay, bool known,
+                    struct buf *out) {
+    buf_add_byte(out, '\n');
+    bug_headline(&replay->seen.bug, out);
+    buf_printf(out, "\nThis is %s%s", replay->seen.bug.name, known ? ", which is known" : "");
+    if (replay->verdict == REPLAY_DIFFERENT_CRASH) {
+        buf_add_text(out, ". The file expects ");
+        text_escape_line(out, view_of_text(stored_case_expects(stored)));
+    }
+    buf_add_text(out, ".\n");
+}
+
+static void add_verdict(const struct stored_case *stored, const struct replay *replay, bool known,
+                        struct buf *out) {
+    static const char *const words[] = {
+        [REPLAY_PASSED] = "passed",
+        [REPLAY_REPRODUCED] = "reproduced",
+        [REPLAY_DIFFERENT_CRASH] = "different crash",
+        [REPLAY_DIVERGED] = "diverged",
+        [REPLAY_INCONCLUSIVE] = "inconclusive",
+        [REPLAY_DAMAGED] = "damaged",
+    };
+    if (replay->verdict == REPLAY_DIVERGED)
+        add_divergence(&stored->talk, replay->divergence, out);
+    if (replay->seen.bug.oracle)
+        add_bug(stored, replay, known, out);
+    else if (replay->cause.len)
+        buf_printf(out, "\n%.*s", (int)replay->cause.len, replay->cause.data);
+    buf_add_text(out, words[replay->verdict]);
+    if (replay->verdict == REPLAY_DIVERGED)
+        buf_printf(out, " at step %zu", replay->divergence.step);
+    buf_add_byte(out, '\n');
+}
+
+/* A bug that shows needs no better executor, so the choice waits for the first file without one. */
+static bool judge(struct playback *playback, struct replay *replay, struct error *err) {
+    struct talk talk = playback_talk(playback);
+    struct replay_options options = {
+        .environment = &talk.environment,
+        .tries_real_sockets = !options_given(playback->typed, "--executor"),
+    };
+    if (!replay_case(&playback->examiner, &playback->stored, options, replay, err))
         return false;
-    bool is_known = play->faulted && known_has(known, &play->bug);
-    tally->verdicts[judgement.verdict]++;
-    tally->known += is_known;
-    if (play->faulted)
-        add_fault(stage, play, judgement.verdict == REPLAY_REPRODUCED, is_known, out);
-    else if (judgement.verdict == REPLAY_DIVERGED)
-        add_divergence(stage, judgement, out);
-    else
-        buf_add_text(out, "passed\n");
+    if (replay->seen.bug.oracle || (playback->has_chosen && replay->verdict != REPLAY_DIVERGED))
+        return true;
+    bool changed;
+    return playback_choose_executor(playback, &changed, err) &&
+           (!changed || replay_case(&playback->examiner, &playback->stored, options, replay, err));
+}
+
+static bool show_evidence(struct playback *playback, const struct replay *replay, struct buf *out,
+                          struct error *err) {
+    const struct examiner *examiner = &playback->examiner;
+    bool debuggable = player_target(examiner->player)->can.debugging &&
+                      replay->route != ROUTE_REAL_SOCKETS && replay->seen.recording.result.crash;
+    if (playback->typed->gdb && debuggable)
+        return debugger_play(examiner->player, &replay->seen, err);
+    if (playback->typed->gdb)
+        text_warn("gdb can stop only at a bug that halts the target under the runtime, so here is "
+                  "the report instead");
+    buf_add_byte(out, '\n');
+    examination_describe(&replay->seen, examiner->symbolizer, out);
     return true;
 }
 
-static bool replay_loaded(struct stage *stage, const struct strings *known, struct tally *tally,
-                          struct buf *out, struct error *err) {
-    struct talk talk = stage_talk(stage);
-    struct play play = {0};
-    bool ok = confirm_replay(stage->player, &talk, stage->notes.expect, &play, err);
-    if (ok &&
-        verdict_judge(stage->spec, &stage->recorded, &stage->notes, &play).verdict ==
-            REPLAY_DIVERGED &&
-        stage_reconsider(stage))
-        ok = confirm_replay(stage->player, &talk, stage->notes.expect, &play, err);
+static bool replay_loaded(struct playback *playback, const struct strings *known,
+                          struct replay_totals *totals, struct buf *out, struct error *err) {
+    struct replay replay = {0};
+    bool ok = judge(playback, &replay, err);
     if (ok) {
-        add_conversation(&play, out);
+        add_conversation(&replay, out);
         print(out);
     }
-    if (ok && play.faulted && stage->typed->gdb && !player_target(stage->player)->can.debugging) {
-        text_warn("gdb cannot attach under the socket executor, which traces the target itself");
-    } else if (ok && play.faulted && stage->typed->gdb) {
-        ok = debugger_play(stage->player, &talk, &play, err);
-        play.details.len = 0;
-    }
-    ok = ok && add_verdict(stage, &play, known, tally, out, err);
-    if (ok)
+    bool has_bug = ok && replay.seen.bug.oracle;
+    ok = ok && (!has_bug || show_evidence(playback, &replay, out, err));
+    if (ok) {
+        bool is_known = has_bug && known_has(known, &replay.seen.bug);
+        totals->verdicts[replay.verdict]++;
+        totals->known += is_known;
+        add_verdict(&playback->stored, &replay, is_known, out);
         print(out);
-    play_free(&play);
+    }
+    replay_free(&replay);
     return ok;
 }
 
 static bool replay_all(const struct options *options, const struct strings *files,
-                       const struct strings *known, struct tally *tally, struct error *err) {
-    struct stage stage = {.typed = options};
+                       const struct strings *known, struct replay_totals *totals,
+                       struct error *err) {
+    struct playback playback = {.typed = options};
     struct buf out = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < files->len; i++) {
         buf_add_text(&out, i ? "\n# " : "# ");
         text_escape_line(&out, view_of_text(files->items[i]));
         buf_add_byte(&out, '\n');
-        ok = stage_load(&stage, files->items[i], err) &&
-             replay_loaded(&stage, known, tally, &out, err);
+        ok = playback_load(&playback, files->items[i], err) &&
+             replay_loaded(&playback, known, totals, &out, err);
     }
     buf_free(&out);
-    stage_free(&stage);
+    playback_free(&playback);
     return ok;
 }
 
-static int conclude(const struct tally *tally, size_t files) {
-    const size_t *count = tally->verdicts;
-    if (files != 1)
-        fprintf(stderr,
-                "\n%zu conversations: %zu passed, %zu reproduced, %zu crashed differently, %zu "
-                "diverged. %zu of the crashes are known.\n",
-                files, count[REPLAY_PASSED], count[REPLAY_REPRODUCED],
-                count[REPLAY_DIFFERENT_CRASH], count[REPLAY_DIVERGED], tally->known);
-    if (count[REPLAY_REPRODUCED] + count[REPLAY_DIFFERENT_CRASH] > tally->known)
+static void print_totals(const struct replay_totals *totals, size_t files) {
+    const size_t *count = totals->verdicts;
+    fprintf(
+        stderr,
+        "\n%zu conversations: %zu passed, %zu reproduced, %zu crashed differently, %zu diverged",
+        files, count[REPLAY_PASSED], count[REPLAY_REPRODUCED], count[REPLAY_DIFFERENT_CRASH],
+        count[REPLAY_DIVERGED]);
+    if (count[REPLAY_INCONCLUSIVE] || count[REPLAY_DAMAGED])
+        fprintf(stderr, ", %zu inconclusive, %zu damaged", count[REPLAY_INCONCLUSIVE],
+                count[REPLAY_DAMAGED]);
+    if (totals->known)
+        fprintf(stderr, ". %zu of the bugs are known", totals->known);
+    fputs(".\n", stderr);
+}
+
+static int conclude(const struct replay_totals *totals, const struct listing *listing) {
+    const size_t *count = totals->verdicts;
+    if (listing->files.len != 1)
+        print_totals(totals, listing->files.len);
+    VEC_EACH (line, &listing->unread)
+        text_complain("not replayed: ", *line);
+    if (count[REPLAY_REPRODUCED] + count[REPLAY_DIFFERENT_CRASH] > totals->known)
         return STATUS_FOUND;
-    return count[REPLAY_DIVERGED] ? ERROR_MACHINE : STATUS_CLEAN;
+    if (count[REPLAY_DAMAGED] || listing->unread.len)
+        return ERROR_INPUT;
+    return count[REPLAY_DIVERGED] || count[REPLAY_INCONCLUSIVE] ? ERROR_MACHINE : STATUS_CLEAN;
 }
 
 static int run(struct options *options, struct error *err) {
-    struct strings files = {0}, known = {0};
-    struct tally tally = {0};
+    struct listing listing = {0};
+    struct strings known = {0};
+    struct replay_totals totals = {0};
     bool ok = known_load(&options->known, &known, err);
     VEC_EACH (operand, &options->operands)
-        ok = ok && stage_list(*operand, &files, err);
-    ok = ok && replay_all(options, &files, &known, &tally, err);
-    int status = ok ? conclude(&tally, files.len) : (int)err->kind;
-    strings_free(&files);
+        ok = ok && listing_add(&listing, *operand, err);
+    ok = ok && replay_all(options, &listing.files, &known, &totals, err);
+    int status = ok ? conclude(&totals, &listing) : (int)err->kind;
+    listing_free(&listing);
     strings_free(&known);
     return status;
 }

@@ -12,10 +12,56 @@ struct executor_config executor_config_complete(const struct executor_config *co
     if (!whole.clock_s)
         whole.clock_s = DEFAULT_CLOCK_S;
     if (!whole.timeout_ms)
-        whole.timeout_ms = 1000;
+        whole.timeout_ms = EXECUTOR_DEFAULT_TIMEOUT_MS;
     if (!whole.memory_bytes)
-        whole.memory_bytes = 2ULL << 30;
+        whole.memory_bytes = EXECUTOR_DEFAULT_MEMORY_BYTES;
     return whole;
+}
+
+struct executor_config executor_config_within(const struct executor_config *config,
+                                              const struct environment *environment) {
+    struct executor_config within = *config;
+    within.seed = environment->seed;
+    within.clock_s = environment->clock_s;
+    if (config->remote.address)
+        return within;
+    for (enum executor_kind kind = EXECUTOR_REWIND; kind <= EXECUTOR_SOCKET; kind++)
+        if (strcmp(environment->executor, executor_kind_name(kind)) == 0)
+            within.kind = kind;
+    if (environment->listener.transport || environment->listener.port)
+        within.port = environment->listener;
+    within.client |= environment->plays_server;
+    within.timeout_ms = environment->timeout_ms ?: config->timeout_ms;
+    within.memory_bytes = environment->memory_bytes ?: config->memory_bytes;
+    return within;
+}
+
+bool executor_configs_agree(const struct executor_config *a, const struct executor_config *b) {
+    return a->seed == b->seed && a->clock_s == b->clock_s && a->kind == b->kind &&
+           endpoint_matches(&a->port, &b->port) && endpoint_matches(&b->port, &a->port) &&
+           a->client == b->client && a->timeout_ms == b->timeout_ms &&
+           a->memory_bytes == b->memory_bytes && a->breakpoints == b->breakpoints;
+}
+
+struct executor_config executor_config_settled(const struct executor_config *config,
+                                               const struct executor *executor) {
+    struct executor_config settled = *config;
+    settled.kind = executor->target.kind;
+    settled.client = executor->target.client;
+    if (executor->target.listener_count)
+        settled.port = executor->target.listeners[0];
+    return settled;
+}
+
+struct executor_config executor_config_without_rewinding(const struct executor_config *config) {
+    struct executor_config forking = *config;
+    forking.kind = config->kind == EXECUTOR_REWIND ? EXECUTOR_FORK : config->kind;
+    forking.avoids_rewinding = true;
+    return forking;
+}
+
+bool executor_config_is_open(const struct executor_config *config) {
+    return config->kind == EXECUTOR_AUTO && !config->remote.address;
 }
 
 /* NULL if the runtime is worth a try. */
@@ -35,18 +81,11 @@ static const char *obstacle_in_program(const struct executor_config *config) {
     return obstacle;
 }
 
-enum executor_kind executor_kind_for_replay(const struct executor_config *config) {
-    if (config->kind != EXECUTOR_AUTO)
-        return config->kind;
-    bool is_program = !config->remote.address && config->argv && *config->argv;
-    return is_program && obstacle_in_program(config) ? EXECUTOR_SOCKET : EXECUTOR_FORK;
-}
-
 /* A target that starts in neither way is explained by the first. */
 static struct executor *start_fastest(struct executor_config *config, struct error *err) {
     const char *obstacle = obstacle_in_program(config);
     struct error first = {0};
-    config->kind = EXECUTOR_REWIND;
+    config->kind = config->avoids_rewinding ? EXECUTOR_FORK : EXECUTOR_REWIND;
     bool deaf = false;
     struct executor *executor = obstacle ? NULL : frozen_executor_start(config, &deaf, &first);
     if (executor)
@@ -65,6 +104,8 @@ struct executor *executor_start(const struct executor_config *config, struct err
     struct executor_config whole = executor_config_complete(config);
     if (whole.remote.address)
         return remote_executor_start(&whole, err);
+    if (whole.unaltered)
+        whole.kind = EXECUTOR_SOCKET;
     if (whole.kind == EXECUTOR_AUTO)
         return start_fastest(&whole, err);
     if (whole.kind == EXECUTOR_SOCKET)
@@ -85,6 +126,11 @@ const char *executor_kind_name(enum executor_kind kind) {
                                         [EXECUTOR_CONNECT] = "connect"};
     REQUIRE(kind < COUNT_OF(names));
     return names[kind];
+}
+
+bool executor_can_stand_in(const struct target_info *target, const char *name) {
+    bool wants_sockets = strcmp(name, executor_kind_name(EXECUTOR_SOCKET)) == 0;
+    return !*name || wants_sockets != target->can.snapshots;
 }
 
 const struct target_info *executor_target(const struct executor *executor) {

@@ -56,14 +56,17 @@ struct executor_config {
     char *const *cover;    /* NULL, or NULL-terminated patterns: the only modules that get them */
     char *const *no_cover; /* likewise: modules that get none */
     bool full_reports;     /* a sanitizer keeps the stack of each allocation, which is slow */
+    bool avoids_rewinding; /* `auto` takes `fork` where it would take `rewind` */
     bool debugged;         /* a debugger may stop the target for any time */
-    /* For the `socket` executor: run the target as its users do, with no coverage, and with its own
-     * sleeps and randomness. A wait then takes its whole time, up to EXECUTOR_LONGEST_REAL_WAIT_MS.
+    /* Run the target as its users do, whatever `kind` says: over real sockets, with no coverage,
+     * and with its own sleeps and randomness. A wait then takes its whole time, up to
+     * EXECUTOR_LONGEST_REAL_WAIT_MS.
      */
     bool unaltered;
 };
 
-enum { EXECUTOR_LONGEST_REAL_WAIT_MS = 30000 };
+enum { EXECUTOR_LONGEST_REAL_WAIT_MS = 30000, EXECUTOR_DEFAULT_TIMEOUT_MS = 1000 };
+#define EXECUTOR_DEFAULT_MEMORY_BYTES (UINT64_C(2) << 30)
 
 enum coverage_source {
     COVERAGE_NONE,
@@ -164,14 +167,32 @@ enum { EXECUTOR_MAX_BATCH = 256, EXECUTOR_MAX_DEPTH = 64 };
 /* With the defaults in place of its zeros. */
 struct executor_config executor_config_complete(const struct executor_config *config);
 
-/* For a few cases, which are not worth a vetting: `fork` in place of `auto`, if the program can. */
-enum executor_kind executor_kind_for_replay(const struct executor_config *config);
+/* With what a conversation's environment sets in place of the config's own choices. */
+struct executor_config executor_config_within(const struct executor_config *config,
+                                              const struct environment *environment);
+
+/* Whether one start of the target serves both of these, which executor_config_within() has made
+ * of the same config. */
+bool executor_configs_agree(const struct executor_config *a, const struct executor_config *b);
+
+/* With all that starting the executor has found out, so that the next start need not. */
+struct executor_config executor_config_settled(const struct executor_config *config,
+                                               const struct executor *executor);
+
+/* Gives each case a fresh process, even where `rewind` was asked for. */
+struct executor_config executor_config_without_rewinding(const struct executor_config *config);
+
+/* Whether the user has left the choice of executor to `auto`. */
+bool executor_config_is_open(const struct executor_config *config);
 
 /* Starts the target and waits until it listens. The error for a target that is missing, exits,
  * never listens or never reads gives the cause and the tail of its output. EXECUTOR_AUTO takes the
- * fastest kind under which it starts; vet.h goes on from there. */
+ * fastest kind under which it starts; choose.h goes on from there. */
 MUST_USE struct executor *executor_start(const struct executor_config *config, struct error *err);
 void executor_free(struct executor *executor);
+
+/* Whether the target's executor can do all that the one of this name can, which may be "". */
+bool executor_can_stand_in(const struct target_info *target, const char *name);
 
 const char *executor_kind_name(enum executor_kind kind);
 const struct target_info *executor_target(const struct executor *executor);

@@ -52,6 +52,13 @@ struct result result_after(struct result result, size_t steps) {
     return result;
 }
 
+uint64_t result_skipped_ms(const struct result *result) {
+    uint64_t skipped_ms = 0;
+    for (size_t i = 0; i < result->step_count; i++)
+        skipped_ms += result->steps[i].skipped_ms;
+    return skipped_ms;
+}
+
 void result_record_replies(const struct result *result, struct step *steps, size_t count) {
     for (size_t i = 0; i < count; i++) {
         step_clear_replies(&steps[i]);

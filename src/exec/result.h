@@ -95,5 +95,8 @@ void result_append(struct result *whole, const struct result *part, struct arena
 /* The result without its first steps. It shares all that it points to. */
 struct result result_after(struct result result, size_t steps);
 
+/* Over all its steps. */
+uint64_t result_skipped_ms(const struct result *result);
+
 /* Replaces the replies of `count` steps with the result's. Steps that never began get none. */
 void result_record_replies(const struct result *result, struct step *steps, size_t count);

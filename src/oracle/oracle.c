@@ -76,16 +76,44 @@ bool oracles_choose(const struct strings *on, const struct strings *off, struct 
     return true;
 }
 
-struct oracle_set oracles_arm(struct oracle_set set, struct executor *executor) {
+void finding_kind_of_name(const char *name, char kind[KIND_MAX + 1]) {
+    const char *id = strrchr(name, '-');
+    snprintf(kind, KIND_MAX + 1, "%.*s", id ? (int)(id - name) : 0, name);
+}
+
+/* The kinds that no oracle is named after are signals and sanitizers' errors. */
+const struct oracle *oracle_of_finding(const char *name) {
+    char kind[KIND_MAX + 1];
+    finding_kind_of_name(name, kind);
+    return oracle_named(kind) ?: &oracle_crash;
+}
+
+bool oracles_have(struct oracle_set set, const struct oracle *oracle) {
+    return has_row(set, row_of(oracle->name));
+}
+
+struct oracle_set oracles_with(struct oracle_set set, const struct oracle *oracle) {
+    set.bits |= 1U << row_of(oracle->name);
+    return set;
+}
+
+struct oracle_set oracles_without(struct oracle_set set, const struct oracle *oracle) {
+    set.bits &= ~(1U << row_of(oracle->name));
+    return set;
+}
+
+unsigned oracles_ignored_outcomes(struct oracle_set set) {
     unsigned ignored = 0;
-    for (size_t row = 0; row < COUNT_OF(table); row++) {
-        const struct oracle *oracle = table[row];
-        if (has_row(set, row) && oracle->applies && !oracle->applies(executor))
-            set.bits &= ~(1U << row);
-        if (!has_row(set, row))
-            ignored |= 1U << oracle->outcome;
-    }
-    executor_ignore(executor, ignored);
+    for (size_t row = 0; row < COUNT_OF(table); row++)
+        ignored |= (unsigned)!has_row(set, row) << table[row]->outcome;
+    return ignored;
+}
+
+struct oracle_set oracles_arm(struct oracle_set set, struct executor *executor) {
+    for (size_t row = 0; row < COUNT_OF(table); row++)
+        if (has_row(set, row) && table[row]->applies && !table[row]->applies(executor))
+            set = oracles_without(set, table[row]);
+    executor_ignore(executor, oracles_ignored_outcomes(set));
     return set;
 }
 

@@ -43,6 +43,10 @@ struct oracle {
     bool (*prove)(struct player *player, const struct observation *seen, bool *proven,
                   struct error *err);
 
+    /* Appends lines that tell a maintainer what was seen. They stand above the stack, if there is
+     * one. What comes from the target must be escaped. */
+    void (*explain)(const struct observation *seen, struct buf *out);
+
     /* Asked once, of a target that has just started. If it gives false, nothing that the target
      * does can be such a bug, and the oracle is turned off. */
     bool (*applies)(struct executor *executor);
@@ -54,3 +58,6 @@ const struct oracle *oracles_suspect(struct oracle_set set, const struct observa
 /* Fills in the bug that an oracle has suspected. The bug borrows from the symbolizer. */
 void oracle_identify(const struct oracle *oracle, const struct observation *seen,
                      struct symbolizer *symbolizer, struct bug *bug);
+
+/* The kind in the name of a finding, which reads KIND-ID. */
+void finding_kind_of_name(const char *name, char kind[KIND_MAX + 1]);

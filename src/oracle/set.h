@@ -19,8 +19,18 @@ MUST_USE bool oracles_choose(const struct strings *on, const struct strings *off
  * has it ignore the outcomes that none of them judges. */
 MUST_USE struct oracle_set oracles_arm(struct oracle_set set, struct executor *executor);
 
+bool oracles_have(struct oracle_set set, const struct oracle *oracle);
+struct oracle_set oracles_with(struct oracle_set set, const struct oracle *oracle);
+struct oracle_set oracles_without(struct oracle_set set, const struct oracle *oracle);
+
+/* The outcomes that no oracle of the set judges, as executor_ignore() takes them. */
+unsigned oracles_ignored_outcomes(struct oracle_set set);
+
 /* NULL if there is none of that name. */
 const struct oracle *oracle_named(const char *name);
+
+/* The oracle that reports findings with such a name, as KIND-ID. */
+const struct oracle *oracle_of_finding(const char *name);
 
 /* The rows of the table, and NULL after the last. */
 const struct oracle *oracle_at(size_t row);

@@ -1,50 +1,45 @@
 #include "play/player.h"
 
 #include "exec/layered.h"
-#include "oracle/oracle.h"
 #include "spec/context.h"
-
-enum { DEFAULT_TIMEOUT_MS = 1000, PATIENT_TIMEOUT_MS = 4000 };
 
 struct player {
     struct executor_config config;
     const struct spec *spec;
-    struct symbolizer *symbolizer;
-    struct executor *executor; /* NULL while the target is not running */
-    bool borrowed;
-    bool layered; /* steps are encoded on their way, as for TLS */
+    bool borrows; /* its executor */
+
+    struct executor *executor;      /* NULL while the target is not running */
+    struct executor_config wanted;  /* the config, within the environment of the last play */
+    struct executor_config settled; /* the same with what its start found out */
     struct target_info target;
-    struct step_watcher watcher;
-    bool may_be_patient;
 };
 
-void play_free(struct play *play) {
-    talk_free(&play->talk);
-    buf_free(&play->details);
-}
-
-struct player *player_new(const struct executor_config *target, const struct spec *spec,
-                          struct symbolizer *symbolizer) {
+struct player *player_new(const struct executor_config *config, const struct spec *spec) {
     struct player *player = NEW(struct player);
-    *player = (struct player){.config = *target, .spec = spec, .symbolizer = symbolizer};
+    *player = (struct player){.config = *config, .spec = spec, .wanted = *config};
     player->config.full_reports = true;
-    player->config.kind = executor_kind_for_replay(target);
-    player->may_be_patient = !target->timeout_ms && !target->remote.address;
-    if (!target->timeout_ms)
-        player->config.timeout_ms = DEFAULT_TIMEOUT_MS;
+    player->config.avoids_rewinding = true;
     return player;
 }
 
-void player_borrow(struct player *player, struct executor *executor) {
-    player->executor = executor;
-    player->borrowed = true;
+struct player *player_on(struct executor *executor, const struct spec *spec) {
+    struct player *player = NEW(struct player);
+    *player = (struct player){
+        .spec = spec, .borrows = true, .executor = executor, .target = *executor_target(executor)};
+    return player;
+}
+
+struct player *player_unaltered(const struct player *player) {
+    struct executor_config config = player->settled;
+    config.unaltered = true;
+    config.debugged = false;
+    return player_new(&config, player->spec);
 }
 
 void player_stop(struct player *player) {
-    if (player->borrowed)
+    if (player->borrows)
         return;
-    if (player->executor)
-        executor_free(player->executor);
+    executor_free(player->executor);
     player->executor = NULL;
 }
 
@@ -58,146 +53,90 @@ const struct spec *player_spec(const struct player *player) {
     return player->spec;
 }
 
-void player_set_spec(struct player *player, const struct spec *spec) {
-    if (spec || player->spec) /* the executor may have been wrapped for one */
-        player_stop(player);
-    player->spec = spec;
-}
-
-void player_watch(struct player *player, const struct step_watcher *watcher) {
-    player->watcher = watcher ? *watcher : (struct step_watcher){0};
-}
-
-uint32_t player_timeout_ms(const struct player *player) {
-    return player->config.timeout_ms;
-}
-
-static uint32_t granted_ms(const struct player *player, uint32_t wanted_ms) {
-    uint32_t usual_ms = player->config.timeout_ms;
-    if (wanted_ms == PLAY_PATIENT)
-        return player->may_be_patient ? PATIENT_TIMEOUT_MS : usual_ms;
-    return wanted_ms == PLAY_USUAL ? usual_ms : MIN(wanted_ms, usual_ms);
-}
-
-static bool start_for(struct player *player, const struct talk *talk, uint32_t timeout_ms,
-                      struct error *err) {
-    if (player->borrowed)
-        return true;
-    if (player->config.seed != talk->environment.seed ||
-        player->config.clock_s != talk->environment.clock_s)
-        player_stop(player);
-    player->config.seed = talk->environment.seed;
-    player->config.clock_s = talk->environment.clock_s;
-    bool wants_features = player->watcher.flags & CASE_ALL_FEATURES;
-    player->config.breakpoints = wants_features ? BREAKPOINTS_AUTO : BREAKPOINTS_NONE;
-    if (!player->executor) {
-        struct executor *plain = executor_start(&player->config, err);
-        player->executor = executor_with_layer(plain, player->spec);
-        player->layered = player->executor != plain;
-    }
-    if (!player->executor)
-        return false;
-    player->target = *executor_target(player->executor);
-    executor_set_timeout(player->executor, granted_ms(player, timeout_ms));
-    return true;
-}
-
-static const struct result *run_watched(struct player *player, const struct step *step,
-                                        size_t index, unsigned flags, struct error *err) {
-    const struct step_watcher *watcher = &player->watcher;
-    if (watcher->before)
-        watcher->before(watcher->context, player->executor, index);
-    const struct result *result =
-        executor_run_one(player->executor, step, 1, case_with(flags | watcher->flags), err);
-    if (result && result->step_count && watcher->after)
-        watcher->after(watcher->context, player->executor, &result->steps[0]);
-    return result;
-}
-
-/* Takes in the result of the last step of play->talk. */
-static void record(struct player *player, const struct result *result, struct play *play) {
-    size_t index = play->talk.steps.len - 1;
-    struct step *step = &play->talk.steps.items[index];
-    result_record_replies(result, step, 1);
-    play->outcome = result->outcome;
-    play->exit_status = result->exit_status;
-    play->skipped_ms = result->step_count ? result->steps[0].skipped_ms : 0;
-    bool delivered = result->step_count && result->steps[0].delivered;
-    if (!play->undelivered && step->kind == STEP_SEND && !delivered && !result->crash)
-        play->undelivered = index;
-    if (result->crash) {
-        play->faulted = true;
-        struct observation seen = {&play->talk, result};
-        oracle_identify(oracles_suspect(oracles_default(), &seen), &seen, player->symbolizer,
-                        &play->bug);
-        bug_describe(&play->bug, player->symbolizer, result->crash, &play->details);
-    }
-}
-
-/* Once a reply has been waited for in vain, none is again. */
-static bool play_steps(struct player *player, const struct talk *talk, struct play *play,
-                       struct error *err) {
-    talk_free(&play->talk);
-    play->talk.environment.seed = talk->environment.seed;
-    play->talk.environment.clock_s = talk->environment.clock_s;
-    play->outcome = OUTCOME_IDLE;
-    play->undelivered = play->details.len = 0;
-    play->faulted = false;
-
-    struct context *context = player->spec ? context_new(player->spec) : NULL;
-    bool ok = true, hopeful = true;
-    for (size_t i = 0; i < talk->steps.len && play->outcome == OUTCOME_IDLE; i++) {
-        struct step *step = VEC_ADD(&play->talk.steps);
-        *step = step_copy(&talk->steps.items[i]);
-        if (context)
-            context_refresh(context, step);
-        bool answers = hopeful && step->replies.len;
-        unsigned patience = player->config.unaltered && (answers || i + 1 == talk->steps.len)
-                                ? CASE_AWAITS_REPLY
-                                : 0;
-        bool accepts = steps_accept(talk->steps.items + i + 1, talk->steps.len - i - 1);
-        /* A running server is checked for life when a case ends. */
-        bool ends = i + 1 == talk->steps.len && player->config.remote.address;
-        unsigned flags = (ends ? 0 : CASE_CONTINUES) | (accepts ? CASE_ACCEPTS_LATER : 0);
-        const struct result *result = run_watched(player, step, i, flags | patience, err);
-        ok = result != NULL;
-        if (!ok)
-            break;
-        record(player, result, play);
-        hopeful = hopeful && (!answers || step->replies.len);
-        if (context)
-            context_observe(context, step);
-    }
-    if (context)
-        context_free(context);
-    return ok;
-}
-
-bool player_play(struct player *player, const struct talk *talk, uint32_t timeout_ms,
-                 struct play *play, struct error *err) {
-    bool ok = start_for(player, talk, timeout_ms, err) && play_steps(player, talk, play, err) &&
-              (play->outcome != OUTCOME_IDLE || executor_reset(player->executor, err));
-    if (!ok)
-        player_stop(player);
-    return ok;
-}
-
-bool player_play_live(struct player *player, const struct talk *talk, uint32_t timeout_ms,
-                      struct play *play, struct error *err) {
-    struct executor_config config = player->config;
-    config.timeout_ms = granted_ms(player, timeout_ms);
-    if (player->target.listener_count)
-        config.port = player->target.listeners[0];
-    config.client |= player->target.client;
-    config.kind = EXECUTOR_SOCKET;
-    config.unaltered = true;
-    struct player *over_sockets = player_new(&config, player->spec, player->symbolizer);
-    bool played = player_play(over_sockets, talk, PLAY_USUAL, play, err);
-    play->talk.environment.seed = ~talk->environment.seed;
-    player_free(over_sockets);
-    return played;
+const struct executor_config *player_config(const struct player *player) {
+    return &player->config;
 }
 
 const struct target_info *player_target(const struct player *player) {
     return &player->target;
+}
+
+const struct executor *player_executor(const struct player *player) {
+    return player->executor;
+}
+
+uint32_t player_timeout_ms(const struct player *player, bool patient) {
+    return player->wanted.timeout_ms
+               ?: patient ? PLAYER_PATIENT_TIMEOUT_MS
+                          : EXECUTOR_DEFAULT_TIMEOUT_MS;
+}
+
+static bool prepare_target(struct player *player, const struct environment *environment,
+                           struct play_options options, struct error *err) {
+    struct executor_config wanted = executor_config_within(&player->config, environment);
+    bool measures = options.watcher && options.watcher->flags & CASE_ALL_FEATURES;
+    wanted.breakpoints = measures ? BREAKPOINTS_AUTO : BREAKPOINTS_NONE;
+    if (!executor_configs_agree(&wanted, &player->wanted))
+        player_stop(player);
+    player->wanted = wanted;
+
+    if (!player->executor) {
+        struct executor *started = executor_start(&wanted, err);
+        if (!started)
+            return false;
+        player->settled = executor_config_settled(&wanted, started);
+        player->executor = executor_with_layer(started, player->spec);
+        player->target = *executor_target(player->executor);
+    }
+    uint32_t timeout_ms = player_timeout_ms(player, options.patient);
+    executor_set_timeout(player->executor, MIN(options.timeout_ms ?: timeout_ms, timeout_ms));
+    executor_ignore(player->executor, options.ignored);
+    return true;
+}
+
+static bool play_watched(struct recording *recording, const struct playing *playing,
+                         const struct step_watcher *watcher, struct error *err) {
+    size_t index = recording->played;
+    if (watcher->before)
+        watcher->before(watcher->owner, playing->executor, index);
+    if (!recording_play(recording, playing, index + 1, err))
+        return false;
+    if (watcher->after && index < recording->result.step_count)
+        watcher->after(watcher->owner, playing->executor, &recording->talk.steps.items[index],
+                       &recording->result.steps[index]);
+    return true;
+}
+
+/* The steps go one at a time, so that each has the whole time-out. */
+static bool play_steps(struct player *player, const struct talk *talk,
+                       const struct step_watcher *watcher, struct recording *recording,
+                       struct error *err) {
+    struct playing playing = {player->executor, player->spec};
+    playing.context = player->spec ? context_new(player->spec) : NULL;
+    bool ok = true;
+    bool awaits_replies = player->config.unaltered; /* until one has been awaited in vain */
+    for (size_t i = 0; ok && i < talk->steps.len && recording->result.outcome == OUTCOME_IDLE;
+         i++) {
+        bool awaits = awaits_replies && talk->steps.items[i].replies.len;
+        playing.options = case_with(watcher->flags | (awaits ? CASE_AWAITS_REPLY : 0));
+        ok = play_watched(recording, &playing, watcher, err);
+        if (awaits && !recording->talk.steps.items[i].replies.len)
+            awaits_replies = false;
+    }
+    context_free(playing.context);
+    return ok;
+}
+
+bool player_play(struct player *player, const struct talk *talk, struct play_options options,
+                 struct recording *recording, struct error *err) {
+    static const struct step_watcher nobody;
+    recording_begin(recording, talk->steps.items, talk->steps.len);
+    environment_free(&recording->talk.environment);
+    recording->talk.environment = environment_copy(&talk->environment);
+    bool ok = (player->borrows || prepare_target(player, &talk->environment, options, err)) &&
+              play_steps(player, talk, options.watcher ?: &nobody, recording, err);
+    talk_truncate(&recording->talk, recording->played);
+    if (!ok)
+        player_stop(player);
+    return ok;
 }

@@ -1,148 +1,155 @@
 #include "triage/confirm.h"
 
+#include "base/clock.h"
 #include "base/rng.h"
 #include "base/text.h"
+#include "triage/needs.h"
+#include "triage/real_sockets.h"
+#include "triage/reproduce.h"
 
-#include "triage/verdict.h"
-
-enum { SAMPLES = 8, SAMPLE_TIMEOUT_MS = 50, TRIES_FOR_A_SAMPLE = 3, LONGEST_REAL_WAIT_MS = 2000 };
-
-/* Shares the steps. */
-static struct talk under_other_seed(const struct talk *talk) {
-    struct talk other = *talk;
-    other.environment.seed = rng_next(&(struct rng){talk->environment.seed}) >> 32;
-    return other;
+void confirmation_free(struct confirmation *confirmation) {
+    examination_free(&confirmation->seen);
+    talk_free(&confirmation->other_bug);
+    strings_free(&confirmation->private_files);
+    *confirmation = (struct confirmation){0};
 }
 
-/* Short time-outs give samples cheaply, but may strike before the loop is reached. Those that end
- * in an earlier step are left out. */
-static bool narrow(struct player *player, const struct talk *talk, struct play *play,
-                   struct error *err) {
-    struct play sample = {0};
-    bool ok = true;
-    bool hung = play->outcome == OUTCOME_HUNG && player_target(player)->kind != EXECUTOR_CONNECT;
-    uint32_t timeout_ms = MAX(player_timeout_ms(player) / 20, (uint32_t)SAMPLE_TIMEOUT_MS);
-    for (uint32_t i = 0; ok && hung && i < SAMPLES; i++) {
-        ok = player_play(player, talk, timeout_ms + i, &sample, err);
-        if (ok && sample.outcome == play->outcome && sample.talk.steps.len == play->talk.steps.len)
-            bug_narrow(&play->bug, &sample.bug);
-    }
-    play_free(&sample);
-    return ok;
+void confirmation_note_target(struct confirmation *confirmation, const struct player *player) {
+    executor_private_files(player_executor(player), &confirmation->private_files);
+    confirmation->debuggable =
+        player_target(player)->can.debugging && confirmation->seen.recording.result.crash;
 }
 
-bool confirm_replay(struct player *player, const struct talk *talk, const char *name,
-                    struct play *play, struct error *err) {
-    /* What looks like a hang may be slow work, or a long way to a crash. */
-    uint32_t timeout_ms = play_timeout_for(name && bug_names_a_hang(name));
-    for (int tries = name ? TRIES_FOR_A_SAMPLE : 1; tries > 0; tries--) {
-        if (!player_play(player, talk, timeout_ms, play, err))
-            return false;
-        if (!play->faulted || !play->bug.sampled || (name && bug_adopt(&play->bug, name)))
-            return true;
-    }
-    return narrow(player, talk, play, err);
-}
-
-/* Replaces the confirmation's play if the conversation has the same fault. */
-static bool replay_into(struct player *player, const struct talk *talk,
-                        struct confirmation *confirmation, bool *same, struct error *err) {
-    struct play play = {0};
-    const char *name = confirmation->play.bug.name;
-    bool ok = confirm_replay(player, talk, name, &play, err);
-    *same = ok && play.faulted && strcmp(play.bug.name, name) == 0;
-    play_free(*same ? &confirmation->play : &play);
-    if (*same)
-        confirmation->play = play;
-    return ok;
-}
-
-bool confirm_talk(struct player *player, const struct talk *talk, struct confirmation *confirmation,
-                  struct error *err) {
-    struct play *play = &confirmation->play;
+bool confirm_from_clean_start(const struct examiner *examiner, const struct talk *talk,
+                              const char *name, struct confirmation *confirmation,
+                              struct error *err) {
     confirmation->proof = PROOF_NONE;
-    player_stop(player);
-    if (!confirm_replay(player, talk, NULL, play, err))
+    player_stop(examiner->player);
+    if (!reproduce(examiner, talk, name, &confirmation->seen, err))
         return false;
-    if (!play->faulted)
-        return true;
+    if (confirmation->seen.bug.oracle) {
+        confirmation->proof = PROOF_RUNTIME;
+        confirmation_note_target(confirmation, examiner->player);
+        needs_record(examiner, &confirmation->seen);
+    }
+    return true;
+}
 
-    struct talk other = under_other_seed(talk);
-    struct play again = {0};
-    bool ok = confirm_replay(player, &other, play->bug.name, &again, err);
-    bool same = again.faulted && strcmp(again.bug.name, play->bug.name) == 0;
-    confirmation->any_seed = same;
-    confirmation->proof = same ? PROOF_RUNTIME : PROOF_RECORDED_SEED;
-    play_free(&again);
+static uint64_t other_seed(uint64_t seed) {
+    return rng_next(&(struct rng){seed}) >> 32;
+}
+
+static bool check_other_seed(const struct examiner *examiner, const struct examination *seen,
+                             bool *shows, struct error *err) {
+    struct talk talk = seen->recording.talk; /* shares the steps */
+    talk.environment.seed = other_seed(talk.environment.seed);
+    struct examination again = {0};
+    bool ok = reproduce(examiner, &talk, seen->bug.name, &again, err);
+    *shows = ok && examination_shows(&again, seen->bug.name);
+    examination_free(&again);
     return ok;
 }
 
-/* Whether the fault came later than real sockets are watched for it. */
-static bool outwaits_real_sockets(const struct play *play) {
-    bool replied = play->talk.steps.items[play->talk.steps.len - 1].replies.len;
-    return play->skipped_ms > (replied ? 0 : EXECUTOR_REPLY_PATIENCE_MS);
+static bool has_wait(const struct talk *talk) {
+    VEC_EACH (step, &talk->steps)
+        if (step->kind == STEP_WAIT)
+            return true;
+    return false;
 }
 
-static enum proof try_live(struct player *player, const struct confirmation *confirmation) {
-    const struct talk *talk = &confirmation->play.talk;
-    enum proof otherwise = confirmation->any_seed ? PROOF_RUNTIME : PROOF_RECORDED_SEED;
-    uint64_t wait_ms = 0;
-    bool possible = true;
-    VEC_EACH (step, &talk->steps) {
-        wait_ms += step->kind == STEP_WAIT ? step->wait_ms : 0;
-        possible = possible && step->kind != STEP_PASS;
-    }
-    if (player_target(player)->harness)
+/* For a bug that shows under any seed, and that the real play has not shown. */
+static enum proof explain_miss(const struct target_info *target, const struct examination *seen,
+                               const struct real_play *real) {
+    if (target->harness)
         return PROOF_HARNESS;
-    if (player_target(player)->kind == EXECUTOR_CONNECT)
+    /* With no sleep cut short, the `socket` executor's own two plays were as real as any. */
+    if (!target->can.snapshots && !result_skipped_ms(&seen->recording.result))
         return PROOF_SOCKETS;
-    if ((wait_ms || outwaits_real_sockets(&confirmation->play)) && confirmation->any_seed)
-        otherwise = PROOF_VIRTUAL_TIME;
-    if (!possible || wait_ms > LONGEST_REAL_WAIT_MS)
-        return otherwise;
-
-    struct play play = {0};
-    struct error why;
-    enum proof proof = otherwise;
-    uint32_t timeout_ms = play_timeout_for(confirmation->play.outcome == OUTCOME_HUNG);
-    if (!player_play_live(player, talk, timeout_ms, &play, &why))
-        text_warn("%s", why.text);
-    else if (play.faulted)
-        proof = PROOF_SOCKETS;
-    else if (otherwise == PROOF_RUNTIME &&
-             verdict_judge(player_spec(player), talk, &(struct talk_notes){.expect = ""}, &play)
-                     .verdict == REPLAY_PASSED)
-        proof = PROOF_REFUTED;
-    play_free(&play);
-    return proof;
+    if (real->lacked_time || (target->can.virtual_time && has_wait(&seen->recording.talk)))
+        return PROOF_VIRTUAL_TIME;
+    return real->outcome == REAL_PASSED ? PROOF_REFUTED : PROOF_RUNTIME;
 }
 
-void confirm_live(struct player *player, struct confirmation *confirmation) {
-    if (proof_holds(confirmation->proof) && confirmation->proof != PROOF_SOCKETS)
-        confirmation->proof = try_live(player, confirmation);
+bool confirm_over_sockets(const struct examiner *examiner, struct confirmation *confirmation,
+                          struct error *err) {
+    const struct target_info *target = player_target(examiner->player);
+    struct examination *seen = &confirmation->seen;
+    struct real_play real = {0};
+    uint64_t start_ms = clock_now_ms();
+    if (target->can.owns_target && !target->harness)
+        real_sockets_play(examiner, seen, &real);
+    confirmation->real_play_ms = clock_now_ms() - start_ms;
+    if (real.failure.kind)
+        text_warn("cannot try a finding over real sockets: %s", real.failure.text);
+
+    bool ok = true, any_seed = true;
+    if (!target->can.owns_target || real.outcome == REAL_SAME_BUG) {
+        confirmation->proof = PROOF_SOCKETS;
+    } else if ((ok = check_other_seed(examiner, seen, &any_seed, err))) {
+        confirmation->proof = any_seed ? explain_miss(target, seen, &real) : PROOF_RECORDED_SEED;
+        if (!target->harness)
+            needs_record_executor(examiner, &seen->recording.talk.environment);
+    }
+
+    talk_free(&confirmation->other_bug);
+    if (real.outcome == REAL_OTHER_BUG && target->can.snapshots)
+        confirmation->other_bug = talk_copy(&real.seen.recording.talk);
+    real_play_free(&real);
+    return ok;
 }
 
-bool confirm_minimized(struct player *player, const struct talk *talk, struct budget budget,
+/* Shrinks a copy of the conversation, and gives it a clean start. Leaves PROOF_NONE in `smaller` if
+ * that does not show the bug. */
+static bool shrink_copy(const struct examiner *examiner, const struct confirmation *whole,
+                        bool over_sockets, struct budget budget, struct confirmation *smaller,
+                        struct minimized *done, struct error *err) {
+    const char *name = whole->seen.bug.name;
+    struct talk talk = talk_copy(&whole->seen.recording.talk);
+    uint64_t own_seed = talk.environment.seed;
+    uint64_t shrinking_seed = whole->proof == PROOF_RECORDED_SEED ? own_seed : other_seed(own_seed);
+    talk.environment.seed = shrinking_seed;
+    bool ok = minimize_talk(examiner, &talk, (struct minimize_goal){name, over_sockets}, budget,
+                            done, err);
+
+    /* What is left may depend on the randomness after all. */
+    const uint64_t seeds[] = {own_seed, shrinking_seed};
+    bool shown = false;
+    for (size_t i = 0; ok && !shown && i < COUNT_OF(seeds); i++) {
+        talk.environment.seed = seeds[i];
+        ok = confirm_from_clean_start(examiner, &talk, name, smaller, err);
+        shown = ok && examination_shows(&smaller->seen, name);
+    }
+    smaller->proof = shown ? PROOF_RUNTIME : PROOF_NONE;
+    talk_free(&talk);
+    return ok;
+}
+
+static bool is_same_case(const struct confirmation *a, const struct confirmation *b) {
+    const struct talk *first = &a->seen.recording.talk, *second = &b->seen.recording.talk;
+    return talk_hash(first) == talk_hash(second) &&
+           first->environment.seed == second->environment.seed;
+}
+
+bool confirm_minimized(const struct examiner *examiner, struct budget budget,
                        struct confirmation *confirmation, struct minimized *done,
                        struct error *err) {
-    bool any_seed = confirmation->any_seed;
-    struct talk small = talk_copy(talk);
-    while (small.steps.len > confirmation->play.talk.steps.len)
-        step_free(&small.steps.items[--small.steps.len]);
-    if (any_seed)
-        small.environment.seed = under_other_seed(talk).environment.seed;
+    struct confirmation smaller = {0};
+    bool ok = shrink_copy(examiner, confirmation, false, budget, &smaller, done, err);
+    bool shrank = ok && smaller.proof && !is_same_case(confirmation, &smaller);
+    done->complete = done->complete && smaller.proof;
+    ok = ok && (!shrank || confirm_over_sockets(examiner, &smaller, err));
 
-    bool same = false;
-    bool ok = minimize_talk(player, &small, confirmation->play.bug.name, budget, done, err);
-    player_stop(player);
-    small.environment.seed = talk->environment.seed;
-    ok = ok && replay_into(player, &small, confirmation, &same, err);
-    if (ok && !same && any_seed) { /* what is left depends on the randomness after all */
-        small.environment.seed = under_other_seed(talk).environment.seed;
-        ok = replay_into(player, &small, confirmation, &same, err);
-        confirmation->any_seed = !same;
+    /* The runtime has let something go that real sockets need. */
+    if (ok && shrank && confirmation->proof == PROOF_SOCKETS && smaller.proof != PROOF_SOCKETS) {
+        ok = shrink_copy(examiner, confirmation, true, budget, &smaller, done, err) &&
+             (!smaller.proof || confirm_over_sockets(examiner, &smaller, err));
+        shrank = smaller.proof == PROOF_SOCKETS;
     }
-    done->complete = done->complete && same;
-    talk_free(&small);
+
+    confirmation_free(ok && shrank ? confirmation : &smaller);
+    if (ok && shrank)
+        *confirmation = smaller;
+    if (ok && done->complete)
+        needs_narrow(examiner, &confirmation->seen);
     return ok;
 }

@@ -13,8 +13,8 @@
 
 enum { MAX_STATUS_BYTES = 1 << 16, MAX_GENERATIONS = 256, LOOK_EVERY_US = 5000 };
 
-struct session {
-    const struct play *seen;
+struct gdb_session {
+    const struct examination *seen;
     pid_t gdb; /* the process that runs it, or 0 */
     struct error *err;
 };
@@ -112,7 +112,7 @@ static void leave_to_gdb(int signal) {
     (void)signal;
 }
 
-static void attach(struct session *session, pid_t pid) {
+static void attach(struct gdb_session *session, pid_t pid) {
     signal(SIGINT, leave_to_gdb); /* unlike SIG_IGN, gdb does not inherit it */
     session->gdb = fork();
     if (session->gdb == 0)
@@ -130,8 +130,8 @@ static void attach(struct session *session, pid_t pid) {
 }
 
 static void before_step(void *context, struct executor *executor, size_t step) {
-    struct session *session = context;
-    if (step + 1 != session->seen->talk.steps.len)
+    struct gdb_session *session = context;
+    if (step + 1 != session->seen->recording.talk.steps.len)
         return;
     /* Before the first step there is no process yet in which the case runs. */
     const struct step nothing = {.kind = STEP_WAIT, .connection = 1};
@@ -148,17 +148,16 @@ static void before_step(void *context, struct executor *executor, size_t step) {
                   "cannot find a process for gdb to attach to\n--gdb needs --executor fork.");
 }
 
-bool debugger_play(struct player *player, const struct talk *talk, const struct play *seen,
-                   struct error *err) {
-    struct session session = {.seen = seen, .err = err};
-    struct play play = {0};
-    player_watch(player, &(struct step_watcher){.before = before_step, .context = &session});
-    bool ok =
-        player_play(player, talk, play_timeout_for(seen->outcome == OUTCOME_HUNG), &play, err);
-    player_watch(player, NULL);
+bool debugger_play(struct player *player, const struct examination *seen, struct error *err) {
+    struct gdb_session session = {.seen = seen, .err = err};
+    struct step_watcher watcher = {.before = before_step, .owner = &session};
+    struct play_options options = {.patient = seen->recording.result.outcome != OUTCOME_HUNG,
+                                   .watcher = &watcher};
+    struct recording recording = {0};
+    bool ok = player_play(player, &seen->recording.talk, options, &recording, err);
     if (session.gdb)
         TEMP_FAILURE_RETRY(waitpid(session.gdb, NULL, 0));
     signal(SIGINT, SIG_DFL);
-    play_free(&play);
+    recording_free(&recording);
     return ok && !err->kind;
 }

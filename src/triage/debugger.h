@@ -1,9 +1,9 @@
 /* Plays a conversation with gdb attached, which stops at the fault. */
 #pragma once
 
-#include "play/player.h"
+#include "oracle/examine.h"
 
-/* `seen` is a play of the conversation that has faulted. gdb gets the terminal, and this returns
+/* `seen` has the conversation and its bug. gdb gets the terminal, and this returns
  * when the user leaves it. The player's target must have been configured as `debugged`. */
-MUST_USE bool debugger_play(struct player *player, const struct talk *talk, const struct play *seen,
+MUST_USE bool debugger_play(struct player *player, const struct examination *seen,
                             struct error *err);

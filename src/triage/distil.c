@@ -1,5 +1,38 @@
 #include "triage/distil.h"
 
+struct collector {
+    struct feature_numbers *numbers;
+    struct cover *cover;
+    struct map in_cover;
+};
+
+static void collect(void *owner, struct executor *executor, const struct step *step,
+                    const struct step_result *result) {
+    (void)step;
+    struct collector *collector = owner;
+    struct map *numbers = &collector->numbers->by_site;
+    for (size_t i = 0; i < result->feature_count; i++) {
+        struct edge_site site = executor_edge_site(executor, feature_edge(result->features[i]));
+        uint64_t key =
+            view_hash(view_of(&site, sizeof site), result->features[i] % FEATURE_BUCKETS);
+        map_add(numbers, key, (uint32_t)numbers->len);
+        if (map_add(&collector->in_cover, key, 0))
+            VEC_PUSH(&collector->cover->features, *map_find(numbers, key));
+    }
+}
+
+bool distil_measure(const struct examiner *examiner, const struct talk *talk,
+                    struct feature_numbers *numbers, struct cover *cover, struct examination *seen,
+                    struct error *err) {
+    struct collector collector = {numbers, cover};
+    struct step_watcher watcher = {CASE_ALL_FEATURES, .after = collect, .owner = &collector};
+    bool ok = examine(examiner, talk, (struct play_options){.watcher = &watcher}, seen, err);
+    if (seen->bug.oracle)
+        cover->features.len = 0;
+    map_free(&collector.in_cover);
+    return ok;
+}
+
 struct offer {
     struct cover *cover;
     size_t gain; /* when it was last counted; it can only have shrunk since */

@@ -1,7 +1,8 @@
 /* Picks few conversations that between them cover all that a corpus covers. */
 #pragma once
 
-#include "base/vec.h"
+#include "base/map.h"
+#include "oracle/examine.h"
 
 /* What one conversation covers, as numbers that are dense and start from 0. */
 struct cover {
@@ -9,6 +10,17 @@ struct cover {
     uint64_t size;          /* the smaller of two that are as good is kept */
     bool kept;
 };
+
+/* Features get numbers by their place in the code, which holds across starts of the target. Starts
+ * zeroed. */
+struct feature_numbers {
+    struct map by_site;
+};
+
+/* Plays a conversation and fills in the features of its cover. It gets none if `seen` has a bug. */
+MUST_USE bool distil_measure(const struct examiner *examiner, const struct talk *talk,
+                             struct feature_numbers *numbers, struct cover *cover,
+                             struct examination *seen, struct error *err);
 
 /* Sets `kept`. The smallest such set is NP-hard to find, so this is the greedy one, less any member
  * that later picks made needless: none of those kept can be left out. */

@@ -29,13 +29,6 @@ static const struct {
                        "Confirmed by a clean start over real sockets, without Backtalk's runtime."},
 };
 
-size_t report_message_count(const struct talk *talk) {
-    size_t count = 0;
-    VEC_EACH (step, &talk->steps)
-        count += step->kind == STEP_SEND;
-    return count;
-}
-
 static json_t *escaped(const char *text) {
     if (!text)
         return json_null();
@@ -46,7 +39,7 @@ static json_t *escaped(const char *text) {
     return value;
 }
 
-static json_t *frame_to_json(const struct frame *frame) {
+static json_t *frame_to_json(const struct stack_frame *frame) {
     return json_pack(
         "{so so so so sI sb}", "function", escaped(frame->function), "file", escaped(frame->file),
         "line", frame->line ? json_integer(frame->line) : json_null(), "module",
@@ -54,16 +47,16 @@ static json_t *frame_to_json(const struct frame *frame) {
 }
 
 json_t *report_facts(const struct confirmation *confirmation) {
-    const struct bug *bug = &confirmation->play.bug;
+    const struct bug *bug = &confirmation->seen.bug;
     json_t *stack = json_array();
     for (size_t i = 0; i < bug->stack.len; i++)
         json_array_append_new(stack, frame_to_json(&bug->stack.frames[i]));
     struct buf summary = {0};
     bug_headline(bug, &summary);
-    json_t *facts =
-        json_pack("{ss ss ss? sI so}", "kind", bug->kind, "summary", buf_text(&summary),
-                  "confirmed_by", proofs[confirmation->proof].name, "messages",
-                  (json_int_t)report_message_count(&confirmation->play.talk), "stack", stack);
+    json_t *facts = json_pack("{ss ss ss? sI so}", "kind", bug->kind, "summary", buf_text(&summary),
+                              "confirmed_by", proofs[confirmation->proof].name, "messages",
+                              (json_int_t)talk_message_count(&confirmation->seen.recording.talk),
+                              "stack", stack);
     buf_free(&summary);
     return facts;
 }
@@ -87,36 +80,23 @@ static void add_path(struct buf *out, const char *path) {
     free(absolute);
 }
 
-static void add_options(const struct executor_config *target, struct buf *out) {
+/* The options that a conversation cannot hold, since they name programs and places. The values of
+ * --env are private, and come from the run. */
+static void add_program(const struct executor_config *target, struct buf *out) {
     buf_add_text(out, " --cwd");
-    add_path(out, target->cwd ? target->cwd : ".");
-    for (char *const *pair = target->env; pair && *pair; pair++) {
-        buf_add_text(out, " --env");
-        add_word(out, *pair);
-    }
-    if (target->port.port || target->port.transport == TRANSPORT_UNIX) {
-        struct buf port = {0};
-        endpoint_format(&target->port, &port);
-        buf_add_text(out, " --port");
-        add_word(out, buf_text(&port));
-        buf_free(&port);
-    }
-    if (target->timeout_ms)
-        buf_printf(out, " --timeout %" PRIu32 "ms", target->timeout_ms);
-    if (target->memory_bytes)
-        buf_printf(out, " --memory %" PRIu64 "K", target->memory_bytes >> 10);
+    add_path(out, target->cwd ?: ".");
     if (target->no_sandbox)
         buf_add_text(out, " --no-sandbox");
-}
-
-static void add_company(const struct executor_config *target, struct buf *out) {
-    if (target->kind == EXECUTOR_SOCKET)
-        buf_add_text(out, " --executor socket");
-    if (target->client)
-        buf_add_text(out, " --play-server");
     for (char *const *helper = target->helpers; helper && *helper; helper++) {
         buf_add_text(out, " --helper");
         add_word(out, *helper);
+    }
+    buf_add_text(out, " --");
+    for (char *const *word = target->argv; *word; word++) {
+        if (word == target->argv && strchr(*word, '/') && path_kind(*word) == PATH_FILE)
+            add_path(out, *word);
+        else
+            add_word(out, *word);
     }
 }
 
@@ -130,21 +110,23 @@ static void add_command(const struct executor_config *target, const char *findin
     add_word(out, self ? self : "backtalk");
     buf_add_text(out, " replay");
     add_path(out, file);
-    if (!target->remote.address)
-        add_options(target, out);
-    add_company(target, out);
-    buf_add_text(out, target->remote.address ? " --connect" : " --");
-    if (target->remote.address)
+    if (target->remote.address) {
+        buf_add_text(out, " --connect");
         add_word(out, target->remote.address);
-    for (char *const *word = target->argv; word && *word; word++) {
-        if (word == target->argv && strchr(*word, '/') && path_kind(*word) == PATH_FILE)
-            add_path(out, *word);
-        else
-            add_word(out, *word);
+    } else {
+        add_program(target, out);
     }
     buf_add_byte(out, '\n');
     free(file);
     free(self);
+}
+
+static void add_variables(const struct strings *names, struct buf *out) {
+    VEC_EACH (name, names) {
+        buf_add_text(out, "Outside its run it also needs --env ");
+        text_escape_line(out, view_of_text(*name));
+        buf_add_text(out, "=VALUE.\n");
+    }
 }
 
 static void add_conversation(const struct talk *talk, struct buf *out) {
@@ -161,17 +143,16 @@ static void add_conversation(const struct talk *talk, struct buf *out) {
 
 void report_text(const struct finding *finding, const struct confirmation *confirmation,
                  const struct executor_config *target, const char *findings, struct buf *out) {
-    const struct play *play = &confirmation->play;
-    bug_headline(&play->bug, out);
+    const struct talk *talk = &confirmation->seen.recording.talk;
+    bug_headline(&confirmation->seen.bug, out);
     buf_printf(out, "\n\n%s\nFound after ", proofs[confirmation->proof].words);
     quantity_format_duration(out, finding->found.elapsed_ms);
     buf_printf(out, " and %" PRIu64 " cases, as %s.\n\nTo reproduce it:\n", finding->found.execs,
                finding->name);
     add_command(target, findings, finding->name, out);
-    if (!target->remote.address && target->kind != EXECUTOR_SOCKET)
+    add_variables(&talk->environment.variables, out);
+    if (confirmation->debuggable)
         buf_add_text(out, "With --gdb after `replay`, the debugger stops at the fault.\n");
     buf_add_text(out, "\nThe conversation, in which > is sent and < is answered:\n");
-    add_conversation(&play->talk, out);
-    buf_add_byte(out, '\n');
-    buf_add(out, buf_view(&play->details));
+    add_conversation(talk, out);
 }

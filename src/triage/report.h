@@ -10,8 +10,6 @@ MUST_USE json_t *report_facts(const struct confirmation *confirmation);
 /* Reads a confirmed finding's proof back from its facts. */
 enum proof report_proof(const json_t *facts);
 
-/* `findings` is the folder that holds the finding's. */
+/* All of report.txt but the evidence. `findings` is the folder that holds the finding's. */
 void report_text(const struct finding *finding, const struct confirmation *confirmation,
                  const struct executor_config *target, const char *findings, struct buf *out);
-
-size_t report_message_count(const struct talk *talk);

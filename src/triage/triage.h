@@ -1,4 +1,11 @@
-/* Turns the crashes of a run into findings: one for each bug, confirmed, minimised and saved. */
+/* Turns the cases that oracles suspect into findings: one for each bug, confirmed, minimised and
+ * saved.
+ *
+ * triage.c decides what is looked at and when. confirm.h finds out whether a bug is real,
+ * minimize.h shrinks its conversation, needs.h records what else it depends on, and registry.h
+ * keeps the findings. replay.h judges a stored conversation, for `backtalk replay` and for
+ * recheck.h, which does so for each finding when a run is resumed. All of them play through
+ * oracle/examine.h. */
 #pragma once
 
 #include "exec/executor.h"
@@ -28,6 +35,8 @@ struct triage_counts {
     size_t confirmed; /* and not fixed since */
     size_t known;     /* those of the confirmed that do not count as new */
     size_t unconfirmed;
+    size_t
+        inconclusive; /* a resume could not tell whether they are fixed, and they are not known */
     size_t fixed;
     uint64_t hits;
 };

@@ -10,7 +10,7 @@ struct survey_plan {
     struct executor_config target;
     const struct spec *spec; /* may be NULL */
     enum state_signal signal;
-    struct seed *seeds; /* the target is started again wherever the seed or date changes */
+    struct seed *seeds; /* the target is started again wherever the environment changes */
     size_t count;
     bool splits_text; /* raw seeds are cut into lines, if the target reads a stream */
     void (*progress)(size_t done, size_t total);

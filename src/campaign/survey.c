@@ -1,10 +1,12 @@
-#include "cli/survey.h"
+#include "campaign/survey.h"
 
-#include "engine/states.h"
+#include "engine/state_tracker.h"
 #include "exec/layered.h"
-#include "exec/vet.h"
+
 #include "play/player.h"
 #include "spec/spec.h"
+
+#include <limits.h>
 
 _Static_assert((int)SURVEY_TAKEN == CENSUS_TAKEN && (int)SURVEY_NOT_TAKEN == CENSUS_NOT_TAKEN,
                "the events agree");
@@ -18,11 +20,9 @@ struct survey {
     struct executor *executor;
     VEC(struct census_module *) modules; /* by the executor's numbers; NULL until it is in use */
     struct player *player;
-    struct play play;
+    struct recording recording;
 
-    struct tree tree;
-    struct states states;
-    struct node *node; /* the steps that have been played of the present conversation */
+struct state_tracker *states;
 };
 
 static void learn_modules(struct survey *survey) {
@@ -52,16 +52,11 @@ static void note(struct survey *survey, const struct step_result *result, const 
     }
 }
 
-static void after_step(void *context, struct executor *executor, const struct step_result *result) {
+static void after_step(void *owner, struct executor *executor, const struct step *step,
+                       const struct step_result *result) {
     (void)executor;
-    struct survey *survey = context;
-    const struct step *step = &survey->play.talk.steps.items[survey->play.talk.steps.len - 1];
-    struct node *before = survey->node;
-    note(survey, result, before->after.state ? before->after.state->name : "connecting");
-    if (!(survey->node = tree_find(&survey->tree, before, step))) {
-        survey->node = tree_add(&survey->tree, before, step);
-        states_enter(&survey->states, survey->node, result, false);
-    }
+    struct survey *survey = owner;
+note(survey, result, state_tracker_step(survey->states, step, result));
 }
 
 /* What ran at the start comes with the first step, so let that be one that does nothing. */
@@ -72,8 +67,10 @@ static bool start(struct survey *survey, struct error *err) {
         executor_with_layer(executor_start(&survey->config, err), survey->plan->spec);
     if (!survey->executor)
         return false;
-    player_borrow(survey->player, survey->executor);
-    survey->states.harness = executor_target(survey->executor)->harness;
+    player_free(survey->player);
+    survey->player = player_on(survey->executor, survey->plan->spec);
+    executor_ignore(survey->executor, UINT_MAX); /* so that a conversation goes as far as it can */
+    
     const struct step nothing = {.kind = STEP_WAIT, .connection = 1};
     const struct result *result =
         executor_run_one(survey->executor, &nothing, 1, case_with(0), err);
@@ -85,11 +82,11 @@ static bool start(struct survey *survey, struct error *err) {
 static bool play(struct survey *survey, size_t index, struct error *err) {
     struct seed *seed = &survey->plan->seeds[index];
     const struct talk *talk = &seed->talk;
-    struct executor_config *config = &survey->config;
-    if (index == 0 || talk->environment.seed != config->seed ||
-        talk->environment.clock_s != config->clock_s) {
-        config->seed = talk->environment.seed;
-        config->clock_s = talk->environment.clock_s;
+    struct executor_config config =
+        executor_config_within(&survey->plan->target, &talk->environment);
+    config.breakpoints = BREAKPOINTS_SURVEY;
+    if (index == 0 || !executor_configs_agree(&config, &survey->config)) {
+        survey->config = config;
         if (!start(survey, err))
             return false;
     }
@@ -97,37 +94,17 @@ static bool play(struct survey *survey, size_t index, struct error *err) {
     if (survey->plan->splits_text && survey->round == CENSUS_BLOCKS && !target->harness &&
         target->listeners[0].transport != TRANSPORT_UDP)
         seed_split_text(seed);
-    survey->node = &survey->tree.root;
-    if (!player_play(survey->player, talk, PLAY_USUAL, &survey->play, err))
+    state_tracker_begin(survey->states, target);
+    struct step_watcher watcher = {.after = after_step, .owner = survey};
+    if (!player_play(survey->player, talk, (struct play_options){.watcher = &watcher},
+                     &survey->recording, err))
         return false;
     if (survey->round == CENSUS_BLOCKS) {
         survey->census->conversations++;
-        survey->census->faults += survey->play.faulted;
-        survey->census->cut_short += survey->play.outcome == OUTCOME_UNREACHABLE;
+        survey->census->faults += survey->recording.result.crash != NULL;
+        survey->census->cut_short += survey->recording.result.outcome == OUTCOME_UNREACHABLE;
     }
     return true;
-}
-
-/* As for fuzzing, the fastest that answers the conversations as real sockets do. */
-static bool choose_executor(const struct survey_plan *plan, enum executor_kind *kind,
-                            struct error *err) {
-    if (*kind != EXECUTOR_AUTO || (plan->spec && spec_has_layer(plan->spec)))
-        return true;
-    struct executor_config config = plan->target;
-    config.breakpoints = BREAKPOINTS_NONE;
-    VEC(const struct talk *) talks = {0};
-    for (size_t i = 0; i < plan->count; i++)
-        VEC_PUSH(&talks, &plan->seeds[i].talk);
-    struct buf why = {0};
-    struct executor *executor = executor_start(&config, err);
-    bool ok =
-        executor && executor_vet(&executor, &config, talks.items, talks.len, talks.len, &why, err);
-    if (ok)
-        *kind = executor_target(executor)->kind;
-    executor_free(executor);
-    buf_free(&why);
-    VEC_FREE(&talks);
-    return ok;
 }
 
 static bool play_round(struct survey *survey, enum census_round round, struct error *err) {
@@ -144,23 +121,17 @@ static bool play_round(struct survey *survey, enum census_round round, struct er
 bool survey_take(const struct survey_plan *plan, struct census *census, struct error *err) {
     struct survey survey = {.plan = plan,
                             .census = census,
-                            .config = plan->target,
-                            .states = {.signal = plan->signal, .spec = plan->spec}};
-    survey.config.breakpoints = BREAKPOINTS_SURVEY;
-    struct symbolizer *symbolizer = symbolizer_new();
-    survey.player = player_new(&survey.config, plan->spec, symbolizer);
-    player_watch(survey.player, &(struct step_watcher){.after = after_step, .context = &survey});
 
-    bool ok = choose_executor(plan, &survey.config.kind, err) &&
-              play_round(&survey, CENSUS_BLOCKS, err) &&
+                            .states = state_tracker_new(plan->signal, plan->spec)};
+
+    bool ok = play_round(&survey, CENSUS_BLOCKS, err) &&
               (!census->saw_branches || play_round(&survey, CENSUS_BRANCHES, err));
 
     player_free(survey.player);
     executor_free(survey.executor);
-    symbolizer_free(symbolizer);
-    play_free(&survey.play);
-    states_free(&survey.states);
-    tree_free(&survey.tree);
+
+    recording_free(&survey.recording);
+    state_tracker_free(survey.states);
     VEC_FREE(&survey.modules);
     return ok;
 }
