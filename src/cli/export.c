@@ -5,11 +5,11 @@
 #include "base/text.h"
 #include "cli/option_table.h"
 #include "cli/outbox.h"
-#include "cli/playback.h"
 #include "spec/echo.h"
 #include "store/description.h"
 #include "store/finding.h"
 #include "store/run.h"
+#include "triage/listing.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -155,17 +155,18 @@ static bool export_file(struct export *export, const char *path, struct error *e
 
 static int run(struct options *options, struct error *err) {
     struct export export = {.options = options};
-    struct strings files = {0};
+    struct listing listing = {0};
     bool ok = options_given(options, "--format") ||
               error_set(err, ERROR_INPUT, "export needs --format raw, aflnet, pcap or python");
     VEC_EACH (operand, &options->operands)
-        ok = ok && stage_list(*operand, &files, err);
+        ok = ok && listing_add(&listing, *operand, err);
+    text_warn_all(&listing.unread);
     ok = ok && outbox_open(options, "export", err);
-    VEC_EACH (file, &files)
+    VEC_EACH (file, &listing.files)
         ok = ok && export_file(&export, *file, err);
     if (export.warnings > MAX_WARNINGS)
         text_warn("and %zu more", export.warnings - MAX_WARNINGS);
-    strings_free(&files);
+    listing_free(&listing);
     return ok ? STATUS_CLEAN : (int)err->kind;
 }
 

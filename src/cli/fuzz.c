@@ -1,132 +1,191 @@
+/* backtalk fuzz: turns the options into a campaign. */
+#include "base/clock.h"
 #include "base/folder.h"
+#include "base/quantity.h"
+#include "campaign/campaign.h"
 #include "campaign/dry_run.h"
 #include "cli/choice.h"
-#include "cli/jobs.h"
+#include "cli/option_table.h"
 #include "cli/remember.h"
-#include "cli/worker.h"
+#include "engine/schedule.h"
 #include "exec/layered.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
-/* A run whose only worker is in this process. */
-struct solo {
-    struct campaign *campaign;
-    struct worker *worker;
+/* The defaults of --schedule profile. */
+enum {
+    PROFILE_PART = 40, /* of a limited run, for each state */
+    PROFILE_MS = 10000,
+    MAX_QUEUE_CYCLES = 2,
+    MAX_ENTRIES = 256,
 };
 
-static bool on_found(void *owner, struct talk *talk, struct error *err) {
-    const struct solo *solo = owner;
-    return campaign_found(solo->campaign, talk, NULL, err);
+static uint64_t given_or(uint64_t given, uint64_t otherwise) {
+    return given ? given : otherwise;
 }
 
-static bool on_crashed(void *owner, const struct oracle *oracle, struct talk *talk,
-                       const struct result *result, struct error *err) {
-    const struct solo *solo = owner;
-    return campaign_crashed(solo->campaign, oracle, talk, result, err);
-}
-
-/* A failure to save the statistics shows when they are saved at the end. */
-static bool goes_on(void *owner) {
-    const struct solo *solo = owner;
-    if (campaign_stats_due(solo->campaign))
-        (void)!campaign_publish(solo->campaign, worker_stats(solo->worker), false,
-                                &(struct error){0});
-    return !campaign_must_stop(solo->campaign);
-}
-
-static bool load_saved(struct campaign *campaign, struct worker *worker, struct error *err) {
-    struct run_entry entry = {0};
-    while (campaign_next_saved(campaign, &entry)) {
-        enum arrival arrival = entry.found.execs ? ARRIVAL_SAVED : ARRIVAL_SAVED_SEED;
-        bool added =
-            campaign_interrupted() || engine_add(worker->engine, &entry.talk, arrival, err);
-        talk_free(&entry.talk);
-        if (!added)
-            return false;
-    }
+static bool read_schedule(const struct options *options, struct schedule_config *schedule,
+                          struct error *err) {
+    static const char *const profile_options[] = {"--start-state", "--profile-time",
+                                                  "--max-queue-cycles", "--max-entries"};
+    uint64_t profile_ms = options->time_ms ? options->time_ms / PROFILE_PART : PROFILE_MS;
+    bool by_execs = options->execs && !options->profile_ms;
+    *schedule = (struct schedule_config){
+        .start_flight = (uint32_t)options->start_state,
+        .profile_ns = given_or(options->profile_ms, profile_ms) * 1000000,
+        .profile_execs = by_execs ? options->execs / PROFILE_PART : UINT64_MAX,
+        .max_cycles = given_or(options->max_queue_cycles, MAX_QUEUE_CYCLES),
+        .max_entries = given_or(options->max_entries, MAX_ENTRIES),
+    };
+    if (options->schedule && !schedule_parse(options->schedule, schedule, err))
+        return false;
+    for (size_t i = 0; schedule->kind != SCHEDULE_PROFILE && i < COUNT_OF(profile_options); i++)
+        if (options_given(options, profile_options[i]))
+            return error_set(err, ERROR_INPUT, "%s needs --schedule profile", profile_options[i]);
     return true;
 }
 
-static bool take_synced(struct campaign *campaign, struct worker *worker, struct error *err) {
-    bool going = true;
-    for (bool more = true; going && more && !campaign_is_over(campaign);) {
-        struct talk talk;
-        going = campaign_next_synced(campaign, &talk, err);
-        more = talk.steps.len > 0;
-        going = going && (!more || engine_add(worker->engine, &talk, ARRIVAL_SHARED, err));
-        talk_free(&talk);
+/* What the seeds say of themselves becomes options, so that the run remembers it. */
+
+static bool has_variable(const struct options *options, const char *pair) {
+    VEC_EACH (given, &options->variables)
+        if (strncmp(*given, pair, strcspn(pair, "=") + 1) == 0)
+            return true;
+    return false;
+}
+
+static bool adopt_description(const struct fuzz_inputs *inputs, struct options *options,
+                              struct error *err) {
+    struct strings protocols = {0}, variables = {0};
+    bool ok = true;
+    if (fuzz_inputs_named_description(inputs, &protocols, &variables)) {
+        VEC_EACH (protocol, &protocols)
+            ok = ok && option_set(option_find("--protocol"), *protocol, options, err);
+        VEC_EACH (pair, &variables)
+            if (!has_variable(options, *pair))
+                ok = ok && option_set(option_find("--set"), *pair, options, err);
+        fputs("Using the description that the seeds name (-p or --no-guess overrides).\n", stderr);
     }
-    return going;
+    strings_free(&protocols);
+    strings_free(&variables);
+    return ok;
 }
 
-static bool fuzz_alone(struct campaign *campaign, struct worker *worker,
-                       const struct fuzz_inputs *inputs, struct error *err) {
-    struct solo solo = {campaign, worker};
-    worker_begin(worker, campaign->options, inputs,
-                 (struct engine_hooks){on_found, on_crashed, goes_on, &solo},
-                 campaign->before.execs);
-    if (!load_saved(campaign, worker, err) || !worker_seed(worker, campaign->options, inputs, err))
-        return false;
-    bool going = take_synced(campaign, worker, err);
-    while (going && !campaign_is_over(campaign)) {
-        /* What this turn finds was found by fuzzing, even in the first. */
-        uint64_t left = campaign_execs_left(campaign);
-        campaign->execs++;
-        going = engine_turn(worker->engine, left, err);
-        campaign->execs = engine_counts(worker->engine).execs;
-        if (going && engine_between_visits(worker->engine))
-            going = take_synced(campaign, worker, err) && campaign_tend(campaign, err);
+static void set_unless_given(struct options *options, const char *name, const char *value) {
+    if (!options_given(options, name))
+        REQUIRE(option_set(option_find(name), value, options, &(struct error){0}));
+}
+
+static void adopt_environment(const struct fuzz_inputs *inputs, struct options *options) {
+    const struct environment *recorded = fuzz_inputs_recorded_environment(inputs);
+    if (!recorded)
+        return;
+    struct buf value = {0};
+    buf_printf(&value, "%" PRIu64, recorded->seed);
+    set_unless_given(options, "--target-seed", buf_text(&value));
+    if (recorded->clock_s > 0) {
+        value.len = 0;
+        quantity_format_date(&value, (uint64_t)recorded->clock_s);
+        set_unless_given(options, "--clock", buf_text(&value));
     }
-    json_t *stats = worker_stats(worker);
-    struct error later = {0};
-    going = campaign_wind_up(campaign, going ? err : &later) && going;
-    return campaign_publish(campaign, stats, going, going ? err : &later) && going;
+    buf_free(&value);
 }
 
-static bool fuzz(struct campaign *campaign, struct worker *worker, const struct fuzz_inputs *inputs,
-                 struct error *err) {
-    if (campaign->options->jobs <= 1)
-        return fuzz_alone(campaign, worker, inputs, err);
-    worker_free(worker);
-    return jobs_run(campaign, inputs, err);
+static bool load_inputs(struct fuzz_inputs *inputs, const struct run *run, struct options *options,
+                        struct error *err) {
+    inputs->seeds.port = options->port;
+    if (!fuzz_inputs_load(inputs, &options->seeds, &options->dictionaries, options->mutator, err))
+        return false;
+    bool has_environment = run_resumed(run) && run_earlier_entries(run);
+    if (!has_environment)
+        adopt_environment(inputs, options);
+    if (!options->protocols.len && !options->no_guess && !adopt_description(inputs, options, err))
+        return false;
+    return !options->protocols.len ||
+           fuzz_inputs_describe(inputs, &options->protocols, &options->variables, err);
 }
 
-static bool start(struct campaign *campaign, struct worker *worker, struct fuzz_inputs *inputs,
-                  struct options *options, struct error *err) {
-    if (!fuzz_inputs_load(inputs, options, err))
+/* For a run that has no description yet. */
+static bool describe_by_guess(struct fuzz_inputs *inputs, struct executor *executor,
+                              struct options *options, struct error *err) {
+    struct guess guess = {0};
+    if (!options->no_guess && !guess_description(executor, &guess, err))
         return false;
-    campaign->oracles = inputs->oracles;
-    if (!run_earlier_entries(campaign->run))
-        fuzz_inputs_adopt_world(inputs, options);
-    campaign->target = options_target(options);
-    struct executor_config target = campaign->target;
-    target.remote.keep_in = campaign->last_cases = path_join(run_dir(campaign->run), "last-cases");
-    worker->executor = executor_start(&target, err);
-    if (!worker->executor)
+    if (!guess.name) {
+        fuzz_inputs_split_text(inputs, executor_target(executor));
+        return !options->variables.len ||
+               error_set(err, ERROR_INPUT, "--set needs a description; name one with -p");
+    }
+    fprintf(stderr, "Using the description %s, guessed from the %s (-p or --no-guess overrides).\n",
+            guess.name, guess.reason);
+    strings_add(&options->protocols, guess.name);
+    return fuzz_inputs_describe(inputs, &options->protocols, &options->variables, err);
+}
+
+/* Starts the target, and settles the description and the executor in the options. `last_cases` is
+ * where --connect keeps what led up to an outage. The caller frees the executor, even on failure.
+ */
+static bool start_target(struct executor **executor, struct fuzz_inputs *inputs,
+                         struct oracle_set oracles, const char *last_cases, struct options *options,
+                         struct error *err) {
+    struct executor_config target = options_target(options);
+    target.remote.keep_in = last_cases;
+    *executor = executor_start(&target, err);
+    if (!*executor)
         return false;
-    (void)!oracles_arm(inputs->oracles, worker->executor).bits;
-    if (!fuzz_inputs_guess(inputs, options, worker->executor, err) ||
-        !choice_settle(&worker->executor, options, inputs->spec, &inputs->seeds, err))
+    (void)!oracles_arm(oracles, *executor).bits;
+    if ((!inputs->spec && !describe_by_guess(inputs, *executor, options, err)) ||
+        !choice_settle(executor, options, inputs->spec, &inputs->seeds, err))
         return false;
-    worker->executor = executor_with_layer(worker->executor, inputs->spec);
-    (void)!oracles_arm(inputs->oracles, worker->executor).bits;
-    return dry_run_warn(worker->executor, inputs->spec, &inputs->seeds, err) &&
-           remember_save(campaign->run, options, err) &&
-           campaign_begin(campaign, inputs->spec, err);
+    *executor = executor_with_layer(*executor, inputs->spec);
+    (void)!oracles_arm(oracles, *executor).bits; /* it may be another by now */
+    return dry_run_warn(*executor, inputs->spec, &inputs->seeds, err);
+}
+
+static void read_settled_options(const struct options *options, struct campaign_config *config) {
+    config->command = &options->program;
+    config->target = options_target(options);
+    config->known = &options->known;
+    config->sync = options->sync;
+    config->jobs = (uint32_t)given_or(options->jobs, 1);
+    config->time_ms = options->time_ms;
+    config->execs = options->execs;
+    config->stop_on_finding = options->stop_on_finding;
+    config->has_random_seed = options_given(options, "--random-seed");
+    config->random_seed = options->random_seed;
+    config->strategies = options->strategies;
+    config->no_comparisons = options->no_comparisons;
+    config->signal = (enum state_signal)options->state_signal;
+    config->schedule_name = options->schedule ? options->schedule : "yield";
 }
 
 static int run_fuzz(struct options *options, struct error *err) {
-    struct campaign campaign = {.options = options, .run = remember_open_run(options, err)};
-    if (!campaign.run)
-        return (int)err->kind;
     struct fuzz_inputs inputs = {0};
-    struct worker worker = {0};
-    bool found = start(&campaign, &worker, &inputs, options, err) &&
-                 fuzz(&campaign, &worker, &inputs, err) &&
-                 triage_found_new(triage_counts(campaign.triage));
-    worker_free(&worker);
-    campaign_free(&campaign);
+    struct campaign_config config = {.inputs = &inputs, .begun_ms = clock_now_ms()};
+    config.run = remember_open_run(options, err);
+    if (!config.run)
+        return (int)err->kind;
+
+    char *last_cases = path_join(run_dir(config.run), "last-cases");
+    struct executor *executor = NULL;
+    bool found = false;
+    bool ok = read_schedule(options, &config.schedule, err) &&
+              options_oracles(options, &config.oracles, err) &&
+              load_inputs(&inputs, config.run, options, err) &&
+              start_target(&executor, &inputs, config.oracles, last_cases, options, err) &&
+              remember_save(config.run, options, err);
+    if (ok) {
+        read_settled_options(options, &config);
+        ok = campaign_run(&config, executor, &found, err);
+    } else {
+        executor_free(executor);
+    }
+    free(last_cases);
+    run_close(config.run);
     fuzz_inputs_free(&inputs);
+    if (!ok)
+        return (int)err->kind;
     return found ? STATUS_FOUND : STATUS_CLEAN;
 }
 

@@ -7,7 +7,6 @@
 #include "spec/spec.h"
 #include "store/description.h"
 #include "store/run.h"
-#include "triage/listing.h"
 
 static bool same_lists(const struct strings *a, const struct strings *b) {
     for (size_t i = 0; a->len == b->len && i < a->len; i++)
@@ -158,12 +157,4 @@ void playback_free(struct playback *playback) {
     options_free(&playback->options);
     stored_case_free(&playback->stored);
     free(playback->run);
-}
-
-bool stage_list(const char *path, struct strings *files, struct error *err) {
-    struct listing listing = {0};
-    bool ok = listing_add(&listing, path, err);
-    strings_add_all(files, &listing.files);
-    listing_free(&listing);
-    return ok;
 }

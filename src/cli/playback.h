@@ -40,6 +40,3 @@ struct environment playback_environment(const struct environment *recorded,
  * as `fuzz` does, with the loaded file as the sample, and tells whether the examiner has changed.
  */
 MUST_USE bool playback_choose_executor(struct playback *playback, bool *changed, struct error *err);
-
-/* Only for export.c, which is to call listing_add() itself. */
-MUST_USE bool stage_list(const char *path, struct strings *files, struct error *err);

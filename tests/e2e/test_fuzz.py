@@ -33,7 +33,7 @@ def execs_so_far():
     return read_json(stats)["execs"] if stats.exists() else 0
 
 
-def workers_of(process):
+def jobs_of(process):
     return Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
 
 
@@ -95,7 +95,7 @@ def test_sixteen_jobs_make_one_run_and_a_resume_may_have_fewer(backtalk, dnsmasq
     assert second["edges"] >= first["edges"] * 0.99
 
 
-def test_a_bug_that_all_workers_hit_is_one_finding(backtalk, build_target):
+def test_a_bug_that_all_jobs_hit_is_one_finding(backtalk, build_target):
     Path("seed").write_bytes(b"NAME Gerald\r\n")
     backtalk("fuzz", "-j", 3, "-i", "seed", "--execs", 30_000, "--", build_target("shallow"),
              status=1)
@@ -104,18 +104,18 @@ def test_a_bug_that_all_workers_hit_is_one_finding(backtalk, build_target):
     assert finding["confirmed"] and finding["hits"] >= 3
 
 
-def test_a_worker_that_dies_is_replaced(backtalk, dnsmasq):
+def test_a_job_that_dies_is_replaced(backtalk, dnsmasq):
     process = backtalk.start("fuzz", "-j", 2, dnsmasq)
     wait_for(execs_so_far)
-    victims = workers_of(process)
+    victims = jobs_of(process)
     assert len(victims) == 2
     for victim in victims:
         os.kill(int(victim), signal.SIGKILL)
-    wait_for(lambda: len(set(workers_of(process)) - set(victims)) == 2)
+    wait_for(lambda: len(set(jobs_of(process)) - set(victims)) == 2)
     before = execs_so_far()
     wait_for(lambda: execs_so_far() > before + 5000)
     process.terminate()
-    assert process.communicate(timeout=60)[1].count("replacing worker") == 2
+    assert process.communicate(timeout=60)[1].count("replacing job") == 2
     assert process.returncode == 0
 
 

@@ -1,4 +1,4 @@
-#include "cli/unstable.h"
+#include "campaign/unstable.h"
 
 #include "base/text.h"
 #include "binary/symbols.h"

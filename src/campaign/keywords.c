@@ -1,29 +1,30 @@
-#include "cli/keywords.h"
+#include "campaign/keywords.h"
 
 #include "base/file.h"
 #include "base/folder.h"
 #include "binary/rodata.h"
 
-/* A library counts if it has one in this many of the edges. */
+/* A library counts if one in this many of the edges that were reached lie in it. */
 enum { LEAST_PART = 8 };
 
-static char *find_program(const struct options *options) {
-    const char *name = options->program.items[0];
+static char *find_program(const struct executor_config *target) {
+    const char *name = target->argv[0];
     if (strchr(name, '/'))
-        return options->cwd && path_kind(name) != PATH_FILE ? path_join(options->cwd, name)
-                                                            : xstrdup(name);
+        return target->cwd && path_kind(name) != PATH_FILE ? path_join(target->cwd, name)
+                                                           : xstrdup(name);
     return path_search(getenv("PATH"), name);
 }
 
 /* The program, or if that is only a wrapper such as a script, the first file that is measured. */
-static char *find_server(const struct options *options, const struct executor *executor) {
-    char *typed = find_program(options), *program = typed ? realpath(typed, NULL) : NULL;
+static char *find_server(const struct executor_config *target, const struct executor *executor) {
+    char *typed = find_program(target), *program = typed ? realpath(typed, NULL) : NULL;
     const char *first = NULL, *module;
     free(typed);
     for (uint32_t i = 0; (module = executor_module_path(executor, i)); i++) {
         if (program && strcmp(module, program) == 0)
             return program;
-        first = first || !*module ? first : module;
+        if (!first && *module)
+            first = module;
     }
     if (!first)
         return program;
@@ -45,9 +46,9 @@ static void add_file(struct dictionary *words, const char *path) {
     buf_free(&data);
 }
 
-void keywords_gather(struct dictionary *words, const struct options *options,
+void keywords_gather(struct dictionary *words, const struct executor_config *target,
                      const struct executor *executor, const struct engine *engine) {
-    char *server = options->program.len ? find_server(options, executor) : NULL;
+    char *server = target->argv ? find_server(target, executor) : NULL;
     if (!server)
         return;
     add_file(words, server);

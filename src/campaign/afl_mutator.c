@@ -1,4 +1,4 @@
-#include "cli/afl_mutator.h"
+#include "campaign/afl_mutator.h"
 
 #include <dlfcn.h>
 

@@ -1,4 +1,4 @@
-#include "cli/progress.h"
+#include "campaign/progress.h"
 
 #include "base/quantity.h"
 #include "base/text.h"
@@ -117,6 +117,8 @@ static void print_line(FILE *out, const json_t *status) {
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         if (json_is_integer(json_object_get(status, counts[i])))
             buf_printf(&line, "  %s %.0f", counts[i], figure(status, counts[i]));
+    if (!figure_coverage(status).unit)
+        buf_add_text(&line, "  no coverage");
     fprintf(out, "%s\n", buf_text(&line));
     buf_free(&line);
 }

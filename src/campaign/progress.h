@@ -11,7 +11,7 @@ struct progress;
 MUST_USE struct progress *progress_new(const char *dir, const struct strings *command);
 void progress_free(struct progress *progress);
 
-/* Takes the table of reach.h out of the workers' figures, to be saved in a file of its own. */
+/* Takes the table of reach.h out of the jobs' statistics, to be saved in a file of its own. */
 void progress_take_reach(struct progress *progress, json_t *stats);
 
 /* Shows the members of stats.json. The last call also prints the summary. */

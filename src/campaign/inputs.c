@@ -1,0 +1,95 @@
+#include "campaign/inputs.h"
+
+#include "base/file.h"
+#include "base/folder.h"
+#include "base/text.h"
+#include "spec/dissect.h"
+#include "store/description.h"
+
+#include <stdio.h>
+
+enum { MAX_DICTIONARY_BYTES = 64 << 20 };
+
+static bool load_dictionary(struct dictionary *words, const char *path, struct error *err) {
+    struct buf text = {0};
+    bool loaded = file_read(path, MAX_DICTIONARY_BYTES, &text, err) &&
+                  dictionary_parse(words, path, buf_view(&text), err);
+    buf_free(&text);
+    return loaded;
+}
+
+bool fuzz_inputs_load(struct fuzz_inputs *inputs, const struct strings *seeds,
+                      const struct strings *dictionaries, const char *mutator, struct error *err) {
+    if (!seeds_load_all(&inputs->seeds, seeds, err))
+        return false;
+    text_warn_all(&inputs->seeds.skipped);
+    VEC_EACH (path, dictionaries)
+        if (!load_dictionary(&inputs->words, *path, err))
+            return false;
+    if (!mutator)
+        return true;
+    inputs->mutator = afl_mutator_load(mutator, err);
+    return inputs->mutator != NULL;
+}
+
+void fuzz_inputs_free(struct fuzz_inputs *inputs) {
+    if (inputs->spec)
+        spec_free(inputs->spec);
+    afl_mutator_free(inputs->mutator);
+    seeds_free(&inputs->seeds);
+    dictionary_free(&inputs->words);
+}
+
+bool fuzz_inputs_named_description(const struct fuzz_inputs *inputs, struct strings *protocols,
+                                   struct strings *variables) {
+    VEC_EACH (seed, &inputs->seeds.list) {
+        if (!seed->notes.protocols.len)
+            continue;
+        char *folder = path_parent(seed->path);
+        description_find_all(folder, &seed->notes.protocols, protocols);
+        free(folder);
+        strings_add_all(variables, &seed->notes.variables);
+        return protocols->len == seed->notes.protocols.len;
+    }
+    return false;
+}
+
+const struct environment *fuzz_inputs_recorded_environment(const struct fuzz_inputs *inputs) {
+    VEC_EACH (seed, &inputs->seeds.list)
+        if (seed->talk.environment.seed && !seed->notes.fuzzed)
+            return &seed->talk.environment;
+    return NULL;
+}
+
+bool fuzz_inputs_describe(struct fuzz_inputs *inputs, const struct strings *protocols,
+                          const struct strings *variables, struct error *err) {
+    inputs->spec = spec_load(protocols, variables, err);
+    if (!inputs->spec)
+        return false;
+    fputs(spec_warnings(inputs->spec), stderr);
+    VEC_EACH (seed, &inputs->seeds.list)
+        dissect_talk(inputs->spec, &seed->talk, seed_may_need_cutting(seed));
+    return true;
+}
+
+void fuzz_inputs_split_text(struct fuzz_inputs *inputs, const struct target_info *target) {
+    if (target->harness || target->listeners[0].transport == TRANSPORT_UDP)
+        return;
+    VEC_EACH (seed, &inputs->seeds.list)
+        seed_split_text(seed);
+}
+
+bool guess_description(struct executor *executor, struct guess *guess, struct error *err) {
+    const struct target_info *target = executor_target(executor);
+    *guess = (struct guess){0};
+    if (target->harness)
+        return true;
+    const struct step open = {.kind = STEP_OPEN, .connection = 1};
+    const struct result *result = executor_run_one(executor, &open, 1, case_with(0), err);
+    if (!result)
+        return false;
+    bool greets = result->step_count && result->steps[0].reply_count;
+    struct view greeting = greets ? result->steps[0].replies[0].data : view_of(NULL, 0);
+    *guess = bundled_guess(greeting, &target->listeners[0]);
+    return true;
+}

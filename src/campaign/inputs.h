@@ -1,0 +1,40 @@
+/* What the user gave a campaign, read and checked before any target starts. */
+#pragma once
+
+#include "campaign/afl_mutator.h"
+#include "spec/bundled.h"
+#include "talk/seeds.h"
+
+/* Starts zeroed, but for the port in `seeds`. */
+struct fuzz_inputs {
+    struct spec *spec; /* NULL without a description */
+    struct seeds seeds;
+    struct dictionary words;
+    struct afl_mutator *mutator; /* NULL without one */
+};
+
+/* `mutator` may be NULL. */
+MUST_USE bool fuzz_inputs_load(struct fuzz_inputs *inputs, const struct strings *seeds,
+                               const struct strings *dictionaries, const char *mutator,
+                               struct error *err);
+void fuzz_inputs_free(struct fuzz_inputs *inputs);
+
+/* Gives the description and variables of the first seed that names any. False if none does, or a
+ * file that it names is not to be found. The caller frees both lists either way. */
+bool fuzz_inputs_named_description(const struct fuzz_inputs *inputs, struct strings *protocols,
+                                   struct strings *variables);
+
+/* The environment of the first seed that was recorded from a client, or NULL. Under the same random
+ * seed and date, its answer to a challenge is still right. */
+const struct environment *fuzz_inputs_recorded_environment(const struct fuzz_inputs *inputs);
+
+/* Loads the description, and cuts the seeds into its messages. */
+MUST_USE bool fuzz_inputs_describe(struct fuzz_inputs *inputs, const struct strings *protocols,
+                                   const struct strings *variables, struct error *err);
+
+/* Without a description: cuts raw seeds into lines, if the target reads a stream. */
+void fuzz_inputs_split_text(struct fuzz_inputs *inputs, const struct target_info *target);
+
+/* Picks a bundled description by the target's greeting and port. The guess has no name if none
+ * fits. */
+MUST_USE bool guess_description(struct executor *executor, struct guess *guess, struct error *err);

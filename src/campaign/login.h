@@ -1,0 +1,20 @@
+/* Tells from the corpus whether a run ever got past the login.
+ *
+ * No description says which message that is. It is taken to be one that many of the others can only
+ * follow, such as FTP's PASS or MQTT's CONNECT. */
+#pragma once
+
+#include "spec/spec.h"
+
+struct login_watch;
+
+/* Borrows the spec, which may be NULL. */
+MUST_USE struct login_watch *login_watch_new(const struct spec *spec);
+void login_watch_free(struct login_watch *watch);
+
+/* Takes in a conversation of the corpus, with its replies. */
+void login_watch_observe(struct login_watch *watch, const struct talk *talk);
+
+/* The login, if the target has refused it and never accepted it, and refuses most of what follows
+ * it too. Otherwise NULL. */
+const struct message *login_watch_refused(const struct login_watch *watch);
