@@ -30,14 +30,15 @@ bool replayer_add(struct executor *executor, const struct step *steps, size_t co
     return true;
 }
 
-static bool answers(const struct step *steps, size_t count, size_t index, bool accepts_later) {
+static bool is_accept_ahead(const struct step *steps, size_t count, size_t index,
+                            bool accepts_later) {
     return accepts_later || steps_accept(steps + index + 1, count - index - 1);
 }
 
-static enum live_features features_for(unsigned flags) {
+static enum features_wanted features_for(unsigned flags) {
     if (flags & CASE_UNMEASURED)
-        return LIVE_NO_FEATURES;
-    return flags & CASE_ALL_FEATURES ? LIVE_ALL_FEATURES : LIVE_UNKNOWN_FEATURES;
+        return FEATURES_NONE;
+    return flags & CASE_ALL_FEATURES ? FEATURES_ALL : FEATURES_UNKNOWN;
 }
 
 /* Gives the result of the last step that ran, or NULL. */
@@ -51,8 +52,9 @@ static const struct result *reach_state(struct replayer *replayer, bool accepts_
     size_t count = replayer->prefix.steps.len;
     const struct result *result = &idle;
     for (size_t i = 0; i < count && result && result->outcome == OUTCOME_IDLE; i++) {
-        struct live_manner manner = {.answers = answers(steps, count, i, accepts_later)};
-        result = replayer->ops->step(replayer, &steps[i], manner, false, err);
+        struct step_options options = {.accepts_later =
+                                           is_accept_ahead(steps, count, i, accepts_later)};
+        result = replayer->ops->step(replayer, &steps[i], options, err);
     }
     return result;
 }
@@ -74,13 +76,13 @@ static bool run_case(struct replayer *replayer, const struct step *steps,
         result_append(whole, &ending, &replayer->result_memory);
     }
     for (size_t i = 0; i < given.count && whole->outcome == OUTCOME_IDLE; i++) {
-        struct live_manner manner = {
+        struct step_options options = {
             .awaits_reply = given.flags & CASE_AWAITS_REPLY,
             .features = features_for(given.flags),
-            .answers = answers(steps, given.count, i, accepts_later),
+            .accepts_later = is_accept_ahead(steps, given.count, i, accepts_later),
+            .last = i + 1 == given.count && !(given.flags & CASE_CONTINUES),
         };
-        bool last = i + 1 == given.count && !(given.flags & CASE_CONTINUES);
-        const struct result *part = replayer->ops->step(replayer, &steps[i], manner, last, err);
+        const struct result *part = replayer->ops->step(replayer, &steps[i], options, err);
         if (!part)
             return false;
         result_append(whole, part, &replayer->result_memory);

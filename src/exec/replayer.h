@@ -3,16 +3,16 @@
 #pragma once
 
 #include "exec/backend.h"
-#include "exec/ptrace/live.h"
+#include "exec/step_options.h"
 
 struct replayer;
 
 struct replayer_ops {
     /* Puts the target back to where it waits for its first client. */
     bool (*reset)(struct replayer *replayer, struct error *err);
-    /* As live_step(). `last` says that nothing follows before the next reset. */
+    /* The result lasts until the next call. Any outcome but OUTCOME_IDLE ends the case. */
     const struct result *(*step)(struct replayer *replayer, const struct step *step,
-                                 struct live_manner manner, bool last, struct error *err);
+                                 struct step_options options, struct error *err);
 };
 
 /* The first member of each kind's own struct. Starts zeroed but for `base` and `ops`. */

@@ -139,7 +139,7 @@ def test_a_server_deletes_and_connects_in_vain(each_backtalk, build_target, exec
 @pytest.mark.parametrize("denied", ["namespaces", "mounts"])
 def test_a_denied_sandbox_stops_the_run_with_the_remedy(each_backtalk, build_target, denied):
     path = make_file("file", each_backtalk)
-    confined = each_backtalk.under(build_target("confine", plain=True), denied)
+    confined = each_backtalk.under(build_target("confine", "-lseccomp", plain=True), denied)
     done = confined("fuzz", "--execs", 10, "--", build_target("trespass"), "delete", path, status=3)
     assert "cannot set up the sandbox" in done.stderr
     assert "* A seccomp filter" in done.stderr and "--no-sandbox" in done.stderr
@@ -147,7 +147,7 @@ def test_a_denied_sandbox_stops_the_run_with_the_remedy(each_backtalk, build_tar
 
 
 def test_no_sandbox_rewinds_where_namespaces_are_denied(each_backtalk, build_target):
-    confined = each_backtalk.under(build_target("confine", plain=True), "namespaces")
+    confined = each_backtalk.under(build_target("confine", "-lseccomp", plain=True), "namespaces")
     server = build_target(ROOT / "examples/demo/todod.c")
     confined("fuzz", "--no-sandbox", "--execs", 2000, "--random-seed", 1, "--", server,
              status=FOUND_OR_NOT)

@@ -59,11 +59,11 @@ static bool awaits_clients(int fd, int type) {
                               : option_of(fd, SO_ACCEPTCONN) > 0;
 }
 
-static void add_socket(struct ports *ports, int fd, uint64_t inode) {
+static void add_socket(struct ports *ports, pid_t holder, int fd, uint64_t inode) {
     VEC_EACH (old, &ports->list)
         if (old->inode == inode)
             return;
-    struct port port = {.type = option_of(fd, SO_TYPE), .inode = inode};
+    struct port port = {.type = option_of(fd, SO_TYPE), .inode = inode, .holder = holder};
     port.address.len = sizeof port.address.local;
     if (awaits_clients(fd, port.type) &&
         getsockname(fd, &port.address.any, &port.address.len) == 0 && port_complete(&port))
@@ -83,7 +83,7 @@ bool ports_add(struct ports *ports, pid_t process) {
         if (fd < 0)
             continue;
         if (fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode)) {
-            add_socket(ports, fd, status.st_ino);
+            add_socket(ports, process, fd, status.st_ino);
             any = true;
         }
         close(fd);
@@ -91,6 +91,23 @@ bool ports_add(struct ports *ports, pid_t process) {
     if (handle >= 0)
         close(handle);
     return any;
+}
+
+bool ports_has_socket(pid_t process) {
+    struct ports ports = {0};
+    bool has_socket = ports_add(&ports, process);
+    VEC_FREE(&ports.list);
+    return has_socket;
+}
+
+bool ports_holds(pid_t process, uint64_t inode) {
+    struct ports ports = {0};
+    ports_add(&ports, process);
+    bool holds = false;
+    VEC_EACH (port, &ports.list)
+        holds |= port->inode == inode;
+    VEC_FREE(&ports.list);
+    return holds;
 }
 
 static int rank(const struct port *port, const struct endpoint *wanted) {
@@ -112,13 +129,9 @@ const struct port *ports_choose(const struct ports *ports, const struct endpoint
 }
 
 int ports_type_of(pid_t process, int theirs) {
-    int handle = (int)syscall(SYS_pidfd_open, process, 0);
-    if (handle < 0)
-        return -1;
-    int fd = (int)syscall(SYS_pidfd_getfd, handle, theirs, 0);
+    int fd = proc_borrow_fd(process, theirs);
     int type = option_of(fd, SO_TYPE);
     if (fd >= 0)
         close(fd);
-    close(handle);
     return type;
 }

@@ -25,6 +25,7 @@ struct port {
     int type; /* SOCK_STREAM and so on */
     struct address address;
     uint64_t inode;
+    pid_t holder; /* the first process in which it was found */
 };
 
 /* Starts zeroed. */
@@ -39,6 +40,10 @@ MUST_USE bool port_complete(struct port *port);
 /* Adds the sockets at which a process awaits clients, unless they are listed. Returns whether it
  * holds any socket at all. */
 bool ports_add(struct ports *ports, pid_t process);
+
+bool ports_has_socket(pid_t process);
+/* Whether a process awaits clients at the socket with this inode. */
+bool ports_holds(pid_t process, uint64_t inode);
 
 /* Clients mostly come over the network, and over IPv4. Among equals, the first one wins. A datagram
  * socket whose port the kernel chose is taken only if it is named. */

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* A long file comes in whole lines, up to a page at a time. So a short read is all of it. */
@@ -55,4 +56,20 @@ void proc_add_children(struct buf *text, pid_t thread, pid_list *children) {
     char *rest = (char *)proc_read(text, thread, "children");
     for (pid_t child; (child = (pid_t)strtol(rest, &rest, 10)) > 0;)
         VEC_PUSH(children, child);
+}
+
+void proc_fd_link(pid_t id, int fd, char *link, size_t size) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", id, fd);
+    ssize_t len = readlink(path, link, size - 1);
+    link[len > 0 ? len : 0] = '\0';
+}
+
+int proc_borrow_fd(pid_t process, int fd) {
+    int handle = (int)syscall(SYS_pidfd_open, process, 0);
+    if (handle < 0)
+        return -1;
+    int copy = (int)syscall(SYS_pidfd_getfd, handle, fd, 0);
+    close(handle);
+    return copy;
 }

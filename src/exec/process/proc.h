@@ -26,3 +26,10 @@ MUST_USE struct strings proc_list(pid_t process, const char *folder);
 
 /* Appends the children of one thread. */
 void proc_add_children(struct buf *text, pid_t thread, pid_list *children);
+
+/* Writes where one of the task's descriptors leads, such as "pipe:[123]", cut to fit. It is empty
+ * if there is no such descriptor. */
+void proc_fd_link(pid_t id, int fd, char *link, size_t size);
+
+/* A copy of a process's descriptor, for the caller to close, or -1. */
+MUST_USE int proc_borrow_fd(pid_t process, int fd);

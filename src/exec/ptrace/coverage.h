@@ -4,55 +4,69 @@
 #pragma once
 
 #include "base/vec.h"
-#include "exec/ptrace/live.h"
-#include "exec/ptrace/map.h"
+#include "binary/layout.h"
+#include "exec/ptrace/coverage_map.h"
+#include "exec/step_options.h"
 
 #include <sys/types.h>
 
+/* Where a process has a measured module. */
 struct placement {
     pid_t process;
     uint32_t module;
     uint64_t base;
-    enum live_features armed;
+    enum features_wanted armed; /* what its breakpoints or counters are set up for */
 };
 
 /* Starts zeroed but for the first two members. Without a map, all of these do nothing. */
-struct gauge {
-    struct live_map *map;
+struct ptrace_coverage {
+    struct coverage_map *map;
     const struct executor_config *config;
 
-    enum live_features wanted; /* in this step */
+    enum features_wanted wanted; /* in this step */
     bool starting;
     VEC(struct placement) placements;
-    VEC(struct placement) in_origin;
-    VEC(uint8_t) hits; /* by edge, in this step */
+    VEC(struct placement) in_fork_server;
+    VEC(struct edge_hits {
+        uint8_t count;
+        uint8_t events; /* in a survey: a bit for each enum survey_event */
+    })
+    hits; /* by edge, in this step */
     VEC(uint32_t) hit_edges;
     struct buf scratch;
 };
 
 /* Takes note of the modules that a sleeping process has now. */
-void gauge_survey(struct gauge *gauge, pid_t process);
+void ptrace_coverage_survey(struct ptrace_coverage *coverage, pid_t process);
 
-/* The first survey, of all processes that serve. It settles the source of coverage. `managed` says
- * that their code is a virtual machine's, which tells little about the program. */
-void gauge_choose_source(struct gauge *gauge, const pid_t *processes, size_t count, bool managed);
+/* The first survey, of all processes that serve. It settles the source of coverage. A virtual
+ * machine gets none, since its code tells little about the program that it runs. */
+void ptrace_coverage_choose_source(struct ptrace_coverage *coverage, const pid_t *processes,
+                                   size_t count, bool is_virtual_machine);
 
 /* Sets the breakpoints once, in the stopped process from which starts are forked. A block that runs
  * at start loses its own, so from then on only a step that wants all features shows it. */
-void gauge_prepare_origin(struct gauge *gauge, pid_t origin);
+void ptrace_coverage_prepare_fork_server(struct ptrace_coverage *coverage, pid_t server);
 /* For a fork of that process. Returns whether it was prepared. */
-bool gauge_inherit(struct gauge *gauge, pid_t child);
+bool ptrace_coverage_inherit(struct ptrace_coverage *coverage, pid_t child);
 
-void gauge_begin_start(struct gauge *gauge);
-void gauge_begin_step(struct gauge *gauge, enum live_features wanted);
+/* Whether the code that runs at start is measured too, and comes with the first step. */
+bool ptrace_coverage_measures_start(const struct ptrace_coverage *coverage);
+
+void ptrace_coverage_begin_start(struct ptrace_coverage *coverage);
+void ptrace_coverage_begin_step(struct ptrace_coverage *coverage, enum features_wanted wanted);
 /* Appends the step's features, as ascending uint32_t, and gives their number. */
-size_t gauge_end_step(struct gauge *gauge, struct buf *out);
+size_t ptrace_coverage_end_step(struct ptrace_coverage *coverage, struct buf *out);
 
 /* For a task that has stopped at SIGTRAP. If the breakpoint is ours, readies the task to go on. */
-MUST_USE bool gauge_take_trap(struct gauge *gauge, pid_t task, pid_t process);
+MUST_USE bool ptrace_coverage_take_trap(struct ptrace_coverage *coverage, pid_t task,
+                                        pid_t process);
 
-void gauge_forked(struct gauge *gauge, pid_t parent, pid_t child);
-void gauge_executed(struct gauge *gauge, pid_t process);
+void ptrace_coverage_forked(struct ptrace_coverage *coverage, pid_t parent, pid_t child);
+void ptrace_coverage_executed(struct ptrace_coverage *coverage, pid_t process);
+/* For a library that has just been mapped: it is measured at once. */
+void ptrace_coverage_loaded(struct ptrace_coverage *coverage, pid_t process,
+                            const struct module *library);
 /* The last chance to read a process's counters. */
-void gauge_exiting(struct gauge *gauge, pid_t task, pid_t process);
-void gauge_forget(struct gauge *gauge, pid_t process);
+void ptrace_coverage_exiting(struct ptrace_coverage *coverage, pid_t task, pid_t process);
+void ptrace_coverage_forget(struct ptrace_coverage *coverage, pid_t process);

@@ -2,18 +2,23 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "exec/net/wire.h"
 #include "exec/process/launch.h"
 #include "exec/process/sanitizers.h"
+#include "exec/ptrace/agent.h"
+#include "exec/ptrace/last_words.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { SILENCE_S = 60 };
+/* How long the agent may say nothing, beside what the time-out adds, before it counts as dead. */
+enum { SILENCE_S = AGENT_LONGEST_START_MS / 1000 + 60 };
+
+enum { GO_PANIC_STATUS = 2, MAX_QUOTED_BYTES = 200 };
 
 struct live {
     struct agent_setup setup;
@@ -25,10 +30,14 @@ struct live {
     bool restarts_fail; /* what the target leaves behind keeps it from starting again */
     struct agent_greeting greeting;
     struct strings modules; /* that it has been seen to have mapped */
+    struct strings private_files;
+    size_t private_files_position;
+    unsigned ignored;
+    bool warned_of_sanitizer;
 
     struct agent_report report;
     struct buf tail;
-    struct reply_view replies[AGENT_MAX_REPLIES];
+    struct reply_view replies[REPLY_LOG_MAX_REPLIES];
     struct step_result step;
     struct crash crash;
     struct result result;
@@ -84,7 +93,7 @@ static bool explain_start(struct live *live, struct error *err) {
     const struct agent_greeting *greeting = &live->greeting;
     if (greeting->start == AGENT_CANNOT_TRACE) {
         error_set(err, ERROR_MACHINE, "cannot trace %s: %s", live->launch.program,
-                  strerror(greeting->detail));
+                  strerror(greeting->error_number));
         return error_add(err, "Real sockets need ptrace. Check kernel.yama.ptrace_scope, and do "
                               "not run Backtalk under a debugger that follows children.");
     }
@@ -92,10 +101,7 @@ static bool explain_start(struct live *live, struct error *err) {
         launch_explain_silence(&live->launch, &live->setup.config, greeting->listeners,
                                greeting->listener_count, err);
     else
-        launch_explain_exit(&live->launch,
-                            greeting->start == AGENT_CRASHED ? W_EXITCODE(0, greeting->detail)
-                                                             : greeting->detail,
-                            err);
+        launch_explain_exit(&live->launch, greeting->wait_status, err);
     return add_output(live, err);
 }
 
@@ -144,10 +150,17 @@ static bool start_in_either_role(struct live *live, struct error *err) {
     return false;
 }
 
-struct live *live_start(const struct executor_config *config, struct live_map *map,
+struct live *live_start(const struct executor_config *config, struct coverage_map *map,
                         struct error *err) {
+    struct agent_memory *memory =
+        mmap(NULL, sizeof *memory, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) {
+        error_set(err, ERROR_MACHINE, "cannot make memory for watching the target: %m");
+        return NULL;
+    }
     struct live *live = NEW(struct live);
-    live->setup = (struct agent_setup){executor_config_complete(config), map};
+    live->setup = (struct agent_setup){executor_config_complete(config), memory,
+                                       config->unaltered ? NULL : map};
     if (launch_prepare(&live->launch, config, err)) {
         launch_tune_sanitizers(&live->launch, "stderr:halt_on_error=1",
                                config->full_reports);  /* only a signal shows */
@@ -167,6 +180,8 @@ void live_free(struct live *live) {
         return;
     stop_agent(live);
     launch_free(&live->launch);
+    munmap(live->setup.memory, sizeof *live->setup.memory);
+    strings_free(&live->private_files);
     strings_free(&live->modules);
     buf_free(&live->tail);
     free(live);
@@ -188,7 +203,7 @@ bool live_restart(struct live *live, struct error *err) {
 
 void live_describe(const struct live *live, struct target_info *target) {
     target->client = live->setup.config.client;
-    if (live->greeting.managed)
+    if (live->greeting.is_virtual_machine)
         snprintf(target->fallback, sizeof target->fallback, "it runs in a virtual machine");
     target->listener_count = live->greeting.listener_count;
     memcpy(target->listeners, live->greeting.listeners, sizeof target->listeners);
@@ -212,50 +227,106 @@ void live_set_timeout(struct live *live, uint32_t timeout_ms) {
     live->setup.config.timeout_ms = timeout_ms;
 }
 
+void live_ignore(struct live *live, unsigned outcomes) {
+    live->ignored = outcomes;
+}
+
+void live_private_files(struct live *live, struct strings *paths) {
+    private_files_collect(&live->setup.memory->private_files, &live->private_files_position,
+                          &live->private_files);
+    VEC_EACH (path, &live->private_files)
+        if (!strings_contain(paths, *path))
+            strings_add(paths, *path);
+}
+
 bool live_can_run(const struct step *step) {
     return step->kind != STEP_PASS &&
            (step->kind != STEP_WAIT || step->wait_ms <= EXECUTOR_LONGEST_REAL_WAIT_MS);
 }
 
-/* A sanitizer's report, or Go's of a panic, is the last thing that the target wrote. */
-static struct view find_report(struct view output) {
-    struct view rest = output, line, report = {0};
-    for (struct view from = rest; text_next_line(&rest, &line); from = rest)
-        if (view_starts_with(line, view_of_text("panic: ")) ||
-            view_find(line, view_of_text(": runtime error: ")) != SIZE_MAX ||
-            (view_starts_with(line, view_of_text("==")) &&
-             view_find(line, view_of_text("Sanitizer: ")) != SIZE_MAX))
-            report = from;
-    return report;
+/* The case has no bug to show for it, so it counts as an exit. */
+static void excuse_sanitizer_failure(struct live *live, struct view text) {
+    live->result.outcome = OUTCOME_EXITED;
+    live->result.exit_status = 1;
+    live->result.crash = NULL;
+    struct view line;
+    if (live->warned_of_sanitizer || !text_next_line(&text, &line))
+        return;
+    live->warned_of_sanitizer = true;
+    struct buf escaped = {0};
+    text_escape_line(&escaped, view_slice(line, 0, MAX_QUOTED_BYTES));
+    text_warn("the sanitizer in %s has failed, so a case ended without a verdict: %s\n"
+              "Try a build with another compiler or sanitizer.",
+              live->launch.program, buf_text(&escaped));
+    buf_free(&escaped);
+}
+
+/* Go ends a panic with SIGABRT, as we have asked it to, and so does Rust where it may not unwind.
+ * The report of a sanitizer whose file has no symbols for our hook is also found only here. */
+static void explain_by_output(struct live *live) {
+    struct crash *crash = &live->crash;
+    struct result *result = &live->result;
+    struct last_words words = last_words_find(crash->output);
+    bool aborted = result->outcome == OUTCOME_CRASHED && crash->signal == SIGABRT;
+    bool heeds_panics = !(live->ignored & 1U << OUTCOME_PANICKED);
+    bool is_rust = live->setup.memory->hooks.saw_rust;
+    if (words.kind == WORDS_RUST_PANIC && is_rust && heeds_panics &&
+        (aborted || crash->signal == SIGILL || result->outcome == OUTCOME_PANICKED)) {
+        result->outcome = OUTCOME_PANICKED;
+    } else if (!aborted || words.kind == WORDS_NONE || words.kind == WORDS_RUST_PANIC) {
+        return;
+    } else if (words.kind == WORDS_SANITIZER_FAILURE) {
+        excuse_sanitizer_failure(live, words.text);
+    } else if (words.kind == WORDS_GO_PANIC) {
+        result->outcome = heeds_panics ? OUTCOME_PANICKED : OUTCOME_EXITED;
+        result->exit_status = heeds_panics ? 0 : GO_PANIC_STATUS;
+        result->crash = heeds_panics ? crash : NULL;
+    }
+    crash->report = words.text;
+    crash->output.len -= words.text.len;
+}
+
+static struct view take(struct view *rest, size_t len) {
+    struct view taken = view_slice(*rest, 0, len);
+    *rest = view_slice(*rest, len, SIZE_MAX);
+    return taken;
 }
 
 static void fill_crash(struct live *live, struct view evidence) {
-    const struct agent_report *report = &live->report;
+    const struct thread_position *position = &live->report.position;
+    struct crash *crash = &live->crash;
     process_poll(live->process);
-    struct view output = process_output(live->process);
-    struct view written = report->signal == SIGABRT ? find_report(output) : (struct view){0};
-    live->crash = (struct crash){
-        .signal = report->signal,
-        .fault_address = report->fault_address,
-        .stack = view_slice(evidence, 0, report->stack_len),
-        .maps = view_slice(evidence, report->stack_len, SIZE_MAX),
-        .report = written,
-        .output = view_slice(output, 0, output.len - written.len),
+    *crash = (struct crash){
+        .signal = position->signal,
+        .fault_address = position->fault_address,
+        .output = process_output(live->process),
     };
-    memcpy(live->crash.registers, report->registers, sizeof report->registers);
-    live->result.crash = &live->crash;
+    memcpy(crash->registers, position->registers, sizeof crash->registers);
+    memcpy(crash->loop, position->loop, sizeof crash->loop);
+    crash->stack = take(&evidence, live->report.stack_len);
+    crash->maps = take(&evidence, live->report.maps_len);
+    crash->report = evidence;
+    live->result.crash = crash;
+    if (!crash->report.len) {
+        explain_by_output(live);
+        return;
+    }
+    /* The report is shown by itself, and need not be in the output again. */
+    size_t report_at = view_find(crash->output, view_slice(crash->report, 0, MAX_QUOTED_BYTES));
+    crash->output = view_slice(crash->output, 0, report_at);
 }
 
 static void fill_result(struct live *live, uint64_t elapsed_ns) {
     const struct agent_report *report = &live->report;
-    struct view rest =
-        view_slice(buf_view(&live->tail), report->feature_count * sizeof(uint32_t), SIZE_MAX);
-    wires_view_replies(report, view_slice(rest, 0, report->reply_bytes), live->replies);
+    struct view rest = buf_view(&live->tail);
+    struct view features = take(&rest, report->feature_count * sizeof(uint32_t));
+    reply_log_view(&report->log, take(&rest, report->log.byte_count), live->replies);
     live->step = (struct step_result){
-        .delivered = report->delivered,
+        .delivered = report->log.delivered,
+        .skipped_ms = report->skipped_ms,
         .replies = live->replies,
-        .reply_count = report->reply_count,
-        .features = (const uint32_t *)live->tail.data,
+        .reply_count = report->log.count,
+        .features = (const uint32_t *)features.data,
         .feature_count = report->feature_count,
     };
     live->result = (struct result){
@@ -265,19 +336,26 @@ static void fill_result(struct live *live, uint64_t elapsed_ns) {
         .step_count = 1,
         .elapsed_ns = elapsed_ns,
     };
-    if (report->outcome >= OUTCOME_CRASHED)
-        fill_crash(live, view_slice(rest, report->reply_bytes, SIZE_MAX));
+    if (report->sanitizer_failed)
+        excuse_sanitizer_failure(live, rest);
+    else if (outcome_is_bad(report->outcome))
+        fill_crash(live, rest);
+}
+
+static bool is_sound(const struct agent_report *report) {
+    return report->outcome <= OUTCOME_PANICKED && report->feature_count <= FEATURE_MAX_EDGES &&
+           report->log.count <= REPLY_LOG_MAX_REPLIES &&
+           report->log.byte_count <= REPLY_LOG_MAX_BYTES &&
+           report->stack_len <= EVIDENCE_STACK_BYTES && report->maps_len <= AGENT_MAX_TEXT_BYTES &&
+           report->report_len <= AGENT_MAX_TEXT_BYTES;
 }
 
 static bool take_report(struct live *live) {
     const struct agent_report *report = &live->report;
-    if (!receive(live, &live->report, sizeof live->report) ||
-        report->feature_count > FEATURE_MAX_EDGES || report->reply_count > AGENT_MAX_REPLIES ||
-        report->reply_bytes > AGENT_MAX_REPLY_BYTES || report->stack_len > AGENT_MAX_STACK ||
-        report->maps_len > AGENT_MAX_MAPS || report->outcome > OUTCOME_PANICKED)
+    if (!receive(live, &live->report, sizeof live->report) || !is_sound(report))
         return false;
-    size_t len = report->feature_count * sizeof(uint32_t) + report->reply_bytes +
-                 report->stack_len + report->maps_len;
+    size_t len = report->feature_count * sizeof(uint32_t) + report->log.byte_count +
+                 report->stack_len + report->maps_len + report->report_len;
     live->tail.len = 0;
     if (!receive(live, buf_extend(&live->tail, len), len))
         return false;
@@ -289,14 +367,15 @@ static bool take_report(struct live *live) {
 }
 
 const struct result *live_step(struct live *live, const struct step *step,
-                               struct live_manner manner, struct error *err) {
+                               struct step_options options, struct error *err) {
     REQUIRE(live->process && live_can_run(step) && step->connection <= TALK_MAX_CONNECTIONS);
     struct agent_order order = {
         .kind = step->kind,
-        .manner = manner,
+        .options = options,
         .connection = MAX(step->connection, (uint8_t)1),
         .wait_ms = step->kind == STEP_WAIT ? step->wait_ms : 0,
         .timeout_ms = live->setup.config.timeout_ms,
+        .ignored = live->ignored,
         .to = step->to ? *step->to : (struct endpoint){0},
         .len = (uint32_t)step->data.len,
     };

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/folder.h"
-#include "exec/net/wire.h"
+#include "exec/net/connections.h"
 #include "exec/remote/address.h"
 #include "exec/replayer.h"
 #include "talk/format.h"
@@ -46,10 +46,10 @@ struct remote {
     struct talk recent[KEPT_CASES]; /* a ring */
     size_t cases;
 
-    struct wires wires;
-    struct agent_report report;
+    struct connections connections;
+    struct reply_log log;
     struct buf bytes;
-    struct reply_view replies[AGENT_MAX_REPLIES];
+    struct reply_view replies[REPLY_LOG_MAX_REPLIES];
     struct step_result step;
     struct crash crash;
     struct result result;
@@ -75,17 +75,17 @@ static void await_events(struct pollfd *events, size_t count, uint64_t until_ns)
 }
 
 /* Takes in replies for up to `ms` until the first comes, and then until they pause. */
-static void listen_for(struct remote *remote, struct wires *wires, uint64_t ms) {
+static void listen_for(struct remote *remote, struct connections *connections, uint64_t ms) {
     uint64_t now_ns = clock_now_ns(), until_ns = now_ns + ms * 1000000;
     uint64_t reply_ns = (uint64_t)remote->config.reply_ms * 1000000;
     uint64_t latest_ns = until_ns + LONGEST_REPLY * reply_ns;
     uint64_t gap_ns = MAX(reply_ns / GAP_PART, (uint64_t)SHORTEST_GAP_US * 1000);
     for (;;) {
         struct pollfd events[TALK_MAX_CONNECTIONS];
-        bool moved = wires_pump(wires);
-        size_t count = wires_watch(wires, events);
+        bool moved = connections_pump(connections);
+        size_t count = connections_watch(connections, events);
         now_ns = clock_now_ns();
-        if (moved && wires->report->reply_count)
+        if (moved && connections->log->count)
             until_ns = now_ns + gap_ns;
         if (now_ns >= MIN(until_ns, latest_ns) || (!count && !moved))
             return;
@@ -94,40 +94,41 @@ static void listen_for(struct remote *remote, struct wires *wires, uint64_t ms) 
     }
 }
 
-static enum health dial(struct remote *remote, struct wires *wires, uint8_t connection) {
+static enum health dial(struct remote *remote, struct connections *connections,
+                        uint8_t connection) {
     keep_to_rate(remote);
-    wires_dial(wires, connection, &remote->port, false);
-    const struct wire *wire = &wires->list[connection];
-    if (!wire->open)
+    connections_dial(connections, connection, &remote->port, false);
+    const struct connection_socket *end = &connections->list[connection];
+    if (!end->open)
         return REFUSING;
-    struct pollfd event = {wire->fd, POLLOUT, 0};
+    struct pollfd event = {end->fd, POLLOUT, 0};
     uint64_t until_ns = clock_now_ns() + (uint64_t)remote->config.reply_ms * PATIENCE * 1000000;
     do
         await_events(&event, 1, until_ns);
     while (!event.revents && clock_now_ns() < until_ns);
     if (event.revents == POLLOUT)
         return HEALTHY;
-    wires_refuse(wires, connection);
+    connections_refuse(connections, connection);
     return event.revents ? REFUSING : SILENT;
 }
 
 /* A new client must get in, and be greeted or answered if it ever was. */
 static enum health probe(struct remote *remote, struct view ping, bool expects_bytes) {
-    struct agent_report report = {0};
+    struct reply_log log = {0};
     struct buf bytes = {0};
-    struct wires wires = {.report = &report, .bytes = &bytes};
-    enum health health = dial(remote, &wires, 1);
+    struct connections connections = {.log = &log, .bytes = &bytes};
+    enum health health = dial(remote, &connections, 1);
     if (health == HEALTHY) {
         if (ping.len || remote->port.type == SOCK_DGRAM) {
             keep_to_rate(remote);
-            wires_begin_step(&wires, STEP_SEND, 1, ping);
+            connections_begin_step(&connections, STEP_SEND, 1, ping);
         }
-        listen_for(remote, &wires,
+        listen_for(remote, &connections,
                    expects_bytes ? (uint64_t)remote->config.reply_ms * PATIENCE : 1);
-        if (!bytes.len && (report.reply_count || expects_bytes))
-            health = report.reply_count ? REFUSING : SILENT;
+        if (!bytes.len && (log.count || expects_bytes))
+            health = log.count ? REFUSING : SILENT;
     }
-    wires_begin_step(&wires, STEP_CLOSE, 1, view_of(NULL, 0));
+    connections_begin_step(&connections, STEP_CLOSE, 1, view_of(NULL, 0));
     buf_free(&bytes);
     return health;
 }
@@ -137,10 +138,10 @@ static enum health check_once(struct remote *remote) {
 }
 
 static void hang_up_all(struct remote *remote) {
-    bool delivered = remote->report.delivered;
+    bool delivered = remote->log.delivered;
     for (uint8_t connection = 1; connection <= TALK_MAX_CONNECTIONS; connection++)
-        wires_begin_step(&remote->wires, STEP_CLOSE, connection, view_of(NULL, 0));
-    remote->report.delivered = delivered;
+        connections_begin_step(&remote->connections, STEP_CLOSE, connection, view_of(NULL, 0));
+    remote->log.delivered = delivered;
 }
 
 static struct talk *recent_case(struct remote *remote, size_t number) {
@@ -234,34 +235,34 @@ static bool remote_reset(struct replayer *replayer, struct error *err) {
 }
 
 /* Other ports of that host may belong to other services, so a step cannot lead there. */
-static void open_wire(struct remote *remote, const struct step *step, uint8_t connection) {
+static void open_connection(struct remote *remote, const struct step *step, uint8_t connection) {
     if (step->to && !(step->to->port && endpoint_matches(step->to, &remote->port.endpoint)))
-        wires_refuse(&remote->wires, connection);
-    else if (dial(remote, &remote->wires, connection) == HEALTHY && remote->greets)
-        listen_for(remote, &remote->wires, remote->config.reply_ms);
+        connections_refuse(&remote->connections, connection);
+    else if (dial(remote, &remote->connections, connection) == HEALTHY && remote->greets)
+        listen_for(remote, &remote->connections, remote->config.reply_ms);
 }
 
 static void act(struct remote *remote, const struct step *step) {
     uint8_t connection = MAX(step->connection, (uint8_t)1);
     uint32_t reply_ms = remote->config.reply_ms;
-    remote->report = (struct agent_report){0};
+    remote->log = (struct reply_log){0};
     remote->bytes.len = 0;
-    wires_begin_step(&remote->wires, step->kind, connection, buf_view(&step->data));
-    const struct wire *wire = &remote->wires.list[connection];
+    connections_begin_step(&remote->connections, step->kind, connection, buf_view(&step->data));
+    const struct connection_socket *end = &remote->connections.list[connection];
     if (step->kind == STEP_OPEN) {
-        open_wire(remote, step, connection);
+        open_connection(remote, step, connection);
     } else if (step->kind == STEP_WAIT) {
         sleep_until(clock_now_ns() + (uint64_t)step->wait_ms * 1000000);
-        listen_for(remote, &remote->wires, 0);
-    } else if (wire->open && !wire->at_end && step->kind != STEP_PASS) {
+        listen_for(remote, &remote->connections, 0);
+    } else if (end->open && !end->at_end && step->kind != STEP_PASS) {
         keep_to_rate(remote);
-        listen_for(remote, &remote->wires, reply_ms);
+        listen_for(remote, &remote->connections, reply_ms);
     }
 }
 
 static bool has_open_stream(const struct remote *remote) {
-    for (size_t i = 0; i < COUNT_OF(remote->wires.list); i++)
-        if (remote->wires.list[i].stream && !remote->wires.list[i].at_end)
+    for (size_t i = 0; i < COUNT_OF(remote->connections.list); i++)
+        if (remote->connections.list[i].stream && !remote->connections.list[i].at_end)
             return true;
     return false;
 }
@@ -286,23 +287,23 @@ static enum health watch_health(struct remote *remote, const struct step *step, 
 }
 
 static const struct result *remote_step(struct replayer *replayer, const struct step *step,
-                                        struct live_manner manner, bool last, struct error *err) {
+                                        struct step_options options, struct error *err) {
     struct remote *remote = (struct remote *)replayer;
-    (void)manner, (void)err;
+    (void)err;
     uint64_t began_ns = clock_now_ns();
     remote->checked = false;
     act(remote, step);
-    wires_view_replies(&remote->report, buf_view(&remote->bytes), remote->replies);
-    remote->step = (struct step_result){.delivered = remote->report.delivered,
+    reply_log_view(&remote->log, buf_view(&remote->bytes), remote->replies);
+    remote->step = (struct step_result){.delivered = remote->log.delivered,
                                         .work = WORK_PER_STEP,
                                         .replies = remote->replies,
-                                        .reply_count = remote->report.reply_count};
+                                        .reply_count = remote->log.count};
     remote->result = (struct result){.steps = &remote->step, .step_count = 1};
     struct talk *talk = recent_case(remote, remote->cases);
     VEC_PUSH(&talk->steps, step_copy(step));
     result_record_replies(&remote->result, &talk->steps.items[talk->steps.len - 1], 1);
 
-    enum health health = watch_health(remote, step, last);
+    enum health health = watch_health(remote, step, options.last);
     remote->result.elapsed_ns = clock_now_ns() - began_ns;
     if (health != HEALTHY) {
         remote->result.outcome = health == SILENT ? OUTCOME_HUNG : OUTCOME_CRASHED;
@@ -310,7 +311,7 @@ static const struct result *remote_step(struct replayer *replayer, const struct 
         /* Whoever confirms the fault could not tell a hung server from one that never greets. */
         if (remote->config.restart || remote->config.keep_in)
             await_recovery(remote);
-    } else if (last) {
+    } else if (options.last) {
         learn_ping(remote, talk);
     }
     return &remote->result;
@@ -333,7 +334,7 @@ static void remote_stats(const struct executor *executor, struct executor_stats 
 }
 
 /* There is neither processor time to limit nor a feature to know. */
-static void remote_ignore(struct executor *executor, uint32_t value) {
+static void remote_disregard(struct executor *executor, uint32_t value) {
     (void)executor, (void)value;
 }
 
@@ -353,8 +354,8 @@ static const struct backend backend = {
     .edge_site = remote_edge_site,
     .module_path = remote_module_path,
     .stats = remote_stats,
-    .set_timeout = remote_ignore,
-    .mark_known = remote_ignore,
+    .set_timeout = remote_disregard,
+    .mark_known = remote_disregard,
     .add = replayer_add,
     .run = replayer_run,
     .push = replayer_push,
@@ -381,7 +382,7 @@ struct executor *remote_executor_start(const struct executor_config *config, str
     struct executor *executor = &remote->replayer.base;
     executor->backend = &backend;
     remote->replayer.ops = &ops;
-    remote->wires = (struct wires){.report = &remote->report, .bytes = &remote->bytes};
+    remote->connections = (struct connections){.log = &remote->log, .bytes = &remote->bytes};
     struct remote_config *own = &remote->config;
     *own = config->remote;
     own->reply_ms = own->reply_ms ? own->reply_ms : DEFAULT_REPLY_MS;
@@ -393,9 +394,7 @@ struct executor *remote_executor_start(const struct executor_config *config, str
         remote_free(executor);
         return NULL;
     }
-    executor->target = (struct target_info){.kind = EXECUTOR_CONNECT,
-
-                                            .listeners = {remote->port.endpoint},
-                                            .listener_count = 1};
+    executor->target = (struct target_info){
+        .kind = EXECUTOR_CONNECT, .listeners = {remote->port.endpoint}, .listener_count = 1};
     return executor;
 }

@@ -1,4 +1,4 @@
-#include "exec/ptrace/offers.h"
+#include "exec/ptrace/upstreams.h"
 
 #include <linux/rtnetlink.h>
 #include <net/if.h>
@@ -6,10 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_POSTS = 16, BACKLOG = 16 };
+enum { MAX_UPSTREAMS = 16, BACKLOG = 16 };
 
 /* ip route add local default dev lo */
-void offers_claim_all_addresses(void) {
+void upstreams_claim_all_addresses(void) {
     struct {
         struct nlmsghdr header;
         struct rtmsg route;
@@ -32,7 +32,7 @@ static void allow_sharing(int fd) {
 }
 
 /* Sharing a datagram port would take it from its owner, so only our own successor may. */
-static int open_post(const struct port *port, bool succeeds_ours) {
+static int open_upstream(const struct port *port, bool succeeds_ours) {
     const struct address *address = &port->address;
     int fd = socket(address->any.sa_family, port->type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (port->type != SOCK_DGRAM || succeeds_ours)
@@ -50,52 +50,52 @@ static bool is_file(const struct port *port) {
     return port->address.any.sa_family == AF_UNIX && port->address.local.sun_path[0];
 }
 
-bool offers_expect(struct offers *offers, const struct port *port) {
-    VEC_EACH (post, &offers->posts)
-        if (post->port.type == port->type && post->port.address.len == port->address.len &&
-            memcmp(&post->port.address, &port->address, port->address.len) == 0)
+bool upstreams_expect(struct upstreams *upstreams, const struct port *port) {
+    VEC_EACH (upstream, &upstreams->list)
+        if (upstream->port.type == port->type && upstream->port.address.len == port->address.len &&
+            memcmp(&upstream->port.address, &port->address, port->address.len) == 0)
             return true;
-    bool allowed = offers->anywhere || address_is_loopback(&port->address);
-    int fd = allowed && offers->posts.len < MAX_POSTS ? open_post(port, false) : -1;
+    bool allowed = upstreams->anywhere || address_is_loopback(&port->address);
+    int fd = allowed && upstreams->list.len < MAX_UPSTREAMS ? open_upstream(port, false) : -1;
     if (fd >= 0)
-        VEC_PUSH(&offers->posts, (struct post){fd, *port});
+        VEC_PUSH(&upstreams->list, (struct upstream){fd, *port});
     if (fd >= 0 && is_file(port))
         chmod(port->endpoint.path, ACCESSPERMS);
     return fd >= 0;
 }
 
-static struct post *first_called(const struct offers *offers) {
-    VEC_EACH (post, &offers->posts)
-        if (poll(&(struct pollfd){post->fd, POLLIN, 0}, 1, 0) > 0)
-            return post;
+static struct upstream *first_called(const struct upstreams *upstreams) {
+    VEC_EACH (upstream, &upstreams->list)
+        if (poll(&(struct pollfd){upstream->fd, POLLIN, 0}, 1, 0) > 0)
+            return upstream;
     return NULL;
 }
 
-bool offers_pending(const struct offers *offers) {
-    return first_called(offers);
+bool upstreams_pending(const struct upstreams *upstreams) {
+    return first_called(upstreams);
 }
 
-int offers_take(struct offers *offers) {
-    struct post *post = first_called(offers);
-    if (!post)
+int upstreams_take(struct upstreams *upstreams) {
+    struct upstream *upstream = first_called(upstreams);
+    if (!upstream)
         return -1;
-    if (post->port.type != SOCK_DGRAM)
-        return accept4(post->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (upstream->port.type != SOCK_DGRAM)
+        return accept4(upstream->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
-    int fd = post->fd;
+    int fd = upstream->fd;
     struct address from = {.len = sizeof from.local};
     if (recvfrom(fd, NULL, 0, MSG_PEEK, &from.any, &from.len) >= 0)
         (void)!connect(fd, &from.any, from.len);
-    post->fd = open_post(&post->port, true);
+    upstream->fd = open_upstream(&upstream->port, true);
     return fd;
 }
 
-void offers_withdraw(struct offers *offers) {
-    VEC_EACH (post, &offers->posts) {
-        if (post->fd >= 0)
-            close(post->fd);
-        if (is_file(&post->port))
-            unlink(post->port.endpoint.path);
+void upstreams_withdraw(struct upstreams *upstreams) {
+    VEC_EACH (upstream, &upstreams->list) {
+        if (upstream->fd >= 0)
+            close(upstream->fd);
+        if (is_file(&upstream->port))
+            unlink(upstream->port.endpoint.path);
     }
-    offers->posts.len = 0;
+    upstreams->list.len = 0;
 }

@@ -5,23 +5,25 @@
 
 #include "exec/executor.h"
 
-enum { LIVE_MAX_MODULES = 1024, LIVE_MAX_PATH = 256 };
+enum { COVERAGE_MAX_MODULES = 1024, COVERAGE_MAX_PATH = 256 };
 
-struct live_module {
-    char path[LIVE_MAX_PATH];
+struct covered_module {
+    char path[COVERAGE_MAX_PATH];
     uint32_t first; /* edge */
     uint32_t count; /* 0 for a module that is not measured */
     bool was_hit;
-    uint64_t counters; /* their offset in the module, with COVERAGE_COUNTERS */
+    bool has_counters; /* which are read; otherwise it gets breakpoints */
+    uint64_t counters_offset;
+    char problem[160]; /* why it cannot be measured although it should be, or empty */
 };
 
-struct live_map {
+struct coverage_map {
     bool source_chosen;
     enum coverage_source source;
     uint64_t starts; /* of the target */
     uint32_t module_count;
     uint32_t edge_count;
-    struct live_module modules[LIVE_MAX_MODULES];
+    struct covered_module modules[COVERAGE_MAX_MODULES];
     uint32_t offsets[FEATURE_MAX_EDGES]; /* of each edge's block; ascending for breakpoints */
     uint8_t covered[FEATURE_MAX_EDGES];  /* the byte that its breakpoint replaces */
     uint8_t known[FEATURE_MAX_EDGES];    /* by the fuzzer: a bit for each bucket */

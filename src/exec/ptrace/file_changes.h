@@ -4,16 +4,16 @@
 #include "base/vec.h"
 
 /* Starts zeroed but for `root`. */
-struct changes {
-    int root;      /* from files_open_changes() */
-    VEC(int) held; /* what the last walk met, which is quicker to look at than to find again */
+struct file_changes {
+    int root;      /* from file_changes_open() */
+    VEC(int) held; /* descriptors of what the last walk met: fstat() is quicker than a walk */
     bool holds_all;
-    uint64_t glance; /* at those, as of that walk */
+    uint64_t held_hash; /* of their attributes, as of that walk */
     uint64_t fingerprint;
 };
 
 /* A descriptor of the layer that takes all changes, or -1. Needs the sandbox's privileges. */
-int files_open_changes(void);
+int file_changes_open(void);
 
 /* Differs after any change to that layer. */
-uint64_t files_fingerprint(struct changes *changes);
+uint64_t file_changes_fingerprint(struct file_changes *changes);

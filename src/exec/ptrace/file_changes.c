@@ -1,4 +1,4 @@
-#include "exec/ptrace/files.h"
+#include "exec/ptrace/file_changes.h"
 
 #include "base/buf.h"
 
@@ -11,7 +11,7 @@
 enum { MAX_DEPTH = 64, MAX_HELD = 256 };
 
 /* The root without what is mounted on it shows the overlays' upper folders. */
-int files_open_changes(void) {
+int file_changes_open(void) {
     return open_tree(AT_FDCWD, "/", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
 }
 
@@ -21,16 +21,17 @@ static uint64_t hash_of(const struct stat *status, struct timespec changed, uint
     return view_hash(view_of(facts, sizeof facts), seed);
 }
 
-static void hold(struct changes *changes, int parent, const char *name, const struct stat *status) {
+static void hold(struct file_changes *changes, int parent, const char *name,
+                 const struct stat *status) {
     int fd =
         changes->held.len < MAX_HELD ? openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC) : -1;
     changes->holds_all &= fd >= 0;
     if (fd >= 0)
         VEC_PUSH(&changes->held, fd);
-    changes->glance = hash_of(status, status->st_ctim, changes->glance);
+    changes->held_hash = hash_of(status, status->st_ctim, changes->held_hash);
 }
 
-static uint64_t walk(struct changes *changes, int parent, const char *name, int depth) {
+static uint64_t walk(struct file_changes *changes, int parent, const char *name, int depth) {
     struct stat status;
     if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
         return 0;
@@ -51,21 +52,21 @@ static uint64_t walk(struct changes *changes, int parent, const char *name, int 
 }
 
 /* A name that came or went shows in its folder's time. */
-static bool looks_the_same(const struct changes *changes) {
-    uint64_t glance = 0;
+static bool looks_the_same(const struct file_changes *changes) {
+    uint64_t held_hash = 0;
     struct stat status;
     VEC_EACH (fd, &changes->held)
         if (fstat(*fd, &status) == 0)
-            glance = hash_of(&status, status.st_ctim, glance);
-    return glance == changes->glance;
+            held_hash = hash_of(&status, status.st_ctim, held_hash);
+    return held_hash == changes->held_hash;
 }
 
-uint64_t files_fingerprint(struct changes *changes) {
+uint64_t file_changes_fingerprint(struct file_changes *changes) {
     if (changes->holds_all && looks_the_same(changes))
         return changes->fingerprint;
     while (changes->held.len)
         close(changes->held.items[--changes->held.len]);
     changes->holds_all = true;
-    changes->glance = 0;
+    changes->held_hash = 0;
     return changes->fingerprint = walk(changes, changes->root, ".", 0);
 }

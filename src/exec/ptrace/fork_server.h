@@ -1,5 +1,6 @@
-/* A live target, held at its program's entry, from which each start is forked. Loading libraries is
- * most of a small server's start, and any program may fork before it does anything else. */
+/* A fork server: the target, held at its program's entry, from which each start is forked. Loading
+ * libraries is most of a small server's start, and a fork at the entry is as good as a new start.
+ * Nothing is loaded into the target: the held process is made to call clone() through ptrace. */
 #pragma once
 
 #include "base/buf.h"
@@ -8,7 +9,7 @@
 #include <sys/user.h>
 
 /* Starts zeroed. */
-struct origin {
+struct fork_server {
     pid_t held;    /* or 0 */
     pid_t awaited; /* on its way to the entry, or 0 */
     bool unfit;    /* a fork of this target is no true start */
@@ -24,17 +25,17 @@ struct origin {
 };
 
 /* For a traced process that has stopped at its exec: makes it trap at its entry. */
-void origin_await(struct origin *origin, pid_t process);
+void fork_server_await(struct fork_server *server, pid_t process);
 
 /* For a task that has stopped at SIGTRAP. If that is the entry, either holds the process, which
  * must be `alone` for that, or readies it to go on. */
-MUST_USE bool origin_take_trap(struct origin *origin, pid_t task, bool alone);
+MUST_USE bool fork_server_take_trap(struct fork_server *server, pid_t task, bool alone);
 
 /* Gives a child of ours, traced and stopped at the entry, or 0. */
-pid_t origin_fork(struct origin *origin);
+pid_t fork_server_fork(struct fork_server *server);
 
 /* Whether we have no child but the held one. */
-bool origin_is_only_child(struct origin *origin);
+bool fork_server_is_only_child(struct fork_server *server);
 
 /* Kills the held process, which is the caller's to reap, and holds no other. */
-void origin_give_up(struct origin *origin);
+void fork_server_give_up(struct fork_server *server);

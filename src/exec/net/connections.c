@@ -1,0 +1,147 @@
+#include "exec/net/connections.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <unistd.h>
+
+enum { CHUNK = 64 << 10 };
+
+static void add_reply(struct connections *connections, uint8_t connection, bool closed,
+                      struct view data) {
+    struct reply_log *log = connections->log;
+    struct logged_reply *last = log->count ? &log->replies[log->count - 1] : NULL;
+    bool joins =
+        last && !closed && last->connection == connection && connections->list[connection].stream;
+    if (!joins && log->count == REPLY_LOG_MAX_REPLIES)
+        return;
+    if (!joins)
+        *(last = &log->replies[log->count++]) =
+            (struct logged_reply){.closed = closed, .connection = connection};
+    data = view_slice(data, 0, REPLY_LOG_MAX_BYTES - log->byte_count);
+    buf_add(connections->bytes, data);
+    last->len += (uint32_t)data.len;
+    log->byte_count += (uint32_t)data.len;
+}
+
+static bool receive(struct connections *connections, uint8_t connection) {
+    uint8_t chunk[CHUNK];
+    struct connection_socket *end = &connections->list[connection];
+    if (!end->open || end->at_end)
+        return false;
+    struct address from = {.len = sizeof from.local};
+    ssize_t got = recvfrom(end->fd, chunk, sizeof chunk, MSG_DONTWAIT, &from.any, &from.len);
+    if (got < 0 && errno == EAGAIN)
+        return false;
+    if (got >= 0 && end->to.len)
+        end->to = from;
+    /* A delayed acknowledgement would hold back the server's next small write. */
+    if (end->stream)
+        setsockopt(end->fd, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
+    connections->received += got > 0 ? (uint64_t)got : 0;
+    end->at_end = got < 0 || (got == 0 && end->stream);
+    add_reply(connections, connection, end->at_end, view_of(chunk, got > 0 ? (size_t)got : 0));
+    return true;
+}
+
+static bool transmit(struct connections *connections) {
+    const struct connection_socket *end = &connections->list[connections->sending_on];
+    if (!end->open)
+        return false;
+    ssize_t sent =
+        sendto(end->fd, connections->unsent.data, connections->unsent.len,
+               MSG_NOSIGNAL | MSG_DONTWAIT, end->to.len ? &end->to.any : NULL, end->to.len);
+    if (sent < 0 && errno == EAGAIN)
+        return false;
+    connections->log->delivered |= sent >= 0 && !end->at_end;
+    connections->unsent = view_slice(connections->unsent, (size_t)sent, SIZE_MAX);
+    if (connections->unsent.len == 0)
+        connections->sending_on = 0;
+    return true;
+}
+
+bool connections_pump(struct connections *connections) {
+    bool moved = transmit(connections);
+    for (uint8_t connection = 1; connection <= TALK_MAX_CONNECTIONS; connection++)
+        moved |= receive(connections, connection);
+    return moved;
+}
+
+size_t connections_watch(const struct connections *connections, struct pollfd *events) {
+    size_t count = 0;
+    for (uint8_t connection = 1; connection <= TALK_MAX_CONNECTIONS; connection++) {
+        const struct connection_socket *end = &connections->list[connection];
+        short wanted = connection == connections->sending_on ? POLLIN | POLLOUT : POLLIN;
+        if (end->open && !end->at_end)
+            events[count++] = (struct pollfd){end->fd, wanted, 0};
+    }
+    return count;
+}
+
+static void hang_up(struct connection_socket *end, bool resets) {
+    if (end->open && resets)
+        setsockopt(end->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+                   sizeof(struct linger));
+    if (end->open)
+        close(end->fd);
+    *end = (struct connection_socket){0};
+}
+
+void connections_cut(struct connections *connections) {
+    for (size_t i = 0; i < COUNT_OF(connections->list); i++)
+        hang_up(&connections->list[i], true);
+    connections->sending_on = 0;
+}
+
+void connections_begin_step(struct connections *connections, enum step_kind kind,
+                            uint8_t connection, struct view data) {
+    struct connection_socket *end = &connections->list[connection];
+    bool hangs_up = kind == STEP_CLOSE || kind == STEP_RESET || kind == STEP_SHUTDOWN;
+    connections->log->delivered = kind == STEP_WAIT || (hangs_up && end->open && !end->at_end);
+    connections->unsent = data;
+    connections->sending_on = kind == STEP_SEND ? connection : 0;
+    if (kind == STEP_SHUTDOWN && end->open)
+        shutdown(end->fd, SHUT_WR);
+    else if (hangs_up || kind == STEP_OPEN || kind == STEP_ACCEPT)
+        hang_up(end, kind == STEP_RESET);
+}
+
+void connections_adopt(struct connections *connections, uint8_t connection, int fd) {
+    int type = 0;
+    getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    connections->list[connection] =
+        (struct connection_socket){.open = true, .stream = type != SOCK_DGRAM, .fd = fd};
+    connections->log->delivered = true;
+}
+
+void connections_refuse(struct connections *connections, uint8_t connection) {
+    hang_up(&connections->list[connection], false);
+    connections->log->delivered = false;
+    add_reply(connections, connection, true, view_of(NULL, 0));
+}
+
+void connections_dial(struct connections *connections, uint8_t connection, const struct port *port,
+                      bool follows) {
+    const struct address *to = &port->address;
+    int fd = socket(to->any.sa_family, port->type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd >= 0)
+        connections_adopt(connections, connection, fd);
+    if (to->any.sa_family == AF_UNIX) /* gives it a name, to which datagrams can be answered */
+        (void)!bind(fd, &to->any, sizeof(sa_family_t));
+    if (fd >= 0 && follows && port->endpoint.transport == TRANSPORT_UDP)
+        connections->list[connection].to = *to;
+    else if (connect(fd, &to->any, to->len) != 0 && errno != EINPROGRESS)
+        connections_refuse(connections, connection);
+}
+
+void reply_log_view(const struct reply_log *log, struct view bytes, struct reply_view *views) {
+    for (size_t i = 0; i < log->count; i++) {
+        const struct logged_reply *reply = &log->replies[i];
+        views[i] = (struct reply_view){
+            .kind = reply->closed ? REPLY_CLOSED : REPLY_DATA,
+            .connection = (uint8_t)((reply->connection - 1U) % TALK_MAX_CONNECTIONS + 1),
+            .data = view_slice(bytes, 0, reply->len),
+        };
+        bytes = view_slice(bytes, reply->len, SIZE_MAX);
+    }
+}

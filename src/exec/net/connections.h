@@ -1,0 +1,65 @@
+/* The fuzzer's ends of real connections, and what comes back on them during a step. */
+#pragma once
+
+#include "exec/net/ports.h"
+#include "exec/result.h"
+
+#include <poll.h>
+
+enum {
+    REPLY_LOG_MAX_REPLIES = 256,
+    REPLY_LOG_MAX_BYTES = 1 << 20, /* the rest is read and dropped */
+};
+
+/* What came back in one step. It holds no pointers, so that it can be sent to another process. */
+struct reply_log {
+    bool delivered; /* as in struct step_result */
+    struct logged_reply {
+        bool closed;
+        uint8_t connection;
+        uint32_t len;
+    } replies[REPLY_LOG_MAX_REPLIES];
+    uint32_t count;
+    uint32_t byte_count;
+};
+
+struct connection_socket {
+    bool open;
+    bool stream;
+    bool at_end;
+    int fd;
+    struct address to; /* of a datagram socket that follows its server from port to port */
+};
+
+/* Starts zeroed but for the last two members. */
+struct connections {
+    struct connection_socket list[TALK_MAX_CONNECTIONS + 1];
+    struct view unsent;
+    uint8_t sending_on; /* the connection that `unsent` is for, or 0 */
+    uint64_t received;  /* bytes so far, those that were dropped too */
+
+    struct reply_log *log;
+    struct buf *bytes; /* takes the bytes of the logged replies */
+};
+
+/* Begins a step that sends, waits or hangs up. The data must last until the next step. For a step
+ * that opens or accepts, it closes what had that number, and one of the next three must follow. */
+void connections_begin_step(struct connections *connections, enum step_kind kind,
+                            uint8_t connection, struct view data);
+/* Never blocks. With `follows`, an answer from another port moves a datagram connection there. */
+void connections_dial(struct connections *connections, uint8_t connection, const struct port *port,
+                      bool follows);
+void connections_adopt(struct connections *connections, uint8_t connection, int fd);
+void connections_refuse(struct connections *connections, uint8_t connection);
+
+/* Sends and receives what can be without waiting. Returns whether anything moved. */
+bool connections_pump(struct connections *connections);
+
+/* Fills in what to wait for, at most TALK_MAX_CONNECTIONS entries, and gives their number. */
+size_t connections_watch(const struct connections *connections, struct pollfd *events);
+
+/* Fills one view for each reply. Only the log's count must have been checked. */
+void reply_log_view(const struct reply_log *log, struct view bytes, struct reply_view *views);
+
+/* Resets them all, which leaves no port in TIME_WAIT. */
+void connections_cut(struct connections *connections);
