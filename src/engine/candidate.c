@@ -217,7 +217,7 @@ static void add_valid_run(const struct mutator *mutator, struct step_list *list)
     bool related = rng_one_in(mutator->rng, 2);
     const struct node *node = NULL;
     for (size_t count = 2 + rng_below(mutator->rng, MAX_INTERLEAVED - 1); count > 0; count--) {
-        node = node && related ? node->parent : corpus_draw_novel(mutator->corpus, mutator->rng);
+        node = node && related ? node->parent : corpus_draw_valid(mutator->corpus, mutator->rng);
         if (!node || !node->parent)
             return;
         if (node->step.kind == STEP_SEND && !(related && rng_one_in(mutator->rng, 4)) &&

@@ -15,41 +15,25 @@ void corpus_init(struct corpus *corpus, const struct engine_config *config) {
                    .no_coverage = target->coverage == COVERAGE_NONE},
         .coverage = {.executor = config->executor},
     };
+    feedback_init(&corpus->feedback);
 }
 
 void corpus_free(struct corpus *corpus) {
     tree_free(&corpus->tree);
     states_free(&corpus->states);
     coverage_free(&corpus->coverage);
+    solver_free(&corpus->solver);
+    feedback_free(&corpus->feedback);
+    VEC_FREE(&corpus->collected);
     VEC_FREE(&corpus->messages);
     VEC_FREE(&corpus->seed_messages);
     VEC_FREE(&corpus->novel_messages);
 }
 
-/* How often a timer ticks during a wait says nothing. */
-enum novelty corpus_values(const struct corpus *corpus, const struct step *step,
-                           const uint32_t *features, size_t count) {
-    enum novelty novelty = coverage_novelty(&corpus->coverage, features, count);
-    return novelty == NOVELTY_MINOR && step->kind == STEP_WAIT ? NOVELTY_NONE : novelty;
-}
-
-static enum novelty novelty_of(const struct corpus *corpus, const struct step *step,
-                               const struct step_result *result) {
-    return corpus_values(corpus, step, result->features, result->feature_count);
-}
-
-size_t corpus_novel_steps(struct corpus *corpus, const struct node *prefix,
-                          const struct step *steps, const struct result *result, bool mutated) {
-    struct result sound = *result;
-    sound.step_count = MIN(result_sound_steps(result), (size_t)TALK_MAX_STEPS + 1 - prefix->depth);
-    size_t count = sound.step_count;
-    while (count &&
-           novelty_of(corpus, &steps[count - 1], &result->steps[count - 1]) == NOVELTY_NONE)
-        count--;
-    size_t index = 0;
-    if (states_find_new(&corpus->states, prefix->after, steps, &sound, mutated, &index))
-        count = MAX(count, index + 1);
-    return count;
+const struct feature_list *corpus_new_features(struct corpus *corpus, const struct execution *run) {
+    corpus->collected.len = 0;
+    feedback_collect(corpus, run, &corpus->collected);
+    return &corpus->collected;
 }
 
 static void find_fields(const struct spec *spec, struct node *node, bool thorough) {
@@ -63,17 +47,15 @@ static void find_fields(const struct spec *spec, struct node *node, bool thoroug
 }
 
 static struct node *add_node(struct corpus *corpus, struct node *parent,
-                             const struct recording *recording, size_t index,
-                             const struct admission_request *request, enum novelty *novelty) {
-    bool mutated = request->changed != NO_STEP;
-    const struct step_result *result = &recording->result.steps[index];
-    struct node *node = tree_add(&corpus->tree, parent, &recording->talk.steps.items[index]);
-    node->after.ended =
-        recording->result.outcome == OUTCOME_EXITED && index + 1 == recording->result.step_count;
+                             const struct execution *run, size_t index,
+                             const struct admission_request *request) {
+    const struct result *result = run->result;
+    struct node *node = tree_add(&corpus->tree, parent, &run->steps[index]);
+    node->after.ended = result->outcome == OUTCOME_EXITED && index + 1 == result->step_count;
+    node->cost_ns =
+        (uint32_t)MIN(step_cost_ns(&result->steps[index]) * request->slowness, (double)UINT32_MAX);
     if (corpus->states.spec && step_is_message(&node->step))
         find_fields(corpus->states.spec, node, request->seed || corpus->states.harness);
-    if (states_enter(&corpus->states, node, result, mutated && *novelty < NOVELTY_EDGE))
-        *novelty = NOVELTY_STATE;
     return node;
 }
 
@@ -103,63 +85,58 @@ static void credit_ancestors(struct node *node) {
     }
 }
 
-static void note_fingerprint(const struct corpus *corpus, struct node *node,
-                             const struct step_result *step, enum novelty novelty) {
-    size_t seen = 0;
-    for (size_t i = 0; novelty != NOVELTY_NONE && i < step->feature_count; i++)
-        if (coverage_novelty(&corpus->coverage, &step->features[i], 1) == novelty)
-            node->fingerprint[MIN(seen++, (size_t)NODE_FINGERPRINT - 1)] = step->features[i];
-    node->fingerprint_len = (uint32_t)MIN(seen, (size_t)NODE_FINGERPRINT);
+/* Until a mutated step has children of its own, it borrows what followed its origin. */
+static void inherit_continuation(struct node *node, const struct node *origin) {
+    if (origin && origin != node && !node->continuation)
+        node->continuation =
+            origin->children.len ? origin->children.items[0] : origin->continuation;
+}
+
+/* Takes a step whose novelty is settled. */
+static void make_entry(struct corpus *corpus, const struct admitted_step *step,
+                       const struct admission_request *request) {
+    struct node *node = step->node;
+    bool changed = step->index == request->changed;
+    if (changed)
+        inherit_continuation(node, request->origin);
+    node->seed |= request->seed;
+    if (step->novelty >= NOVELTY_EDGE)
+        credit_ancestors(node);
+    /* Edges cannot tell whether a step enters the same state elsewhere, so it is not borrowed. */
+    if (step->novelty == NOVELTY_STATE && !node->queue)
+        node->fingerprint_len = 0;
+
+    /* A mutated step is worth some turns even if what is new comes only after it. Another worker's
+     * find is worth no more than that, since that worker explores it. */
+    bool minor = step->novelty == NOVELTY_NONE ? changed : request->shared;
+    enqueue(corpus, node, step->result, minor ? NOVELTY_MINOR : step->novelty);
 }
 
 struct admission corpus_admit(struct corpus *corpus, struct node *prefix,
                               const struct recording *recording,
                               const struct admission_request *request) {
-    const struct result *result = &recording->result;
-    const struct step *steps = recording->talk.steps.items;
-    bool mutated = request->changed != NO_STEP;
-    size_t count = corpus_novel_steps(corpus, prefix, steps, result, mutated);
-    size_t room = (size_t)TALK_MAX_STEPS + 1 - prefix->depth;
-    count = MAX(count, MIN(MIN(request->least_steps, room), result_sound_steps(result)));
+    const struct execution run = {prefix, recording->talk.steps.items, &recording->result,
+                                  .mutated = request->changed != NO_STEP};
+    const struct feature_list *features = corpus_new_features(corpus, &run);
+    size_t count = MAX(features_step_count(features),
+                       MIN(request->least_steps, execution_keepable_steps(&run)));
+    size_t known_edges = corpus->coverage.edges;
 
     struct admission admission = {0};
     struct node *node = prefix;
     for (size_t i = 0; i < count; i++) {
-        const struct step_result *step = &result->steps[i];
-        enum novelty novelty = novelty_of(corpus, &steps[i], step);
-        struct node *parent = node;
-        node = tree_find(&corpus->tree, parent, &steps[i]);
-        if (!node) {
-            admission.last = node = add_node(corpus, parent, recording, i, request, &novelty);
-            node->cost_ns =
-                (uint32_t)MIN(step_cost_ns(step) * request->slowness, (double)UINT32_MAX);
-        }
+        struct node *known = tree_find(&corpus->tree, node, &run.steps[i]);
+        node = known ? known : (admission.last = add_node(corpus, node, &run, i, request));
+        struct admitted_step step = {node, i, &run.result->steps[i], !known, run.mutated};
+        feedback_learn(corpus, &step, features);
         if (i + 1 == request->least_steps || request->seed)
-            novelty = MAX(novelty, request->novelty);
-        admission.novelty = MAX(admission.novelty, novelty);
-        if (i == request->changed && request->origin && !node->continuation &&
-            node != request->origin)
-            node->continuation = request->origin->children.len ? request->origin->children.items[0]
-                                                               : request->origin->continuation;
-        node->seed |= request->seed;
-        if (novelty >= NOVELTY_EDGE)
-            credit_ancestors(node);
-        if (novelty < NOVELTY_STATE && !node->queue)
-            note_fingerprint(corpus, node, step, novelty);
-        if (novelty == NOVELTY_NONE ? i == request->changed : request->shared)
-            novelty = NOVELTY_MINOR;
-
-        size_t before = corpus->coverage.edges;
-        coverage_add(&corpus->coverage, node, step->features, step->feature_count);
-        uint32_t edges = (uint32_t)(corpus->coverage.edges - before);
-        node->new_edges += edges;
-        admission.edges += edges;
-        if (parent->after.state)
-            parent->after.state->edges += edges;
-        enqueue(corpus, node, step, novelty);
+            step.novelty = MAX(step.novelty, request->novelty);
+        admission.novelty = MAX(admission.novelty, step.novelty);
+        make_entry(corpus, &step, request);
     }
     if (request->seed)
         corpus->seed_flights = MAX(corpus->seed_flights, node->after.messages);
+    admission.edges = corpus->coverage.edges - known_edges;
     return admission;
 }
 
@@ -225,7 +202,7 @@ const struct node *corpus_draw_continuation(const struct node *node, struct rng 
     return best;
 }
 
-const struct node *corpus_draw_novel(const struct corpus *corpus, struct rng *rng) {
+const struct node *corpus_draw_valid(const struct corpus *corpus, struct rng *rng) {
     bool from_seed = corpus->novel_messages.len == 0 || rng_one_in(rng, 2);
     return any_of(from_seed ? &corpus->seed_messages : &corpus->novel_messages, rng);
 }

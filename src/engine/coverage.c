@@ -13,20 +13,6 @@ static uint8_t bucket_bit(uint32_t feature) {
     return (uint8_t)(1U << feature % FEATURE_BUCKETS);
 }
 
-enum novelty coverage_novelty(const struct coverage *coverage, const uint32_t *features,
-                              size_t count) {
-    enum novelty novelty = NOVELTY_NONE;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t edge = feature_edge(features[i]);
-        uint8_t known = edge < coverage->buckets.len ? coverage->buckets.items[edge] : 0;
-        if (!known)
-            return NOVELTY_EDGE;
-        if (!(known & bucket_bit(features[i])))
-            novelty = NOVELTY_MINOR;
-    }
-    return novelty;
-}
-
 /* Returns whether the feature was unknown. */
 static bool learn(struct coverage *coverage, uint32_t feature) {
     uint32_t edge = feature_edge(feature);
@@ -47,19 +33,19 @@ static bool learn(struct coverage *coverage, uint32_t feature) {
     return true;
 }
 
-/* Short, quick and early is cheap. */
-static uint64_t price(const struct node *node) {
+/* A node is cheap to fuzz if it is quick, short and early in its conversation. */
+static uint64_t fuzzing_cost(const struct node *node) {
     return (uint64_t)node->cost_ns * (node_input(node).len + 32) * (node->depth + 2);
 }
 
 void coverage_add(struct coverage *coverage, struct node *node, const uint32_t *features,
                   size_t count) {
-    uint64_t offer = price(node);
+    uint64_t cost = fuzzing_cost(node);
     for (size_t i = 0; i < count; i++) {
         learn(coverage, features[i]);
         struct node **owner = &coverage->owners.items[feature_edge(features[i])];
         /* A small saving is not worth another favoured entry. */
-        if (*owner && offer + offer / 4 >= price(*owner))
+        if (*owner && cost + cost / 4 >= fuzzing_cost(*owner))
             continue;
         if (*owner)
             (*owner)->owned_edges--;
@@ -71,23 +57,20 @@ void coverage_add(struct coverage *coverage, struct node *node, const uint32_t *
     }
 }
 
-void coverage_mark_seen(struct coverage *coverage, const uint32_t *features, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        learn(coverage, features[i]);
+void coverage_mark_seen(struct coverage *coverage, uint32_t feature) {
+    learn(coverage, feature);
 }
 
-void coverage_mark_unstable(struct coverage *coverage, const uint32_t *features, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        uint32_t edge = feature_edge(features[i]);
-        if (!learn(coverage, features[i]))
-            continue;
-        if (map_add(&coverage->unstable, edge, 0)) {
-            VEC_PUSH(&coverage->unstable_edges, edge);
-            continue;
-        }
-        for (uint32_t bucket = 0; bucket < FEATURE_BUCKETS; bucket++)
-            learn(coverage, edge * FEATURE_BUCKETS + bucket);
+void coverage_mark_unstable(struct coverage *coverage, uint32_t feature) {
+    uint32_t edge = feature_edge(feature);
+    if (!learn(coverage, feature))
+        return;
+    if (map_add(&coverage->unstable, edge, 0)) {
+        VEC_PUSH(&coverage->unstable_edges, edge);
+        return;
     }
+    for (uint32_t bucket = 0; bucket < FEATURE_BUCKETS; bucket++)
+        learn(coverage, edge * FEATURE_BUCKETS + bucket);
 }
 
 double coverage_stability(const struct coverage *coverage) {

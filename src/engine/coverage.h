@@ -1,4 +1,5 @@
-/* The features that the corpus has shown, and for each edge the cheapest node that reaches it. */
+/* The edges and hit counts that the corpus has shown, and for each edge the cheapest node that
+ * reaches it. A feature here is an edge with a bucket, as exec/result.h numbers them. */
 #pragma once
 
 #include "engine/tree.h"
@@ -7,34 +8,39 @@
 /* Starts zeroed but for the executor, which is told of each feature that becomes known. */
 struct coverage {
     struct executor *executor;
-    VEC(uint8_t) buckets; /* by edge: a bit for each of its known features */
-    VEC(struct node *) owners;
+    VEC(uint8_t) buckets;      /* by edge: a bit for each of its known features */
+    VEC(struct node *) owners; /* by edge: the cheapest node that reaches it, or NULL */
     VEC(struct reached_edge {
         uint32_t edge;
         const struct state *state; /* in which the step was taken; NULL before the first */
-    }) reached;
+    }) reached;                    /* in the order of their first nodes */
     struct map blocks;
-    struct map unstable;          /* edges that a case showed and its rerun did not */
+    struct map unstable;          /* edges that a case showed and its second run did not */
     VEC(uint32_t) unstable_edges; /* the same, in the order found */
     size_t edges;
 };
 
 void coverage_free(struct coverage *coverage);
 
-/* The best that any of the features would add. */
-enum novelty coverage_novelty(const struct coverage *coverage, const uint32_t *features,
-                              size_t count);
+/* NOVELTY_EDGE for a new edge, NOVELTY_MINOR for a new hit count of a known one. */
+static inline enum novelty coverage_novelty(const struct coverage *coverage, uint32_t feature) {
+    uint32_t edge = feature_edge(feature);
+    unsigned known = edge < coverage->buckets.len ? coverage->buckets.items[edge] : 0;
+    if (!known)
+        return NOVELTY_EDGE;
+    return known >> feature % FEATURE_BUCKETS & 1 ? NOVELTY_NONE : NOVELTY_MINOR;
+}
 
 /* Takes in all the features of a node's step. */
 void coverage_add(struct coverage *coverage, struct node *node, const uint32_t *features,
                   size_t count);
 
-/* Gives up on those of the features that are still unknown, so that they stop looking new. An edge
- * that disappoints twice is masked, whatever its count. */
-void coverage_mark_unstable(struct coverage *coverage, const uint32_t *features, size_t count);
+/* Marks a feature as seen without a node, so that later cases that hit it do not count as new. */
+void coverage_mark_seen(struct coverage *coverage, uint32_t feature);
 
-/* Takes features as known although no conversation has them, so that they lure no more. */
-void coverage_mark_seen(struct coverage *coverage, const uint32_t *features, size_t count);
+/* The same for a feature that a second run did not show, unless it is known by now. When that has
+ * happened twice to one edge, all of its hit counts are marked as seen. */
+void coverage_mark_unstable(struct coverage *coverage, uint32_t feature);
 
-/* From 0 to 1. */
+/* The part of the edges that have not been unstable, from 0 to 1. */
 double coverage_stability(const struct coverage *coverage);

@@ -22,7 +22,6 @@ struct engine {
     struct corpus corpus;
     struct schedule schedule;
     struct strategies strategies;
-    struct solver solver;
     struct dictionary described_words;
     struct crash_cost crash_cost;
     struct reporter reporter;
@@ -58,7 +57,7 @@ static void init_mutation(struct engine *engine) {
         .strategies = &engine->strategies,
         .rng = &engine->rng,
         .sources = {.dictionaries = {config->words, config->strings, &engine->described_words,
-                                     &engine->solver.words}},
+                                     &engine->corpus.solver.words}},
         .custom = config->custom,
         .reconnects = !engine->corpus.states.harness,
     };
@@ -76,7 +75,7 @@ struct engine *engine_new(const struct engine_config *config) {
     runner_init(runner, &engine->reporter, &corpus->tree.root);
     init_mutation(engine);
     engine->seeder = (struct seeder){corpus, runner};
-    engine->keeper = (struct keeper){corpus, runner, &engine->mutator, &engine->solver};
+    engine->keeper = (struct keeper){corpus, runner, &engine->mutator};
     engine->batch = (struct batch){corpus, runner, &engine->mutator, &engine->keeper};
     return engine;
 }
@@ -93,7 +92,6 @@ void engine_free(struct engine *engine) {
     runner_free(&engine->runner);
     reporter_free(&engine->reporter);
     dictionary_free(&engine->described_words);
-    solver_free(&engine->solver);
     strategies_free(&engine->strategies);
     corpus_free(&engine->corpus);
     free(engine);
@@ -177,7 +175,6 @@ bool engine_turn(struct engine *engine, uint64_t max_execs, struct error *err) {
         .corpus = &engine->corpus,
         .runner = &engine->runner,
         .mutator = &engine->mutator,
-        .solver = &engine->solver,
         .batch = &engine->batch,
         .stages = &engine->stages,
         .rng = &engine->rng,
@@ -234,6 +231,7 @@ const char *engine_first_sight(const struct engine *engine, size_t index, uint32
 void engine_tabulate(const struct engine *engine, json_t *stats) {
     json_object_set_new(stats, "state_table", table_of_states(&engine->corpus.states));
     json_object_set_new(stats, "stages", table_of_stages(&engine->stages));
+    json_object_set_new(stats, "feedback", table_of_domains(&engine->corpus.feedback));
     json_object_set_new(stats, "strategies", table_of_strategies(&engine->strategies));
     json_object_set_new(stats, "message_table",
                         table_of_messages(&engine->strategies, engine->config.spec));

@@ -14,6 +14,10 @@ size_t result_sound_steps(const struct result *result) {
     return result->step_count - (!sound && result->step_count);
 }
 
+size_t execution_keepable_steps(const struct execution *run) {
+    return MIN(result_sound_steps(run->result), (size_t)TALK_MAX_STEPS + 1 - run->prefix->depth);
+}
+
 uint32_t step_cost_ns(const struct step_result *step) {
     return STEP_NS + WORK_NS * MIN(step->work, (uint32_t)HANG_NS);
 }

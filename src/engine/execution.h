@@ -16,6 +16,9 @@ struct execution {
 /* How many of the result's steps the target survived, or ended in good order. */
 size_t result_sound_steps(const struct result *result);
 
+/* How many of those a stored conversation has room for after the prefix. */
+size_t execution_keepable_steps(const struct execution *run);
+
 /* Estimates of time from the target's counted work. Unlike the clock, they repeat exactly. */
 uint32_t step_cost_ns(const struct step_result *step);
 uint64_t result_cost_ns(const struct result *result);

@@ -5,14 +5,11 @@
 #pragma once
 
 #include "engine/candidate.h"
-#include "engine/solver.h"
 
-/* What a candidate showed in its first run. */
+/* The new features that a candidate showed in its first run, as a range of the keeper's `noted`. */
 struct pending_find {
-    bool promising;
-    size_t least_steps;
-    size_t first_feature; /* in the keeper's `promised` */
-    size_t feature_count;
+    size_t first;
+    size_t count;
 };
 
 struct find_totals {
@@ -20,14 +17,14 @@ struct find_totals {
     double gain; /* a new edge is worth about 1 */
 };
 
-/* Starts zeroed but for the first four members. */
+/* Starts zeroed but for the first three members. */
 struct keeper {
     struct corpus *corpus;
     struct runner *runner;
     struct mutator *mutator;
-    struct solver *solver;
 
-    VEC(uint32_t) promised; /* the new features of all pending finds */
+    struct feature_list noted;    /* of all the batch's candidates */
+    struct feature_list repeated; /* the new features of one candidate's second run */
     struct recording best;
     struct recording scratch;
 };

@@ -68,6 +68,10 @@ bool seeder_add(struct seeder *seeder, const struct talk *talk, enum arrival arr
     if (!recording->result.crash)
         seeder->slowest_ns = MAX(seeder->slowest_ns, recording->result.elapsed_ns);
 
+    struct execution run = runner_execution(seeder->runner, recording);
+    const struct feature_list *features = corpus_new_features(seeder->corpus, &run);
+    if (features->len)
+        feedback_credit(seeder->corpus, &features->items[0]);
     struct admission_request request = request_for(seeder, arrival);
     struct admission admission = corpus_admit(seeder->corpus, prefix, recording, &request);
     return arrival != ARRIVAL_SEED || !admission.last ||

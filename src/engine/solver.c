@@ -354,24 +354,27 @@ static bool comes_from(struct view message, const struct comparison *comparison,
 }
 
 static bool wants_new_value(struct solver *solver, const struct comparison *comparison,
-                            struct view message) {
-    for (size_t side = 0; side < 2; side++)
-        if (!map_find(&solver->wants, want_key(comparison, side)) &&
-            comes_from(message, comparison, !side) && !comes_from(message, comparison, side) &&
-            ++*counter(&solver->wants, want_key(comparison, side)))
+                            struct view message, uint64_t *wanted) {
+    for (size_t side = 0; side < 2; side++) {
+        *wanted = want_key(comparison, side);
+        if (!map_find(&solver->wants, *wanted) && comes_from(message, comparison, !side) &&
+            !comes_from(message, comparison, side)) {
+            *counter(&solver->wants, *wanted) = 1;
             return true;
+        }
+    }
     return false;
 }
 
 bool solver_advanced(struct solver *solver, uint32_t site, const struct step *steps,
-                     const struct result *result, size_t *index) {
+                     const struct result *result, size_t *index, uint64_t *wanted) {
     uint32_t *advances = counter(&solver->advances, site);
     for (size_t i = 0; i < result->step_count && *advances < MAX_ADVANCES; i++) {
         for (size_t k = 0; k < result->steps[i].comparison_count; k++) {
             const struct comparison *comparison = &result->steps[i].comparisons[k];
             if (comparison->site == site &&
                 wants_new_value(solver, comparison,
-                                view_slice(buf_view(&steps[i].data), 0, MAX_SEARCHED))) {
+                                view_slice(buf_view(&steps[i].data), 0, MAX_SEARCHED), wanted)) {
                 ++*advances;
                 *index = i;
                 return true;

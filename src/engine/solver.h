@@ -34,9 +34,9 @@ void solver_free(struct solver *solver);
 void solver_plan(struct solver *solver, struct view message, const struct result *result,
                  uint64_t state, size_t limit, struct rng *rng);
 
-/* Whether, after an edit, its site compares one of the steps with a value never seen before: a
- * table of passwords or a loop over a key has moved on, which shows in no edge. Gives the step. */
+/* Whether the site compares one of the steps with a value that it has never wanted before. If so,
+ * gives the step and a hash of the site and the value, which counts as known from then on. */
 bool solver_advanced(struct solver *solver, uint32_t site, const struct step *steps,
-                     const struct result *result, size_t *index);
+                     const struct result *result, size_t *index, uint64_t *wanted);
 
 void edit_apply(const struct edit *edit, struct view message, struct buf *out);

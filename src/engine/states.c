@@ -185,21 +185,28 @@ static bool is_new(const struct states *states, struct state_sign seen, const st
                    !map_find(&states->transitions, transition_key(from, to)));
 }
 
-bool states_find_new(struct states *states, struct position from, const struct step *steps,
-                     const struct result *result, bool mutated, size_t *index) {
-    for (size_t i = 0; i < result->step_count; i++) {
-        from = advance(from, &steps[i], &result->steps[i]);
-        if (!result->steps[i].delivered)
+bool states_find_new(struct states *states, const struct execution *run, size_t *index,
+                     uint64_t *key) {
+    struct position at = run->prefix->after;
+    for (size_t i = 0; i < run->result->step_count; i++) {
+        const struct step_result *result = &run->result->steps[i];
+        at = advance(at, &run->steps[i], result);
+        if (!result->delivered)
             continue;
-        struct state_sign seen = sign_of(states, from, &steps[i], &result->steps[i], mutated);
-        struct state *to = seen.kind == SEEN_NOTHING ? from.state : find(states, seen.key);
-        if (is_new(states, seen, from.state, to)) {
+        struct state_sign seen = sign_of(states, at, &run->steps[i], result, run->mutated);
+        struct state *to = seen.kind == SEEN_NOTHING ? at.state : find(states, seen.key);
+        if (is_new(states, seen, at.state, to)) {
             *index = i;
+            *key = to ? transition_key(at.state, to) : seen.key;
             return true;
         }
-        from.state = to;
+        at.state = to;
     }
     return false;
+}
+
+bool states_know(const struct states *states, uint64_t key) {
+    return map_find(&states->by_key, key) || map_find(&states->transitions, key);
 }
 
 static void describe(const struct states *states, struct state_sign seen, struct buf *name) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/config.h"
+#include "engine/execution.h"
 #include "engine/queue.h"
 
 enum { STATES_MAX = 512, STATE_MAX_NAME = 128 };
@@ -49,12 +50,18 @@ static inline const char *state_name(const struct state *state) {
     return state ? state->name : "connecting";
 }
 
-/* Whether the steps of a result, run from `from`, enter a state that is not known yet. If so,
- * gives the first that does. Adds nothing. With `mutated`, a described message may no longer be
- * what its name says, and so the class of its reply makes no new state. */
-bool states_find_new(struct states *states, struct position from, const struct step *steps,
-                     const struct result *result, bool mutated, size_t *index);
+/* Whether a case enters a state that is not known yet, or takes a new transition between declared
+ * states. If so, gives the first step that does, and a key for what it found. Adds nothing.
+ *
+ * A mutated message may no longer be what its name says. So in a mutated case, the class of the
+ * reply to a described message makes no new state. */
+bool states_find_new(struct states *states, const struct execution *run, size_t *index,
+                     uint64_t *key);
 
-/* Sets the place after a new node, adding its state if need be. Returns whether that was novel. */
+/* Whether the state or transition with such a key has been added since. */
+bool states_know(const struct states *states, uint64_t key);
+
+/* Sets the position after a new node, and adds its state if need be. Returns whether the state or
+ * the transition was new. */
 bool states_enter(struct states *states, struct node *node, const struct step_result *result,
                   bool mutated);

@@ -1,5 +1,7 @@
 #include "engine/tables.h"
 
+#include "engine/features/domain.h"
+
 enum { MAX_SUCCESSORS = 8 };
 
 static void set_count(json_t *row, const char *name, uint64_t count) {
@@ -53,6 +55,13 @@ json_t *table_of_stages(const struct stages *stages) {
         if (active->stage->make)
             add_stats(table, active->stage->name,
                       (struct strategy_stats){.execs = active->execs, .finds = active->finds});
+    return table;
+}
+
+json_t *table_of_domains(const struct feedback *feedback) {
+    json_t *table = json_array();
+    VEC_EACH (active, &feedback->domains)
+        set_count(add_row(table, active->domain->name), "entries", active->entries);
     return table;
 }
 

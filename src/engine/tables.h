@@ -1,5 +1,5 @@
-/* Statistics by state, stage, strategy and message, as arrays of JSON objects that each have a
- * name. */
+/* Statistics by state, stage, domain, strategy and message, as arrays of JSON objects that each
+ * have a name. */
 #pragma once
 
 #include "engine/stages/stage.h"
@@ -10,5 +10,6 @@
 
 MUST_USE json_t *table_of_states(const struct states *states);
 MUST_USE json_t *table_of_stages(const struct stages *stages);
+MUST_USE json_t *table_of_domains(const struct feedback *feedback);
 MUST_USE json_t *table_of_strategies(const struct strategies *strategies);
 MUST_USE json_t *table_of_messages(const struct strategies *strategies, const struct spec *spec);

@@ -2,67 +2,56 @@
 
 #include "mutate/shrink.h"
 
-enum { MAX_TRIES = 40, TOLERATED_GROWTH = 8, SLOW_CASE_NS = 1000000 };
+enum {
+    MAX_ATTEMPTS = 40,
+    MAX_SLOW_ATTEMPTS = 5,
+    SLOW_CASE_NS = 1000000,
+    TOLERATED_GROWTH = 8, /* bytes. Only what mutation has added beyond them is worth cutting */
+};
 
 struct trimmer {
     struct corpus *corpus;
     struct runner *runner;
+    const struct feature_list *goal;
     struct recording *best;
     struct recording *scratch;
-    struct error *err;
-    struct map goal; /* the new features, each with the try in which it was last seen */
-    bool new_state;
+    struct feature_list shown; /* by `scratch` */
     bool mutated;
-    uint32_t tries;
-    uint32_t max_tries;
+    size_t attempts_left;
     bool failed;
+    struct error *err;
 };
 
-static bool shows_new_state(const struct trimmer *t, const struct recording *recording) {
-    size_t index = 0;
-    return states_find_new(&t->corpus->states, t->runner->prefix->after,
-                           recording->talk.steps.items, &recording->result, t->mutated, &index);
-}
-
-static void set_goal(struct trimmer *t, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        const struct step_result *step = &t->best->result.steps[i];
-        for (size_t k = 0; k < step->feature_count; k++)
-            if (corpus_values(t->corpus, &t->best->talk.steps.items[i], &step->features[k], 1))
-                map_add(&t->goal, step->features[k], 0);
-    }
-    t->new_state = shows_new_state(t, t->best);
-}
-
-static bool meets_goal(struct trimmer *t, const struct recording *recording) {
-    size_t met = 0;
-    for (size_t i = 0; i < recording->result.step_count; i++)
-        for (size_t k = 0; k < recording->result.steps[i].feature_count; k++) {
-            uint32_t *seen = map_find(&t->goal, recording->result.steps[i].features[k]);
-            if (seen && *seen != t->tries) {
-                *seen = t->tries;
-                met++;
-            }
-        }
-    return met == t->goal.len && (!t->new_state || shows_new_state(t, recording));
+static bool meets_goal(struct trimmer *t) {
+    struct execution run = runner_execution(t->runner, t->scratch);
+    run.mutated = t->mutated;
+    t->shown.len = 0;
+    feedback_collect(t->corpus, &run, &t->shown);
+    VEC_EACH (feature, t->goal)
+        if (!features_contain(&t->shown, feature))
+            return false;
+    return true;
 }
 
 /* A step that lost bytes must still reach as many edges, or a message would be cut down to its one
  * new part. */
+static bool keeps_its_edges(const struct trimmer *t, size_t step) {
+    return step == NO_STEP || t->scratch->result.steps[step].feature_count >=
+                                  t->best->result.steps[step].feature_count;
+}
+
 static enum shrink_answer is_as_good(void *owner, struct shrink_attempt *attempt) {
     struct trimmer *t = owner;
     const struct talk *talk = attempt->talk;
-    if (t->tries++ == t->max_tries || t->runner->reporter->stopping)
+    if (t->attempts_left == 0 || t->runner->reporter->stopping)
         return SHRINK_STOP;
+    t->attempts_left--;
     t->failed = !runner_play(t->runner, talk->steps.items, talk->steps.len,
                              runner_free_features(t->runner), t->scratch, t->err);
     if (t->failed)
         return SHRINK_STOP;
-    const struct result *result = &t->scratch->result;
-    size_t cut = attempt->edited;
-    if (result_sound_steps(result) < talk->steps.len || !meets_goal(t, t->scratch) ||
-        (cut != NO_STEP &&
-         result->steps[cut].feature_count < t->best->result.steps[cut].feature_count))
+    if (result_sound_steps(&t->scratch->result) < talk->steps.len ||
+        !keeps_its_edges(t, attempt->edited) || !meets_goal(t))
         return SHRINK_REJECT;
     struct recording former = *t->best;
     *t->best = *t->scratch;
@@ -70,27 +59,23 @@ static enum shrink_answer is_as_good(void *owner, struct shrink_attempt *attempt
     return SHRINK_ACCEPT;
 }
 
-bool trim_recording(struct corpus *corpus, struct runner *runner, struct recording *recording,
-                    struct recording *scratch, struct admission_request *request,
-                    struct error *err) {
-    struct trimmer t = {corpus,
-                        runner,
-                        recording,
-                        scratch,
-                        err,
+bool trim_recording(struct corpus *corpus, struct runner *runner, const struct feature_list *goal,
+                    struct recording *recording, struct recording *scratch,
+                    struct admission_request *request, struct error *err) {
+    bool slow = runner_case_ns(runner, &recording->result) > SLOW_CASE_NS;
+    struct trimmer t = {.corpus = corpus,
+                        .runner = runner,
+                        .goal = goal,
+                        .best = recording,
+                        .scratch = scratch,
                         .mutated = request->changed != NO_STEP,
-                        .max_tries = MAX_TRIES};
-    if (runner_case_ns(runner, &recording->result) > SLOW_CASE_NS)
-        t.max_tries /= 8;
-    size_t count = corpus_novel_steps(corpus, runner->prefix, recording->talk.steps.items,
-                                      &recording->result, t.mutated);
-    set_goal(&t, count);
+                        .attempts_left = slow ? MAX_SLOW_ATTEMPTS : MAX_ATTEMPTS,
+                        .err = err};
     struct talk talk = {0};
-    for (size_t i = 0; i < count; i++) {
-        struct step bare = recording->talk.steps.items[i];
-        bare.replies.len = 0;
-        VEC_PUSH(&talk.steps, step_copy(&bare));
-    }
+    for (size_t i = 0, count = features_step_count(goal); i < count; i++)
+        VEC_PUSH(&talk.steps, step_copy_without_replies(&recording->talk.steps.items[i]));
+
+    /* A harness's flights come in a fixed order, and at the root the first step opens. */
     struct shrink_scope scope = {
         .drops_steps = !corpus->states.harness && runner->prefix->parent,
         .message = request->changed,
@@ -99,6 +84,6 @@ bool trim_recording(struct corpus *corpus, struct runner *runner, struct recordi
     request->changed =
         shrink_quickly(&talk, runner->spec, scope, (struct shrink_predicate){is_as_good, &t});
     talk_free(&talk);
-    map_free(&t.goal);
+    VEC_FREE(&t.shown);
     return !t.failed;
 }

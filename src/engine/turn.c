@@ -118,9 +118,10 @@ static bool try_borrowing(struct turn *turn, struct node *prefix, struct node *b
         return false;
     if (!shows_fingerprint(borrowed, &turn->recording->result))
         return true;
+    struct execution run = runner_execution(turn->runner, turn->recording);
+    run.mutated = true;
     bool copies = entry_is_pending(borrowed) && borrowed->novelty >= NOVELTY_EDGE &&
-                  !corpus_novel_steps(turn->corpus, prefix, turn->recording->talk.steps.items,
-                                      &turn->recording->result, true);
+                  corpus_new_features(turn->corpus, &run)->len == 0;
     struct node *copy = copies ? copy_entry(turn, prefix, borrowed) : NULL;
     *entry = copy ? copy : borrowed;
     return true;

@@ -12,7 +12,6 @@ struct turn {
     struct corpus *corpus;
     struct runner *runner;
     struct mutator *mutator;
-    struct solver *solver;
     struct batch *batch;
     struct stages *stages;
     struct rng *rng;

@@ -2,7 +2,6 @@
  * target's comparisons logged, and makes a candidate of each edit that the solver derives. */
 #include "engine/stages/stage.h"
 
-#include "engine/solver.h"
 #include "mutate/lengths.h"
 
 enum {
@@ -42,9 +41,9 @@ static bool plan(void *self, const struct round *round, size_t *count, struct er
     if (!runner_play(turn->runner, logged->list.steps.items, logged->list.steps.len,
                      case_with(CASE_COMPARISONS), turn->recording, err))
         return false;
-    solver_plan(turn->solver, buf_view(&round->base->step.data), &turn->recording->result,
+    solver_plan(&turn->corpus->solver, buf_view(&round->base->step.data), &turn->recording->result,
                 round->prefix->after.state->index, limit, turn->rng);
-    *count = turn->solver->edits.len;
+    *count = turn->corpus->solver.edits.len;
     return true;
 }
 
@@ -80,7 +79,7 @@ static void watch(const struct turn *turn, struct candidate *candidate,
 
 static bool make(void *self, const struct round *round, size_t index, struct candidate *candidate) {
     const struct candidate *logged = &((struct comparison_stage *)self)->logged;
-    const struct edit *edit = &round->turn->solver->edits.items[index];
+    const struct edit *edit = &round->turn->corpus->solver.edits.items[index];
     if (round->base->step.data.len + edit->len > TALK_MAX_MESSAGE ||
         !apply(round->turn->mutator, candidate, round->base, edit))
         return false;

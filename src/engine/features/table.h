@@ -1,0 +1,8 @@
+/* Every domain of features, by the name of its struct. An entry is credited to the first that finds
+ * something new in it, so those with a bound on their entries come last. */
+#pragma once
+
+#define EACH_DOMAIN(ROW)                                                                           \
+    ROW(domain_edges)                                                                              \
+    ROW(domain_states)                                                                             \
+    ROW(domain_solver_progress)
