@@ -92,6 +92,20 @@ static void inherit_continuation(struct node *node, const struct node *origin) {
             origin->children.len ? origin->children.items[0] : origin->continuation;
 }
 
+/* Seeds may arrive after finds. A node's children are kept in order, with those of seeds first. */
+static void mark_as_seed(struct corpus *corpus, struct node *node) {
+    struct node **siblings = node->parent->children.items;
+    size_t at = node->parent->children.len - 1;
+    while (siblings[at] != node)
+        at--;
+    for (; at > 0 && !siblings[at - 1]->seed; at--)
+        siblings[at] = siblings[at - 1];
+    siblings[at] = node;
+    node->seed = true;
+    if (node->queue && step_is_message(&node->step))
+        VEC_PUSH(&corpus->seed_messages, node);
+}
+
 /* Takes a step whose novelty is settled. */
 static void make_entry(struct corpus *corpus, const struct admitted_step *step,
                        const struct admission_request *request) {
@@ -99,7 +113,8 @@ static void make_entry(struct corpus *corpus, const struct admitted_step *step,
     bool changed = step->index == request->changed;
     if (changed)
         inherit_continuation(node, request->origin);
-    node->seed |= request->seed;
+    if (request->seed && !node->seed)
+        mark_as_seed(corpus, node);
     if (step->novelty >= NOVELTY_EDGE)
         credit_ancestors(node);
     /* Edges cannot tell whether a step enters the same state elsewhere, so it is not borrowed. */
@@ -116,7 +131,7 @@ struct admission corpus_admit(struct corpus *corpus, struct node *prefix,
                               const struct recording *recording,
                               const struct admission_request *request) {
     const struct execution run = {prefix, recording->talk.steps.items, &recording->result,
-                                  .mutated = request->changed != NO_STEP};
+                                  .mutated = request->changed != NO_STEP, .seed = request->seed};
     const struct feature_list *features = corpus_new_features(corpus, &run);
     size_t count = MAX(features_step_count(features),
                        MIN(request->least_steps, execution_keepable_steps(&run)));
@@ -207,7 +222,6 @@ const struct node *corpus_draw_valid(const struct corpus *corpus, struct rng *rn
     return any_of(from_seed ? &corpus->seed_messages : &corpus->novel_messages, rng);
 }
 
-/* Seeds are added before anything is found, so tnovel_descendants are the first children. */
 const struct node *corpus_draw_seed_continuation(const struct node *node, struct rng *rng) {
     size_t count = 0;
     while (count < node->children.len && node->children.items[count]->seed)

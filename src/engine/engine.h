@@ -11,14 +11,18 @@ struct engine;
 MUST_USE struct engine *engine_new(const struct engine_config *config);
 void engine_free(struct engine *engine);
 
+/* Where a conversation comes from. Only ARRIVAL_SEED is given to the `found` hook. */
 enum arrival {
-    ARRIVAL_SEED,       /* kept whole, and reported as found unless the corpus has it */
-    ARRIVAL_SAVED_SEED, /* kept whole */
-    ARRIVAL_SAVED,      /* found at an earlier start; kept as far as it is new */
+    /* The user's. It is kept whole if it adds something: a new feature, a new sequence of reply
+     * classes, or more messages than any seed before. Without coverage, every seed is kept. */
+    ARRIVAL_SEED,
+    ARRIVAL_SAVED_SEED, /* a seed that the stored corpus has; kept whole */
+    ARRIVAL_SAVED,      /* found at an earlier start; kept up to its last new step */
     ARRIVAL_SHARED,     /* the same from another worker, which gives it its first turns */
 };
 
-/* Runs a conversation, and adds it to the corpus. */
+/* Plays a conversation, shows it to the oracles, and offers it to the corpus. This ends the visit.
+ */
 MUST_USE bool engine_add(struct engine *engine, const struct talk *talk, enum arrival arrival,
                          struct error *err);
 

@@ -11,6 +11,7 @@ struct execution {
     const struct result *result;
     struct case_options options;
     bool mutated; /* the bytes of one of the steps were changed */
+    bool seed;    /* it was given by the user or the description */
 };
 
 /* How many of the result's steps the target survived, or ended in good order. */

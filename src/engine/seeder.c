@@ -44,45 +44,88 @@ static bool move_to(struct seeder *seeder, struct node *prefix, struct error *er
     return true;
 }
 
-static struct admission_request request_for(const struct seeder *seeder, enum arrival arrival) {
-    if (arrival == ARRIVAL_SAVED || arrival == ARRIVAL_SHARED)
-        return (struct admission_request){.changed = NO_STEP,
-                                          .slowness = seeder->runner->slowness,
-                                          .shared = arrival == ARRIVAL_SHARED};
-    /* A seed meets the target cold, so the time that it took says little. */
-    return (struct admission_request){.least_steps = seeder->recording.talk.steps.len,
-                                      .novelty = NOVELTY_MINOR,
-                                      .changed = NO_STEP,
-                                      .slowness = 1,
-                                      .seed = true};
-}
-
-bool seeder_add(struct seeder *seeder, const struct talk *talk, enum arrival arrival,
-                struct error *err) {
+static bool play(struct seeder *seeder, const struct talk *talk, struct node *prefix,
+                 struct error *err) {
     struct recording *recording = &seeder->recording;
-    struct node *prefix = prefix_of(&seeder->corpus->tree, talk, arrival);
     if (!move_to(seeder, prefix, err) ||
         !runner_play(seeder->runner, talk->steps.items + prefix->depth,
                      talk->steps.len - prefix->depth, case_with(CASE_ALL_FEATURES), recording, err))
         return false;
     if (!recording->result.crash)
         seeder->slowest_ns = MAX(seeder->slowest_ns, recording->result.elapsed_ns);
+    return true;
+}
 
-    struct execution run = runner_execution(seeder->runner, recording);
+/* Whether what was just played has a new feature. If so, its domain gets the credit. */
+static bool credit_new_feature(struct seeder *seeder, bool seed) {
+    struct execution run = runner_execution(seeder->runner, &seeder->recording);
+    run.seed = seed;
     const struct feature_list *features = corpus_new_features(seeder->corpus, &run);
     if (features->len)
         feedback_credit(seeder->corpus, &features->items[0]);
-    struct admission_request request = request_for(seeder, arrival);
-    struct admission admission = corpus_admit(seeder->corpus, prefix, recording, &request);
-    return arrival != ARRIVAL_SEED || !admission.last ||
-           reporter_found(seeder->runner->reporter, admission.last, err);
+    return features->len;
 }
 
-/* Consumes the conversation. */
+static size_t delivered_messages(const struct recording *recording) {
+    size_t count = 0;
+    for (size_t i = 0; i < result_sound_steps(&recording->result); i++)
+        count += recording->result.steps[i].delivered &&
+                 step_is_message(&recording->talk.steps.items[i]);
+    return count;
+}
+
+/* A seed without a new feature is still kept if there is no coverage to judge it by, or if it is
+ * the longest so far, which --schedule only:N may need. */
+static bool seed_adds_something(struct seeder *seeder) {
+    const struct corpus *corpus = seeder->corpus;
+    return credit_new_feature(seeder, true) || corpus->coverage.edges == 0 ||
+           delivered_messages(&seeder->recording) > corpus->seed_flights;
+}
+
+/* Keeps all that was just played. Returns its last new node, or NULL. */
+static struct node *admit_seed(struct seeder *seeder) {
+    /* A seed meets the target cold, so the time that it took says little. */
+    const struct admission_request request = {.least_steps = seeder->recording.talk.steps.len,
+                                              .novelty = NOVELTY_MINOR,
+                                              .changed = NO_STEP,
+                                              .slowness = 1,
+                                              .seed = true};
+    return corpus_admit(seeder->corpus, seeder->runner->prefix, &seeder->recording, &request).last;
+}
+
+static bool admit_and_report_seed(struct seeder *seeder, struct error *err) {
+    const struct node *last = admit_seed(seeder);
+    return !last || reporter_found(seeder->runner->reporter, last, err);
+}
+
+static void admit_find(struct seeder *seeder, bool shared) {
+    const struct admission_request request = {
+        .changed = NO_STEP, .slowness = seeder->runner->slowness, .shared = shared};
+    corpus_admit(seeder->corpus, seeder->runner->prefix, &seeder->recording, &request);
+}
+
+bool seeder_add(struct seeder *seeder, const struct talk *talk, enum arrival arrival,
+                struct error *err) {
+    if (!play(seeder, talk, prefix_of(&seeder->corpus->tree, talk, arrival), err))
+        return false;
+    if (arrival == ARRIVAL_SEED)
+        return !seed_adds_something(seeder) || admit_and_report_seed(seeder, err);
+    if (arrival == ARRIVAL_SAVED_SEED) {
+        credit_new_feature(seeder, true);
+        admit_seed(seeder);
+    } else if (credit_new_feature(seeder, false)) {
+        admit_find(seeder, arrival == ARRIVAL_SHARED);
+    }
+    return true;
+}
+
+/* The engine's own seeds are few, and are kept whatever they show. Consumes the conversation. */
 static bool add_own_seed(struct seeder *seeder, struct talk *talk, struct error *err) {
-    bool added = seeder_add(seeder, talk, ARRIVAL_SEED, err);
+    bool played = play(seeder, talk, &seeder->corpus->tree.root, err);
     talk_free(talk);
-    return added;
+    if (played)
+        credit_new_feature(seeder, true);
+    return played && admit_and_report_seed(seeder, err);
 }
 
 static bool add_flights(struct seeder *seeder, struct error *err) {

@@ -63,7 +63,7 @@ static void guess_class(struct view reply, struct buf *label) {
         buf_printf(label, "0x%02x", reply.data[0]);
 }
 
-static void classify(struct states *states, const struct step_result *result) {
+struct view states_reply_class(struct states *states, const struct step_result *result) {
     struct buf *label = &states->label;
     label->len = 0;
     bool closed = false;
@@ -78,6 +78,7 @@ static void classify(struct states *states, const struct step_result *result) {
     }
     if (label->len == 0)
         buf_add_text(label, closed ? "closed" : result->reply_count ? "reply" : "silence");
+    return buf_view(label);
 }
 
 static uint64_t message_key(const char *name) {
@@ -115,9 +116,9 @@ static struct state_sign sign_of_reply(struct states *states, const struct step 
     const char *name = step->name ? step->name : step->kind == STEP_OPEN ? "open" : NULL;
     if (!name && (!result->reply_count || (states->spec && !states->no_coverage)))
         return (struct state_sign){.kind = SEEN_NOTHING};
-    classify(states, result);
+    struct view class = states_reply_class(states, result);
     uint64_t message = message_key(name);
-    uint64_t key = view_hash(buf_view(&states->label), message);
+    uint64_t key = view_hash(class, message);
     if (changes_nothing(states, key, step, result, mutated))
         return (struct state_sign){.kind = SEEN_NOTHING};
     const uint32_t *count =

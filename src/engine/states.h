@@ -50,6 +50,10 @@ static inline const char *state_name(const struct state *state) {
     return state ? state->name : "connecting";
 }
 
+/* The class of a step's last reply, such as "230", or a word for the lack of one. Valid until the
+ * next call of any of these functions. */
+struct view states_reply_class(struct states *states, const struct step_result *result);
+
 /* Whether a case enters a state that is not known yet, or takes a new transition between declared
  * states. If so, gives the first step that does, and a key for what it found. Adds nothing.
  *

@@ -5,4 +5,5 @@
 #define EACH_DOMAIN(ROW)                                                                           \
     ROW(domain_edges)                                                                              \
     ROW(domain_states)                                                                             \
-    ROW(domain_solver_progress)
+    ROW(domain_solver_progress)                                                                    \
+    ROW(domain_reply_sequences)

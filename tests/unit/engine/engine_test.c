@@ -107,10 +107,10 @@ static void a_crash_comes_with_its_whole_conversation(void **state) {
     model_run_begin(&run, &flights, with_schedule("yield", 1), NULL);
     assert_true(model_run_fuzz(&run, 20000, true));
     assert_true(executor_pop_to(run.executor, 0, &err));
-    const struct result *result = executor_run_one(run.executor, run.crash.steps.items,
-                                                   run.crash.steps.len, case_with(0), &err);
+    const struct result *result = executor_run_one(run.executor, run.suspected.steps.items,
+                                                   run.suspected.steps.len, case_with(0), &err);
     assert_int_equal(result->outcome, OUTCOME_CRASHED);
-    assert_int_equal(run.crash.steps.len, 5);
+    assert_int_equal(run.suspected.steps.len, 5);
     model_run_free(&run);
 }
 

@@ -42,6 +42,8 @@ void model_hit(struct model_executor *executor, uint32_t edge) {
     struct step_result *step = &executor->steps[executor->step_count];
     uint32_t feature = edge * FEATURE_BUCKETS;
     step->work += 100;
+    if (executor->model->no_coverage)
+        return;
     if (!executor->known[feature] || executor->flags & CASE_ALL_FEATURES)
         executor->records[executor->step_count].features[step->feature_count++] = feature;
 }
@@ -181,7 +183,7 @@ static struct executor *start_model(const struct model *model) {
     executor->base.backend = &model_backend;
     executor->base.target =
         (struct target_info){.can = {.snapshots = true, .virtual_time = true, .owns_target = true},
-                             .coverage = COVERAGE_COUNTERS,
+                             .coverage = model->no_coverage ? COVERAGE_NONE : COVERAGE_COUNTERS,
                              .harness = model->harness,
                              .listeners = {{.transport = TRANSPORT_TCP}}};
     return &executor->base;
@@ -193,11 +195,21 @@ static bool on_found(void *owner, struct talk *talk, struct error *err) {
     return true;
 }
 
-static bool on_crashed(void *owner, const struct oracle *oracle, struct talk *talk,
-                       const struct result *result, struct error *err) {
+static bool on_suspected(void *owner, const struct oracle *oracle, struct talk *talk,
+                         const struct result *result, struct error *err) {
     struct model_run *run = owner;
-    if (run->crashes++ == 0)
-        run->crash = talk_copy(talk);
+    if (run->suspicions++ == 0)
+        run->suspected = talk_copy(talk);
+    if (run->on_suspected)
+        run->on_suspected(oracle, talk);
+    return true;
+}
+
+static bool goes_on(void *owner) {
+    struct model_run *run = owner;
+    if (!run->polls_left)
+        return false;
+    run->polls_left--;
     return true;
 }
 
@@ -205,34 +217,60 @@ static uint64_t stopped_clock(void) {
     return 0;
 }
 
-void model_run_begin(struct model_run *run, const struct model *model, struct engine_config config,
-                     const char *const *seed) {
-    *run = (struct model_run){.executor = start_model(model)};
+void model_run_start(struct model_run *run, const struct model *model,
+                     struct engine_config config) {
+    *run = (struct model_run){.executor = start_model(model), .polls_left = UINT64_MAX};
     config.executor = run->executor;
     config.now_ns = stopped_clock;
     config.repeatable = true;
-    config.oracles = oracles_default();
-    config.hooks = (struct engine_hooks){.found = on_found, .suspected = on_crashed, .owner = run};
+    if (!config.oracles.bits)
+        config.oracles = oracles_default();
+    config.hooks = (struct engine_hooks){on_found, on_suspected, goes_on, run};
     run->engine = engine_new(&config);
+}
 
+void model_run_seed(struct model_run *run, const char *const *messages) {
     struct error err = {0};
     struct talk talk = {0};
     talk_add(&talk, STEP_OPEN, 1);
-    for (; seed && *seed; seed++)
-        talk_add_send(&talk, 1, view_of_text(*seed));
-    assert_true(!seed || engine_add(run->engine, &talk, ARRIVAL_SEED, &err));
-    assert_true(engine_prepare(run->engine, &err));
+    for (; *messages; messages++)
+        talk_add_send(&talk, 1, view_of_text(*messages));
+    assert_true(engine_add(run->engine, &talk, ARRIVAL_SEED, &err));
     talk_free(&talk);
 }
 
-bool model_run_fuzz(struct model_run *run, uint64_t execs, bool until_crash) {
+void model_run_begin(struct model_run *run, const struct model *model, struct engine_config config,
+                     const char *const *seed) {
     struct error err = {0};
-    for (uint64_t done = 0; done < execs && !(until_crash && run->crashes);) {
+    model_run_start(run, model, config);
+    if (seed)
+        model_run_seed(run, seed);
+    assert_true(engine_prepare(run->engine, &err));
+}
+
+json_int_t model_run_figure(const struct model_run *run, const char *table, const char *row,
+                            const char *column) {
+    json_t *stats = json_object();
+    engine_tabulate(run->engine, stats);
+    const json_t *rows = json_object_get(stats, table);
+    json_int_t figure = -1;
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *each = json_array_get(rows, i);
+        if (strcmp(json_string_value(json_object_get(each, "name")), row) == 0)
+            figure = json_integer_value(json_object_get(each, column));
+    }
+    json_decref(stats);
+    return figure;
+}
+
+bool model_run_fuzz(struct model_run *run, uint64_t execs, bool until_suspected) {
+    struct error err = {0};
+    for (uint64_t done = 0; done < execs && !(until_suspected && run->suspicions);) {
         if (!engine_turn(run->engine, execs - done, &err))
             fail_msg("%s", err.text);
         done = engine_counts(run->engine).execs;
     }
-    return run->crashes;
+    return run->suspicions;
 }
 
 void model_run_free(struct model_run *run) {
@@ -241,5 +279,5 @@ void model_run_free(struct model_run *run) {
     VEC_EACH (talk, &run->finds)
         talk_free(talk);
     VEC_FREE(&run->finds);
-    talk_free(&run->crash);
+    talk_free(&run->suspected);
 }

@@ -16,6 +16,7 @@ struct model {
     enum outcome (*handle)(struct model_executor *executor, struct memory *memory,
                            enum step_kind kind, struct view input);
     bool harness;
+    bool no_coverage;
 };
 
 /* What a model can do. */
@@ -28,14 +29,30 @@ struct model_run {
     struct executor *executor;
     struct engine *engine;
     VEC(struct talk) finds;
-    struct talk crash; /* the first */
-    uint64_t crashes;
+    struct talk suspected; /* the first */
+    uint64_t suspicions;
+    uint64_t polls_left; /* after which the `goes_on` hook gives false */
+
+    /* Optional. Sees each conversation that is suspected. */
+    void (*on_suspected)(const struct oracle *oracle, const struct talk *talk);
 };
 
-/* Fills in the executor, hooks and clock. The seed's messages end with NULL; it may be NULL. */
+/* Starts an engine without seeds. Fills in the configuration's executor, hooks and clock, and the
+ * default oracles unless it names some. */
+void model_run_start(struct model_run *run, const struct model *model, struct engine_config config);
+
+/* The messages end with NULL. */
+void model_run_seed(struct model_run *run, const char *const *messages);
+
+/* Starts, adds the seed unless that is NULL, and prepares. */
 void model_run_begin(struct model_run *run, const struct model *model, struct engine_config config,
                      const char *const *seed);
 
-/* Returns whether the target has crashed, and with `until_crash` stops then. */
-bool model_run_fuzz(struct model_run *run, uint64_t execs, bool until_crash);
+/* Returns whether a case has been suspected, and with `until_suspected` stops then. */
+bool model_run_fuzz(struct model_run *run, uint64_t execs, bool until_suspected);
+
+/* A number from the row of that name in one of the engine's tables, or -1 without such a row. */
+json_int_t model_run_figure(const struct model_run *run, const char *table, const char *row,
+                            const char *column);
+
 void model_run_free(struct model_run *run);
