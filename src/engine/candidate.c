@@ -52,7 +52,7 @@ static struct step send_of(uint8_t connection, struct view bytes) {
     };
 }
 
-struct base_message base_from_node(const struct node *node) {
+struct base_message base_from_node(const struct tree_node *node) {
     return (struct base_message){
         .step = node->step.kind == STEP_PASS ? send_of(1, node_input(node)) : node->step,
         .fields = node->fields.message ? &node->fields : NULL,
@@ -124,9 +124,9 @@ void candidate_use_fields(const struct mutator *mutator, struct candidate *candi
     step->name = (char *)candidate->message->name;
     candidate->changed = 0;
     candidate->lacks_layout = true;
+    /* Without snapshots its dependent fields are computed again, which takes the layout. */
     if (!executor_target(mutator->runner->executor)->can.snapshots)
-        candidate_finalize(
-            candidate); /* its dependent fields are computed again, which takes the layout */
+        candidate_finalize(candidate);
 }
 
 void candidate_finalize(struct candidate *candidate) {
@@ -149,13 +149,14 @@ static bool may_wait(const struct mutator *mutator) {
            mutator->waited_ns * WAIT_PART <= mutator->runner->work_ns;
 }
 
-static bool affords(const struct mutator *mutator, const struct node *node) {
+static bool affords(const struct mutator *mutator, const struct tree_node *node) {
     return corpus_affords(mutator->corpus, node, mutator->rng);
 }
 
 /* What has followed before, and where that runs out, whatever the state takes. */
-static const struct node *draw_next(const struct mutator *mutator, const struct node *after) {
-    const struct node *next = after ? corpus_draw_continuation(after, mutator->rng) : NULL;
+static const struct tree_node *draw_next(const struct mutator *mutator,
+                                         const struct tree_node *after) {
+    const struct tree_node *next = after ? corpus_draw_continuation(after, mutator->rng) : NULL;
     if (next || !strategies_allow(mutator->strategies, STRATEGY_SEQUENCE) ||
         rng_one_in(mutator->rng, 2))
         return next;
@@ -164,7 +165,7 @@ static const struct node *draw_next(const struct mutator *mutator, const struct 
 }
 
 static void add_continuations(const struct mutator *mutator, struct step_list *list,
-                              const struct node *after, size_t count) {
+                              const struct tree_node *after, size_t count) {
     while (count-- && (after = draw_next(mutator, after)))
         if (after->step.kind == STEP_WAIT ? may_wait(mutator) : affords(mutator, after))
             step_list_add(list, &after->step);
@@ -197,7 +198,7 @@ void candidate_run_to_end(struct mutator *mutator, struct candidate *candidate) 
 
 static void borrow(void *owner, struct step_list *list, bool several) {
     const struct mutator *mutator = owner;
-    const struct node *node =
+    const struct tree_node *node =
         corpus_draw_message(mutator->corpus, mutator->runner->prefix->after.state, mutator->rng);
     if (!node)
         return;
@@ -215,7 +216,7 @@ static void borrow(void *owner, struct step_list *list, bool several) {
 static void add_valid_run(const struct mutator *mutator, struct step_list *list) {
     size_t first = list->steps.len;
     bool related = rng_one_in(mutator->rng, 2);
-    const struct node *node = NULL;
+    const struct tree_node *node = NULL;
     for (size_t count = 2 + rng_below(mutator->rng, MAX_INTERLEAVED - 1); count > 0; count--) {
         node = node && related ? node->parent : corpus_draw_valid(mutator->corpus, mutator->rng);
         if (!node || !node->parent)
@@ -229,7 +230,7 @@ static void add_valid_run(const struct mutator *mutator, struct step_list *list)
 /* Bugs of order need several valid messages in the right places at once, and none of them shows
  * anything new alone. So a whole strand of such is woven into the rest of a conversation. */
 static void interleave(struct mutator *mutator, struct candidate *candidate) {
-    const struct node *node = candidate->origin;
+    const struct tree_node *node = candidate->origin;
     for (size_t i = 0; node && i < MAX_TAIL; i++)
         if ((node = corpus_draw_seed_continuation(node, mutator->rng)) &&
             node->step.kind != STEP_WAIT && affords(mutator, node))
@@ -258,7 +259,7 @@ static void shuffle(struct mutator *mutator, struct candidate *candidate) {
 }
 
 static void choose_sources(struct mutator *mutator, size_t len) {
-    const struct node *donor =
+    const struct tree_node *donor =
         corpus_draw_message(mutator->corpus, mutator->runner->prefix->after.state, mutator->rng);
     mutator->sources.donor = donor ? node_input(donor) : view_of(NULL, 0);
     size_t most = is_stream(mutator) || is_harness(mutator) ? TALK_MAX_MESSAGE : MAX_DATAGRAM;
@@ -313,8 +314,8 @@ bool candidate_mutate(struct mutator *mutator, struct candidate *candidate,
                           rng_one_in(mutator->rng, mutator->custom.mutate ? 2 : PLAIN_ONE_IN));
     if (plainly)
         candidate->message = NULL;
-    candidate->strategy = strategies_draw(mutator->strategies, candidate->message, mutator->rng);
-    if (candidate->strategy == STRATEGY_COUNT)
+    if (!strategies_draw(mutator->strategies, candidate->message, mutator->rng,
+                         &candidate->strategy))
         return false;
     if (candidate->strategy == STRATEGY_SEQUENCE) {
         if (!is_harness(mutator) && rng_one_in(mutator->rng, 3))

@@ -12,7 +12,7 @@
 struct base_message {
     struct step step;
     const struct instance *fields; /* NULL for plain bytes */
-    const struct node *node;       /* where it comes from; NULL if that is not the corpus */
+    const struct tree_node *node;  /* where it comes from; NULL if that is not the corpus */
 };
 
 /* The steps to run after a prefix. Starts zeroed, and is used for one case after another. */
@@ -24,8 +24,8 @@ struct candidate {
 
     /* Who gets the credit for it. */
     enum strategy strategy;
-    const struct message *message; /* NULL for plain bytes */
-    const struct node *origin;     /* the node that its first step stands in for, or NULL */
+    const struct message *message;  /* NULL for plain bytes */
+    const struct tree_node *origin; /* the node that its first step stands in for, or NULL */
 
     /* The changed step borrows its bytes from one of these. */
     struct buf bytes;
@@ -62,7 +62,7 @@ bool mutator_may_borrow(const struct mutator *mutator);
 void mutator_observe(struct mutator *mutator, const struct candidate *candidate,
                      const struct execution *run, uint64_t case_ns);
 
-struct base_message base_from_node(const struct node *node);
+struct base_message base_from_node(const struct tree_node *node);
 
 /* In a harness, the flight that waits after the prefix. Valid until the next call. */
 struct base_message base_from_flight(struct mutator *mutator);

@@ -36,7 +36,7 @@ const struct feature_list *corpus_new_features(struct corpus *corpus, const stru
     return &corpus->collected;
 }
 
-static void find_fields(const struct spec *spec, struct node *node, bool thorough) {
+static void find_fields(const struct spec *spec, struct tree_node *node, bool thorough) {
     bool found = node->step.name ? instance_from_step(&node->fields, spec, &node->step)
                  : thorough      ? dissect(&node->fields, spec, node_input(node), NULL)
                                  : dissect_briefly(&node->fields, spec, node_input(node));
@@ -46,11 +46,11 @@ static void find_fields(const struct spec *spec, struct node *node, bool thoroug
     node->fields = (struct instance){0};
 }
 
-static struct node *add_node(struct corpus *corpus, struct node *parent,
-                             const struct execution *run, size_t index,
-                             const struct admission_request *request) {
+static struct tree_node *add_node(struct corpus *corpus, struct tree_node *parent,
+                                  const struct execution *run, size_t index,
+                                  const struct admission_request *request) {
     const struct result *result = run->result;
-    struct node *node = tree_add(&corpus->tree, parent, &run->steps[index]);
+    struct tree_node *node = tree_add(&corpus->tree, parent, &run->steps[index]);
     node->after.ended = result->outcome == OUTCOME_EXITED && index + 1 == result->step_count;
     node->cost_ns =
         (uint32_t)MIN(step_cost_ns(&result->steps[index]) * request->slowness, (double)UINT32_MAX);
@@ -60,9 +60,9 @@ static struct node *add_node(struct corpus *corpus, struct node *parent,
 }
 
 /* An action, such as a wait, is queued only for the sake of what may follow it. */
-static void enqueue(struct corpus *corpus, struct node *node, const struct step_result *result,
+static void enqueue(struct corpus *corpus, struct tree_node *node, const struct step_result *result,
                     enum novelty novelty) {
-    struct state *state = node->parent->after.state;
+    struct protocol_state *state = node->parent->after.state;
     bool message = step_is_message(&node->step);
     if (node->queue || !state || !state->entry_prefix || !result->delivered ||
         node->depth > MAX_QUEUED_DEPTH || node->parent->sent > NODE_MAX_SENT ||
@@ -78,7 +78,7 @@ static void enqueue(struct corpus *corpus, struct node *node, const struct step_
 }
 
 /* An earlier message may do its harm in the code that was just reached. */
-static void credit_ancestors(struct node *node) {
+static void credit_ancestors(struct tree_node *node) {
     while ((node = node->parent)) {
         node->novel_descendants++;
         node->fruitless_turns /= 2;
@@ -86,15 +86,15 @@ static void credit_ancestors(struct node *node) {
 }
 
 /* Until a mutated step has children of its own, it borrows what followed its origin. */
-static void inherit_continuation(struct node *node, const struct node *origin) {
+static void inherit_continuation(struct tree_node *node, const struct tree_node *origin) {
     if (origin && origin != node && !node->continuation)
         node->continuation =
             origin->children.len ? origin->children.items[0] : origin->continuation;
 }
 
 /* Seeds may arrive after finds. A node's children are kept in order, with those of seeds first. */
-static void mark_as_seed(struct corpus *corpus, struct node *node) {
-    struct node **siblings = node->parent->children.items;
+static void mark_as_seed(struct corpus *corpus, struct tree_node *node) {
+    struct tree_node **siblings = node->parent->children.items;
     size_t at = node->parent->children.len - 1;
     while (siblings[at] != node)
         at--;
@@ -109,7 +109,7 @@ static void mark_as_seed(struct corpus *corpus, struct node *node) {
 /* Takes a step whose novelty is settled. */
 static void make_entry(struct corpus *corpus, const struct admitted_step *step,
                        const struct admission_request *request) {
-    struct node *node = step->node;
+    struct tree_node *node = step->node;
     bool changed = step->index == request->changed;
     if (changed)
         inherit_continuation(node, request->origin);
@@ -127,7 +127,7 @@ static void make_entry(struct corpus *corpus, const struct admitted_step *step,
     enqueue(corpus, node, step->result, minor ? NOVELTY_MINOR : step->novelty);
 }
 
-struct admission corpus_admit(struct corpus *corpus, struct node *prefix,
+struct admission corpus_admit(struct corpus *corpus, struct tree_node *prefix,
                               const struct recording *recording,
                               const struct admission_request *request) {
     const struct execution run = {prefix, recording->talk.steps.items, &recording->result,
@@ -138,9 +138,9 @@ struct admission corpus_admit(struct corpus *corpus, struct node *prefix,
     size_t known_edges = corpus->coverage.edges;
 
     struct admission admission = {0};
-    struct node *node = prefix;
+    struct tree_node *node = prefix;
     for (size_t i = 0; i < count; i++) {
-        struct node *known = tree_find(&corpus->tree, node, &run.steps[i]);
+        struct tree_node *known = tree_find(&corpus->tree, node, &run.steps[i]);
         node = known ? known : (admission.last = add_node(corpus, node, &run, i, request));
         struct admitted_step step = {node, i, &run.result->steps[i], !known, run.mutated};
         feedback_learn(corpus, &step, features);
@@ -155,7 +155,7 @@ struct admission corpus_admit(struct corpus *corpus, struct node *prefix,
     return admission;
 }
 
-static const struct node *any_of(const struct node_list *list, struct rng *rng) {
+static const struct tree_node *any_of(const struct node_list *list, struct rng *rng) {
     return list->len ? list->items[rng_below(rng, list->len)] : NULL;
 }
 
@@ -168,48 +168,48 @@ void corpus_note_cost(struct corpus *corpus, uint64_t case_ns) {
         corpus->median_ns += case_ns > corpus->median_ns ? nudge : -nudge;
 }
 
-bool corpus_affords(const struct corpus *corpus, const struct node *node, struct rng *rng) {
+bool corpus_affords(const struct corpus *corpus, const struct tree_node *node, struct rng *rng) {
     uint64_t most_ns =
         corpus->median_ns * (node->novelty >= NOVELTY_EDGE ? EXPENSIVE_WITH_EDGE : EXPENSIVE);
     return node->seed || node->cost_ns <= most_ns || rng_below(rng, node->cost_ns) < most_ns;
 }
 
-static double appeal(const struct node *node) {
+static double appeal(const struct tree_node *node) {
     return (node->fields.message ? node->fields.message->weight : 1) *
            (node->owned_edges || node->seed ? 4 : 1);
 }
 
-static const struct node *draw_message(const struct corpus *corpus, const struct state *state,
-                                       struct rng *rng) {
+static const struct tree_node *draw_message(const struct corpus *corpus,
+                                            const struct protocol_state *state, struct rng *rng) {
     const struct node_list *lists[] = {&state->queue.entries, &corpus->seed_messages,
                                        &corpus->novel_messages, &corpus->messages};
     const struct node_list *list = lists[rng_below(rng, COUNT_OF(lists))];
-    const struct node *first = any_of(list, rng);
-    const struct node *second = any_of(list, rng);
+    const struct tree_node *first = any_of(list, rng);
+    const struct tree_node *second = any_of(list, rng);
     if (!first || !step_is_message(&first->step) || !step_is_message(&second->step))
         return any_of(&corpus->messages, rng);
     return rng_unit(rng) * (appeal(first) + appeal(second)) < appeal(first) ? first : second;
 }
 
-const struct node *corpus_draw_message(const struct corpus *corpus, const struct state *state,
-                                       struct rng *rng) {
-    const struct node *node = draw_message(corpus, state, rng);
+const struct tree_node *corpus_draw_message(const struct corpus *corpus,
+                                            const struct protocol_state *state, struct rng *rng) {
+    const struct tree_node *node = draw_message(corpus, state, rng);
     for (size_t i = 1; node && i < DRAWS && !corpus_affords(corpus, node, rng); i++)
         node = draw_message(corpus, state, rng);
     return node;
 }
 
-const struct node *corpus_draw_continuation(const struct node *node, struct rng *rng) {
+const struct tree_node *corpus_draw_continuation(const struct tree_node *node, struct rng *rng) {
     if (node->children.len == 0)
         return node->continuation;
-    /* The oldest child is the likeliest to be valid, and one with novel_descendants leads
-     * somewhere. */
+    /* The oldest child is the likeliest to be valid, and one whose descendants found
+     * something leads somewhere. */
     if (rng_one_in(rng, 3))
         return node->continuation && rng_one_in(rng, 2) ? node->continuation
                                                         : node->children.items[0];
-    const struct node *best = any_of(&node->children, rng);
+    const struct tree_node *best = any_of(&node->children, rng);
     for (size_t rivals = rng_below(rng, 8); rivals > 0; rivals--) {
-        const struct node *rival = any_of(&node->children, rng);
+        const struct tree_node *rival = any_of(&node->children, rng);
         if (rival->novel_descendants + (rival->novelty >= NOVELTY_EDGE) >
             best->novel_descendants + (best->novelty >= NOVELTY_EDGE))
             best = rival;
@@ -217,12 +217,13 @@ const struct node *corpus_draw_continuation(const struct node *node, struct rng 
     return best;
 }
 
-const struct node *corpus_draw_valid(const struct corpus *corpus, struct rng *rng) {
+const struct tree_node *corpus_draw_valid(const struct corpus *corpus, struct rng *rng) {
     bool from_seed = corpus->novel_messages.len == 0 || rng_one_in(rng, 2);
     return any_of(from_seed ? &corpus->seed_messages : &corpus->novel_messages, rng);
 }
 
-const struct node *corpus_draw_seed_continuation(const struct node *node, struct rng *rng) {
+const struct tree_node *corpus_draw_seed_continuation(const struct tree_node *node,
+                                                      struct rng *rng) {
     size_t count = 0;
     while (count < node->children.len && node->children.items[count]->seed)
         count++;

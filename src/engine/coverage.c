@@ -34,16 +34,16 @@ static bool learn(struct coverage *coverage, uint32_t feature) {
 }
 
 /* A node is cheap to fuzz if it is quick, short and early in its conversation. */
-static uint64_t fuzzing_cost(const struct node *node) {
+static uint64_t fuzzing_cost(const struct tree_node *node) {
     return (uint64_t)node->cost_ns * (node_input(node).len + 32) * (node->depth + 2);
 }
 
-void coverage_add(struct coverage *coverage, struct node *node, const uint32_t *features,
+void coverage_add(struct coverage *coverage, struct tree_node *node, const uint32_t *features,
                   size_t count) {
     uint64_t cost = fuzzing_cost(node);
     for (size_t i = 0; i < count; i++) {
         learn(coverage, features[i]);
-        struct node **owner = &coverage->owners.items[feature_edge(features[i])];
+        struct tree_node **owner = &coverage->owners.items[feature_edge(features[i])];
         /* A small saving is not worth another favoured entry. */
         if (*owner && cost + cost / 4 >= fuzzing_cost(*owner))
             continue;

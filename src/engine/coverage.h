@@ -8,12 +8,12 @@
 /* Starts zeroed but for the executor, which is told of each feature that becomes known. */
 struct coverage {
     struct executor *executor;
-    VEC(uint8_t) buckets;      /* by edge: a bit for each of its known features */
-    VEC(struct node *) owners; /* by edge: the cheapest node that reaches it, or NULL */
+    VEC(uint8_t) buckets;           /* by edge: a bit for each of its known features */
+    VEC(struct tree_node *) owners; /* by edge: the cheapest node that reaches it, or NULL */
     VEC(struct reached_edge {
         uint32_t edge;
-        const struct state *state; /* in which the step was taken; NULL before the first */
-    }) reached;                    /* in the order of their first nodes */
+        const struct protocol_state *state; /* in which the step was taken; NULL before the first */
+    }) reached;                             /* in the order of their first nodes */
     struct map blocks;
     struct map unstable;          /* edges that a case showed and its second run did not */
     VEC(uint32_t) unstable_edges; /* the same, in the order found */
@@ -32,7 +32,7 @@ static inline enum novelty coverage_novelty(const struct coverage *coverage, uin
 }
 
 /* Takes in all the features of a node's step. */
-void coverage_add(struct coverage *coverage, struct node *node, const uint32_t *features,
+void coverage_add(struct coverage *coverage, struct tree_node *node, const uint32_t *features,
                   size_t count);
 
 /* Marks a feature as seen without a node, so that later cases that hit it do not count as new. */

@@ -33,7 +33,7 @@ struct engine {
     struct batch batch;
     struct recording recording; /* lent to each turn */
 
-    struct node *prefix; /* of the current visit, or NULL between visits */
+    struct tree_node *prefix; /* of the current visit, or NULL between visits */
     uint64_t visit_end_ns;
     uint64_t fuzzed_ns; /* by turn_meter_ns() */
     uint64_t idle_turns;
@@ -148,8 +148,8 @@ static bool explain_dead_end(const struct engine *engine, struct error *err) {
 static bool begin_visit(struct engine *engine, struct error *err) {
     const struct engine_config *config = &engine->config;
     uint64_t start_ns = config->now_ns();
-    struct node *prefix = schedule_next(&engine->schedule, &engine->corpus.states,
-                                        &engine->corpus.tree, &engine->rng);
+    struct tree_node *prefix = schedule_next(&engine->schedule, &engine->corpus.states,
+                                             &engine->corpus.tree, &engine->rng);
     if (!prefix)
         return explain_dead_end(engine, err);
     bool moves = prefix != runner_snapshot(&engine->runner);
@@ -168,7 +168,7 @@ static bool begin_visit(struct engine *engine, struct error *err) {
 bool engine_turn(struct engine *engine, uint64_t max_execs, struct error *err) {
     if (!engine->prefix && !begin_visit(engine, err))
         return false;
-    struct node *prefix = engine->prefix;
+    struct tree_node *prefix = engine->prefix;
     REQUIRE(prefix);
     struct turn turn = {
         .config = &engine->config,

@@ -1,5 +1,10 @@
-/* The fuzzing loop. It visits one state after another: it freezes the target at a prefix in that
- * state, and gives turns to the messages that have followed it. Not thread-safe. */
+/* The fuzzing loop. Not thread-safe.
+ *
+ * The schedule picks a protocol state, and the runner freezes the target at a prefix in that state:
+ * that begins a *visit*. In each *turn* of the visit, one corpus entry is drawn from the queue. The
+ * *stages* make *candidates* from it, and the batch runs them. Every result goes to the reporter,
+ * which asks the oracles, and to the feedback, whose *domains* look for new features. The keeper
+ * checks and trims a candidate that has one, and adds it to the corpus. */
 #pragma once
 
 #include "engine/config.h"
@@ -47,8 +52,7 @@ struct engine_counts {
     uint64_t regressions;
     uint64_t slowest_seed_ns;
     uint64_t switch_ns; /* spent on choosing states and moving between them */
-    uint64_t
-        crash_ns; /* on crashes: their cases, fresh forks, triage, and candidates turned away */
+    uint64_t crash_ns;  /* on crashing cases, fresh forks, triage and refused candidates */
     size_t blocks;
     size_t edges;
     size_t states;
@@ -63,5 +67,5 @@ struct engine_counts engine_counts(const struct engine *engine);
  * which that was. NULL past the last. */
 const char *engine_first_sight(const struct engine *engine, size_t index, uint32_t *edge);
 
-/* Sets the members state_table, strategies and message_table. */
+/* Sets the members state_table, stages, feedback, strategies and message_table. */
 void engine_tabulate(const struct engine *engine, json_t *stats);

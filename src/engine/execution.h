@@ -6,7 +6,7 @@
 
 /* Borrows all that it points to. */
 struct execution {
-    const struct node *prefix;
+    const struct tree_node *prefix;
     const struct step *steps; /* after the prefix. Their replies are in the result */
     const struct result *result;
     struct case_options options;

@@ -5,7 +5,8 @@
 
 #include "engine/schedule.h"
 
-struct state *profile_next(struct schedule *schedule, const struct states *states, struct rng *rng);
+struct protocol_state *profile_next(struct schedule *schedule, const struct states *states,
+                                    struct rng *rng);
 
 /* Whether the current state has used up its queue cycles or its entries. */
 bool profile_must_leave(const struct schedule *schedule);

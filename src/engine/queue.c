@@ -8,21 +8,21 @@ void queue_free(struct entry_queue *queue) {
     VEC_FREE(&queue->entries);
 }
 
-bool entry_is_pending(const struct node *node) {
+bool entry_is_pending(const struct tree_node *node) {
     return node->turns == 0 && node->novelty != NOVELTY_NONE;
 }
 
-static bool is_favoured(const struct node *node) {
+static bool is_favoured(const struct tree_node *node) {
     return node->owned_edges > 0 || node->novelty == NOVELTY_STATE || node->seed;
 }
 
-static void reweigh(struct entry_queue *queue, struct node *node) {
+static void reweigh(struct entry_queue *queue, struct tree_node *node) {
     double former = node->counted_weight;
     node->counted_weight = entry_weight(node);
     queue->weight = fmax(queue->weight - former, 0) + node->counted_weight;
 }
 
-void queue_add(struct entry_queue *queue, struct node *node, enum novelty novelty) {
+void queue_add(struct entry_queue *queue, struct tree_node *node, enum novelty novelty) {
     node->queue = queue;
     node->novelty = novelty;
     node->cycle = queue->cycles;
@@ -38,7 +38,7 @@ size_t queue_turn_cases(uint64_t case_ns) {
 
 /* An entry's first turn finds about three times as much as a later one, and the more edges the
  * entry brought, the more. A new state with no new edge is mostly old code under another name. */
-static double first_turn_weight(const struct node *node) {
+static double first_turn_weight(const struct tree_node *node) {
     static const double without_edges[] = {
         [NOVELTY_MINOR] = 6, [NOVELTY_EDGE] = 200, [NOVELTY_STATE] = 48};
     if (node->novelty < NOVELTY_EDGE || !node->new_edges)
@@ -47,14 +47,14 @@ static double first_turn_weight(const struct node *node) {
     return 300 * bits * sqrt(bits);
 }
 
-/* Dearer cases make a turn of fewer, and in the end a longer one. */
+/* Slower cases make a turn of fewer cases, and in the end a longer turn. */
 static double speed_factor(uint64_t case_ns) {
     size_t cases = queue_turn_cases(case_ns);
     return sqrt((double)cases / MAX_TURN_CASES) * TURN_NS /
            (double)MAX(cases * case_ns, (uint64_t)TURN_NS);
 }
 
-double entry_weight(const struct node *node) {
+double entry_weight(const struct tree_node *node) {
     if (!node->queue || node->parent->after.ended)
         return 0;
     double weight = is_favoured(node)         ? 4
@@ -72,15 +72,15 @@ double entry_weight(const struct node *node) {
     return weight * speed_factor(node->case_ns) / (4.0 + node->fruitless_turns);
 }
 
-struct node *entry_draw(const struct node_list *nodes, struct rng *rng) {
+struct tree_node *entry_draw(const struct node_list *nodes, struct rng *rng) {
     /* A long list is sampled, so that a draw costs the same however large the corpus grows. The
      * newest entries always take part. */
     enum { SAMPLE = 192, NEWEST = 32 };
-    struct node *drawn = NULL;
+    struct tree_node *drawn = NULL;
     double total = 0;
     for (size_t i = 0; i < MIN(nodes->len, (size_t)SAMPLE); i++) {
         bool in_order = nodes->len <= SAMPLE || i < NEWEST;
-        struct node *node =
+        struct tree_node *node =
             nodes->items[in_order ? nodes->len - 1 - i : rng_below(rng, nodes->len)];
         double own = entry_weight(node);
         if (!in_order)
@@ -92,7 +92,7 @@ struct node *entry_draw(const struct node_list *nodes, struct rng *rng) {
     return drawn;
 }
 
-void entry_count_turn(struct node *node, bool found) {
+void entry_count_turn(struct tree_node *node, bool found) {
     struct entry_queue *queue = node->queue;
     queue->pending -= entry_is_pending(node);
     queue->turns++;

@@ -4,7 +4,7 @@
 #include "base/rng.h"
 #include "engine/tree.h"
 
-/* What a turn on one entry should cost. Entries with dearer turns get fewer. */
+/* What a turn on one entry should cost. Entries with longer turns get fewer. */
 enum { TURN_NS = 4000000 };
 
 /* Starts zeroed. */
@@ -17,16 +17,16 @@ struct entry_queue {
 };
 
 void queue_free(struct entry_queue *queue);
-void queue_add(struct entry_queue *queue, struct node *node, enum novelty novelty);
+void queue_add(struct entry_queue *queue, struct tree_node *node, enum novelty novelty);
 
 /* How much a node deserves a turn; 0 unless it is an entry that can be run. */
-double entry_weight(const struct node *node);
-bool entry_is_pending(const struct node *node);
+double entry_weight(const struct tree_node *node);
+bool entry_is_pending(const struct tree_node *node);
 
 /* Draws one of the nodes by weight, or NULL. */
-struct node *entry_draw(const struct node_list *nodes, struct rng *rng);
+struct tree_node *entry_draw(const struct node_list *nodes, struct rng *rng);
 
-void entry_count_turn(struct node *node, bool found);
+void entry_count_turn(struct tree_node *node, bool found);
 
 /* Weighs the entries, and ends the cycle if no favoured one is due. */
 void queue_review(struct entry_queue *queue);

@@ -95,7 +95,8 @@ bool reporter_judge(struct reporter *reporter, const struct execution *run, stru
     return reported;
 }
 
-bool reporter_found(const struct reporter *reporter, const struct node *last, struct error *err) {
+bool reporter_found(const struct reporter *reporter, const struct tree_node *last,
+                    struct error *err) {
     const struct engine_hooks *hooks = &reporter->config->hooks;
     struct talk talk = {0};
     node_to_talk(last, &talk);

@@ -33,7 +33,7 @@ MUST_USE bool reporter_judge(struct reporter *reporter, const struct execution *
                              struct error *err);
 
 /* Gives the conversation that ends in a node to the `found` hook. */
-MUST_USE bool reporter_found(const struct reporter *reporter, const struct node *last,
+MUST_USE bool reporter_found(const struct reporter *reporter, const struct tree_node *last,
                              struct error *err);
 
 /* Asks the `goes_on` hook, and sets `stopping`. */

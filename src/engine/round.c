@@ -17,7 +17,7 @@ static uint64_t longest_round_ns(const struct turn *turn) {
 
 void round_begin(struct round *round, uint64_t case_ns) {
     struct turn *turn = round->turn;
-    const struct state *state = round->prefix->after.state;
+    const struct protocol_state *state = round->prefix->after.state;
     runner_set_prefix(turn->runner, round->prefix);
     size_t batch_len = FIRST_BATCH;
     if (state->execs) {
@@ -32,7 +32,7 @@ void round_begin(struct round *round, uint64_t case_ns) {
 
 void round_end(struct round *round) {
     struct turn *turn = round->turn;
-    struct state *state = round->prefix->after.state;
+    struct protocol_state *state = round->prefix->after.state;
     round->totals = turn->batch->totals;
     round->cost_ns = turn_meter_ns(turn) - round->start_meter_ns;
     turn->execs_left -= round->totals.execs;

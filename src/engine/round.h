@@ -13,8 +13,8 @@ enum round_kind {
 struct round {
     struct turn *turn;
     enum round_kind kind;
-    struct node *prefix;
-    struct node *entry;              /* of ROUND_ENTRY */
+    struct tree_node *prefix;
+    struct tree_node *entry;         /* of ROUND_ENTRY */
     const struct base_message *base; /* to start from; NULL only in a ROUND_CONTINUATION */
     size_t cases;                    /* a fair number for one stage to make */
     bool unexplored; /* of ROUND_CONTINUATION: nothing has been tried after the prefix yet */

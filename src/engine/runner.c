@@ -16,7 +16,7 @@ double runner_slowness(const struct runner *runner, const struct result *result)
     return (double)runner_case_ns(runner, result) / (double)result_cost_ns(result);
 }
 
-void runner_init(struct runner *runner, struct reporter *reporter, struct node *root) {
+void runner_init(struct runner *runner, struct reporter *reporter, struct tree_node *root) {
     const struct spec *spec = reporter->config->spec;
     *runner = (struct runner){.executor = reporter->config->executor,
                               .spec = spec,
@@ -40,12 +40,12 @@ void runner_free(struct runner *runner) {
     VEC_FREE(&runner->steps);
 }
 
-static void load_history(struct runner *runner, struct node *prefix) {
+static void load_history(struct runner *runner, struct tree_node *prefix) {
     runner->prefix = prefix;
     runner->history.len = 0;
     VEC_RESERVE(&runner->history, prefix->depth);
     runner->history.len = prefix->depth;
-    for (const struct node *node = prefix; node->parent; node = node->parent)
+    for (const struct tree_node *node = prefix; node->parent; node = node->parent)
         runner->history.items[node->depth - 1] = &node->step;
     if (!runner->spec)
         return;
@@ -54,8 +54,8 @@ static void load_history(struct runner *runner, struct node *prefix) {
         context_observe(runner->context, *step);
 }
 
-void runner_set_prefix(struct runner *runner, struct node *prefix) {
-    const struct node *snapshot = runner_snapshot(runner);
+void runner_set_prefix(struct runner *runner, struct tree_node *prefix) {
+    const struct tree_node *snapshot = runner_snapshot(runner);
     REQUIRE(runner->batched == 0 && node_leads_to(snapshot, prefix));
     if (prefix != runner->prefix)
         load_history(runner, prefix);
@@ -71,18 +71,19 @@ static void count_work(void *owner, const struct result *result) {
         runner->work_ns += result_cost_ns(result);
 }
 
-static size_t depth_before(const struct runner *runner, const struct node *node) {
+static size_t depth_before(const struct runner *runner, const struct tree_node *node) {
     size_t depth = executor_depth(runner->executor);
     while (!node_leads_to(runner->snapshots[depth], node))
         depth--;
     return depth;
 }
 
-struct node *runner_snapshot_before(const struct runner *runner, const struct node *node) {
+struct tree_node *runner_snapshot_before(const struct runner *runner,
+                                         const struct tree_node *node) {
     return runner->snapshots[depth_before(runner, node)];
 }
 
-bool runner_freeze_at(struct runner *runner, struct node *node, struct error *err) {
+bool runner_freeze_at(struct runner *runner, struct tree_node *node, struct error *err) {
     size_t depth = depth_before(runner, node);
     if (depth == RUNNER_MAX_SNAPSHOTS && runner->snapshots[depth] != node)
         depth /= 2;
@@ -219,7 +220,7 @@ const struct result *runner_run(struct runner *runner, struct error *err) {
     return results ? runner->results : NULL;
 }
 
-static const struct node *child_doing(const struct node *node, const struct step *step) {
+static const struct tree_node *child_doing(const struct tree_node *node, const struct step *step) {
     VEC_EACH (child, &node->children)
         if (step_same_action(&(*child)->step, step))
             return *child;
@@ -227,7 +228,7 @@ static const struct node *child_doing(const struct node *node, const struct step
 }
 
 /* How many of the steps, short of the last, the tree has already. */
-static size_t known_steps(const struct node *node, const struct step *steps, size_t total) {
+static size_t known_steps(const struct tree_node *node, const struct step *steps, size_t total) {
     size_t count = 0;
     while (count + 1 < total && (node = child_doing(node, &steps[count])))
         count++;

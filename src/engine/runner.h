@@ -19,8 +19,9 @@ struct runner {
     struct reporter *reporter;
     bool repeatable;
 
-    struct node *snapshots[RUNNER_MAX_SNAPSHOTS + 1]; /* by the executor's depth, the root first */
-    struct node *prefix;
+    struct tree_node
+        *snapshots[RUNNER_MAX_SNAPSHOTS + 1]; /* by the executor's depth, the root first */
+    struct tree_node *prefix;
     VEC(const struct step *) history; /* the prefix's steps */
     struct context *context;          /* after the prefix; NULL without a description */
     struct context *live;             /* a copy of that, which follows one case */
@@ -40,23 +41,23 @@ struct runner {
     uint64_t regressions;
 };
 
-void runner_init(struct runner *runner, struct reporter *reporter, struct node *root);
+void runner_init(struct runner *runner, struct reporter *reporter, struct tree_node *root);
 void runner_free(struct runner *runner);
 
-static inline struct node *runner_snapshot(const struct runner *runner) {
+static inline struct tree_node *runner_snapshot(const struct runner *runner) {
     return runner->snapshots[executor_depth(runner->executor)];
 }
 
 /* The deepest snapshot on the way to the node. */
-struct node *runner_snapshot_before(const struct runner *runner, const struct node *node);
+struct tree_node *runner_snapshot_before(const struct runner *runner, const struct tree_node *node);
 
 /* Drops the snapshots that do not lead to the node, replays the rest of the way, and freezes the
  * target there. If the target does not get there this time, the top snapshot is an ancestor of the
  * node. Either way the top snapshot becomes the prefix. */
-MUST_USE bool runner_freeze_at(struct runner *runner, struct node *node, struct error *err);
+MUST_USE bool runner_freeze_at(struct runner *runner, struct tree_node *node, struct error *err);
 
 /* Takes the top snapshot, or a node below it. */
-void runner_set_prefix(struct runner *runner, struct node *prefix);
+void runner_set_prefix(struct runner *runner, struct tree_node *prefix);
 
 /* Single cases */
 

@@ -32,7 +32,8 @@ bool schedule_parse(const char *text, struct schedule_config *config, struct err
     return true;
 }
 
-void schedule_credit(struct state *state, double gain, uint64_t cost_ns, uint64_t half_life_ns) {
+void schedule_credit(struct protocol_state *state, double gain, uint64_t cost_ns,
+                     uint64_t half_life_ns) {
     double kept = exp2(-(double)cost_ns / (double)half_life_ns);
     state->recent_gain = state->recent_gain * kept + gain;
     state->recent_ns = state->recent_ns * kept + (double)cost_ns;
@@ -52,13 +53,13 @@ static double usual_yield(const struct states *states) {
 
 /* What a state's entries promise, corrected by how its own yield compares with the usual. That
  * alone would be a poor guide: most states have had a visit or two, or none. */
-static double expected_yield(const struct state *state, double usual) {
+static double expected_yield(const struct protocol_state *state, double usual) {
     double promise = state->queue.weight + (state->visits ? 0.05 : 2);
     return promise * yield_against(state->recent_gain, usual * state->recent_ns);
 }
 
-static struct state *longest_waiting(const struct states *states) {
-    struct state *oldest = NULL;
+static struct protocol_state *longest_waiting(const struct states *states) {
+    struct protocol_state *oldest = NULL;
     VEC_EACH (state, &states->list)
         if ((*state)->entry_prefix && (!oldest || (*state)->last_visit < oldest->last_visit))
             oldest = *state;
@@ -66,17 +67,17 @@ static struct state *longest_waiting(const struct states *states) {
 }
 
 /* By name, since workers come upon states in different orders. */
-static bool is_in_lane(const struct schedule_config *config, const struct state *state) {
+static bool is_in_lane(const struct schedule_config *config, const struct protocol_state *state) {
     return config->lanes > 1 &&
            view_hash(view_of_text(state->name), 0) % config->lanes == config->lane;
 }
 
-static struct state *next_by_yield(const struct schedule *schedule, const struct states *states,
-                                   struct rng *rng) {
+static struct protocol_state *next_by_yield(const struct schedule *schedule,
+                                            const struct states *states, struct rng *rng) {
     if (schedule->visits % FAIR_VISIT == 0)
         return longest_waiting(states);
     double usual = usual_yield(states);
-    struct state *drawn = NULL;
+    struct protocol_state *drawn = NULL;
     double total = 0;
     VEC_EACH (state, &states->list) {
         double weight = (*state)->entry_prefix ? expected_yield(*state, usual) : 0;
@@ -92,8 +93,8 @@ static struct state *next_by_yield(const struct schedule *schedule, const struct
     return drawn;
 }
 
-static struct state *next_uniformly(const struct states *states) {
-    struct state *poorest = NULL;
+static struct protocol_state *next_uniformly(const struct states *states) {
+    struct protocol_state *poorest = NULL;
     VEC_EACH (state, &states->list)
         if ((*state)->entry_prefix && (!poorest || (*state)->cost_ns < poorest->cost_ns))
             poorest = *state;
@@ -101,11 +102,12 @@ static struct state *next_uniformly(const struct states *states) {
 }
 
 /* A seed's prefix that stops just before the given message. */
-static struct node *draw_seed_prefix(const struct tree *tree, uint32_t number, struct rng *rng) {
-    struct node *drawn = NULL;
+static struct tree_node *draw_seed_prefix(const struct tree *tree, uint32_t number,
+                                          struct rng *rng) {
+    struct tree_node *drawn = NULL;
     size_t count = 0;
     VEC_EACH (each, &tree->nodes) {
-        const struct node *node = *each;
+        const struct tree_node *node = *each;
         if (node->seed && step_is_message(&node->step) && node->after.messages == number &&
             node->parent->after.messages == number - 1 && !node->parent->after.ended &&
             rng_one_in(rng, ++count))
@@ -114,8 +116,8 @@ static struct node *draw_seed_prefix(const struct tree *tree, uint32_t number, s
     return drawn;
 }
 
-static struct state *next_state(struct schedule *schedule, const struct states *states,
-                                struct rng *rng) {
+static struct protocol_state *next_state(struct schedule *schedule, const struct states *states,
+                                         struct rng *rng) {
     switch (schedule->config.kind) {
     case SCHEDULE_PROFILE:
         return profile_next(schedule, states, rng);
@@ -127,18 +129,18 @@ static struct state *next_state(struct schedule *schedule, const struct states *
 }
 
 /* A state's own entries come first. Its entry_prefix is for trying the messages of other states. */
-static struct node *prefix_in(struct state *state, struct rng *rng) {
-    struct node *entry = entry_draw(&state->queue.entries, rng);
+static struct tree_node *prefix_in(struct protocol_state *state, struct rng *rng) {
+    struct tree_node *entry = entry_draw(&state->queue.entries, rng);
     return entry ? entry->parent : state->entry_prefix;
 }
 
-struct node *schedule_next(struct schedule *schedule, const struct states *states,
-                           const struct tree *tree, struct rng *rng) {
-    struct node *prefix = NULL;
+struct tree_node *schedule_next(struct schedule *schedule, const struct states *states,
+                                const struct tree *tree, struct rng *rng) {
+    struct tree_node *prefix = NULL;
     if (schedule->config.kind == SCHEDULE_ONLY) {
         prefix = draw_seed_prefix(tree, schedule->config.only, rng);
     } else {
-        struct state *state = next_state(schedule, states, rng);
+        struct protocol_state *state = next_state(schedule, states, rng);
         prefix = state ? prefix_in(state, rng) : NULL;
     }
     if (!prefix)

@@ -6,7 +6,7 @@
 /* Starts zeroed but for the configuration. */
 struct schedule {
     struct schedule_config config;
-    struct state *current;
+    struct protocol_state *current;
     uint64_t visits;
 
     struct {
@@ -23,12 +23,13 @@ struct schedule {
 MUST_USE bool schedule_parse(const char *text, struct schedule_config *config, struct error *err);
 
 /* The prefix from which the next visit runs, or NULL if there is none that the schedule allows. */
-struct node *schedule_next(struct schedule *schedule, const struct states *states,
-                           const struct tree *tree, struct rng *rng);
+struct tree_node *schedule_next(struct schedule *schedule, const struct states *states,
+                                const struct tree *tree, struct rng *rng);
 
 /* Whether the current visit must end before its time is up. */
 bool schedule_interrupts(const struct schedule *schedule);
 
 /* Books what some cases in a state cost and found, a new edge being a gain of about 1. The state's
  * earlier record fades by half over `half_life_ns` of its own time. */
-void schedule_credit(struct state *state, double gain, uint64_t cost_ns, uint64_t half_life_ns);
+void schedule_credit(struct protocol_state *state, double gain, uint64_t cost_ns,
+                     uint64_t half_life_ns);

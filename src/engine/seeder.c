@@ -8,10 +8,11 @@ void seeder_free(struct seeder *seeder) {
 
 /* The node after which a conversation is played. Another worker's find mostly begins with steps
  * that the tree has, and those need not be looked at again. */
-static struct node *prefix_of(struct tree *tree, const struct talk *talk, enum arrival arrival) {
-    struct node *node = &tree->root;
+static struct tree_node *prefix_of(struct tree *tree, const struct talk *talk,
+                                   enum arrival arrival) {
+    struct tree_node *node = &tree->root;
     while (arrival == ARRIVAL_SHARED && node->depth < talk->steps.len) {
-        struct node *next = tree_find(tree, node, &talk->steps.items[node->depth]);
+        struct tree_node *next = tree_find(tree, node, &talk->steps.items[node->depth]);
         if (!next)
             break;
         node = next;
@@ -25,13 +26,13 @@ bool seeder_would_play(const struct seeder *seeder, const struct talk *talk, enu
 
 /* Another worker's finds come in runs from one visit, and so begin alike. What two in a row have in
  * common gets a snapshot, once replaying it has cost as much as taking one. */
-static bool move_to(struct seeder *seeder, struct node *prefix, struct error *err) {
+static bool move_to(struct seeder *seeder, struct tree_node *prefix, struct error *err) {
     struct runner *runner = seeder->runner;
-    struct node *snapshot = runner_snapshot_before(runner, prefix);
-    struct node *common = seeder->last_prefix ? seeder->last_prefix : snapshot;
+    struct tree_node *snapshot = runner_snapshot_before(runner, prefix);
+    struct tree_node *common = seeder->last_prefix ? seeder->last_prefix : snapshot;
     while (!node_leads_to(common, prefix))
         common = common->parent;
-    for (const struct node *node = common; node->depth > snapshot->depth; node = node->parent)
+    for (const struct tree_node *node = common; node->depth > snapshot->depth; node = node->parent)
         seeder->replayed_ns += node->cost_ns;
     if (common->depth > snapshot->depth && seeder->replayed_ns >= RUNNER_ASSUMED_SNAPSHOT_NS) {
         snapshot = common;
@@ -44,7 +45,7 @@ static bool move_to(struct seeder *seeder, struct node *prefix, struct error *er
     return true;
 }
 
-static bool play(struct seeder *seeder, const struct talk *talk, struct node *prefix,
+static bool play(struct seeder *seeder, const struct talk *talk, struct tree_node *prefix,
                  struct error *err) {
     struct recording *recording = &seeder->recording;
     if (!move_to(seeder, prefix, err) ||
@@ -83,7 +84,7 @@ static bool seed_adds_something(struct seeder *seeder) {
 }
 
 /* Keeps all that was just played. Returns its last new node, or NULL. */
-static struct node *admit_seed(struct seeder *seeder) {
+static struct tree_node *admit_seed(struct seeder *seeder) {
     /* A seed meets the target cold, so the time that it took says little. */
     const struct admission_request request = {.least_steps = seeder->recording.talk.steps.len,
                                               .novelty = NOVELTY_MINOR,
@@ -94,7 +95,7 @@ static struct node *admit_seed(struct seeder *seeder) {
 }
 
 static bool admit_and_report_seed(struct seeder *seeder, struct error *err) {
-    const struct node *last = admit_seed(seeder);
+    const struct tree_node *last = admit_seed(seeder);
     return !last || reporter_found(seeder->runner->reporter, last, err);
 }
 

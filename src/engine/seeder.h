@@ -12,9 +12,9 @@ struct seeder {
     struct runner *runner;
 
     struct recording recording;
-    struct node *last_prefix; /* where the last conversation left the tree, or NULL */
-    uint64_t replayed_ns;     /* what a snapshot would have saved since the last one was taken */
-    uint64_t slowest_ns;      /* of the conversations that did not end badly */
+    struct tree_node *last_prefix; /* where the last conversation left the tree, or NULL */
+    uint64_t replayed_ns; /* what a snapshot would have saved since the last one was taken */
+    uint64_t slowest_ns;  /* of the conversations that did not end badly */
     size_t paths_added;
     bool prepared;
 };

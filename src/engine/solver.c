@@ -314,7 +314,7 @@ static int by_rank(const void *left, const void *right) {
     return (a->rank > b->rank) - (a->rank < b->rank);
 }
 
-/* Watching makes a case several times dearer, so a site that never advances soon loses it. */
+/* Watching makes a case several times slower, so a site that never advances soon loses it. */
 static bool stays_watched(struct solver *solver, const struct edit *edit, struct rng *rng) {
     uint32_t advances = *counter(&solver->advances, edit->site);
     uint64_t allowed = (uint64_t)FREE_WATCHES * (1 + 4 * advances) * (edit->len > 2 ? 16 : 1);

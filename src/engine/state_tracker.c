@@ -5,7 +5,7 @@
 struct state_tracker {
     struct tree tree;
     struct states states;
-    struct node *last; /* of the present conversation */
+    struct tree_node *last; /* of the present conversation */
 };
 
 struct state_tracker *state_tracker_new(enum state_signal signal, const struct spec *spec) {
@@ -30,7 +30,7 @@ void state_tracker_begin(struct state_tracker *tracker, const struct target_info
 
 const char *state_tracker_step(struct state_tracker *tracker, const struct step *step,
                                const struct step_result *result) {
-    struct node *before = tracker->last;
+    struct tree_node *before = tracker->last;
     tracker->last = tree_find(&tracker->tree, before, step);
     if (!tracker->last) {
         tracker->last = tree_add(&tracker->tree, before, step);

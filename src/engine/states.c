@@ -164,11 +164,11 @@ static struct state_sign sign_of(struct states *states, struct position after,
     return seen;
 }
 
-static uint64_t transition_key(const struct state *from, const struct state *to) {
+static uint64_t transition_key(const struct protocol_state *from, const struct protocol_state *to) {
     return (uint64_t)from->index << 32 | to->index;
 }
 
-static struct state *find(const struct states *states, uint64_t key) {
+static struct protocol_state *find(const struct states *states, uint64_t key) {
     const uint32_t *index = map_find(&states->by_key, key);
     if (index)
         return states->list.items[*index];
@@ -177,8 +177,8 @@ static struct state *find(const struct states *states, uint64_t key) {
 
 /* Any server takes one more message, so that is no novel. The order of the states that a target
  * declares is. */
-static bool is_new(const struct states *states, struct state_sign seen, const struct state *from,
-                   const struct state *to) {
+static bool is_new(const struct states *states, struct state_sign seen,
+                   const struct protocol_state *from, const struct protocol_state *to) {
     if (seen.kind == SEEN_NOTHING || (seen.kind == SEEN_FLIGHTS && !states->harness))
         return false;
     return !to || (seen.kind == SEEN_DECLARED && from && from != to &&
@@ -195,7 +195,7 @@ bool states_find_new(struct states *states, const struct execution *run, size_t 
         if (!result->delivered)
             continue;
         struct state_sign seen = sign_of(states, at, &run->steps[i], result, run->mutated);
-        struct state *to = seen.kind == SEEN_NOTHING ? at.state : find(states, seen.key);
+        struct protocol_state *to = seen.kind == SEEN_NOTHING ? at.state : find(states, seen.key);
         if (is_new(states, seen, at.state, to)) {
             *index = i;
             *key = to ? transition_key(at.state, to) : seen.key;
@@ -232,8 +232,9 @@ static void describe(const struct states *states, struct state_sign seen, struct
     }
 }
 
-static struct state *add(struct states *states, struct state_sign seen, struct state *origin) {
-    struct state *state = NEW(struct state);
+static struct protocol_state *add(struct states *states, struct state_sign seen,
+                                  struct protocol_state *origin) {
+    struct protocol_state *state = NEW(struct protocol_state);
     state->index = states->list.len;
     state->origin = origin;
     struct buf name = {0};
@@ -250,9 +251,9 @@ static struct state *add(struct states *states, struct state_sign seen, struct s
     return state;
 }
 
-bool states_enter(struct states *states, struct node *node, const struct step_result *result,
+bool states_enter(struct states *states, struct tree_node *node, const struct step_result *result,
                   bool mutated) {
-    struct state *from = node->parent->after.state;
+    struct protocol_state *from = node->parent->after.state;
     bool ended = node->after.ended;
     node->after = advance(node->parent->after, &node->step, result);
     node->after.ended = ended;
@@ -260,7 +261,7 @@ bool states_enter(struct states *states, struct node *node, const struct step_re
     if (from && (seen.kind == SEEN_NOTHING || !result->delivered))
         return false;
 
-    struct state *to = find(states, seen.key);
+    struct protocol_state *to = find(states, seen.key);
     bool novel = is_new(states, seen, from, to);
     if (!to)
         to = add(states, seen, from);

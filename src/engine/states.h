@@ -7,13 +7,12 @@
 
 enum { STATES_MAX = 512, STATE_MAX_NAME = 128 };
 
-struct state {
+struct protocol_state {
     size_t index;
     char name[STATE_MAX_NAME];
-    struct node
-        *entry_prefix;    /* the shortest known way in that leaves the target listening, or NULL */
-    struct state *origin; /* the state from which it was first entered, or NULL */
-    VEC(struct state *) successors;
+    struct tree_node *entry_prefix; /* the shortest way in that can go on, or NULL */
+    struct protocol_state *origin;  /* the state from which it was first entered, or NULL */
+    VEC(struct protocol_state *) successors;
     struct entry_queue queue;
 
     uint64_t visits;
@@ -35,7 +34,7 @@ struct states {
     bool harness;
     bool no_coverage; /* there is no coverage, so replies are all there is to go by */
 
-    VEC(struct state *) list;
+    VEC(struct protocol_state *) list;
     struct map by_key;
     struct map classes;  /* how many reply classes each message has */
     struct map refusals; /* by key: whether the description calls it one */
@@ -46,7 +45,7 @@ struct states {
 void states_free(struct states *states);
 
 /* Before its first step a conversation has no state, and that has a name too. */
-static inline const char *state_name(const struct state *state) {
+static inline const char *state_name(const struct protocol_state *state) {
     return state ? state->name : "connecting";
 }
 
@@ -67,5 +66,5 @@ bool states_know(const struct states *states, uint64_t key);
 
 /* Sets the position after a new node, and adds its state if need be. Returns whether the state or
  * the transition was new. */
-bool states_enter(struct states *states, struct node *node, const struct step_result *result,
+bool states_enter(struct states *states, struct tree_node *node, const struct step_result *result,
                   bool mutated);

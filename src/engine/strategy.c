@@ -50,8 +50,8 @@ static double starting_share(enum strategy strategy, const struct message *messa
     }
 }
 
-enum strategy strategies_draw(const struct strategies *strategies, const struct message *message,
-                              struct rng *rng) {
+bool strategies_draw(const struct strategies *strategies, const struct message *message,
+                     struct rng *rng, enum strategy *drawn) {
     const struct strategy_stats *row = strategies_row(strategies, message);
     double gain = 0;
     double cost_ns = 1;
@@ -62,7 +62,6 @@ enum strategy strategies_draw(const struct strategies *strategies, const struct 
         execs += row[i].recent_execs;
     }
 
-    enum strategy drawn = STRATEGY_COUNT;
     double total = 0;
     for (enum strategy each = 0; each < STRATEGY_COUNT; each++) {
         double share = strategies_allow(strategies, each) ? starting_share(each, message) : 0;
@@ -74,7 +73,7 @@ enum strategy strategies_draw(const struct strategies *strategies, const struct 
         double case_ns = (row[each].recent_ns + 8 * cost_ns / execs) / (row[each].recent_execs + 8);
         total += share / case_ns;
         if (rng_unit(rng) * total <= share / case_ns)
-            drawn = each;
+            *drawn = each;
     }
-    return drawn;
+    return total > 0;
 }

@@ -41,9 +41,9 @@ void strategies_count(struct strategies *strategies, const struct message *messa
 void strategies_count_find(struct strategies *strategies, const struct message *message,
                            enum strategy strategy, double gain);
 
-/* STRATEGY_COUNT if none that is allowed applies to the message. */
-enum strategy strategies_draw(const struct strategies *strategies, const struct message *message,
-                              struct rng *rng);
+/* False if none that is allowed applies to the message. */
+MUST_USE bool strategies_draw(const struct strategies *strategies, const struct message *message,
+                              struct rng *rng, enum strategy *drawn);
 
 /* A gain over what the same time was due at the usual yield. Small gains say little, and no record
  * counts for more than four times either way. */

@@ -19,7 +19,7 @@ static json_t *add_row(json_t *table, const char *name) {
 json_t *table_of_states(const struct states *states) {
     json_t *table = json_array();
     VEC_EACH (each, &states->list) {
-        const struct state *state = *each;
+        const struct protocol_state *state = *each;
         json_t *row = add_row(table, state->name);
         json_object_set_new(row, "depth",
                             state->entry_prefix ? json_integer(state->entry_prefix->after.messages)

@@ -6,12 +6,12 @@
 #include "spec/instance.h"
 
 struct entry_queue;
-struct state;
-struct node;
+struct protocol_state;
+struct tree_node;
 
 /* Where a conversation stands after a step. */
 struct position {
-    struct state *state;
+    struct protocol_state *state;
     uint16_t messages; /* delivered so far */
     uint16_t open;     /* a bit for each connection that can still be written to */
     bool ended;        /* the target is gone */
@@ -30,17 +30,18 @@ enum {
 };
 
 struct node_list {
-    struct node **items;
+    struct tree_node **items;
     size_t len;
     size_t cap;
 };
 
-struct node {
-    struct node *parent; /* NULL for the root, which has no step */
+struct tree_node {
+    struct tree_node *parent; /* NULL for the root, which has no step */
     struct node_list children;
-    const struct node *continuation; /* what came next in the conversation that it was made from */
-    struct step step;                /* with the replies that it got */
-    struct instance fields;          /* of node_input(); without a message if no description fits */
+    const struct tree_node
+        *continuation;      /* what came next in the conversation that it was made from */
+    struct step step;       /* with the replies that it got */
+    struct instance fields; /* of node_input(); without a message if no description fits */
     struct position after;
     uint64_t hash; /* of the prefix */
     uint32_t depth;
@@ -66,7 +67,7 @@ struct node {
 
 /* Starts zeroed, and must not move. */
 struct tree {
-    struct node root;
+    struct tree_node root;
     struct node_list nodes; /* all but the root, oldest first */
     struct map by_hash;
 };
@@ -74,28 +75,29 @@ struct tree {
 void tree_free(struct tree *tree);
 
 /* The child that does the same as `step`, or NULL. */
-struct node *tree_find(const struct tree *tree, const struct node *parent, const struct step *step);
+struct tree_node *tree_find(const struct tree *tree, const struct tree_node *parent,
+                            const struct step *step);
 
 /* Adds a copy of a step that tree_find() does not find. */
-struct node *tree_add(struct tree *tree, struct node *parent, const struct step *step);
+struct tree_node *tree_add(struct tree *tree, struct tree_node *parent, const struct step *step);
 
 /* True for the node itself too. */
-bool node_leads_to(const struct node *ancestor, const struct node *node);
+bool node_leads_to(const struct tree_node *ancestor, const struct tree_node *node);
 
 /* Appends copies of the steps from the root to the node. */
-void node_to_talk(const struct node *node, struct talk *talk);
+void node_to_talk(const struct tree_node *node, struct talk *talk);
 
 /* In a harness, the flight that waits after the node; otherwise NULL. */
-const struct reply *node_flight(const struct node *node);
+const struct reply *node_flight(const struct tree_node *node);
 
 static inline bool step_is_message(const struct step *step) {
     return step->kind == STEP_SEND || step->kind == STEP_PASS;
 }
 
 /* The bytes that the target read in this step. */
-struct view node_input(const struct node *node);
+struct view node_input(const struct tree_node *node);
 
 /* Whether a further message could be delivered. */
-static inline bool node_is_live(const struct node *node) {
+static inline bool node_is_live(const struct tree_node *node) {
     return node->after.open && !node->after.ended && node->sent <= NODE_MAX_SENT;
 }

@@ -12,8 +12,8 @@ enum {
  * flight, and otherwise one that has followed the prefix, or the prefix's own last message again.
  */
 static bool find_continuation(struct turn *turn, struct base_message *base) {
-    const struct node *prefix = turn->runner->prefix;
-    const struct node *next = corpus_draw_continuation(prefix, turn->rng);
+    const struct tree_node *prefix = turn->runner->prefix;
+    const struct tree_node *next = corpus_draw_continuation(prefix, turn->rng);
     if (turn->corpus->states.harness) {
         *base = base_from_flight(turn->mutator);
         return true;
@@ -39,8 +39,8 @@ static bool run_continuation(struct round *round, struct error *err) {
     return ok;
 }
 
-static bool run_without_entry(struct turn *turn, struct node *prefix, struct error *err) {
-    const struct state *state = prefix->after.state;
+static bool run_without_entry(struct turn *turn, struct tree_node *prefix, struct error *err) {
+    const struct protocol_state *state = prefix->after.state;
     struct round round = {
         turn, ROUND_CONTINUATION, prefix,
         .cases = queue_turn_cases(state->execs ? state->cost_ns / state->execs : prefix->cost_ns),
@@ -50,7 +50,7 @@ static bool run_without_entry(struct turn *turn, struct node *prefix, struct err
 
 /* Takes a round with its prefix, entry and cases set. */
 static bool mutate_entry(struct round *round, struct error *err) {
-    struct node *entry = round->entry;
+    struct tree_node *entry = round->entry;
     struct base_message base = base_from_node(entry);
     round_begin(round, entry->case_ns);
     bool ok = stages_run(round, &base, err);
@@ -62,7 +62,7 @@ static bool mutate_entry(struct round *round, struct error *err) {
     return ok && stages_follow_up(round, err);
 }
 
-static bool run_entry(struct turn *turn, struct node *prefix, struct node *entry,
+static bool run_entry(struct turn *turn, struct tree_node *prefix, struct tree_node *entry,
                       struct error *err) {
     size_t cases = queue_turn_cases(entry->case_ns);
     bool is_message = step_is_message(&entry->step);
@@ -82,7 +82,7 @@ static bool run_entry(struct turn *turn, struct node *prefix, struct node *entry
 }
 
 /* Both lists of features are ascending. */
-static bool shows_fingerprint(const struct node *entry, const struct result *result) {
+static bool shows_fingerprint(const struct tree_node *entry, const struct result *result) {
     size_t shown = 0;
     for (size_t i = 0; result_sound_steps(result) && i < result->steps[0].feature_count; i++)
         shown += shown < entry->fingerprint_len &&
@@ -91,13 +91,14 @@ static bool shows_fingerprint(const struct node *entry, const struct result *res
 }
 
 /* Copies a borrowed entry that has just been played to below the prefix. NULL if it cannot be. */
-static struct node *copy_entry(struct turn *turn, struct node *prefix, struct node *borrowed) {
+static struct tree_node *copy_entry(struct turn *turn, struct tree_node *prefix,
+                                    struct tree_node *borrowed) {
     struct admission_request request = {.least_steps = 1,
                                         .novelty = borrowed->novelty,
                                         .changed = 0,
                                         .origin = borrowed,
                                         .slowness = turn->runner->slowness};
-    struct node *copy = corpus_admit(turn->corpus, prefix, turn->recording, &request).last;
+    struct tree_node *copy = corpus_admit(turn->corpus, prefix, turn->recording, &request).last;
     if (!copy || !copy->queue)
         return NULL;
     memcpy(copy->fingerprint, borrowed->fingerprint, sizeof copy->fingerprint);
@@ -108,8 +109,8 @@ static struct node *copy_entry(struct turn *turn, struct node *prefix, struct no
 
 /* Sets *entry to the borrowed entry if it shows the same features after this prefix. A promising
  * one is copied here, so that what follows it can be explored too. */
-static bool try_borrowing(struct turn *turn, struct node *prefix, struct node *borrowed,
-                          struct node **entry, struct error *err) {
+static bool try_borrowing(struct turn *turn, struct tree_node *prefix, struct tree_node *borrowed,
+                          struct tree_node **entry, struct error *err) {
     struct base_message base = base_from_node(borrowed);
     struct case_options options = {CASE_ALL_FEATURES, .wanted = borrowed->fingerprint,
                                    .wanted_count = borrowed->fingerprint_len};
@@ -122,26 +123,26 @@ static bool try_borrowing(struct turn *turn, struct node *prefix, struct node *b
     run.mutated = true;
     bool copies = entry_is_pending(borrowed) && borrowed->novelty >= NOVELTY_EDGE &&
                   corpus_new_features(turn->corpus, &run)->len == 0;
-    struct node *copy = copies ? copy_entry(turn, prefix, borrowed) : NULL;
+    struct tree_node *copy = copies ? copy_entry(turn, prefix, borrowed) : NULL;
     *entry = copy ? copy : borrowed;
     return true;
 }
 
 /* Only the `yield` schedule borrows from other states. */
-static const struct node_list *borrowable(const struct turn *turn, const struct node *prefix) {
+static const struct node_list *borrowable(const struct turn *turn, const struct tree_node *prefix) {
     bool anywhere = turn->config->schedule.kind == SCHEDULE_YIELD && !turn->corpus->states.harness;
     return anywhere ? &turn->corpus->messages : &prefix->after.state->queue.entries;
 }
 
 /* One of the prefix's own entries competes with a few from elsewhere, at twice its weight. */
-static bool draw_entry(struct turn *turn, struct node *prefix, struct node **entry,
+static bool draw_entry(struct turn *turn, struct tree_node *prefix, struct tree_node **entry,
                        struct error *err) {
-    struct node *own = *entry = entry_draw(&prefix->children, turn->rng);
+    struct tree_node *own = *entry = entry_draw(&prefix->children, turn->rng);
     if (!strategies_allow(turn->mutator->strategies, STRATEGY_SEQUENCE))
         return true;
     double own_weight = own ? 2 * entry_weight(own) : 0;
     for (size_t i = 0; i < BORROW_TRIES && *entry == own && !turn_is_stopping(turn); i++) {
-        struct node *other = entry_draw(borrowable(turn, prefix), turn->rng);
+        struct tree_node *other = entry_draw(borrowable(turn, prefix), turn->rng);
         if (!other || rng_unit(turn->rng) * (entry_weight(other) + own_weight) < own_weight)
             break;
         if (other->parent == prefix)
@@ -153,8 +154,8 @@ static bool draw_entry(struct turn *turn, struct node *prefix, struct node **ent
     return true;
 }
 
-bool turn_run(struct turn *turn, struct node *prefix, struct error *err) {
-    struct node *entry = NULL;
+bool turn_run(struct turn *turn, struct tree_node *prefix, struct error *err) {
+    struct tree_node *entry = NULL;
     if (!rng_one_in(turn->rng, CONTINUE_ONE_IN) && !draw_entry(turn, prefix, &entry, err))
         return false;
     return entry ? run_entry(turn, prefix, entry, err) : run_without_entry(turn, prefix, err);

@@ -27,7 +27,7 @@ enum { TURN_MAX_DEPTH = 192 };
 /* Runs a turn after the prefix, which is the runner's top snapshot. The entry is one that was found
  * there, or one borrowed from elsewhere that does the same there. So the best entries need not wait
  * for a change of state. */
-MUST_USE bool turn_run(struct turn *turn, struct node *prefix, struct error *err);
+MUST_USE bool turn_run(struct turn *turn, struct tree_node *prefix, struct error *err);
 
 /* Nanoseconds from some fixed moment: by the clock, or in a repeatable run by counted work. */
 static inline uint64_t turn_meter_ns(const struct turn *turn) {

@@ -74,7 +74,8 @@ static void take_listed(struct instance *instance, size_t part, struct rng *rng)
 static size_t edit_choice(struct instance *instance, size_t choice, struct rng *rng) {
     const struct node *node = instance_node(instance, choice);
     size_t count = count_children(instance, choice);
-    bool can_add = count<node->max, can_drop = count> node->min;
+    bool can_add = count < node->max;
+    bool can_drop = count > node->min;
     bool adds = can_add && (count == 0 || rng_one_in(rng, 2));
     if (!adds && count == 0)
         return 0;

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import TARGETS, read_json
+from support import FOUND_OR_NOT, TARGETS, read_json
 
 STRATEGIES = ["head", "content", "sequence"]
 DESCRIPTION = ["-p", TARGETS / "three_bugs.description"]
@@ -21,8 +21,12 @@ def test_a_strategy_finds_its_own_bug_alone(backtalk, build_target, strategy):
     found = Counter()
     for seed in range(10):
         options = ["-o", seed, "--random-seed", seed, "--execs", 3000, "--strategies", strategy]
-        backtalk("fuzz", DESCRIPTION, options, "--", build_target("three_bugs"), status=None)
-        found.update(bugs_in(str(seed)))
+        run = backtalk("fuzz", DESCRIPTION, options, "--", build_target("three_bugs"),
+                       status=FOUND_OR_NOT)
+        bugs = bugs_in(str(seed))
+        assert run.returncode == (1 if bugs else 0), run.stderr
+        assert read_json(f"{seed}/stats.json")["execs"] == 3000
+        found.update(bugs)
     assert found.pop(strategy, 0) >= 9
     assert all(count <= 1 for count in found.values()), found
 

@@ -39,7 +39,7 @@ static void take_fingerprint(const struct corpus *corpus, const struct admitted_
 
 static enum novelty learn(struct corpus *corpus, const struct admitted_step *step) {
     const struct step_result *result = step->result;
-    struct node *node = step->node;
+    struct tree_node *node = step->node;
     enum novelty best = NOVELTY_NONE;
     for (size_t i = 0; i < result->feature_count; i++)
         best = MAX(best, novelty_in(corpus, &node->step, result->features[i]));

@@ -34,7 +34,7 @@ struct feedback {
 
 /* A step that is joining the corpus. */
 struct admitted_step {
-    struct node *node;
+    struct tree_node *node;
     size_t index; /* in its case */
     const struct step_result *result;
     bool added;           /* the tree did not have the node before */

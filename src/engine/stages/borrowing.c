@@ -13,7 +13,7 @@ static bool make(void *self, const struct round *round, size_t index, struct can
     (void)self;
     (void)index;
     const struct turn *turn = round->turn;
-    const struct node *other =
+    const struct tree_node *other =
         rng_one_in(turn->rng, 4) ? corpus_draw_continuation(round->prefix, turn->rng) : NULL;
     if (!other || !step_is_message(&other->step))
         other = corpus_draw_message(turn->corpus, round->prefix->after.state, turn->rng);

@@ -16,7 +16,7 @@ struct comparison_stage {
 /* An entry is solved in its 1st, 2nd, 4th, 8th... turn, for the edits that there was no room for
  * before. The first is left out if the entry only runs a loop more often than another does, since
  * it then makes the same comparisons. */
-static bool is_due(const struct node *entry) {
+static bool is_due(const struct tree_node *entry) {
     if (entry->turns == 0)
         return entry->novelty != NOVELTY_MINOR || entry->seed || entry->owned_edges;
     return (entry->turns & (entry->turns + 1)) == 0;

@@ -20,11 +20,11 @@ static const struct step probes[] = {
     {.kind = STEP_OPEN, .connection = PEER, .to = &unused_udp},
 };
 
-static bool is_by_peer(const struct node *node) {
+static bool is_by_peer(const struct tree_node *node) {
     return node && node->step.connection != 1;
 }
 
-static bool is_worth_probing(const struct node *entry) {
+static bool is_worth_probing(const struct tree_node *entry) {
     if (entry->peer_probed || (!entry->seed && entry->novelty < NOVELTY_EDGE) ||
         entry->depth > TURN_MAX_DEPTH)
         return false;
@@ -35,7 +35,7 @@ static bool is_worth_probing(const struct node *entry) {
 }
 
 /* Whether an earlier probe has connected a peer, which has yet to speak. */
-static bool has_silent_peer(const struct node *node) {
+static bool has_silent_peer(const struct tree_node *node) {
     while (node && node->step.connection != PEER)
         node = node->parent;
     return node && !node->step.name && !node->seed &&
@@ -50,7 +50,7 @@ static const struct step *first_successful_probe(const struct result *result) {
 }
 
 /* If a peer can connect after the entry, adds that step to the corpus and sets *connected to it. */
-static bool connect_peer(struct turn *turn, struct node *entry, struct node **connected,
+static bool connect_peer(struct turn *turn, struct tree_node *entry, struct tree_node **connected,
                          struct error *err) {
     runner_set_prefix(turn->runner, entry);
     if (!runner_play(turn->runner, probes, COUNT_OF(probes), case_with(CASE_UNMEASURED),
@@ -91,17 +91,17 @@ static struct base_message peer_says(const struct buf *data) {
 }
 
 /* An answer often begins as its question does. */
-static struct base_message echo(const struct node *connected) {
+static struct base_message echo(const struct tree_node *connected) {
     const struct buf *heard = said_after(&connected->step, PEER);
-    const struct node *request = is_by_peer(connected) ? connected->parent : connected;
+    const struct tree_node *request = is_by_peer(connected) ? connected->parent : connected;
     return peer_says(heard ? heard : &request->step.data);
 }
 
 /* A proxy's upstream server speaks as the proxy itself does. */
-static struct base_message imitation(const struct node *connected, const struct tree *tree,
+static struct base_message imitation(const struct tree_node *connected, const struct tree *tree,
                                      struct rng *rng) {
     for (size_t i = 0; i < IMITATION_DRAWS; i++) {
-        const struct node *node = tree->nodes.items[rng_below(rng, tree->nodes.len)];
+        const struct tree_node *node = tree->nodes.items[rng_below(rng, tree->nodes.len)];
         const struct buf *said = said_after(&node->step, 1);
         if (said)
             return peer_says(said);
@@ -109,7 +109,7 @@ static struct base_message imitation(const struct node *connected, const struct 
     return echo(connected);
 }
 
-static bool fuzz_peer(const struct round *ended, struct node *connected, struct error *err) {
+static bool fuzz_peer(const struct round *ended, struct tree_node *connected, struct error *err) {
     struct turn *turn = ended->turn;
     struct round round = {turn, ROUND_PEER, connected, .cases = ended->cases / PEER_PART};
     round_begin(&round, ended->entry->case_ns);
@@ -122,12 +122,12 @@ static bool fuzz_peer(const struct round *ended, struct node *connected, struct 
 
 static bool follow_up(void *self, const struct round *ended, struct error *err) {
     (void)self;
-    struct node *entry = ended->entry;
+    struct tree_node *entry = ended->entry;
     bool borrowed = entry->parent != ended->prefix;
     if (borrowed || ended->turn->corpus->states.harness || !is_worth_probing(entry))
         return true;
     entry->peer_probed = true;
-    struct node *connected = NULL;
+    struct tree_node *connected = NULL;
     if (entry->after.open == connection_bit(1)) {
         if (!connect_peer(ended->turn, entry, &connected, err))
             return false;

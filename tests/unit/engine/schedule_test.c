@@ -8,20 +8,21 @@ enum { STATES = 2, ENTRIES = 8, VISITS = 2400, SECOND_NS = 1000000000 };
 /* Two states that have been visited, whose entries are all alike and untried. */
 struct world {
     struct states states;
-    struct state each[STATES];
-    struct node prefixes[STATES];
-    struct node entries[STATES][ENTRIES];
+    struct protocol_state each[STATES];
+    struct tree_node prefixes[STATES];
+    struct tree_node entries[STATES][ENTRIES];
 };
 
 static int set_up(void **state) {
     struct world *world = *state = NEW(struct world);
     for (size_t i = 0; i < STATES; i++) {
         world->each[i] =
-            (struct state){.index = i, .entry_prefix = &world->prefixes[i], .visits = 1};
+            (struct protocol_state){.index = i, .entry_prefix = &world->prefixes[i], .visits = 1};
         world->prefixes[i].after.state = &world->each[i];
         VEC_PUSH(&world->states.list, &world->each[i]);
         for (size_t k = 0; k < ENTRIES; k++) {
-            world->entries[i][k] = (struct node){.parent = &world->prefixes[i], .new_edges = 1};
+            world->entries[i][k] =
+                (struct tree_node){.parent = &world->prefixes[i], .new_edges = 1};
             queue_add(&world->each[i].queue, &world->entries[i][k], NOVELTY_EDGE);
         }
     }
@@ -65,7 +66,7 @@ static void a_state_that_finds_more_gets_more(void **state) {
 }
 
 static void entries_rank_by_what_they_brought_and_cost(void **state) {
-    struct node *entries = ((struct world *)*state)->entries[0];
+    struct tree_node *entries = ((struct world *)*state)->entries[0];
     entries[0].new_edges = 30;
     entries[2].case_ns = 200000;
     entries[3].new_edges = 0;
