@@ -180,8 +180,9 @@ static void on_bye(struct visit *visit, const char *argument) {
 }
 
 static void on_shut(struct visit *visit, const char *argument) {
+    (void)argument;
     reply(visit, "221 closing the zoo");
-    exit(number_in(argument, 3));
+    exit(0);
 }
 
 static const struct command {

@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -165,4 +166,8 @@ bool text_starts_plain(struct view message) {
     if (len < message.len && message.data[len - 1] >= 0xc0)
         len--; /* the first byte of a character that goes on */
     return len > 0 && text_is_plain(view_slice(message, 0, len));
+}
+
+bool text_matches(const char *text, const char *pattern) {
+    return text && fnmatch(pattern, text, FNM_EXTMATCH) == 0;
 }

@@ -45,3 +45,6 @@ bool text_is_plain(struct view bytes);
 /* The same for the first few bytes of a message, since a body of any bytes may follow a line of
  * text. False for an empty one. */
 bool text_starts_plain(struct view message);
+
+/* Whether the text fits a shell pattern, in which ksh's @(a|b) and its kin work. NULL fits none. */
+bool text_matches(const char *text, const char *pattern);

@@ -1,13 +1,12 @@
 #include "binary/compared.h"
 
-#include <Zydis/Zydis.h>
+#include "binary/instruction.h"
 
 static uint8_t number_of(ZydisRegister reg) {
     static const uint8_t dwarf[16] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
     if (reg == ZYDIS_REGISTER_NONE || reg == ZYDIS_REGISTER_RIP)
         return reg == ZYDIS_REGISTER_RIP ? OPERAND_PC : OPERAND_NO_REGISTER;
-    ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
-    return dwarf[(whole - ZYDIS_REGISTER_RAX) & 15];
+    return dwarf[gpr_of(reg) % GPR_COUNT];
 }
 
 static bool convert(struct operand *ours, const ZydisDecodedOperand *theirs) {
@@ -33,17 +32,10 @@ static bool convert(struct operand *ours, const ZydisDecodedOperand *theirs) {
 
 bool compared_read(struct compared *compared, const struct image *image,
                    const struct block *block) {
-    if (!block->comparison)
+    struct instruction cmp;
+    if (!block->comparison || !instruction_read_operands(image, block->comparison, &cmp))
         return false;
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    ZydisDecodedInstruction instruction;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    struct view code = view_slice(image->code.bytes, block->comparison - image->code.offset,
-                                  block->branch - block->comparison);
-    if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, code.data, code.len, &instruction, operands)))
-        return false;
-    compared->width = (uint8_t)(operands[0].size / 8);
-    return instruction.address_width == 64 && convert(&compared->operands[0], &operands[1]) &&
-           convert(&compared->operands[1], &operands[0]);
+    compared->width = (uint8_t)(cmp.operands[0].size / 8);
+    return cmp.decoded.address_width == 64 && convert(&compared->operands[0], &cmp.operands[1]) &&
+           convert(&compared->operands[1], &cmp.operands[0]);
 }

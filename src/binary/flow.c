@@ -1,6 +1,5 @@
 #include "binary/flow.h"
 
-#include "base/reader.h"
 #include "binary/sweep.h"
 
 enum { MAX_CASES = 4096 };
@@ -24,16 +23,12 @@ static uint8_t *mark_at(const struct sweep *sweep, uint64_t offset) {
  * leads to no instruction. */
 static void list_cases(struct flow_builder *builder, const struct exit *exit) {
     const struct sweep *sweep = &builder->sweep;
-    struct reader table = {image_bytes_at(sweep->image, exit->target)};
-    bool relative = exit->kind == EXIT_RELATIVE_TABLE;
-    size_t width = relative ? 4 : 8;
-    uint64_t entry;
+    uint64_t target;
     map_clear(&builder->seen);
-    for (size_t i = 0; i < MAX_CASES && reader_uint(&table, width, false, &entry); i++) {
-        uint64_t target =
-            relative ? (uint32_t)(exit->target + entry) : entry - sweep->image->lowest;
+    for (size_t i = 0; i < MAX_CASES && jump_table_read(sweep->image, exit->table, i, &target);
+         i++) {
         if (!mark_at(sweep, target) ||
-            (i && map_find(&sweep->referenced, exit->target + i * width)))
+            (i && map_find(&sweep->referenced, jump_table_entry(exit->table, i))))
             return;
         if (map_add(&builder->seen, target, 0))
             VEC_PUSH(&builder->targets, (uint32_t)target);
@@ -43,7 +38,7 @@ static void list_cases(struct flow_builder *builder, const struct exit *exit) {
 /* The instructions that the exit can jump to. */
 static void list_targets(struct flow_builder *builder, const struct exit *exit) {
     builder->targets.len = 0;
-    if (exit->kind == EXIT_RELATIVE_TABLE || exit->kind == EXIT_ABSOLUTE_TABLE)
+    if (exit->kind == EXIT_TABLE)
         list_cases(builder, exit);
     else if (exit->kind != EXIT_STOP && mark_at(&builder->sweep, exit->target))
         VEC_PUSH(&builder->targets, exit->target);

@@ -1,5 +1,11 @@
-/* The basic blocks of a file's machine code, and the edges between them. A call does not end a
- * block, unless it is to one of libc's functions that never return. */
+/* src/binary reads the target's programs and libraries, for coverage and for crashes.
+ *
+ * image.h opens an ELF file. functions.h finds its functions, by unwind tables and symbols or else
+ * through discover.h. This header splits them into basic blocks, and breakpoints.h says which of
+ * those get a breakpoint. For a crash, layout.h says which file an address is in, unwind.h walks
+ * the stack, symbols.h names each frame, and routine.h says what its function does.
+ *
+ * A call does not end a block, unless it is to one of libc's functions that never return. */
 #pragma once
 
 #include "binary/functions.h"

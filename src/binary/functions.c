@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/reader.h"
+#include "binary/discover.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -153,6 +154,11 @@ static int by_place(const void *a, const void *b) {
     return (first->size > second->size) - (first->size < second->size);
 }
 
+static void sort(function_list *functions) {
+    if (functions->len)
+        qsort(functions->items, functions->len, sizeof *functions->items, by_place);
+}
+
 /* A sanitizer's default hooks do next to nothing, and lose their names to the definitions that win.
  * They lie between its other functions. */
 static bool may_be_overridden_hook(const struct finder *finder, const struct function *function) {
@@ -169,8 +175,11 @@ void functions_find(const struct image *image, function_list *functions) {
     add_unwindable(&finder);
     add_go(&finder);
     image_each_function(image, add_named, &finder);
-    if (functions->len)
-        qsort(functions->items, functions->len, sizeof *functions->items, by_place);
+    sort(functions);
+    size_t described = functions->len;
+    discover_functions(image, functions);
+    if (functions->len > described)
+        sort(functions);
 
     size_t kept = 0;
     uint32_t reached = 0;
@@ -184,11 +193,20 @@ void functions_find(const struct image *image, function_list *functions) {
         if (function->offset < reached || foreign)
             continue;
         reached = function->offset + function->size;
-        function->fragment = map_find(&finder.fragments, function->offset);
+        function->fragment |= map_find(&finder.fragments, function->offset) != NULL;
         functions->items[kept++] = *function;
     }
     functions->len = kept;
     map_free(&finder.named);
     map_free(&finder.foreign);
     map_free(&finder.fragments);
+}
+
+const struct function *function_at(const function_list *functions, uint64_t offset) {
+    if (!functions->len)
+        return NULL;
+    const struct function *last_before = functions->items;
+    for (size_t count = functions->len; count > 1; count -= count / 2)
+        last_before += last_before[count / 2].offset <= offset ? count / 2 : 0;
+    return offset - last_before->offset < last_before->size ? last_before : NULL;
 }

@@ -26,6 +26,8 @@ static void find_code(struct image *image) {
             image->lowest = MIN(image->lowest, header.p_vaddr / PAGE * PAGE);
     for (int i = 0; gelf_getphdr(image->elf, i, &header); i++) {
         struct extent extent = extent_of_segment(image, &header);
+        if (header.p_type == PT_LOAD)
+            image->span = MAX(image->span, header.p_vaddr + header.p_memsz - image->lowest);
         if (header.p_type == PT_LOAD && header.p_flags & PF_X &&
             extent.bytes.len > image->code.bytes.len)
             image->code = extent;
@@ -44,6 +46,8 @@ bool image_open(struct image *image, const char *path, struct error *err) {
         header.e_ident[EI_CLASS] == ELFCLASS64 && elf_cntl(image->elf, ELF_C_FDREAD) == 0) {
         image->file.data = (const uint8_t *)elf_rawfile(image->elf, &image->file.len);
         find_code(image);
+        image->is_fixed = header.e_type == ET_EXEC;
+        image->entry = header.e_entry - image->lowest;
     }
     close(fd);
     if (image->code.bytes.len)
@@ -89,15 +93,53 @@ struct extent image_segment(const struct image *image, uint32_t type) {
     return (struct extent){0};
 }
 
-bool image_relocates_code(const struct image *image) {
+/* Finds an entry of the dynamic section. */
+static bool find_dynamic(const struct image *image, int64_t tag, uint64_t *value) {
     struct view entries = image_segment(image, PT_DYNAMIC).bytes;
     Elf64_Dyn entry;
     for (size_t at = 0; at + sizeof entry <= entries.len; at += sizeof entry) {
         memcpy(&entry, entries.data + at, sizeof entry);
-        if (entry.d_tag == DT_TEXTREL || (entry.d_tag == DT_FLAGS && entry.d_un.d_val & DF_TEXTREL))
+        *value = entry.d_un.d_val;
+        if (entry.d_tag == tag)
             return true;
     }
     return false;
+}
+
+bool image_relocates_code(const struct image *image) {
+    uint64_t flags;
+    return find_dynamic(image, DT_TEXTREL, &flags) ||
+           (find_dynamic(image, DT_FLAGS, &flags) && flags & DF_TEXTREL);
+}
+
+static void visit_words(const struct image *image, struct extent words, pointer_visitor *visit,
+                        void *context) {
+    uint64_t word;
+    for (size_t at = -words.offset % sizeof word; at + sizeof word <= words.bytes.len;
+         at += sizeof word) {
+        memcpy(&word, words.bytes.data + at, sizeof word);
+        if (word - image->lowest < image->span)
+            visit(context, word - image->lowest);
+    }
+}
+
+/* Where the file may be loaded anywhere, a pointer has to be writable for the loader. Its value is
+ * then in its relocation, or in its place. */
+void image_each_pointer(const struct image *image, pointer_visitor *visit, void *context) {
+    GElf_Phdr header;
+    for (int i = 0; gelf_getphdr(image->elf, i, &header); i++)
+        if (header.p_type == PT_LOAD && (image->is_fixed || header.p_flags & PF_W))
+            visit_words(image, extent_of_segment(image, &header), visit, context);
+    uint64_t table, size;
+    if (!find_dynamic(image, DT_RELA, &table) || !find_dynamic(image, DT_RELASZ, &size))
+        return;
+    struct view entries = view_slice(image_bytes_at(image, table - image->lowest), 0, size);
+    Elf64_Rela entry;
+    for (size_t at = 0; at + sizeof entry <= entries.len; at += sizeof entry) {
+        memcpy(&entry, entries.data + at, sizeof entry);
+        if (!ELF64_R_SYM(entry.r_info))
+            visit(context, (uint64_t)entry.r_addend - image->lowest);
+    }
 }
 
 /* The symbol's name, or NULL beyond the table's end. */

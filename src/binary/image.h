@@ -17,6 +17,9 @@ struct image {
     Elf *elf;
     struct view file;
     uint64_t lowest;    /* the address that the linker gave to offset 0 */
+    uint64_t span;      /* from there to the end of its last segment */
+    bool is_fixed;      /* it is always loaded there, so that its code can hold addresses */
+    uint64_t entry;     /* the offset of the entry point */
     struct extent code; /* the largest executable segment */
 };
 
@@ -46,6 +49,11 @@ typedef void image_visitor(void *context, const struct image_symbol *symbol);
 void image_each_function(const struct image *image, image_visitor *visit, void *context);
 /* Each imported symbol, with the offset of the pointer through which it is reached. */
 void image_each_import(const struct image *image, image_visitor *visit, void *context);
+
+/* Each offset whose address the file's data may hold, as in an init array, a table of handlers or a
+ * relocation. Some are just numbers. */
+typedef void pointer_visitor(void *context, uint64_t offset);
+void image_each_pointer(const struct image *image, pointer_visitor *visit, void *context);
 
 static inline bool extent_has(struct extent extent, uint64_t offset) {
     return offset - extent.offset < extent.bytes.len;

@@ -1,9 +1,9 @@
 /* Decodes functions from their first byte to their last, and notes where control can leave the
- * straight line. All that src/binary knows of x86-64's instructions is behind this. */
+ * straight line. flow.c makes blocks of that. */
 #pragma once
 
-#include "base/map.h"
-#include "binary/functions.h"
+#include "binary/calls.h"
+#include "binary/instruction.h"
 
 enum sweep_mark { MARK_INSTRUCTION = 1, MARK_LEADER = 2 };
 
@@ -11,25 +11,25 @@ enum exit_kind {
     EXIT_STOP, /* a return, a trap, or a jump to who knows where */
     EXIT_JUMP,
     EXIT_BRANCH,
-    EXIT_RELATIVE_TABLE, /* of 32-bit distances from the table */
-    EXIT_ABSOLUTE_TABLE, /* of addresses */
+    EXIT_TABLE,
 };
 
 struct exit {
     uint32_t offset; /* of the instruction */
     uint32_t end;
-    uint32_t target; /* of the jump, or where the table is */
     enum exit_kind kind;
-    uint32_t comparison; /* the offset of a `cmp` right before it, or 0 */
+    uint32_t target;         /* for EXIT_JUMP and EXIT_BRANCH */
+    struct jump_table table; /* for EXIT_TABLE */
+    uint32_t comparison;     /* the offset of a `cmp` right before it, or 0 */
     bool prefixed;
 };
 
 struct sweep {
     const struct image *image;
+    struct calls calls;
     uint8_t *marks;         /* for each byte of the code */
     VEC(struct exit) exits; /* in the order of the functions */
     struct map referenced;  /* data that code points at, where any table before it must end */
-    struct map dead_ends;   /* the pointers to imports that never return */
 };
 
 void sweep_init(struct sweep *sweep, const struct image *image);

@@ -2,10 +2,11 @@
 
 #include "base/map.h"
 #include "base/strings.h"
-#include "binary/image.h"
+#include "binary/code.h"
+#include "binary/declaration.h"
+#include "binary/demangle.h"
 #include "binary/layout.h"
 
-#include <dlfcn.h>
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <unistd.h>
@@ -19,7 +20,7 @@ struct unit_range {
     Dwarf_Die *unit;
 };
 
-struct span {
+struct symbol_span {
     Dwarf_Addr start;
     Dwarf_Addr end;
     const char *name; /* once it was asked for */
@@ -28,15 +29,17 @@ struct span {
 struct symbols {
     Dwfl *dwfl;
     Dwfl_Module *module; /* NULL if the file cannot be read */
+    struct code *code;   /* likewise */
     Dwarf_Addr start;
     bool lines;
     bool is_go;           /* whose names have dots of their own */
     struct map by_offset; /* into places */
-    VEC(struct place *) places;
+    VEC(struct code_location *) places;
     VEC(struct unit_range) units; /* filled at the first need */
-    Dwarf_Die recent;       /* the function of the last look-up, which is often that of the next */
-    VEC(struct span) spans; /* of the symbols, in order; filled at the first need */
+    Dwarf_Die recent; /* the function of the last look-up, which is often that of the next */
+    VEC(struct symbol_span) spans; /* of the symbols, in order; filled at the first need */
     struct strings names;
+    struct map ambiguous; /* by the hash of a symbol, once it was asked for */
 };
 
 /* Looks on this machine only: a fuzzer must not stall on a debuginfod server. */
@@ -55,15 +58,6 @@ static int find_debug_file(Dwfl_Module *module, void **user, const char *name, D
     return fd;
 }
 
-static bool is_go(const char *path) {
-    struct image image;
-    if (!image_open(&image, path, &(struct error){0}))
-        return false;
-    bool found = image_section(&image, ".go.buildinfo").bytes.len;
-    image_close(&image);
-    return found;
-}
-
 struct symbols *symbols_open(const char *path, enum symbol_detail detail) {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_debug_file};
     struct symbols *symbols = NEW(struct symbols);
@@ -78,7 +72,9 @@ struct symbols *symbols_open(const char *path, enum symbol_detail detail) {
         close(fd);
         return symbols;
     }
-    symbols->is_go = is_go(path);
+    symbols->code = code_open(path);
+    symbols->is_go =
+        symbols->code && image_section(code_image(symbols->code), ".go.buildinfo").bytes.len;
     void **user;
     dwfl_module_info(symbols->module, &user, &symbols->start, NULL, NULL, NULL, NULL, NULL);
     *user = symbols;
@@ -95,46 +91,23 @@ void symbols_free(struct symbols *symbols) {
     VEC_FREE(&symbols->spans);
     strings_free(&symbols->names);
     map_free(&symbols->by_offset);
+    map_free(&symbols->ambiguous);
+    code_free(symbols->code);
     dwfl_end(symbols->dwfl);
     free(symbols);
 }
 
-/* A machine that runs C++ targets has the library that reads their names. */
-static char *demangle(const char *name) {
-    void *library = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NODELETE);
-    if (!library)
-        return NULL;
-    char *(*convert)(const char *, char *, size_t *, int *) = dlsym(library, "__cxa_demangle");
-    char *plain = convert ? convert(name, NULL, NULL, &(int){0}) : NULL;
-    dlclose(library);
-    return plain;
-}
-
-static void cut_parameters(char *name) {
-    int depth = 0;
-    for (char *at = strrchr(name, ')'); at && at > name; at--) {
-        depth += (*at == ')') - (*at == '(');
-        if (depth == 0) {
-            *at = '\0';
-            return;
-        }
-    }
-}
-
-/* parse.isra.0, parse.cold and parse@V1 are all parse. */
 static const char *keep_name(struct symbols *symbols, const char *symbol) {
     if (!symbol || !*symbol)
         return NULL;
-    char *name = view_to_text(view_of(symbol, 1 + strcspn(symbol + 1, symbols->is_go ? "" : ".@")));
-    char *plain = strncmp(name, "_Z", 2) == 0 ? demangle(name) : NULL;
-    if (plain) {
-        cut_parameters(plain);
-        free(name);
-        name = plain;
-    }
-    name[strnlen(name, MAX_NAME)] = '\0';
-    strings_take(&symbols->names, name);
-    return name;
+    struct buf name = {0};
+    if (symbols->is_go)
+        buf_add_text(&name, symbol);
+    else
+        demangle(symbol, &name);
+    strings_take(&symbols->names, view_to_text(view_slice(buf_view(&name), 0, MAX_NAME)));
+    buf_free(&name);
+    return symbols->names.items[symbols->names.len - 1];
 }
 
 static const char *name_of(Dwarf_Die *die) {
@@ -149,40 +122,31 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned name) {
     return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) == 0 ? number : 0;
 }
 
-static struct place *new_place(struct symbols *symbols, const char *symbol, struct place *caller) {
-    struct place *place = NEW(struct place);
-    *place = (struct place){.function = keep_name(symbols, symbol), .caller = caller};
+static struct code_location *new_place(struct symbols *symbols, const char *symbol,
+                                       struct code_location *caller) {
+    struct code_location *place = NEW(struct code_location);
+    *place = (struct code_location){
+        .function = keep_name(symbols, symbol), .symbol = symbol, .caller = caller};
     VEC_PUSH(&symbols->places, place);
     return place;
 }
 
-/* dwarf_decl_file() takes file 0 for none, but in DWARF 5 it is the unit's own. */
-static const char *declaring_file(Dwarf_Die *die) {
-    Dwarf_Attribute attribute;
-    Dwarf_Word index;
-    Dwarf_Die unit;
-    Dwarf_Files *files;
-    if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &index) != 0 ||
-        !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
-        dwarf_getsrcfiles(&unit, &files, NULL) != 0)
-        return NULL;
-    return dwarf_filesrc(files, index, NULL, NULL);
-}
-
 /* Until something better is known, a place is where its function begins. */
-static struct place *new_function(struct symbols *symbols, Dwarf_Die *die, struct place *caller) {
-    struct place *place = new_place(symbols, name_of(die), caller);
+static struct code_location *new_function(struct symbols *symbols, Dwarf_Die *die,
+                                          struct code_location *caller) {
+    struct code_location *place = new_place(symbols, name_of(die), caller);
     int line = 0;
     if (dwarf_decl_line(die, &line) == 0) {
-        place->file = declaring_file(die);
-        place->line = (unsigned)line;
+        place->file = declaration_file(die);
+        place->line = place->first_line = (unsigned)line;
     }
+    place->copy = dwarf_dieoffset(die);
     place->made_up = true;
     return place;
 }
 
 /* Line 0 marks code that the compiler has added, or merged from several lines. */
-static void set_line(struct place *place, const char *file, Dwarf_Word line) {
+static void set_line(struct code_location *place, const char *file, Dwarf_Word line) {
     if (line == 0)
         return;
     place->file = file;
@@ -191,14 +155,14 @@ static void set_line(struct place *place, const char *file, Dwarf_Word line) {
 }
 
 /* Follows the scopes that hold the address inwards. Returns the innermost function, or `outer`. */
-static struct place *descend(struct symbols *symbols, Dwarf_Die *scope, Dwarf_Addr address,
-                             Dwarf_Files *files, struct place *outer, int depth) {
+static struct code_location *descend(struct symbols *symbols, Dwarf_Die *scope, Dwarf_Addr address,
+                                     Dwarf_Files *files, struct code_location *outer, int depth) {
     Dwarf_Die die;
     if (depth == MAX_NESTING || dwarf_child(scope, &die) != 0)
         return outer;
     do {
         int tag = dwarf_tag(&die);
-        struct place *place = outer;
+        struct code_location *place = outer;
         if (tag == DW_TAG_namespace) {
             place = descend(symbols, &die, address, files, outer, depth + 1);
             if (place != outer)
@@ -248,7 +212,7 @@ static Dwarf_Die *find_unit(struct symbols *symbols, Dwarf_Addr address, Dwarf_A
 }
 
 static int by_start(const void *a, const void *b) {
-    const struct span *first = a, *second = b;
+    const struct symbol_span *first = a, *second = b;
     if (first->start != second->start)
         return first->start < second->start ? -1 : 1;
     return (first->end > second->end) - (first->end < second->end);
@@ -262,16 +226,16 @@ static void list_spans(struct symbols *symbols) {
         if (dwfl_module_getsym_info(symbols->module, i, &symbol, &start, NULL, NULL, NULL) &&
             symbol.st_size && symbol.st_shndx != SHN_UNDEF &&
             GELF_ST_TYPE(symbol.st_info) != STT_TLS)
-            VEC_PUSH(&symbols->spans, (struct span){start, start + symbol.st_size});
+            VEC_PUSH(&symbols->spans, (struct symbol_span){start, start + symbol.st_size});
     }
-    qsort(symbols->spans.items, symbols->spans.len, sizeof(struct span), by_start);
+    qsort(symbols->spans.items, symbols->spans.len, sizeof(struct symbol_span), by_start);
 }
 
 /* elfutils reads the whole table for each address, so it is left only the choice among aliases. */
 static const char *symbol_at(struct symbols *symbols, Dwarf_Addr address) {
     if (!symbols->spans.items)
         list_spans(symbols);
-    struct span *span = symbols->spans.items;
+    struct symbol_span *span = symbols->spans.items;
     for (size_t count = symbols->spans.len; count > 1; count -= count / 2)
         span += span[count / 2].start <= address ? count / 2 : 0;
     if (!symbols->spans.len || address < span->start || address >= span->end)
@@ -283,13 +247,13 @@ static const char *symbol_at(struct symbols *symbols, Dwarf_Addr address) {
 }
 
 /* The place that it returns is the last of symbols->places. */
-static struct place *look_up(struct symbols *symbols, Dwarf_Addr address) {
+static struct code_location *look_up(struct symbols *symbols, Dwarf_Addr address) {
     if (!symbols->module)
         return new_place(symbols, NULL, NULL);
     Dwarf_Addr bias = 0;
     Dwarf_Die *unit = symbols->lines ? find_unit(symbols, address, &bias) : NULL;
     Dwarf_Files *files = NULL;
-    struct place *place = NULL;
+    struct code_location *place = NULL;
     Dwarf_Die recent = symbols->recent;
     if (unit && dwarf_getsrcfiles(unit, &files, NULL) == 0)
         place = recent.cu == unit->cu && dwarf_haspc(&recent, address - bias) == 1
@@ -306,46 +270,73 @@ static struct place *look_up(struct symbols *symbols, Dwarf_Addr address) {
     return place;
 }
 
-const struct place *symbols_locate(struct symbols *symbols, uint64_t offset) {
+const struct code_location *symbols_locate(struct symbols *symbols, uint64_t offset) {
     const uint32_t *known = map_find(&symbols->by_offset, offset);
     if (known)
         return symbols->places.items[*known];
-    const struct place *place = look_up(symbols, symbols->start + offset);
+    const struct code_location *place = look_up(symbols, symbols->start + offset);
     map_add(&symbols->by_offset, offset, (uint32_t)symbols->places.len - 1);
     return place;
 }
 
-const struct place *symbols_locate_outermost(struct symbols *symbols, uint64_t offset) {
-    const struct place *place = symbols_locate(symbols, offset);
+const struct code_location *symbols_locate_outermost(struct symbols *symbols, uint64_t offset) {
+    const struct code_location *place = symbols_locate(symbols, offset);
     while (place->caller)
         place = place->caller;
     return place;
 }
 
-/* The bytes of the file that are loaded just before an address. */
-static struct view code_before(const struct symbols *symbols, Dwarf_Addr address, size_t len) {
-    Dwarf_Addr bias;
-    Elf *elf = symbols->module ? dwfl_module_getelf(symbols->module, &bias) : NULL;
-    size_t size = 0;
-    const char *bytes = elf ? elf_rawfile(elf, &size) : NULL;
-    GElf_Phdr header;
-    for (int i = 0; bytes && gelf_getphdr(elf, i, &header); i++) {
-        uint64_t into = address - bias - len - header.p_vaddr;
-        if (header.p_type == PT_LOAD && into < header.p_filesz)
-            return view_slice(view_of(bytes, size), header.p_offset + into, len);
-    }
-    return (struct view){0};
+const char *symbols_symbol_at(struct symbols *symbols, uint64_t offset) {
+    return symbols->module ? symbol_at(symbols, symbols->start + offset) : NULL;
 }
 
-bool symbols_follows_call(const struct symbols *symbols, uint64_t offset) {
-    enum { LONGEST = 7, DIRECT = 0xe8, INDIRECT = 0xff, DIRECT_LEN = 5 };
-    struct view code = code_before(symbols, symbols->start + offset, LONGEST);
-    if (code.len < LONGEST || code.data[LONGEST - DIRECT_LEN] == DIRECT)
-        return true;
-    for (size_t i = 0; i + 1 < LONGEST; i++)
-        if (code.data[i] == INDIRECT && (code.data[i + 1] >> 3 & 7) == 2)
+static bool has_twin(struct symbols *symbols, const char *wanted) {
+    GElf_Addr first = 0, start;
+    for (int i = 0, count = dwfl_module_getsymtab(symbols->module); i < count; i++) {
+        GElf_Sym symbol;
+        const char *name =
+            dwfl_module_getsym_info(symbols->module, i, &symbol, &start, NULL, NULL, NULL);
+        if (!name || GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF ||
+            strcmp(name, wanted) != 0)
+            continue;
+        if (first && start != first)
             return true;
+        first = start;
+    }
     return false;
+}
+
+bool symbols_is_ambiguous(struct symbols *symbols, const char *symbol) {
+    uint64_t key = view_hash(view_of_text(symbol), 0);
+    if (!map_find(&symbols->ambiguous, key))
+        map_add(&symbols->ambiguous, key, symbols->module && has_twin(symbols, symbol));
+    return *map_find(&symbols->ambiguous, key);
+}
+
+static bool find_copy(struct symbols *symbols, const struct code_location *location, Dwarf_Die *die,
+                      Dwarf_Addr *bias) {
+    return location->copy &&
+           dwarf_offdie(dwfl_module_getdwarf(symbols->module, bias), location->copy, die);
+}
+
+bool symbols_declaration(struct symbols *symbols, const struct code_location *location,
+                         struct declaration *declaration) {
+    Dwarf_Die die;
+    Dwarf_Addr bias;
+    if (!find_copy(symbols, location, &die, &bias))
+        return false;
+    declaration_read(declaration, &die, bias - symbols->start);
+    return true;
+}
+
+bool symbols_has_other_copies(struct symbols *symbols, const struct code_location *location) {
+    Dwarf_Die die;
+    return find_copy(symbols, location, &die, &(Dwarf_Addr){0}) &&
+           declaration_has_other_copies(&die);
+}
+
+struct code *symbols_code(const struct symbols *symbols) {
+    return symbols->code;
 }
 
 static void visit_lines(Dwarf_Die *unit, Dwarf_Addr to_offset, line_visitor *visit, void *context) {

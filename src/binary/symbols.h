@@ -4,15 +4,19 @@
 
 #include "base/util.h"
 
+struct code;
+struct declaration;
 struct symbols;
 
-#define code_location place /* until every user has the new name */
 struct code_location {
-    const char *function; /* NULL without a symbol; no parameters, no suffix of a clone */
+    const char *function; /* NULL without a symbol; as from demangle() */
+    const char *symbol;   /* the same, as the file spells it */
     const char *file;     /* NULL without DWARF */
     unsigned line;        /* 0 if unknown */
+    unsigned first_line;  /* of the function; 0 if unknown */
     bool made_up;         /* by the compiler, so that the line is the function's first */
-    const struct code_location *caller; /* the function into which this one was inlined, or NULL */
+    uint64_t copy;        /* tells the copies of functions apart; 0 without DWARF */
+    const struct code_location *caller; /* into which this function was inlined, or NULL */
 };
 
 enum symbol_detail {
@@ -30,8 +34,21 @@ const struct code_location *symbols_locate(struct symbols *symbols, uint64_t off
 /* The same, but for the outermost function there: the one that was not inlined. */
 const struct code_location *symbols_locate_outermost(struct symbols *symbols, uint64_t offset);
 
-/* Whether a call instruction may end just before the offset. True if the code cannot be read. */
-bool symbols_follows_call(const struct symbols *symbols, uint64_t offset);
+/* The symbol that holds the offset, as the file spells it, or NULL. */
+const char *symbols_symbol_at(struct symbols *symbols, uint64_t offset);
+
+/* Whether several functions have this symbol, as static ones in different files can. */
+bool symbols_is_ambiguous(struct symbols *symbols, const char *symbol);
+
+/* Fills a zeroed declaration for the location's function. False without DWARF. */
+MUST_USE bool symbols_declaration(struct symbols *symbols, const struct code_location *location,
+                                  struct declaration *declaration);
+
+/* As declaration_has_other_copies(). False without DWARF. */
+bool symbols_has_other_copies(struct symbols *symbols, const struct code_location *location);
+
+/* The file's machine code, which lasts as long as the symbols. NULL if it cannot be read. */
+struct code *symbols_code(const struct symbols *symbols);
 
 /* Each place where the code of a statement begins, in no particular order. */
 typedef void line_visitor(void *context, uint64_t offset, const char *file, unsigned line);

@@ -59,7 +59,7 @@ static bool find_bug(struct playback *playback, const struct talk *talk,
                          "%s does not crash or hang the target, so there is nothing to keep\n"
                          "`backtalk replay` shows what the target answers.",
                          playback->stored.path);
-    if (expected && strcmp(confirmation->seen.bug.name, expected) != 0)
+    if (expected && !bug_is_finding(&confirmation->seen.bug, expected, playback->stored.facts))
         text_warn("%s expects %s, but gives %s", playback->stored.path, expected,
                   confirmation->seen.bug.name);
     return confirm_over_sockets(examiner, confirmation, err);

@@ -46,7 +46,10 @@ static void add_bug(const struct stored_case *stored, const struct replay *repla
                     struct buf *out) {
     buf_add_byte(out, '\n');
     bug_headline(&replay->seen.bug, out);
-    buf_printf(out, "\nThis is %s%s", replay->seen.bug.name, known ? ", which is known" : "");
+    bool keeps_name = replay->verdict == REPLAY_REPRODUCED && stored_case_expects(stored);
+    buf_printf(out, "\nThis is %s%s",
+               keeps_name ? stored_case_expects(stored) : replay->seen.bug.name,
+               known ? ", which is known" : "");
     if (replay->verdict == REPLAY_DIFFERENT_CRASH) {
         buf_add_text(out, ". The file expects ");
         text_escape_line(out, view_of_text(stored_case_expects(stored)));
@@ -107,7 +110,7 @@ static bool show_evidence(struct playback *playback, const struct replay *replay
     return true;
 }
 
-static bool replay_loaded(struct playback *playback, const struct strings *known,
+static bool replay_loaded(struct playback *playback, const struct known_findings *known,
                           struct replay_totals *totals, struct buf *out, struct error *err) {
     struct replay replay = {0};
     bool ok = judge(playback, &replay, err);
@@ -118,7 +121,7 @@ static bool replay_loaded(struct playback *playback, const struct strings *known
     bool has_bug = ok && replay.seen.bug.oracle;
     ok = ok && (!has_bug || show_evidence(playback, &replay, out, err));
     if (ok) {
-        bool is_known = has_bug && known_has(known, &replay.seen.bug);
+        bool is_known = has_bug && known_findings_have(known, &replay.seen.bug);
         totals->verdicts[replay.verdict]++;
         totals->known += is_known;
         add_verdict(&playback->stored, &replay, is_known, out);
@@ -129,7 +132,7 @@ static bool replay_loaded(struct playback *playback, const struct strings *known
 }
 
 static bool replay_all(const struct options *options, const struct strings *files,
-                       const struct strings *known, struct replay_totals *totals,
+                       const struct known_findings *known, struct replay_totals *totals,
                        struct error *err) {
     struct playback playback = {.typed = options};
     struct buf out = {0};
@@ -176,15 +179,15 @@ static int conclude(const struct replay_totals *totals, const struct listing *li
 
 static int run(struct options *options, struct error *err) {
     struct listing listing = {0};
-    struct strings known = {0};
+    struct known_findings known = {0};
     struct replay_totals totals = {0};
-    bool ok = known_load(&options->known, &known, err);
+    bool ok = known_findings_load(&options->known, &known, err);
     VEC_EACH (operand, &options->operands)
         ok = ok && listing_add(&listing, *operand, err);
     ok = ok && replay_all(options, &listing.files, &known, &totals, err);
     int status = ok ? conclude(&totals, &listing) : (int)err->kind;
     listing_free(&listing);
-    strings_free(&known);
+    known_findings_free(&known);
     return status;
 }
 

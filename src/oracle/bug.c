@@ -1,76 +1,99 @@
 #include "oracle/bug.h"
 
 #include "base/text.h"
-#include "binary/unwind.h"
+#include "binary/code.h"
+#include "binary/demangle.h"
+#include "oracle/legacy_name.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 
-enum {
-    GROUP_FRAMES = 3,
-    OUTPUT_LINES = 20,
-    OUTPUT_BYTES = 4096,
-};
+enum { OUTPUT_LINES = 20, OUTPUT_BYTES = 4096 };
 
-static uint64_t hash_frame(const struct frame *frame, uint64_t hash) {
-    return view_hash(frame->function ? view_of_text(frame->function)
-                                     : view_of(&frame->offset, sizeof frame->offset),
-                     hash);
+static uint64_t hash_number(uint64_t number, uint64_t hash) {
+    return view_hash(view_of(&number, sizeof number), hash);
 }
 
-static size_t next_own(const struct stack *stack, size_t from) {
-    while (from < stack->len && !stack->frames[from].own)
-        from++;
-    return from;
+/* All instances of a template or a generic function are one place in the source. */
+static uint64_t hash_without_type_arguments(const char *function) {
+    struct buf plain = {0};
+    unsigned depth = 0;
+    for (const char *at = function; *at; at++) {
+        if (*at == '<' && (depth || (at > function && (isalnum((uint8_t)at[-1]) || at[-1] == ':'))))
+            depth++;
+        else if (*at == '>' && depth)
+            depth--;
+        else if (!depth)
+            buf_add_byte(&plain, (uint8_t)*at);
+    }
+    uint64_t hash = view_hash(buf_view(&plain), 0);
+    buf_free(&plain);
+    return hash;
+}
+
+/* Without a symbol it is the instruction, since a stripped function may hold many inlined ones. */
+uint64_t bug_hash_function(const struct stack_frame *frame) {
+    if (!frame->function)
+        return hash_number(frame->offset, 0);
+    const char *symbol = frame->location->symbol;
+    if (strchr(frame->function, '<') && !strstr(frame->function, "operator"))
+        return hash_without_type_arguments(frame->function);
+    if (strncmp(symbol, "_Z", 2) == 0 && !demangle_is_rust(symbol)) /* it tells overloads apart */
+        return view_hash(view_of(symbol, strcspn(symbol, ".@")), 0);
+    uint64_t hash = view_hash(view_of_text(frame->function), 0);
+    if (strcmp(frame->function, "operator()") == 0) /* all that gcc calls a lambda */
+        hash = hash_number(frame->location->first_line, hash);
+    if (frame->file && symbols_is_ambiguous(frame->symbols, symbol))
+        hash = view_hash(view_of_text(basename(frame->file)), hash);
+    return hash;
+}
+
+static uint64_t hash_if_own(const struct stack_frame *frame) {
+    return frame->own ? bug_hash_function(frame) : 0;
+}
+
+static uint64_t function_start(const struct stack_frame *frame) {
+    struct code *code = symbols_code(frame->symbols);
+    const struct function *function = code ? code_function_at(code, frame->offset) : NULL;
+    return function ? function->offset : frame->offset;
+}
+
+/* How far into its function a frame is: in lines, or failing that in bytes. */
+static uint64_t position_in_function(const struct stack_frame *frame) {
+    const struct code_location *location = frame->location;
+    return location->first_line && !location->made_up ? location->line - location->first_line
+                                                      : frame->offset - function_start(frame);
+}
+
+/* Each check of a function is a bug of its own, while one overflow may show on many of its lines.
+ */
+bool bug_counts_line(const struct bug *bug, size_t frame) {
+    return bug->fault.manner == FAULT_DEMAND ? frame == bug->top
+                                             : bug->fault.manner != FAULT_ACCESS;
 }
 
 /* A function that calls itself counts once, so that the depth of recursion does not matter. */
-static uint64_t hash_from(const struct stack *stack, size_t top, size_t frames) {
+static uint64_t hash_place(const struct bug *bug) {
+    const struct stack *stack = &bug->stack;
     uint64_t hash = 0, last = 0;
-    for (size_t i = top; i < stack->len && frames > 0; i = next_own(stack, i + 1)) {
-        uint64_t one = hash_frame(&stack->frames[i], 0);
-        if (one != last) {
-            hash = hash_frame(&stack->frames[i], hash);
-            frames--;
-        }
+    for (size_t i = stack_next_own(stack, 0); i <= bug->top && i < stack->len;
+         i = stack_next_own(stack, i + 1)) {
+        const struct stack_frame *frame = &stack->frames[i];
+        uint64_t one = bug_hash_function(frame);
+        if (bug_counts_line(bug, i) && frame->function)
+            one = hash_number(position_in_function(frame), one);
+        if (one != last)
+            hash = hash_number(one, hash);
         last = one;
     }
     return hash;
 }
 
-static size_t occurrences(const struct stack *stack, size_t from, size_t of) {
-    size_t count = 0;
-    uint64_t wanted = hash_frame(&stack->frames[of], 0);
-    for (size_t i = from; i < stack->len; i++)
-        count += stack->frames[i].own && hash_frame(&stack->frames[i], 0) == wanted;
-    return count;
-}
-
-/* The stack may run out anywhere in a cycle of calls or below it, so the group is the set of
- * functions that recur. False if none does. */
-static bool hash_recursion(struct bug *bug, uint64_t *hash) {
-    const struct stack *stack = &bug->stack;
-    bool found = false;
-    for (size_t i = next_own(stack, 0); i < stack->len; i = next_own(stack, i + 1)) {
-        if (!found && occurrences(stack, i, i) > 2) {
-            bug->top = i;
-            *hash = 0;
-            found = true;
-        }
-        if (found && occurrences(stack, i, i) == 3) /* true once for each function */
-            *hash += hash_frame(&stack->frames[i], 0);
-    }
-    return found;
-}
-
-static bool canary_died(const struct bug *bug) {
-    for (size_t i = 0; i < bug->top; i++) {
-        const char *function = bug->stack.frames[i].function;
-        if (function && strcmp(function, "__stack_chk_fail") == 0)
-            return true;
-    }
-    return false;
+/* A sample may have been taken at any instruction of the loop's function. */
+static uint64_t hash_loop(const struct stack_frame *frame) {
+    return hash_number(frame->function ? bug_hash_function(frame) : function_start(frame), 0);
 }
 
 static void make_name(const char *kind, uint64_t hash, char name[FINDING_NAME_MAX + 1]) {
@@ -78,79 +101,108 @@ static void make_name(const char *kind, uint64_t hash, char name[FINDING_NAME_MA
              view_hash(view_of_text(kind), hash) >> (64 - 4 * FINDING_ID_DIGITS));
 }
 
+bool bug_name_is(const char *name, const char *kind, uint64_t hash) {
+    char made[FINDING_NAME_MAX + 1];
+    make_name(kind, hash, made);
+    return strcmp(made, name) == 0;
+}
+
+bool bug_name_has_kind(const char *name, const char *kind) {
+    size_t len = strlen(kind);
+    return strncmp(name, kind, len) == 0 && name[len] == '-';
+}
+
+bool bug_names_a_hang(const char *name) {
+    return bug_name_has_kind(name, "hang");
+}
+
 void bug_name_by(struct bug *bug, struct view signature) {
     make_name(bug->kind, view_hash(signature, 0), bug->name);
 }
 
+/* Either access of a race may come first, so the name is of both, in no order. */
+static uint64_t hash_other_access(const struct bug *bug, struct symbolizer *symbolizer,
+                                  const struct crash *crash) {
+    struct bug other = {0};
+    symbolizer_second_stack(symbolizer, crash, &other.stack);
+    other.top = blame_find(symbolizer, &other.stack, bug->fault);
+    return hash_place(&other);
+}
+
 void bug_locate(struct bug *bug, struct symbolizer *symbolizer, const struct crash *crash) {
+    const struct stack *stack = &bug->stack;
     symbolizer_stack(symbolizer, crash, &bug->stack);
-    bug->top = next_own(&bug->stack, 0);
-    /* An overflow that reached the canary may or may not have reached the callers. */
-    make_name(bug->kind, hash_from(&bug->stack, bug->top, canary_died(bug) ? 1 : GROUP_FRAMES),
+    bug->fault = blame_classify(bug->kind, crash->report, stack);
+    bug->top = blame_find(symbolizer, stack, bug->fault);
+    bool is_race = strcmp(bug->kind, "data-race") == 0;
+    bug->named_by_place = bug->top < stack->len && !is_race;
+    make_name(bug->kind,
+              hash_place(bug) + (is_race ? hash_other_access(bug, symbolizer, crash) : 0),
               bug->name);
 }
 
+static void name_by_loop(struct bug *bug, size_t top) {
+    bug->top = top;
+    make_name(bug->kind, top < bug->stack.len ? hash_loop(&bug->stack.frames[top]) : 0, bug->name);
+}
+
+/* Runaway memory is sampled where it is touched, which may be in a wrapper of malloc(). A hang may
+ * well be inside a helper. */
 void bug_locate_sample(struct bug *bug, struct symbolizer *symbolizer, const struct crash *crash) {
-    bug_locate(bug, symbolizer, crash);
+    symbolizer_stack(symbolizer, crash, &bug->stack);
     bug->sampled = true;
+    bug->fault = blame_classify(bug->kind, crash->report, &bug->stack);
+    name_by_loop(bug, bug->fault.manner == FAULT_DEMAND
+                          ? blame_find(symbolizer, &bug->stack, bug->fault)
+                          : stack_next_own(&bug->stack, 0));
 }
 
 bool bug_locate_recursion(struct bug *bug, struct symbolizer *symbolizer,
                           const struct crash *crash) {
     bug_locate(bug, symbolizer, crash);
     uint64_t hash;
-    bool recurs = hash_recursion(bug, &hash);
-    if (recurs)
+    size_t innermost = stack_hash_recursion(&bug->stack, hash_if_own, &hash);
+    bug->recurs = innermost < bug->stack.len;
+    if (bug->recurs) {
+        bug->top = innermost;
+        bug->named_by_place = false;
         make_name(bug->kind, hash, bug->name);
-    return recurs;
-}
-
-/* The frame with which the named group starts, or SIZE_MAX. */
-static size_t find_group(const struct bug *bug, const char *name) {
-    if (strcmp(bug->name, name) == 0)
-        return bug->top;
-    if (!bug->sampled || strncmp(bug->kind, name, strlen(bug->kind)) != 0)
-        return SIZE_MAX;
-    const struct stack *stack = &bug->stack;
-    for (size_t i = next_own(stack, 0); i < stack->len; i = next_own(stack, i + 1)) {
-        char from_here[FINDING_NAME_MAX + 1];
-        make_name(bug->kind, hash_from(stack, i, GROUP_FRAMES), from_here);
-        if (strcmp(from_here, name) == 0)
-            return i;
     }
-    return SIZE_MAX;
+    return bug->recurs;
 }
 
-bool bug_names_a_hang(const char *name) {
-    return view_starts_with(view_of_text(name), view_of_text("hang-"));
+/* The frame of a sampled bug that has the named loop, or stack.len. */
+static size_t find_loop(const struct bug *bug, const char *name) {
+    const struct stack *stack = &bug->stack;
+    size_t i = bug->sampled ? stack_next_own(stack, 0) : stack->len;
+    while (i < stack->len && !bug_name_is(name, bug->kind, hash_loop(&stack->frames[i])))
+        i = stack_next_own(stack, i + 1);
+    return i;
 }
 
 bool bug_is(const struct bug *bug, const char *name) {
-    return find_group(bug, name) != SIZE_MAX;
+    return strcmp(bug->name, name) == 0 || (*bug->alias && strcmp(bug->alias, name) == 0) ||
+           find_loop(bug, name) < bug->stack.len || legacy_name_matches(bug, name);
 }
 
-bool bug_is_finding(const struct bug *bug, const char *name, const json_t *facts) {
-    (void)facts;
-    return bug_is(bug, name);
-}
-
-bool bug_adopt(struct bug *bug, const char *name) {
-    size_t top = find_group(bug, name);
-    if (top == SIZE_MAX)
+bool bug_adopt_loop(struct bug *bug, const char *name) {
+    if (!bug_is(bug, name))
         return false;
-    bug->top = top;
-    memmove(bug->name, name, strlen(name) + 1);
+    size_t loop = find_loop(bug, name), len = strnlen(name, FINDING_NAME_MAX);
+    if (loop < bug->stack.len)
+        bug->top = loop;
+    memmove(bug->name, name, len); /* the name may be the bug's own */
+    bug->name[len] = '\0';
     return true;
 }
 
 void bug_narrow(struct bug *bug, const struct bug *sample) {
     const struct stack *stack = &bug->stack;
-    for (size_t i = bug->top; i < stack->len; i = next_own(stack, i + 1)) {
+    for (size_t i = bug->top; i < stack->len; i = stack_next_own(stack, i + 1)) {
         char name[FINDING_NAME_MAX + 1];
-        make_name(bug->kind, hash_from(stack, i, GROUP_FRAMES), name);
-        if (bug_is(sample, name)) {
-            memcpy(bug->name, name, sizeof name);
-            bug->top = i;
+        make_name(bug->kind, hash_loop(&stack->frames[i]), name);
+        if (find_loop(sample, name) < sample->stack.len) {
+            name_by_loop(bug, i);
             return;
         }
     }
@@ -158,13 +210,24 @@ void bug_narrow(struct bug *bug, const struct bug *sample) {
 
 void bug_headline(const struct bug *bug, struct buf *out) {
     buf_add_text(out, bug->kind);
-    if (bug->top == bug->stack.len)
-        return;
-    struct frame top = bug->stack.frames[bug->top];
+    struct stack_frame top = {0};
+    if (bug->top < bug->stack.len)
+        top = bug->stack.frames[bug->top];
     if (top.file)
         top.file = basename(top.file);
-    buf_add_text(out, " in ");
-    frame_format(&top, out);
+    if (*bug->panic_site) {
+        char *place =
+            xprintf(" in %s%s%s", top.function ?: "", top.function ? " " : "", bug->panic_site);
+        text_escape_line(out, view_of_text(place));
+        free(place);
+    } else if (bug->top < bug->stack.len) {
+        buf_add_text(out, " in ");
+        frame_format(&top, out);
+    }
+    if (*bug->message) {
+        buf_add_text(out, ": ");
+        text_escape_line(out, view_of_text(bug->message));
+    }
 }
 
 void bug_describe(const struct bug *bug, struct symbolizer *symbolizer, const struct crash *crash,
@@ -174,7 +237,8 @@ void bug_describe(const struct bug *bug, struct symbolizer *symbolizer, const st
     buf_add_text(out, bug->stack.len ? "Stack:\n" : "The stack could not be read.\n");
     stack_format(&bug->stack, out);
     if (crash->report.len) {
-        buf_add_text(out, "\nThe sanitizer's report:\n");
+        buf_printf(out, "\nThe %s:\n",
+                   bug->fault.manner == FAULT_PANIC ? "panic" : "sanitizer's report");
         symbolizer_report(symbolizer, crash, out);
     }
     struct view output = text_tail(crash->output, OUTPUT_LINES);

@@ -5,7 +5,6 @@
 #include "talk/environment.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 
 struct phrase {
     const char *text;
@@ -162,7 +161,7 @@ unsigned sanitizer_of_kind(const char *kind) {
         return SANITIZER_THREAD;
     if (strcmp(kind, "use-of-uninitialized-value") == 0)
         return SANITIZER_MEMORY;
-    return fnmatch(ADDRESS_KINDS, kind, FNM_EXTMATCH) == 0 ? SANITIZER_ADDRESS : 0;
+    return text_matches(kind, ADDRESS_KINDS) ? SANITIZER_ADDRESS : 0;
 }
 
 /* Reads `(MODULE+0xOFFSET)`. A function's parameters may come before it. */

@@ -1,14 +1,15 @@
 #include "oracle/stack.h"
 
 #include "base/text.h"
-#include "binary/symbols.h"
+#include "binary/code.h"
+#include "binary/demangle.h"
 #include "binary/unwind.h"
 #include "oracle/sanitizer_report.h"
+#include "talk/environment.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 
-enum { MAX_FILES = 256, ENOUGH_OWN_FRAMES = 3 };
+enum { MAX_FILES = 256, ENOUGH_OWN_FRAMES = 3, FRAMES_WITH_TAIL_CALLS = 16, MAX_TAIL_CALLS = 4 };
 
 /* Shell patterns for what is not the target's code. clang links its sanitizers into the program. */
 #define SYSTEM_FILES                                                                               \
@@ -19,8 +20,12 @@ enum { MAX_FILES = 256, ENOUGH_OWN_FRAMES = 3 };
     "__?(_)interceptor_*|operator @(new|delete)*|backtalk_@(flight|state))"
 #define SYSTEM_FUNCTIONS "@(_start|__libc_*|runtime.*)"
 #define SYSTEM_HEADERS "*/include/@(*/bits|c++)/*"
+#define STANDARD_FUNCTIONS                                                                         \
+    "@(std::*|__gnu_cxx::*|__cxa_*|__cxxabiv1::*|__rust_*|rust_@(panic*|begin_unwind))"
+#define RUST_CRATES "@(std|core|alloc|panic_unwind|panic_abort|__rustc)"
+#define RUST_FUNCTIONS "?(<?(&)|<*([!:]) as )" RUST_CRATES "::*"
 
-struct file {
+struct mapped_file {
     char *path;
     bool own;
     struct symbols *symbols;
@@ -30,26 +35,28 @@ struct symbolizer {
     struct unwinder *unwinder;
     struct layout layout;
     uint64_t maps_hash;
-    VEC(struct file) files;
+    struct symbol_cache cache;
+    VEC(struct mapped_file) files;
+    VEC(struct routine) routines;
+    struct map routine_by_location;
+    struct map shared_by_call;
 };
-
-static bool is(const char *text, const char *pattern) {
-    return text && fnmatch(pattern, text, FNM_EXTMATCH) == 0;
-}
 
 struct symbolizer *symbolizer_new(void) {
     struct symbolizer *symbolizer = NEW(struct symbolizer);
-    symbolizer->unwinder = unwinder_new();
+    symbolizer->unwinder = unwinder_new(&symbolizer->cache);
     return symbolizer;
 }
 
 void symbolizer_free(struct symbolizer *symbolizer) {
     if (!symbolizer)
         return;
-    VEC_EACH (file, &symbolizer->files) {
-        symbols_free(file->symbols);
+    VEC_EACH (file, &symbolizer->files)
         free(file->path);
-    }
+    symbol_cache_free(&symbolizer->cache);
+    VEC_FREE(&symbolizer->routines);
+    map_free(&symbolizer->routine_by_location);
+    map_free(&symbolizer->shared_by_call);
     VEC_FREE(&symbolizer->files);
     layout_free(&symbolizer->layout);
     unwinder_free(symbolizer->unwinder);
@@ -66,46 +73,57 @@ static void take_layout(struct symbolizer *symbolizer, struct view maps) {
 }
 
 /* The pointer lasts until the next call. NULL once there are too many. */
-static const struct file *file_named(struct symbolizer *symbolizer, struct view path) {
+static const struct mapped_file *file_named(struct symbolizer *symbolizer, struct view path) {
     VEC_EACH (file, &symbolizer->files)
         if (view_equals(view_of_text(file->path), path))
             return file;
     if (symbolizer->files.len == MAX_FILES)
         return NULL;
-    struct file *file = VEC_ADD(&symbolizer->files);
+    struct mapped_file *file = VEC_ADD(&symbolizer->files);
     file->path = view_to_text(path);
-    file->own = !is(basename(file->path), SYSTEM_FILES);
-    file->symbols = symbols_open(file->path, file->own);
+    file->own = !text_matches(basename(file->path), SYSTEM_FILES);
+    file->symbols =
+        symbol_cache_get(&symbolizer->cache, file->path, file->own ? SYMBOLS_LINES : SYMBOLS_NAMES);
     return file;
 }
 
-static const struct file *file_at(struct symbolizer *symbolizer, uint64_t address,
-                                  uint64_t *offset) {
+static const struct mapped_file *file_at(struct symbolizer *symbolizer, uint64_t address,
+                                         uint64_t *offset) {
     const struct module *module = layout_find(&symbolizer->layout, address);
     *offset = address - (module ? module->base : 0);
     return module ? file_named(symbolizer, view_of_text(module->path)) : NULL;
 }
 
-static void add_frames(struct stack *stack, const struct file *file, uint64_t offset) {
-    static const struct place nowhere;
-    const struct place *place = file ? symbols_locate(file->symbols, offset) : &nowhere;
+static void add_frames(struct stack *stack, const struct mapped_file *file, uint64_t offset) {
+    static const struct code_location nowhere;
+    const struct code_location *place = file ? symbols_locate(file->symbols, offset) : &nowhere;
     for (; place && stack->len < STACK_MAX_FRAMES; place = place->caller)
-        stack->frames[stack->len++] = (struct frame){
+        stack->frames[stack->len++] = (struct stack_frame){
             .function = place->function,
             .file = place->file,
             .line = place->line,
             .module = file ? file->path : NULL,
             .offset = offset,
             .own = file && file->own,
+            .symbols = file ? file->symbols : NULL,
+            .location = place,
         };
+}
+
+/* ThreadSanitizer gives only a module's file name. */
+static struct view full_path(const struct symbolizer *symbolizer, struct view name) {
+    VEC_EACH (module, &symbolizer->layout.modules)
+        if (view_equals(view_of_text(basename(module->path)), name))
+            return view_of_text(module->path);
+    return name;
 }
 
 static void add_reported(struct symbolizer *symbolizer, const struct sanitizer_frame *reported,
                          struct stack *stack) {
     uint64_t offset;
-    const struct file *file = file_at(symbolizer, reported->address, &offset);
+    const struct mapped_file *file = file_at(symbolizer, reported->address, &offset);
     if (!file && reported->module.len) {
-        file = file_named(symbolizer, reported->module);
+        file = file_named(symbolizer, full_path(symbolizer, reported->module));
         offset = reported->offset;
     }
     add_frames(stack, file, offset);
@@ -117,25 +135,40 @@ static size_t disown_tools(struct stack *stack) {
     size_t own = 0;
     bool in_tool = false;
     for (size_t i = stack->len; i-- > 0;) {
-        struct frame *frame = &stack->frames[i];
+        struct stack_frame *frame = &stack->frames[i];
         if (!frame->own) {
             in_tool = false;
             continue;
         }
-        bool starts_thread = i + 1 < stack->len && is(frame[1].function, "*ThreadStart*");
-        in_tool =
-            is(frame->function, TOOL_FUNCTIONS) || (in_tool && !frame->file && !starts_thread);
-        frame->own =
-            !in_tool && !is(frame->function, SYSTEM_FUNCTIONS) && !is(frame->file, SYSTEM_HEADERS);
+        bool starts_thread = i + 1 < stack->len && text_matches(frame[1].function, "*ThreadStart*");
+        in_tool = text_matches(frame->function, TOOL_FUNCTIONS) ||
+                  (in_tool && !frame->file && !starts_thread);
+        frame->own = !in_tool && !text_matches(frame->function, SYSTEM_FUNCTIONS) &&
+                     !text_matches(frame->file, SYSTEM_HEADERS);
         own += frame->own;
     }
     return own;
 }
 
-/* The first stack of a report is where the error happened. */
-static void trace_report(struct symbolizer *symbolizer, struct view report, struct stack *stack) {
+static bool is_standard(const struct stack_frame *frame) {
+    return text_matches(frame->file, "/rustc/*") ||
+           text_matches(frame->function, STANDARD_FUNCTIONS) ||
+           (text_matches(frame->function, RUST_FUNCTIONS) &&
+            demangle_is_rust(frame->location->symbol));
+}
+
+static void disown_standard_libraries(struct stack *stack) {
+    for (struct stack_frame *frame = stack->frames; frame < stack->frames + stack->len; frame++) {
+        frame->standard = frame->own && is_standard(frame);
+        frame->own &= !frame->standard;
+    }
+}
+
+/* Takes the next stack of a report. The first is where the error happened. */
+static void trace_report(struct symbolizer *symbolizer, struct view *report, struct stack *stack) {
     struct sanitizer_frame reported;
-    for (struct view line; text_next_line(&report, &line);) {
+    stack->len = 0;
+    for (struct view line; text_next_line(report, &line);) {
         if (sanitizer_frame(line, &reported))
             add_reported(symbolizer, &reported, stack);
         else if (stack->len)
@@ -143,8 +176,52 @@ static void trace_report(struct symbolizer *symbolizer, struct view report, stru
     }
 }
 
+/* If the caller called another function than the frame below it, that one has left by a jump. Gives
+ * the jump's offset, or 0. */
+static uint32_t find_tail_call(const struct stack_frame *below, const struct stack_frame *caller) {
+    struct code *code = symbols_code(caller->symbols);
+    uint32_t called = code ? code_call_at(code, caller->offset).function : 0;
+    const struct function *function = called ? code_function_at(code, called) : NULL;
+    if (!function)
+        return 0;
+    const struct function *reached =
+        below->symbols == caller->symbols ? code_function_at(code, below->offset) : NULL;
+    const char *name = symbols_locate_outermost(caller->symbols, called)->function;
+    if (function == reached ||
+        (reached && name && below->function && strcmp(name, below->function) == 0))
+        return 0;
+    return code_find_tail_call(code, function, reached);
+}
+
+/* Puts back the functions that optimisation has taken off the stack, so that it reads the same at
+ * every level. */
+static void restore_tail_callers(struct symbolizer *symbolizer, struct stack *stack) {
+    size_t restorations = 0;
+    for (size_t i = 1; i < MIN(stack->len, (size_t)FRAMES_WITH_TAIL_CALLS); i++) {
+        struct stack_frame *caller = &stack->frames[i], *below = caller - 1;
+        bool is_call = caller->own && below->module && !below->location->caller;
+        uint32_t jump = is_call ? find_tail_call(below, caller) : 0;
+        if (!jump)
+            continue;
+        struct stack restored;
+        restored.len = 0;
+        add_frames(&restored, file_named(symbolizer, view_of_text(caller->module)), jump);
+        if (disown_tools(&restored) < restored.len || stack->len + restored.len > STACK_MAX_FRAMES)
+            continue;
+        memmove(caller + restored.len, caller, (stack->len - i) * sizeof *caller);
+        stack->len += restored.len;
+        for (size_t j = 0; j < restored.len; j++) {
+            stack->frames[i + j] = restored.frames[j];
+            stack->frames[i + j].inferred = true;
+        }
+        if (++restorations == MAX_TAIL_CALLS)
+            return;
+        i--; /* that function may have jumped to one that jumped on */
+    }
+}
+
 /* A made-up instruction may belong to any of the frame's inlined functions. */
-static size_t inlined_depth(const struct place *place) {
+static size_t inlined_depth(const struct code_location *place) {
     size_t depth = place->made_up ? STACK_MAX_FRAMES : 0;
     while ((place = place->caller))
         depth++;
@@ -159,7 +236,7 @@ static uint64_t loop_address(struct symbolizer *symbolizer, const struct crash *
     size_t least = SIZE_MAX;
     for (size_t i = 0; i < CRASH_LOOP; i++) {
         uint64_t offset, address = crash->loop[i];
-        const struct file *file = address ? file_at(symbolizer, address, &offset) : NULL;
+        const struct mapped_file *file = address ? file_at(symbolizer, address, &offset) : NULL;
         size_t depth = file ? inlined_depth(symbols_locate(file->symbols, offset)) : SIZE_MAX;
         if (file && (depth < least || (depth == least && address < best))) {
             best = address;
@@ -178,33 +255,107 @@ static void trace_memory(struct symbolizer *symbolizer, const struct crash *cras
         unwound[0].address = loop_address(symbolizer, crash, unwound[0].address);
     for (size_t i = 0; i < count; i++) {
         uint64_t offset;
-        const struct file *file = file_at(symbolizer, unwound[i].address, &offset);
-        if (unwound[i].called &&
-            (!file || (file->own && !symbols_follows_call(file->symbols, offset + 1))))
+        const struct mapped_file *file = file_at(symbolizer, unwound[i].address, &offset);
+        const struct code *code = file && file->own ? symbols_code(file->symbols) : NULL;
+        if (unwound[i].called && (!file || (code && !code_follows_call(code, offset + 1))))
             return;
+        size_t added = stack->len;
         if (unwound[i].address || count > 1)
             add_frames(stack, file, offset);
+        while (added < stack->len)
+            stack->frames[added++].inferred = unwound[i].inferred;
     }
 }
 
 void symbolizer_stack(struct symbolizer *symbolizer, const struct crash *crash,
                       struct stack *stack) {
     take_layout(symbolizer, crash->maps);
-    stack->len = 0;
-    trace_report(symbolizer, crash->report, stack);
+    trace_report(symbolizer, &(struct view){crash->report.data, crash->report.len}, stack);
     size_t own = disown_tools(stack);
-    if (own >= ENOUGH_OWN_FRAMES)
-        return;
 
     /* Some reports have no stack, and some one that was cut short for want of frame pointers. */
-    struct stack walked;
-    walked.len = 0;
-    trace_memory(symbolizer, crash, &walked);
-    if (disown_tools(&walked) > own || stack->len == 0)
-        *stack = walked;
+    bool is_whole =
+        own && sanitizer_of_report(crash->report) == SANITIZER_THREAD; /* it keeps its own */
+    if (own < ENOUGH_OWN_FRAMES && !is_whole) {
+        struct stack walked;
+        walked.len = 0;
+        trace_memory(symbolizer, crash, &walked);
+        if (disown_tools(&walked) > own || stack->len == 0)
+            *stack = walked;
+    }
+    restore_tail_callers(symbolizer, stack);
+    disown_standard_libraries(stack);
 }
 
-void frame_format(const struct frame *frame, struct buf *out) {
+void symbolizer_second_stack(struct symbolizer *symbolizer, const struct crash *crash,
+                             struct stack *stack) {
+    take_layout(symbolizer, crash->maps);
+    struct view rest = crash->report;
+    trace_report(symbolizer, &rest, stack);
+    trace_report(symbolizer, &rest, stack);
+    disown_tools(stack);
+    restore_tail_callers(symbolizer, stack);
+    disown_standard_libraries(stack);
+}
+
+struct routine symbolizer_study(struct symbolizer *symbolizer, const struct stack_frame *frame) {
+    uint64_t key = (uintptr_t)frame->location;
+    if (map_add(&symbolizer->routine_by_location, key, (uint32_t)symbolizer->routines.len)) {
+        struct routine *routine = VEC_ADD(&symbolizer->routines);
+        if (frame->symbols &&
+            !routine_study(frame->symbols, frame->location, frame->offset, routine))
+            *routine = (struct routine){0};
+    }
+    return symbolizer->routines.items[*map_find(&symbolizer->routine_by_location, key)];
+}
+
+/* A function in a library is called through a link from outside, and directly from inside. */
+static size_t count_calls(const struct stack_frame *frame, const struct stack_frame *caller) {
+    struct code *code = symbols_code(frame->symbols), *calling = symbols_code(caller->symbols);
+    if (!code || !calling)
+        return 0;
+    struct call_site call = code_call_at(calling, caller->offset);
+    const struct function *function = code_function_at(code, frame->offset);
+    uint32_t entry = call.function ? call.function : function ? function->offset : 0;
+    return (entry ? calls_count(code_image(code), entry) : 0) +
+           (call.link ? calls_count(code_image(calling), call.link) : 0);
+}
+
+bool symbolizer_has_other_callers(struct symbolizer *symbolizer, const struct stack_frame *frame,
+                                  const struct stack_frame *caller) {
+    uint64_t key = (uintptr_t)caller->location * 31 + (uintptr_t)frame->location;
+    if (!map_find(&symbolizer->shared_by_call, key))
+        map_add(&symbolizer->shared_by_call, key,
+                symbols_has_other_copies(frame->symbols, frame->location) ||
+                    (!frame->location->caller && count_calls(frame, caller) > 1));
+    return *map_find(&symbolizer->shared_by_call, key);
+}
+
+size_t stack_next_own(const struct stack *stack, size_t from) {
+    while (from < stack->len && !stack->frames[from].own)
+        from++;
+    return from;
+}
+
+size_t stack_hash_recursion(const struct stack *stack, frame_hasher *hasher, uint64_t *hash) {
+    enum { RECURRING = 3 };
+    uint64_t hashes[STACK_MAX_FRAMES];
+    size_t innermost = stack->len;
+    *hash = 0;
+    for (size_t i = stack->len; i-- > 0;) {
+        hashes[i] = hasher(&stack->frames[i]);
+        size_t count = 0;
+        for (size_t outer = i; hashes[i] && outer < stack->len; outer++)
+            count += hashes[outer] == hashes[i];
+        if (count >= RECURRING)
+            innermost = i;
+        if (count == RECURRING) /* true once for each function */
+            *hash += hashes[i];
+    }
+    return innermost;
+}
+
+void frame_format(const struct stack_frame *frame, struct buf *out) {
     struct buf text = {0};
     if (frame->function)
         buf_printf(&text, "%s ", frame->function);

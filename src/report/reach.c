@@ -32,11 +32,11 @@ void reach_free(struct reach *reach) {
     free(reach);
 }
 
-static const struct place *locate(struct reach *reach, const char *module, uint64_t offset) {
+static const struct code_location *locate(struct reach *reach, const char *module, uint64_t offset) {
     uint64_t key = view_hash(view_of_text(module), 0);
     if (map_add(&reach->module_by_path, key, (uint32_t)reach->modules.len))
         VEC_PUSH(&reach->modules, symbols_open(module, true));
-    const struct place *place =
+    const struct code_location *place =
         symbols_locate(reach->modules.items[*map_find(&reach->module_by_path, key)], offset);
     while (place->caller)
         place = place->caller;
@@ -63,7 +63,7 @@ static json_t *find_row(struct reach *reach, const char *name, const char *file)
 }
 
 void reach_add(struct reach *reach, const char *module, uint64_t offset, const char *state) {
-    const struct place *place = locate(reach, module, offset);
+    const struct code_location *place = locate(reach, module, offset);
     char *page = xprintf("0x%llx", (unsigned long long)(offset - offset % PAGE_BYTES));
     json_t *row = find_row(reach, place->function ? place->function : page,
                            basename(place->file ? place->file : module));

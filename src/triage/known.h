@@ -1,11 +1,24 @@
-/* The findings that a user has seen before, by name. */
+/* The findings that a user has seen before, and has named with --known. */
 #pragma once
 
 #include "base/strings.h"
 #include "oracle/bug.h"
 
-/* Adds the names of the findings in and below each path: those of finding folders, and those that
- * .talk files expect. An empty folder is fine, a missing one is an error. */
-MUST_USE bool known_load(const struct strings *paths, struct strings *names, struct error *err);
+struct known_finding {
+    char *name;
+    json_t *facts; /* of its finding.json; NULL if only the name is known */
+};
 
-bool known_has(const struct strings *names, const struct bug *bug);
+/* Starts zeroed. */
+struct known_findings {
+    VEC(struct known_finding) entries;
+};
+
+/* Adds the findings in and below each path: finding folders, and what .talk files expect. An empty
+ * folder is fine. A missing one is an error, and so is an entry that cannot be read, since its bug
+ * would count as new, or hide one that is. */
+MUST_USE bool known_findings_load(const struct strings *paths, struct known_findings *known,
+                                  struct error *err);
+void known_findings_free(struct known_findings *known);
+
+bool known_findings_have(const struct known_findings *known, const struct bug *bug);

@@ -2,7 +2,6 @@
 
 #include "base/folder.h"
 #include "base/text.h"
-#include "triage/known.h"
 #include "triage/report.h"
 
 #include <inttypes.h>
@@ -16,12 +15,12 @@ bool registry_open(struct registry *registry, const struct triage_config *config
                    struct symbolizer *symbolizer, struct error *err) {
     *registry = (struct registry){config, symbolizer, path_join(run_dir(config->run), "findings")};
     findings_load(registry->folder, &registry->findings);
-    return known_load(config->known, &registry->known, err);
+    return known_findings_load(config->known, &registry->known, err);
 }
 
 void registry_free(struct registry *registry) {
     findings_free(&registry->findings);
-    strings_free(&registry->known);
+    known_findings_free(&registry->known);
     buf_free(&registry->news);
     free(registry->folder);
 }
@@ -68,7 +67,7 @@ bool registry_save(struct registry *registry, uint32_t index,
     struct finding *finding = &registry->findings.items[index];
     const struct examination *seen = &confirmation->seen;
     finding->status = proof_holds(confirmation->proof) ? FINDING_CONFIRMED : FINDING_UNCONFIRMED;
-    finding->known = known_has(&registry->known, &seen->bug) ||
+    finding->known = known_findings_have(&registry->known, &seen->bug) ||
                      !oracles_have(registry->config->oracles, seen->bug.oracle);
     json_decref(finding->facts);
     finding->facts = report_facts(confirmation);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "triage/confirm.h"
+#include "triage/known.h"
 #include "triage/triage.h"
 
 enum { NO_FINDING = UINT32_MAX };
@@ -11,7 +12,7 @@ struct registry {
     struct symbolizer *symbolizer;
     char *folder;
     struct findings findings; /* a finding keeps its index, but its address may change */
-    struct strings known;
+    struct known_findings known;
     bool warned_of_limit;
     struct buf news;
 };

@@ -68,8 +68,9 @@ static void try_real_sockets(const struct examiner *examiner, struct replay *rep
 static enum replay_verdict judge(const struct stored_case *stored, struct replay *replay) {
     const char *expected = stored_case_expects(stored);
     if (replay->seen.bug.oracle)
-        return !expected || bug_adopt(&replay->seen.bug, expected) ? REPLAY_REPRODUCED
-                                                                   : REPLAY_DIFFERENT_CRASH;
+        return !expected || bug_is_finding(&replay->seen.bug, expected, stored->facts)
+                   ? REPLAY_REPRODUCED
+                   : REPLAY_DIFFERENT_CRASH;
     if (stored->damaged) {
         replay->cause.len = 0;
         buf_printf(&replay->cause,

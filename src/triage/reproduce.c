@@ -27,7 +27,7 @@ bool reproduce(const struct examiner *examiner, const struct talk *talk, const c
     for (int tries = name ? TRIES_FOR_A_SAMPLED_BUG : 1; tries > 0; tries--) {
         if (!examine(examiner, talk, options, seen, err))
             return false;
-        if (!seen->bug.oracle || (name && bug_adopt(&seen->bug, name)) || !seen->bug.sampled)
+        if (!seen->bug.oracle || !seen->bug.sampled || (name && bug_adopt_loop(&seen->bug, name)))
             return true;
     }
     bool has_stacks = player_target(examiner->player)->can.owns_target;

@@ -3,8 +3,8 @@
 
 #include "oracle/examine.h"
 
-/* Plays the conversation as it is. If its bug is that of the named finding, the bug takes that
- * name. With a NULL name, or another bug, a hang is sampled until its group is that of the loop. */
+/* Plays the conversation as it is. A hang that lies in the loop of the named finding joins its
+ * group. With a NULL name, or another loop, it is sampled until its group is that of its own. */
 MUST_USE bool reproduce(const struct examiner *examiner, const struct talk *talk, const char *name,
                         struct examination *seen, struct error *err);
 

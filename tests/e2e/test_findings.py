@@ -69,7 +69,7 @@ def test_padded_crashes_are_grouped_and_cut_down_under_gcc(backtalk, build_targe
         for pad in (["PEN 1", "NOISE"], ["CALL me"]):
             padded = [line for message in ["HELLO me", *messages] for line in [*pad, message]]
             write_talk(f"seeds/{number}-{len(pad)}.talk", *padded, "BYE")
-    write_talk("seeds/exit.talk", "HELLO me", "SHUT 3")
+    write_talk("seeds/exit.talk", "HELLO me", "SHUT")
     backtalk("fuzz", "-i", "seeds", SEEDS_ONLY, LIMITS, "--", build_zoo(build_target, "gcc"),
              status=1)
     assert_one_minimal_finding_for_each_bug()

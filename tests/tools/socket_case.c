@@ -32,7 +32,8 @@ static void print_bytes(const char *name, struct view bytes) {
 
 static void print_stack(const struct crash *crash) {
     struct layout layout = {0};
-    struct unwinder *unwinder = unwinder_new();
+    struct symbol_cache files = {0};
+    struct unwinder *unwinder = unwinder_new(&files);
     struct unwound frames[MAX_FRAMES];
     layout_parse(&layout, crash->maps);
     size_t count = unwind(unwinder, &layout, crash->registers, crash->stack, frames, MAX_FRAMES);
@@ -46,6 +47,7 @@ static void print_stack(const struct crash *crash) {
         symbols_free(symbols);
     }
     unwinder_free(unwinder);
+    symbol_cache_free(&files);
     layout_free(&layout);
 }
 

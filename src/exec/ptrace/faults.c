@@ -86,7 +86,8 @@ static bool is_in_handler(const struct caught_fault *fault, pid_t thread,
                           const struct user_regs_struct *registers) {
     struct crash_evidence now = {0};
     struct layout layout = {0};
-    struct unwinder *unwinder = unwinder_new();
+    struct symbol_cache files = {0};
+    struct unwinder *unwinder = unwinder_new(&files);
     struct unwound frames[MAX_HANDLER_FRAMES];
     evidence_take_stack(&now, thread, registers);
     layout_parse(&layout, buf_view(&fault->evidence.maps));
@@ -97,6 +98,7 @@ static bool is_in_handler(const struct caught_fault *fault, pid_t thread,
         found |=
             !frames[i].called && frames[i].address == fault->evidence.position.registers[UNWIND_PC];
     unwinder_free(unwinder);
+    symbol_cache_free(&files);
     layout_free(&layout);
     evidence_free(&now);
     return found;

@@ -1,0 +1,175 @@
+#include "oracle/blame.h"
+
+#include "base/text.h"
+#include "binary/code.h"
+
+enum {
+    MAX_HELPERS = 12,
+    /* A function that never returns and has more ways out than this is a main loop or a session. */
+    HELPER_MAX_STOPS = 3,
+    /* Frames of the C library beneath abort(), where that is linked in: raise() and its like. */
+    SIGNALLING_FRAMES = 3,
+    ANY_MEMORY = OWN_STACK | OWN_GLOBAL | OWN_FIXED_BLOCK | OWN_STATE | OWN_CONSTANT,
+};
+
+/* The C library's functions that abort when they find memory corrupted. */
+#define CHECKS_MEMORY "@(*_chk|__stack_chk_fail|free|?(re|[mc])alloc|str?(n)dup|_Z@(n[wa]|d[la])*)"
+
+static struct code *code_of(const struct stack_frame *frame) {
+    return frame->symbols ? symbols_code(frame->symbols) : NULL;
+}
+
+static struct call_site call_of(const struct stack_frame *frame) {
+    struct code *code = code_of(frame);
+    return code ? code_call_at(code, frame->offset) : (struct call_site){0};
+}
+
+static unsigned memory_of(const char *kind, struct view report) {
+    if (text_matches(kind, "*stack-@(buffer|use)-*"))
+        return OWN_STACK;
+    if (text_matches(kind, "global-*"))
+        return OWN_GLOBAL;
+    /* A function that copies into a block of the right size may still read past its source. */
+    if (text_matches(kind, "heap-buffer-overflow") &&
+        view_find(report, view_of_text("\nWRITE ")) != SIZE_MAX)
+        return OWN_FIXED_BLOCK | OWN_SIZED_BLOCK | OWN_STATE;
+    if (text_matches(kind, "heap-*"))
+        return OWN_FIXED_BLOCK | OWN_STATE;
+    return ANY_MEMORY;
+}
+
+struct fault blame_classify(const char *kind, struct view report, const struct stack *stack) {
+    size_t first = stack_next_own(stack, 0);
+    if (text_matches(kind, "panic"))
+        return (struct fault){FAULT_PANIC};
+    if (text_matches(
+            kind,
+            "@(deadlock|out-of-memory|allocation-size-too-big|calloc-overflow|mutex-*|lock-*)"))
+        return (struct fault){FAULT_DEMAND};
+    if (text_matches(kind, "@(SIGABRT|SIGILL|SIGTRAP|server-exit)") &&
+        (first == stack->len ||
+         !text_matches(call_of(&stack->frames[first]).import, CHECKS_MEMORY)))
+        return (struct fault){FAULT_STOP};
+    return (struct fault){FAULT_ACCESS, memory_of(kind, report)};
+}
+
+static bool is_inlined(const struct stack_frame *frame) {
+    return frame->location->caller;
+}
+
+/* An inlined function has no return to look for, but one that tests nothing can only have stopped.
+ */
+static bool always_stops(const struct routine *routine, struct fault fault) {
+    return (routine->never_returns && routine->stops <= HELPER_MAX_STOPS) ||
+           (fault.manner == FAULT_STOP && routine->is_small && !routine->branches);
+}
+
+static bool uses_own_memory(const struct routine *routine, struct fault fault) {
+    return routine->own_memory & fault.memory || (routine->allocates && routine->frees);
+}
+
+/* Some programs end by logging a message and storing to NULL. */
+static bool crashes_on_purpose(const struct routine *routine, const struct routine *caller) {
+    return routine->own_memory & OWN_CONSTANT && !routine->branches && !routine->parses &&
+           caller->hands_text;
+}
+
+/* Whether a function that may stop the program does so on its caller's word, and not by a rule of
+ * its own. */
+static bool checks_for_caller(const struct stack_frame *frame, const struct routine *routine,
+                              const struct routine *caller) {
+    if (!routine->takes_arguments)
+        return false;
+    /* A compiler may count the caller's comparison to the function that it has inlined. */
+    if (is_inlined(frame) && routine->is_small && routine->takes_number_first &&
+        !routine->hands_text)
+        return true;
+    if (routine->parses)
+        return false;
+    bool passes_message_on = !is_inlined(frame) && caller->hands_text && !routine->hands_text &&
+                             routine->stops <= HELPER_MAX_STOPS;
+    return passes_message_on ||
+           (routine->is_small && (routine->allocates || !routine->knows_limit));
+}
+
+static bool acts_as_helper(struct symbolizer *symbolizer, const struct stack_frame *frame,
+                           const struct stack_frame *caller, struct fault fault) {
+    struct routine routine = symbolizer_study(symbolizer, frame);
+    struct routine calling = symbolizer_study(symbolizer, caller);
+    if (fault.manner == FAULT_PANIC)
+        return always_stops(&routine, fault) && routine.takes_arguments;
+    if (routine.is_variadic || (fault.manner == FAULT_STOP && calling.is_variadic))
+        return true;
+    switch (fault.manner) {
+    case FAULT_STOP:
+        return always_stops(&routine, fault) || checks_for_caller(frame, &routine, &calling);
+    case FAULT_DEMAND:
+        return routine.is_small && !routine.parses;
+    default:
+        if (!routine.is_small || !routine.takes_arguments)
+            return false;
+        return crashes_on_purpose(&routine, &calling) ||
+               (!routine.parses && !uses_own_memory(&routine, fault));
+    }
+}
+
+/* A handler that is called through a pointer is nobody's helper. */
+static bool is_called_by_name(const struct stack_frame *frame, const struct stack_frame *caller) {
+    if (is_inlined(frame))
+        return true;
+    struct call_site call = call_of(caller);
+    return call.function || call.link;
+}
+
+/* In a static program, memcpy() and its like are reached through a stub that picks the version for
+ * the processor. */
+static bool is_linked_in_library(const struct stack_frame *caller) {
+    struct call_site call = call_of(caller);
+    return call.link && !call.import;
+}
+
+/* Where abort() is linked in, it is the first function above the signal that never returns. */
+static size_t skip_signalling(struct symbolizer *symbolizer, const struct stack *stack) {
+    if (!stack->frames[0].own || call_of(&stack->frames[0]).is_call)
+        return stack_next_own(stack, 0);
+    struct code *code = code_of(&stack->frames[0]);
+    bool after_system_call = code && code_follows_system_call(code, stack->frames[0].offset);
+    for (size_t i = 0; after_system_call && i <= SIGNALLING_FRAMES && i < stack->len; i++)
+        if (symbolizer_study(symbolizer, &stack->frames[i]).never_returns)
+            return i;
+    return 0;
+}
+
+static bool only_stops(struct symbolizer *symbolizer, const struct stack_frame *frame) {
+    struct routine routine = symbolizer_study(symbolizer, frame);
+    return routine.is_small && !routine.branches;
+}
+
+/* Of the run of frames that act as helpers, the outermost shared one is the last to be passed over:
+ * a function with a single caller is as particular as that caller. If none is shared, only those
+ * that do nothing but stop are passed over. */
+size_t blame_find(struct symbolizer *symbolizer, const struct stack *stack, struct fault fault) {
+    size_t blamed = stack_next_own(stack, 0);
+    if (blamed < stack->len && fault.manner == FAULT_STOP)
+        blamed = skip_signalling(symbolizer, stack);
+    bool any_shared = false;
+    for (size_t at = blamed, depth = 0; at < stack->len && depth < MAX_HELPERS; depth++) {
+        size_t next = stack_next_own(stack, at + 1);
+        if (next == stack->len)
+            break;
+        const struct stack_frame *frame = &stack->frames[at], *caller = &stack->frames[next];
+        bool is_library = at == 0 && !is_inlined(frame) && is_linked_in_library(caller);
+        if (!is_library && !acts_as_helper(symbolizer, frame, caller, fault))
+            break;
+        bool by_name = is_called_by_name(frame, caller);
+        if (is_library || (by_name && symbolizer_has_other_callers(symbolizer, frame, caller))) {
+            any_shared = true;
+            blamed = next;
+        } else if (by_name && !any_shared && blamed == at && fault.manner == FAULT_STOP &&
+                   only_stops(symbolizer, frame)) {
+            blamed = next;
+        }
+        at = next;
+    }
+    return blamed;
+}

@@ -1,0 +1,28 @@
+/* Finds the frame of a stack that is to blame.
+ *
+ * That is the innermost frame of the target's own code, unless its function is a helper: one that
+ * is called from several places and only acts on what it is told. An assertion's die() is one, and
+ * so is a short copy loop or a wrapper of malloc() or of a lock. The bug is then the caller's, and
+ * two callers have two bugs. A function that parses, or that overruns a buffer of its own, has one
+ * bug however many call it. Helpers are known by what their code does, and never by name. */
+#pragma once
+
+#include "oracle/stack.h"
+
+enum fault_manner {
+    FAULT_ACCESS, /* a bad access to memory, or bad arithmetic */
+    FAULT_STOP,   /* the program chose to end: an assertion, an abort, an exit */
+    FAULT_PANIC,  /* the same, but the check may be the language's own */
+    FAULT_DEMAND, /* it asked for what it could not have: too much memory, or a lock */
+};
+
+struct fault {
+    enum fault_manner manner;
+    unsigned memory; /* for an access: the enum own_memory that it may have been to */
+};
+
+/* What kind of fault it is, from the bug's kind, the sanitizer's report and the failing call. */
+struct fault blame_classify(const char *kind, struct view report, const struct stack *stack);
+
+/* The index of the frame to blame, or stack->len if none is the target's own. */
+size_t blame_find(struct symbolizer *symbolizer, const struct stack *stack, struct fault fault);
