@@ -8,7 +8,6 @@
 #include <ctype.h>
 
 enum {
-    
     SHORT_BINARY = 16, /* a reply this short is all status */
     BINARY_HEAD = 4,
     STATUS_WORD = 3, /* 401, OK, NO */
@@ -70,8 +69,8 @@ static bool is_withheld(const struct step *step, uint8_t connection) {
 }
 
 /* Of a reply that held something private only the start is recorded, which may end anywhere. */
-static bool same_status(const struct spec *spec, const struct step *recorded, const struct step *live,
-                        uint8_t connection, struct strictness strictness) {
+static bool same_status(const struct spec *spec, const struct step *recorded,
+                        const struct step *live, uint8_t connection, struct strictness strictness) {
     bool partial = is_withheld(recorded, connection);
     struct buf then = {0}, now = {0};
     summarise(partial ? NULL : spec, recorded, connection, strictness.same_seed, &then);
@@ -131,8 +130,8 @@ static size_t steps_to_compare(const struct talk *recorded, const struct recordi
 struct divergence divergence_find(const struct spec *spec, const struct talk *recorded,
                                   const struct recording *live, struct strictness strictness) {
     for (size_t i = 0; i < steps_to_compare(recorded, live, strictness); i++) {
-        const char *why = compare_step(spec, &recorded->steps.items[i], &live->talk.steps.items[i],
-                                       strictness);
+        const char *why =
+            compare_step(spec, &recorded->steps.items[i], &live->talk.steps.items[i], strictness);
         if (why)
             return (struct divergence){why, i};
     }
@@ -169,8 +168,8 @@ static size_t first_steady_change(const struct talk *recorded, size_t steps,
         const struct step *step = &live->steps.items[i];
         for (uint8_t connection = 1; connection <= TALK_MAX_CONNECTIONS; connection++) {
             if (is_withheld(&recorded->steps.items[i], connection))
-continue;
-uint64_t changed = differences(&recorded->steps.items[i], step, connection);
+                continue;
+            uint64_t changed = differences(&recorded->steps.items[i], step, connection);
             for (const struct recording *other = others; other < others + count; other++)
                 if (changed && i < other->talk.steps.len)
                     changed &= ~differences(step, &other->talk.steps.items[i], connection);

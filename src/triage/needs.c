@@ -49,7 +49,6 @@ static struct endpoint listener_to_record(const struct target_info *target) {
  * much as it had, and a tight limit would turn it into a hang on a slower machine. */
 static void record_limits(const struct executor_config *config, enum outcome outcome,
                           struct environment *environment) {
-
     bool time_matters = outcome == OUTCOME_HUNG || config->timeout_ms > PLAYER_PATIENT_TIMEOUT_MS;
     environment->timeout_ms = time_matters ? config->timeout_ms : 0;
 

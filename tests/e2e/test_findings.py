@@ -267,13 +267,16 @@ def test_a_shallow_bug_does_not_take_over_the_run(backtalk, build_target):
     assert 10 < finding["hits"] < 500  # unchecked, several in a hundred cases hit it
 
 
-def test_what_a_short_run_has_put_off_is_done_at_its_end(backtalk, build_target):
+def test_what_a_short_run_has_put_off_is_done_at_its_end_or_next_start(backtalk, build_target):
     """Confirming a hang takes three time-outs, which is more than so short a run may spare."""
     write_talk("seed.talk", "HELLO me", "PEN 1", "TOUR 0")
     backtalk("fuzz", "-i", "seed.talk", "-o", "out", "--time", "1ms", "--timeout", "200ms", "--",
              build_zoo(build_target), status=1)
     (finding,) = (each for each in findings().values() if each["kind"] == "hang")
-    assert (finding["confirmed_by"], finding["messages"]) == ("sockets", 2) and finding["hits"]
+    assert finding["confirmed_by"] == "sockets" and finding["hits"]
+    backtalk("fuzz", SEEDS_ONLY, status=1)
+    (finding,) = (each for each in findings().values() if each["kind"] == "hang")
+    assert (finding["confirmed_by"], finding["messages"]) == ("sockets", 2)
 
 
 def test_dying_of_a_hang_up_is_confirmed(backtalk, build_target):

@@ -11,7 +11,9 @@ import pytest
 from findings_support import findings, sent, top_function, verdict, write, write_talk
 from support import read_json
 
-ONE_CASE = ["fuzz", "-o", "out", "--no-guess", "--execs", 1, "--random-seed", 1]
+# The one case reorders the seed's messages, so it cannot come upon another bug's word.
+ONE_CASE = ["fuzz", "-o", "out", "--no-guess", "--execs", 1, "--strategies", "sequence",
+            "--random-seed", 1]
 
 
 @pytest.fixture
@@ -186,9 +188,10 @@ def test_a_server_that_stops_serving(backtalk, find, moody, messages, flags, kin
     finding = find(messages, "--executor", executor, moody(*flags))
     assert (only_finding()["kind"], only_finding()["confirmed_by"]) == (kind, "sockets")
     assert verdict(backtalk("replay", finding, moody(*flags), status=1)) == "reproduced"
-    backtalk("fuzz", "-o", "off", "--execs", 1, "--no-oracle", kind, "--executor", executor,
-             "-i", "seed.talk", moody(*flags))
-    assert not findings("off")
+    shutil.rmtree("out")
+    backtalk(ONE_CASE, "--no-oracle", kind, "--executor", executor, "-i", "seed.talk",
+             moody(*flags))
+    assert not findings()
 
 
 @pytest.mark.parametrize("messages, flags", [
