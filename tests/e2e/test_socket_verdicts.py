@@ -3,6 +3,7 @@
 tests/targets/mishaps.c runs the function that a message names. Each bug is checked by its stack,
 and each has a harmless twin that looks much like it."""
 
+import functools
 import os
 import shutil
 import signal
@@ -209,6 +210,14 @@ def test_each_sanitizer_is_named_and_heard(mode, build_target, sanitizer, messag
     assert text in seen.report and "SUMMARY" in seen.report
 
 
+def test_a_huge_allocation_is_a_bug_only_if_its_failure_is_not_checked(mode, build_target):
+    built = build_target("mishaps", "-fsanitize=address,undefined", plain=True)
+    assert play(mode, ["allocate_with_care"], built)["reply"] == ["done"]
+    assert play(mode, ["allocate_with_care"], built, "executes-itself").outcome == "exited"
+    seen = play(mode, ["allocate_without_care"], built)
+    assert seen.outcome == "crashed" and seen.is_in("allocate_without_care")
+
+
 def test_a_sanitizer_that_fails_itself_is_no_crash_of_the_server(mode, build_target):
     built = build_target("mishaps", "-fsanitize=address", "-s", plain=True)
     seen = play(mode, ["break_sanitizer"], built)
@@ -256,3 +265,57 @@ def test_a_rust_panic_is_told_by_more_than_its_text(rust_server):
     assert silent.outcome == ("panicked" if unwinds else "crashed") and silent.is_in("look_up")
     ignored = play("fuzzing", ["--ignore", "caught", "caught"], rust_server)
     assert ignored.outcome == ("idle" if unwinds else "crashed")
+
+
+@pytest.fixture(scope="module")
+def go_server(tmp_path_factory):
+    """go_server(FLAG...) builds tests/targets/mishaps.go."""
+    if not shutil.which("go"):
+        pytest.skip("go is not installed")
+    folder = tmp_path_factory.mktemp("go")
+
+    @functools.cache
+    def build(*flags):
+        program = folder / f"mishaps{len(flags)}"
+        command = ["go", "build", *flags, "-o", program, TARGETS / "mishaps.go"]
+        env = os.environ | {"CGO_ENABLED": "0", "GOCACHE": str(folder / "cache")}
+        subprocess.run(command, check=True, env=env)
+        return program
+
+    return build
+
+
+@pytest.mark.parametrize("manner", ["", " recovered"])
+@pytest.mark.parametrize(
+    "function, text",
+    [
+        ("lookUp", "runtime error: index out of range"),
+        ("follow", "runtime error: invalid memory address"),
+        ("divide", "runtime error: integer divide by zero"),
+        ("complain", "cannot happen"),
+        ("insist", "no such user"),
+    ],
+)
+def test_a_go_panic_is_seen_even_if_it_is_recovered(go_server, function, text, manner):
+    seen = play("unaltered", [function + manner], go_server())
+    assert seen.outcome == "panicked" and seen.is_in(f"main.{function}")
+    assert seen.report.startswith(f"panic: {text}")
+    assert ("goroutine" in seen.report) == (not manner)
+
+
+def test_a_go_panic_is_seen_in_a_stripped_program(mode, go_server):
+    seen = play(mode, ["follow recovered"], go_server("-ldflags=-s -w"))
+    assert seen.outcome == "panicked" and "nil pointer" in seen.report
+
+
+def test_a_go_panic_that_only_unwinds_is_no_bug_unless_it_ends_the_server(go_server):
+    harmless = ["leave recovered", "abortHandler recovered", "echo"]
+    seen = play("unaltered", harmless, go_server())
+    assert (seen.outcome, seen["reply"]) == ("idle", ["done"] * 3)
+    seen = play("unaltered", ["leave"], go_server())
+    assert seen.outcome == "panicked" and seen.is_in("main.leave")
+
+
+def test_an_ignored_go_panic_is_no_crash_either(go_server):
+    assert play("unaltered", ["--ignore", "follow recovered"], go_server()).outcome == "idle"
+    assert play("unaltered", ["--ignore", "follow"], go_server()).outcome == "exited"

@@ -350,6 +350,19 @@ ACTION overflow_heap(void) {
     free(block);
 }
 
+ACTION allocate_with_care(void) {
+    char *volatile block = malloc((size_t)1 << 46);
+    if (block)
+        *block = 1;
+    free(block);
+}
+
+ACTION allocate_without_care(void) {
+    char *volatile block = malloc((size_t)1 << 46);
+    *(volatile char *)block = 1;
+    free(block);
+}
+
 ACTION use_unset(void) {
     int *volatile unset = malloc(sizeof *unset);
     if (*unset) /* NOLINT */
@@ -448,6 +461,8 @@ static const struct {
     NAMED(fill_segments),
     NAMED(overflow_int),
     NAMED(overflow_heap),
+    NAMED(allocate_with_care),
+    NAMED(allocate_without_care),
     NAMED(use_unset),
     NAMED(race),
     NAMED(break_sanitizer),

@@ -10,6 +10,7 @@ enum {
     MEASURE_EVERY_MS = 2,
     STREAM_BYTES = 16 << 20, /* of replies to one step, beyond which they are taken to be endless */
     SLOW_STREAM_BYTES = 16 << 10, /* the same, once a quarter of the time-out is used */
+    BRIEF_SLEEPS_MS = 250,        /* of a step, within which an unaltered target's are waited for */
     LATE_TIMER_MS = 5000,
     LATE_TIMER_ROUNDS = 2,
 };
@@ -172,6 +173,11 @@ static void judge(struct agent *agent, struct step_progress *progress) {
     }
 }
 
+static bool is_at_rest(const struct agent *agent, const struct step_progress *progress) {
+    bool awaits_sleeps = agent->config.unaltered && progress->waited_ms < BRIEF_SLEEPS_MS;
+    return progress->idle && !(awaits_sleeps && sleeps_end_soon(&agent->tracer.tasks));
+}
+
 /* A sanitizer gets the time to finish its report. A server that has failed gets the time to close
  * its connections, so that the replies do not depend on chance. */
 static bool is_verdict_final(const struct agent *agent, const struct step_progress *progress) {
@@ -180,7 +186,7 @@ static bool is_verdict_final(const struct agent *agent, const struct step_progre
     bool is_exiting = verdict->exit_status && tasks_find(&tracer->tasks, tracer->server);
     bool is_winding_up = verdict->reporter || (is_exiting && !verdict->sanitizer_failed);
     return !verdict_is_open(verdict) &&
-           (!is_winding_up || progress->idle || is_over_time(agent, progress));
+           (!is_winding_up || is_at_rest(agent, progress) || is_over_time(agent, progress));
 }
 
 static uint64_t least_ms(const struct agent *agent, const struct agent_order *order) {
@@ -208,7 +214,7 @@ static bool settle(struct agent *agent, const struct agent_order *order) {
             connections_pump(&agent->connections);
             return false;
         }
-        if (progress.idle && progress.waited_ms >= least_ms(agent, order))
+        if (is_at_rest(agent, &progress) && progress.waited_ms >= least_ms(agent, order))
             return true;
         bool streams = verdict_is_open(&agent->tracer.verdict) && is_streaming(agent, &progress);
         if (streams || progress.waited_ms >= longest_ms(agent, order))

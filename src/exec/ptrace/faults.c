@@ -54,13 +54,13 @@ static bool is_probe(pid_t thread, const siginfo_t *info, uint64_t pc) {
             is_privileged_instruction(thread, pc));
 }
 
-struct caught_fault *fault_catch(pid_t thread, const siginfo_t *info) {
+struct followed_fault *fault_catch(pid_t thread, const siginfo_t *info) {
     struct user_regs_struct registers = {0};
     tracee_registers(thread, &registers);
     bool probes = is_probe(thread, info, registers.rip);
     if (!probes && info->si_signo != SIGSEGV && info->si_signo != SIGBUS)
         return NULL;
-    struct caught_fault *fault = NEW(struct caught_fault);
+    struct followed_fault *fault = NEW(struct followed_fault);
     evidence_take(&fault->evidence, thread);
     fault->evidence.position.signal = info->si_signo;
     fault->evidence.position.fault_address = fault_address_of(info);
@@ -69,20 +69,20 @@ struct caught_fault *fault_catch(pid_t thread, const siginfo_t *info) {
     return fault;
 }
 
-void fault_free(struct caught_fault *fault) {
+void fault_free(struct followed_fault *fault) {
     if (fault)
         evidence_free(&fault->evidence);
     free(fault);
 }
 
-static bool is_at_fault(const struct caught_fault *fault, const struct user_regs_struct *now) {
+static bool is_at_fault(const struct followed_fault *fault, const struct user_regs_struct *now) {
     const uint64_t *then = fault->evidence.position.registers;
     return now->rip == then[UNWIND_PC] && now->rsp == then[UNWIND_SP];
 }
 
 /* Inside the handler, unwinding passes through the signal's frame to the faulting instruction.
  * Nothing less tells the handler from the code that it has jumped back to. */
-static bool is_in_handler(const struct caught_fault *fault, pid_t thread,
+static bool is_in_handler(const struct followed_fault *fault, pid_t thread,
                           const struct user_regs_struct *registers) {
     struct crash_evidence now = {0};
     struct layout layout = {0};
@@ -104,7 +104,7 @@ static bool is_in_handler(const struct caught_fault *fault, pid_t thread,
     return found;
 }
 
-void fault_at_syscall(struct caught_fault *fault, pid_t thread) {
+void fault_at_syscall(struct followed_fault *fault, pid_t thread) {
     struct user_regs_struct *registers = &fault->at_last_syscall;
     tracee_registers(thread, registers);
     if (fault->phase == FAULT_IN_HANDLER) {
@@ -116,7 +116,7 @@ void fault_at_syscall(struct caught_fault *fault, pid_t thread) {
     fault->phase = is_at_fault(fault, registers) ? FAULT_RETRYING : FAULT_IN_HANDLER;
 }
 
-enum fault_verdict fault_at_signal(struct caught_fault *fault, pid_t thread,
+enum fault_verdict fault_at_signal(struct followed_fault *fault, pid_t thread,
                                    const siginfo_t *info) {
     struct user_regs_struct registers = {0};
     tracee_registers(thread, &registers);
@@ -133,7 +133,7 @@ enum fault_verdict fault_at_signal(struct caught_fault *fault, pid_t thread,
     return ++fault->retries < MAX_RETRIES ? FAULT_UNDECIDED : FAULT_CRASH;
 }
 
-bool fault_was_survived(const struct caught_fault *fault, pid_t thread) {
+bool fault_was_survived(const struct followed_fault *fault, pid_t thread) {
     return !fault->must_succeed && !is_in_handler(fault, thread, &fault->at_last_syscall);
 }
 

@@ -15,7 +15,7 @@
 #include <signal.h>
 
 /* A fault whose handler is being followed. */
-struct caught_fault {
+struct followed_fault {
     struct crash_evidence evidence;
     bool must_succeed; /* its instruction, when the handler returns */
     enum fault_phase {
@@ -38,17 +38,18 @@ bool fault_is_single_step(const siginfo_t *info);
 /* The following are for a thread that has stopped. */
 
 /* Begins to follow a signal that has a handler. NULL if it is a crash whatever the handler does. */
-MUST_USE struct caught_fault *fault_catch(pid_t thread, const siginfo_t *info);
-void fault_free(struct caught_fault *fault);
+MUST_USE struct followed_fault *fault_catch(pid_t thread, const siginfo_t *info);
+void fault_free(struct followed_fault *fault);
 
-void fault_at_syscall(struct caught_fault *fault, pid_t thread);
+void fault_at_syscall(struct followed_fault *fault, pid_t thread);
 
 /* For another fault signal or SIGABRT. FAULT_HARMLESS means that the new one is unrelated. */
-enum fault_verdict fault_at_signal(struct caught_fault *fault, pid_t thread, const siginfo_t *info);
+enum fault_verdict fault_at_signal(struct followed_fault *fault, pid_t thread,
+                                   const siginfo_t *info);
 
 /* For when the thread exits or the step ends: whether the program has left the fault behind. The
  * thread may be asleep instead of stopped. */
-bool fault_was_survived(const struct caught_fault *fault, pid_t thread);
+bool fault_was_survived(const struct followed_fault *fault, pid_t thread);
 
 /* Whether the thread runs code that is in no file, as a virtual machine generates it. */
 bool fault_is_in_generated_code(pid_t thread);

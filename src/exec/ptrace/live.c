@@ -255,7 +255,7 @@ static void excuse_sanitizer_failure(struct live *live, struct view text) {
     live->warned_of_sanitizer = true;
     struct buf escaped = {0};
     text_escape_line(&escaped, view_slice(line, 0, MAX_QUOTED_BYTES));
-    text_warn("the sanitizer in %s has failed, so a case ended without a verdict: %s\n"
+    text_warn("the sanitizer in %s gave up, so a case ended without a verdict: %s\n"
               "Try a build with another compiler or sanitizer.",
               live->launch.program, buf_text(&escaped));
     buf_free(&escaped);
@@ -267,7 +267,7 @@ static void explain_by_output(struct live *live) {
     struct crash *crash = &live->crash;
     struct result *result = &live->result;
     struct last_words words = last_words_find(crash->output);
-    bool aborted = result->outcome == OUTCOME_CRASHED && crash->signal == SIGABRT;
+    bool aborted = crash->signal == SIGABRT;
     bool heeds_panics = !(live->ignored & 1U << OUTCOME_PANICKED);
     bool is_rust = live->setup.memory->hooks.saw_rust;
     if (words.kind == WORDS_RUST_PANIC && is_rust && heeds_panics &&

@@ -9,6 +9,7 @@
  *   agent_start.c, agent_step.c   start the target, and play a step until the target rests
  *   tracer.h, stops.h, tasks.h    follow its threads and processes, and handle their stops
  *   faults.h, report_hooks.h      tell crashes, sanitizers' reports and panics
+ *   go_panics.h, last_words.h     judge a Go panic, and find the text of a failure in the output
  *   deadlock.h, inspect.h         tell deadlocks, and take the stack of those and of hangs
  *   waits.h, sleeps.h, timers.h   see what a thread waits for, and skip time
  *   coverage.h, fork_server.h     measure it, and restart it quickly */

@@ -1,6 +1,7 @@
 #include "exec/ptrace/report_hooks.h"
 
 #include "binary/breakpoints.h"
+#include "binary/go_table.h"
 #include "exec/ptrace/tracee.h"
 
 #include <signal.h>
@@ -21,12 +22,19 @@ static void note_function(void *context, const struct image_symbol *symbol) {
         file->raise_offset = symbol->offset;
 }
 
+static void note_go_function(void *context, const struct image_symbol *symbol) {
+    struct hooked_file *file = context;
+    if (strcmp(symbol->name, "runtime.gopanic") == 0)
+        file->gopanic_offset = symbol->offset;
+}
+
 static void read_file(const char *path, struct hooked_file *file) {
     struct image image;
     struct error ignored;
     if (!image_open(&image, path, &ignored))
         return;
     image_each_function(&image, note_function, file);
+    go_table_each_function(&image, note_go_function, file);
     /* Rust's standard library says this when it panics within a panic's clean-up. */
     file->is_rust = contains(image_section(&image, ".rodata").bytes, "thread panicked while");
     image_close(&image);
@@ -39,7 +47,7 @@ static struct hooked_file look_up(struct hook_cache *cache, const char *path) {
             return cache->files[i];
     read_file(path, &file);
     cache->saw_rust |= file.is_rust;
-    cache->saw_sanitizer |= file.print_offset != 0;
+    cache->saw_hooks |= file.is_rust || file.print_offset || file.gopanic_offset;
     if (cache->count < HOOK_CACHE_FILES)
         cache->files[cache->count++] = file;
     return file;
@@ -78,6 +86,8 @@ void hooks_place(struct report_hooks *hooks, pid_t process, const struct layout 
             place(hooks, process, module->base + file.print_offset, HOOK_SANITIZER_PRINTS);
         if (file.raise_offset && has_rust)
             place(hooks, process, module->base + file.raise_offset, HOOK_RUST_PANICS);
+        if (file.gopanic_offset)
+            place(hooks, process, module->base + file.gopanic_offset, HOOK_GO_PANICS);
     }
 }
 
@@ -99,7 +109,7 @@ enum hook_event hooks_take_trap(struct report_hooks *hooks, pid_t thread, struct
     tracee_set_registers(thread, &registers);
     if (hook->event == HOOK_SANITIZER_PRINTS)
         tracee_read_string(thread, registers.rdi, MAX_PRINTED_BYTES, printed);
-    else if (!is_rust_exception(thread, registers.rdi))
+    else if (hook->event == HOOK_RUST_PANICS && !is_rust_exception(thread, registers.rdi))
         return HOOK_NOTHING;
     return hook->event;
 }
@@ -138,6 +148,10 @@ enum sanitizer_text hooks_classify(struct view printed) {
         return SANITIZER_CHANGES_STATUS;
     if (contains(printed, "CHECK failed: ") || contains(printed, "FATAL: "))
         return SANITIZER_GIVES_UP;
+    if (contains(printed, "Sanitizer: requested allocation size") ||
+        contains(printed, "Sanitizer: allocator is out of memory") ||
+        contains(printed, "Sanitizer: out of memory") || contains(printed, " parameters overflow"))
+        return SANITIZER_REFUSES_MEMORY;
     bool announces = contains(printed, "ERROR: ") || contains(printed, "WARNING: ");
     if ((announces && contains(printed, "Sanitizer: ")) || contains(printed, "runtime error: "))
         return SANITIZER_REPORTS;

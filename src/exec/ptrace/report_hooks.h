@@ -1,5 +1,5 @@
-/* Breakpoints on the two functions through which a target announces a bug without a signal: the one
- * that a sanitizer calls with all that it prints, and the one that starts to unwind a Rust panic.
+/* Breakpoints on the functions through which a target announces a bug without a signal: the one
+ * that a sanitizer calls with all that it prints, and those that start a Rust or a Go panic.
  * They work whatever options the sanitizer has, and wherever standard error leads. Text that a
  * client makes the server print cannot pass for a report. Other programs get no breakpoints. */
 #pragma once
@@ -19,12 +19,19 @@ struct hook_cache {
         bool is_rust;
         uint64_t print_offset; /* 0 if the file lacks the function */
         uint64_t raise_offset;
+        uint64_t gopanic_offset;
     } files[HOOK_CACHE_FILES];
     bool saw_rust;
-    bool saw_sanitizer;
+    bool saw_hooks; /* some file needs a breakpoint */
 };
 
-enum hook_event { HOOK_NOT_OURS, HOOK_NOTHING, HOOK_SANITIZER_PRINTS, HOOK_RUST_PANICS };
+enum hook_event {
+    HOOK_NOT_OURS,
+    HOOK_NOTHING,
+    HOOK_SANITIZER_PRINTS,
+    HOOK_RUST_PANICS,
+    HOOK_GO_PANICS
+};
 
 /* Starts zeroed but for `cache`. */
 struct report_hooks {
@@ -50,6 +57,7 @@ void hooks_step_over(const struct report_hooks *hooks, pid_t thread);
 enum sanitizer_text {
     SANITIZER_SAYS_NOTHING, /* that matters: a warning, say */
     SANITIZER_REPORTS,
+    SANITIZER_REFUSES_MEMORY, /* it ends the process where malloc() would have returned NULL */
     SANITIZER_CHANGES_STATUS, /* of a process that was exiting anyway */
     SANITIZER_GIVES_UP,       /* it has failed itself, which says nothing about the target */
 };

@@ -5,7 +5,7 @@
 /* Enough for a failed login or for a Go panic, and few for a loop that sleeps for ever. */
 enum { CUTS_PER_STEP = 12, CUTS_PER_THREAD_AT_START = 1 };
 
-enum { BRIEF_WAIT_MS = 500 };
+enum { BRIEF_WAIT_MS = 500, BRIEF_SLEEP_MS = 10 };
 
 static bool waits_briefly_for_input(const struct traced_task *task) {
     const struct thread_wait *wait = &task->wait;
@@ -28,6 +28,14 @@ void sleeps_begin_step(struct sleep_cutter *cutter, struct task_list *tasks) {
         task->cuts_left = task->wait.kind == WAIT_SLEEP ? 0 : CUTS_PER_STEP;
         task->polls = waits_briefly_for_input(task);
     }
+}
+
+bool sleeps_end_soon(const struct task_list *tasks) {
+    VEC_EACH (task, &tasks->all)
+        if (task->wait.kind == WAIT_SLEEP && task->wait.timeout_ms <= BRIEF_SLEEP_MS &&
+            task->cuts_left)
+            return true;
+    return false;
 }
 
 /* Tasks sleep side by side, so of the waits that are cut together only the longest counts. */

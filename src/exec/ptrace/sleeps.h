@@ -27,3 +27,7 @@ bool sleeps_cut_all(struct sleep_cutter *cutter, struct task_list *tasks);
 /* For the end of a case, when a time-out can no longer disturb the conversation: cuts each wait of
  * any kind that has at most `within_ms` left, unless the task has had such waits from the start. */
 bool sleeps_cut_remaining(struct sleep_cutter *cutter, struct task_list *tasks, uint64_t within_ms);
+
+/* For a target whose sleeps are not cut: whether this step has led a task into one that is worth
+ * waiting for. Go takes a few of those between a fatal error and its report. */
+bool sleeps_end_soon(const struct task_list *tasks);

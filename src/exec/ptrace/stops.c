@@ -2,6 +2,7 @@
 
 #include "exec/process/proc.h"
 #include "exec/ptrace/faults.h"
+#include "exec/ptrace/go_panics.h"
 
 #include <limits.h>
 #include <sys/ptrace.h>
@@ -9,6 +10,13 @@
 #include <sys/wait.h>
 
 enum { MAX_REPORT_BYTES = 48 << 10 };
+
+static struct layout layout_of(struct tracer *tracer, const struct traced_task *task) {
+    struct layout layout = {0};
+    proc_read(&tracer->tasks.text, task->id, "maps");
+    layout_parse(&layout, buf_view(&tracer->tasks.text));
+    return layout;
+}
 
 static void drop_fault(struct traced_task *task) {
     fault_free(task->fault);
@@ -41,7 +49,12 @@ static enum signal_action blame_signal(struct tracer *tracer, const struct trace
         verdict->evidence.position.signal = info->si_signo;
         verdict->evidence.position.fault_address = fault_address_of(info);
     }
-    if (verdict->reporter == task->id)
+    bool ends_go_panic = verdict->outcome == OUTCOME_PANICKED && verdict->reporter;
+    if (ends_go_panic && info->si_signo == SIGABRT) { /* Go has printed a fuller report */
+        verdict->evidence.position.signal = SIGABRT;
+        verdict->report.len = 0;
+    }
+    if (ends_go_panic || verdict->reporter == task->id)
         verdict->reporter = 0;
     return SIGNAL_FATAL;
 }
@@ -51,9 +64,18 @@ static bool is_main_process(const struct tracer *tracer, const struct traced_tas
     return task->process == (tracer->server ?: tracer->tasks.all.items[0].process);
 }
 
+/* Ours let malloc() return NULL, so with them only the user can have asked for such a report. */
+static bool has_our_options(struct tracer *tracer, const struct traced_task *task) {
+    proc_read(&tracer->tasks.text, task->id, "environ");
+    return view_find(buf_view(&tracer->tasks.text), view_of_text("allocator_may_return_null=")) !=
+           SIZE_MAX;
+}
+
 static void take_sanitizer_text(struct tracer *tracer, struct traced_task *task, struct view text) {
     struct case_verdict *verdict = &tracer->verdict;
     enum sanitizer_text meaning = hooks_classify(text);
+    if (meaning == SANITIZER_REFUSES_MEMORY)
+        meaning = has_our_options(tracer, task) ? SANITIZER_REPORTS : SANITIZER_GIVES_UP;
     if (verdict->reporter == task->id) {
         /* A sanitizer that carries on may report again. */
         if (meaning == SANITIZER_REPORTS || verdict->report.len + text.len > MAX_REPORT_BYTES)
@@ -85,11 +107,27 @@ static void take_sanitizer_text(struct tracer *tracer, struct traced_task *task,
     verdict->reporter = task->id;
 }
 
+/* The thread goes on, so that the output has what the program or Go says about the panic. */
+static void take_go_panic(struct tracer *tracer, struct traced_task *task) {
+    struct case_verdict *verdict = &tracer->verdict;
+    drop_fault(task); /* Go has turned it into this panic */
+    if (!verdict_is_open(verdict) || tracer_ignores(tracer, OUTCOME_PANICKED))
+        return;
+    struct layout layout = layout_of(tracer, task);
+    if (go_panic_examine(task->id, &layout, &verdict->report)) {
+        tracer_blame(tracer, OUTCOME_PANICKED, task->id);
+        verdict->reporter = task->id;
+    }
+    layout_free(&layout);
+}
+
 static bool take_hook_trap(struct tracer *tracer, struct traced_task *task) {
     struct buf printed = {0};
     enum hook_event event = hooks_take_trap(&tracer->hooks, task->id, &printed);
     if (event == HOOK_SANITIZER_PRINTS)
         take_sanitizer_text(tracer, task, buf_view(&printed));
+    else if (event == HOOK_GO_PANICS)
+        take_go_panic(tracer, task);
     else if (event == HOOK_RUST_PANICS && !tracer_ignores(tracer, OUTCOME_PANICKED))
         tracer_blame(tracer, OUTCOME_PANICKED, task->id);
     if (event != HOOK_NOT_OURS)
@@ -191,13 +229,6 @@ static void note_opened_file(struct tracer *tracer, const struct traced_task *ta
     proc_fd_link(task->id, fd, path, sizeof path);
     tracer->memory.uses_memory_files |= memory_holds_file(path);
     private_files_note(tracer->private_files, task->id, fd, path);
-}
-
-static struct layout layout_of(struct tracer *tracer, const struct traced_task *task) {
-    struct layout layout = {0};
-    proc_read(&tracer->tasks.text, task->id, "maps");
-    layout_parse(&layout, buf_view(&tracer->tasks.text));
-    return layout;
 }
 
 void stop_place_hooks(struct tracer *tracer, const struct traced_task *task) {

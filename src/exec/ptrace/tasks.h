@@ -4,7 +4,7 @@
 #include "base/vec.h"
 #include "exec/ptrace/waits.h"
 
-struct caught_fault;
+struct followed_fault;
 
 /* Why a task is to stop at its system calls, which otherwise only a few do. */
 enum syscall_follow {
@@ -28,8 +28,8 @@ struct traced_task {
     bool has_new_code; /* that has not been looked at */
 
     enum syscall_follow follow;
-    uint64_t loading_at;        /* the code of the library, once it is mapped */
-    struct caught_fault *fault; /* NULL, or one that its handler has yet to recover from */
+    uint64_t loading_at;          /* the code of the library, once it is mapped */
+    struct followed_fault *fault; /* NULL, or one that its handler has yet to recover from */
 
     /* For sleeps.h */
     uint8_t cuts_left; /* how many of its waits may still be cut short in this step */

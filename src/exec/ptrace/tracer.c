@@ -93,7 +93,7 @@ bool tracer_start(struct tracer *tracer, const struct process_config *config, ui
 
 void tracer_end_start(struct tracer *tracer, const struct port *listener) {
     const struct hook_cache *cache = tracer->hooks.cache;
-    bool may_need_hooks = !cache->count || cache->saw_rust || cache->saw_sanitizer;
+    bool may_need_hooks = !cache->count || cache->saw_hooks;
     tracer->starting = false;
     tracer->server = listener ? listener->holder : 0;
     tracer->listener_inode = listener ? listener->inode : 0;

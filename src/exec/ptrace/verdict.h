@@ -8,8 +8,8 @@ struct case_verdict {
     enum outcome outcome;
     int exit_status;
     struct crash_evidence evidence; /* of a bad outcome */
-    struct buf report;              /* what a sanitizer has printed */
-    pid_t reporter;                 /* the thread that is still printing that, or 0 */
+    struct buf report;              /* what a sanitizer has printed, or why Go has panicked */
+    pid_t reporter;                 /* the thread that may have more to say about that, or 0 */
     bool sanitizer_failed;          /* so the outcome is OUTCOME_EXITED, and the report says why */
 };
 
