@@ -21,22 +21,22 @@ struct client {
     int broker;
 };
 
-struct request {
+struct broker_request {
     int family; /* AF_UNSPEC starts the command */
     int type;
     char path[ENDPOINT_MAX_PATH + 1]; /* for AF_UNIX */
 };
 
 /* errno, and if that is 0 a descriptor beside it. */
-struct answer {
+struct broker_answer {
     int cause;
     struct iovec part;
     struct msghdr header;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 };
 
-static void answer_prepare(struct answer *answer) {
-    *answer = (struct answer){.part = {&answer->cause, sizeof answer->cause}};
+static void answer_prepare(struct broker_answer *answer) {
+    *answer = (struct broker_answer){.part = {&answer->cause, sizeof answer->cause}};
     answer->header = (struct msghdr){.msg_iov = &answer->part,
                                      .msg_iovlen = 1,
                                      .msg_control = answer->control,
@@ -59,8 +59,8 @@ static bool listen_at(int fd, const char *path, bool sandboxed) {
     return bind(fd, (struct sockaddr *)&address, (socklen_t)len) == 0 && listen(fd, SOMAXCONN) == 0;
 }
 
-static void hand_over_socket(const struct request *request, bool sandboxed) {
-    struct answer answer;
+static void hand_over_socket(const struct broker_request *request, bool sandboxed) {
+    struct broker_answer answer;
     answer_prepare(&answer);
     int fd = socket(request->family, request->type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || (request->family == AF_UNIX && !listen_at(fd, request->path, sandboxed))) {
@@ -93,7 +93,7 @@ static NORETURN void run_broker(const struct process_config *config, const void 
     (void)context;
     fcntl(BROKER_FD, F_SETFD, FD_CLOEXEC);
     struct pollfd events[] = {{BROKER_FD, POLLIN, 0}, {-1, POLLIN, 0}};
-    for (struct request request; poll(events, COUNT_OF(events), -1), !events[1].revents;) {
+    for (struct broker_request request; poll(events, COUNT_OF(events), -1), !events[1].revents;) {
         if (recv(BROKER_FD, &request, sizeof request, 0) != sizeof request)
             _exit(0);
         if (request.family == AF_UNSPEC)
@@ -139,8 +139,8 @@ void client_free(struct client *client) {
     free(client);
 }
 
-static int ask_for_socket(struct client *client, const struct request *request) {
-    struct answer answer;
+static int ask_for_socket(struct client *client, const struct broker_request *request) {
+    struct broker_answer answer;
     answer_prepare(&answer);
     answer.cause = EPIPE;
     if (send(client->broker, request, sizeof *request, MSG_NOSIGNAL) < 0 ||
@@ -155,17 +155,17 @@ static int ask_for_socket(struct client *client, const struct request *request) 
 }
 
 int client_socket(struct client *client, int family, int type) {
-    return ask_for_socket(client, &(struct request){family, type, ""});
+    return ask_for_socket(client, &(struct broker_request){family, type, ""});
 }
 
 int client_listen_at(struct client *client, const char *path) {
-    struct request request = {AF_UNIX, SOCK_STREAM, ""};
+    struct broker_request request = {AF_UNIX, SOCK_STREAM, ""};
     strncpy(request.path, path, sizeof request.path - 1);
     return ask_for_socket(client, &request);
 }
 
 void client_begin(struct client *client) {
-    send(client->broker, &(struct request){0}, sizeof(struct request), MSG_NOSIGNAL);
+    send(client->broker, &(struct broker_request){0}, sizeof(struct broker_request), MSG_NOSIGNAL);
 }
 
 bool client_has_ended(struct client *client, int *wait_status) {

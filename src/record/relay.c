@@ -13,20 +13,20 @@
 enum {
     TURN_MS = 20,
     SILENCE_MS = 2000, /* after which the client is taken to wait for one of the target's timers */
-    MAX_DOORS = 128,
+    MAX_LISTENERS = 128,
     MAX_UNSENT = 64 << 20,
     MAX_READ = 64 << 10,
 };
 
 /* A socket of ours at a place where the target listens, or has said that it does. */
-struct door {
+struct relay_listener {
     int fd;
     struct endpoint endpoint;
     bool lasting; /* beyond this conversation */
 };
 
-/* One of the conversation's connections. A datagram link borrows its door's socket. */
-struct link {
+/* One of the conversation's connections. A datagram connection borrows its listener's socket. */
+struct relay_connection {
     bool open, datagram;
     int fd;
     struct sockaddr_storage peer;
@@ -39,11 +39,11 @@ struct relay {
     struct executor *executor;
     struct client *client;
     struct relay_hooks hooks;
-    VEC(struct door) doors;
-    struct link links[TALK_MAX_CONNECTIONS + 1];
+    VEC(struct relay_listener) listeners;
+    struct relay_connection connections[TALK_MAX_CONNECTIONS + 1];
     struct talk talk;
     enum outcome outcome;
-    uint16_t offered; /* a port at which the client waits for the target, or 0 */
+    uint16_t client_port; /* a port at which the client waits for the target, or 0 */
     uint64_t active_ms;
     uint8_t chunk[MAX_READ];
 };
@@ -79,94 +79,96 @@ static bool port_is_taken(struct relay *relay, int family, int type, uint16_t po
     return fd < 0 && errno == EADDRINUSE;
 }
 
-static bool add_door(struct relay *relay, int fd, const struct endpoint *endpoint, bool lasting) {
+static bool add_listener(struct relay *relay, int fd, const struct endpoint *endpoint,
+                         bool lasting) {
     if (fd >= 0)
-        VEC_PUSH(&relay->doors, (struct door){fd, *endpoint, lasting});
+        VEC_PUSH(&relay->listeners, (struct relay_listener){fd, *endpoint, lasting});
     return fd >= 0;
 }
 
 /* IPv6 may be missing. */
-static bool open_doors(struct relay *relay, const struct endpoint *at, bool lasting) {
+static bool listen_on_loopback(struct relay *relay, const struct endpoint *at, bool lasting) {
     if (at->transport == TRANSPORT_UNIX)
-        return add_door(relay, client_listen_at(relay->client, at->path), at, lasting);
+        return add_listener(relay, client_listen_at(relay->client, at->path), at, lasting);
     int type = at->transport == TRANSPORT_UDP ? SOCK_DGRAM : SOCK_STREAM;
-    if (!add_door(relay, bind_loopback(relay, AF_INET, type, at->port), at, lasting))
+    if (!add_listener(relay, bind_loopback(relay, AF_INET, type, at->port), at, lasting))
         return false;
-    add_door(relay, bind_loopback(relay, AF_INET6, type, at->port), at, lasting);
+    add_listener(relay, bind_loopback(relay, AF_INET6, type, at->port), at, lasting);
     return true;
 }
 
-static void remove_door(struct relay *relay, size_t index) {
-    close(relay->doors.items[index].fd);
-    VEC_REMOVE(&relay->doors, index);
+static void remove_listener(struct relay *relay, size_t index) {
+    close(relay->listeners.items[index].fd);
+    VEC_REMOVE(&relay->listeners, index);
 }
 
-static size_t lasting_doors(const struct relay *relay) {
+static size_t lasting_listeners(const struct relay *relay) {
     size_t count = 0;
-    VEC_EACH (door, &relay->doors)
-        count += door->lasting;
+    VEC_EACH (listener, &relay->listeners)
+        count += listener->lasting;
     return count;
 }
 
-static void open_named_doors(struct relay *relay, struct view reply) {
+static void listen_at_mentioned_ports(struct relay *relay, struct view reply) {
     struct mentions mentions = mentions_in(reply);
     for (size_t i = 0; i < mentions.count; i++) {
-        while (relay->doors.len + 2 > MAX_DOORS)
-            remove_door(relay, lasting_doors(relay));
-        open_doors(relay, &(struct endpoint){TRANSPORT_TCP, mentions.ports[i], ""}, false);
+        while (relay->listeners.len + 2 > MAX_LISTENERS)
+            remove_listener(relay, lasting_listeners(relay));
+        listen_on_loopback(relay, &(struct endpoint){TRANSPORT_TCP, mentions.ports[i], ""}, false);
     }
 }
 
-static void note_offer(struct relay *relay, struct view message) {
+static void note_client_port(struct relay *relay, struct view message) {
     struct mentions mentions = mentions_in(message);
     for (size_t i = mentions.count; i-- > 0;) {
         bool ours = false;
-        VEC_EACH (door, &relay->doors)
-            ours |= door->endpoint.port == mentions.ports[i];
+        VEC_EACH (listener, &relay->listeners)
+            ours |= listener->endpoint.port == mentions.ports[i];
         if (!ours && port_is_taken(relay, AF_INET, SOCK_STREAM, mentions.ports[i]))
-            relay->offered = mentions.ports[i];
+            relay->client_port = mentions.ports[i];
     }
 }
 
-static void drop_link(struct link *link) {
-    if (link->open && !link->datagram)
-        close(link->fd);
-    buf_free(&link->unsent);
-    *link = (struct link){0};
+static void drop_connection(struct relay_connection *connection) {
+    if (connection->open && !connection->datagram)
+        close(connection->fd);
+    buf_free(&connection->unsent);
+    *connection = (struct relay_connection){0};
 }
 
-static void flush_link(struct link *link) {
-    if (!link->open || link->datagram)
+static void flush_connection(struct relay_connection *connection) {
+    if (!connection->open || connection->datagram)
         return;
-    ssize_t sent = send(link->fd, link->unsent.data, link->unsent.len, MSG_NOSIGNAL);
+    ssize_t sent =
+        send(connection->fd, connection->unsent.data, connection->unsent.len, MSG_NOSIGNAL);
     if (sent >= 0 || errno != EAGAIN)
-        buf_splice(&link->unsent, 0, sent < 0 ? link->unsent.len : (size_t)sent, 0);
-    if (!link->unsent.len && link->target_done)
-        shutdown(link->fd, SHUT_WR);
-    if (!link->unsent.len && link->target_done && link->client_done)
-        drop_link(link);
+        buf_splice(&connection->unsent, 0, sent < 0 ? connection->unsent.len : (size_t)sent, 0);
+    if (!connection->unsent.len && connection->target_done)
+        shutdown(connection->fd, SHUT_WR);
+    if (!connection->unsent.len && connection->target_done && connection->client_done)
+        drop_connection(connection);
 }
 
-static void drop_links(struct relay *relay) {
-    for (size_t i = 0; i < COUNT_OF(relay->links); i++) {
-        flush_link(&relay->links[i]);
-        drop_link(&relay->links[i]);
+static void drop_connections(struct relay *relay) {
+    for (size_t i = 0; i < COUNT_OF(relay->connections); i++) {
+        flush_connection(&relay->connections[i]);
+        drop_connection(&relay->connections[i]);
     }
 }
 
 static void pass_on(struct relay *relay, const struct reply *reply) {
-    struct link *link = &relay->links[reply->connection];
-    if (!link->open)
+    struct relay_connection *connection = &relay->connections[reply->connection];
+    if (!connection->open)
         return;
     if (reply->connection == 1)
-        open_named_doors(relay, buf_view(&reply->data));
+        listen_at_mentioned_ports(relay, buf_view(&reply->data));
     if (reply->kind == REPLY_CLOSED)
-        link->target_done = true;
-    else if (link->datagram)
-        sendto(link->fd, reply->data.data, reply->data.len, 0, (struct sockaddr *)&link->peer,
-               link->peer_len);
-    else if (link->unsent.len < MAX_UNSENT)
-        buf_add(&link->unsent, buf_view(&reply->data));
+        connection->target_done = true;
+    else if (connection->datagram)
+        sendto(connection->fd, reply->data.data, reply->data.len, 0,
+               (struct sockaddr *)&connection->peer, connection->peer_len);
+    else if (connection->unsent.len < MAX_UNSENT)
+        buf_add(&connection->unsent, buf_view(&reply->data));
 }
 
 static struct step *last_step(struct relay *relay) {
@@ -194,7 +196,7 @@ static bool run_step(struct relay *relay, bool *delivered, struct error *err) {
 
 static uint8_t free_number(const struct relay *relay) {
     for (uint8_t number = relay->talk.steps.len ? 2 : 1; number <= TALK_MAX_CONNECTIONS; number++)
-        if (!relay->links[number].open)
+        if (!relay->connections[number].open)
             return number;
     return 0;
 }
@@ -205,21 +207,21 @@ static void pass_on_replies(struct relay *relay) {
 }
 
 /* Only trying tells whether the target has called the client. */
-static bool take_call(struct relay *relay, struct error *err) {
+static bool forward_call_out(struct relay *relay, struct error *err) {
     uint8_t number = free_number(relay);
     bool called;
-    if (!relay->offered || !number || relay->outcome != OUTCOME_IDLE)
+    if (!relay->client_port || !number || relay->outcome != OUTCOME_IDLE)
         return true;
     talk_add(&relay->talk, STEP_ACCEPT, number);
     if (!run_step(relay, &called, err))
         return false;
     if (called) {
         struct sockaddr_storage address;
-        socklen_t len = loopback(AF_INET, relay->offered, &address);
+        socklen_t len = loopback(AF_INET, relay->client_port, &address);
         int fd = client_socket(relay->client, AF_INET, SOCK_STREAM);
         (void)!connect(fd, (struct sockaddr *)&address, len); /* reading shows a failure */
-        relay->links[number] = (struct link){.open = fd >= 0, .fd = fd};
-        relay->offered = 0;
+        relay->connections[number] = (struct relay_connection){.open = fd >= 0, .fd = fd};
+        relay->client_port = 0;
     }
     pass_on_replies(relay);
     if (!called && !last_step(relay)->replies.len)
@@ -232,71 +234,76 @@ static bool play(struct relay *relay, struct error *err) {
     if (!run_step(relay, &delivered, err))
         return false;
     pass_on_replies(relay);
-    return last_step(relay)->kind != STEP_SEND || take_call(relay, err);
+    return last_step(relay)->kind != STEP_SEND || forward_call_out(relay, err);
 }
 
 bool relay_end_conversation(struct relay *relay, struct error *err) {
     if (!relay->talk.steps.len)
         return true;
-    drop_links(relay);
-    while (relay->doors.len > lasting_doors(relay))
-        remove_door(relay, relay->doors.len - 1);
+    drop_connections(relay);
+    while (relay->listeners.len > lasting_listeners(relay))
+        remove_listener(relay, relay->listeners.len - 1);
     while (relay->talk.steps.len > TALK_MAX_STEPS + 1)
         take_back_step(relay);
     bool ok = relay->hooks.take(relay->hooks.context, &relay->talk, relay->outcome, err) &&
               executor_reset(relay->executor, err);
     talk_free(&relay->talk);
     relay->outcome = OUTCOME_IDLE;
-    relay->offered = 0;
+    relay->client_port = 0;
     return ok;
 }
 
 /* A client that is gone has given its port back. */
-static bool datagram_client_is_there(struct relay *relay, const struct link *link) {
-    const struct sockaddr_in *peer = (const void *)&link->peer; /* the port lies alike in both */
-    return port_is_taken(relay, link->peer.ss_family, SOCK_DGRAM, ntohs(peer->sin_port));
+static bool datagram_client_is_there(struct relay *relay,
+                                     const struct relay_connection *connection) {
+    const struct sockaddr_in *peer =
+        (const void *)&connection->peer; /* the port lies alike in both */
+    return port_is_taken(relay, connection->peer.ss_family, SOCK_DGRAM, ntohs(peer->sin_port));
 }
 
 static bool client_has_left(struct relay *relay) {
-    for (struct link *link = relay->links; link < relay->links + COUNT_OF(relay->links); link++)
-        if (link->open &&
-            (link->datagram ? datagram_client_is_there(relay, link) : !link->client_done))
+    for (struct relay_connection *connection = relay->connections;
+         connection < relay->connections + COUNT_OF(relay->connections); connection++)
+        if (connection->open && (connection->datagram ? datagram_client_is_there(relay, connection)
+                                                      : !connection->client_done))
             return false;
     return true;
 }
 
-/* Gives the link a number, or 0 and its end if there is none left. */
-static bool open_link(struct relay *relay, struct door door, struct link link, uint8_t *number,
-                      struct error *err) {
-    bool ok = true, left = door.lasting && client_has_left(relay);
+/* Gives the connection a number, or 0 and its end if there is none left. */
+static bool open_connection(struct relay *relay, struct relay_listener listener,
+                            struct relay_connection connection, uint8_t *number,
+                            struct error *err) {
+    bool ok = true, left = listener.lasting && client_has_left(relay);
     if (left && !relay->hooks.keeps_state)
         ok = relay_end_conversation(relay, err);
     else if (left)
-        drop_links(relay);
+        drop_connections(relay);
     *number = left ? 1 : free_number(relay);
     if (!ok || !*number) {
-        drop_link(&link);
+        drop_connection(&connection);
         return ok;
     }
-    relay->links[*number] = link;
+    relay->connections[*number] = connection;
     struct step *step = talk_add(&relay->talk, STEP_OPEN, *number);
-    if (!endpoint_matches(&door.endpoint, &executor_target(relay->executor)->listeners[0])) {
+    if (!endpoint_matches(&listener.endpoint, &executor_target(relay->executor)->listeners[0])) {
         step->to = NEW(struct endpoint);
-        *step->to = door.endpoint;
+        *step->to = listener.endpoint;
     }
     return play(relay, err);
 }
 
-static bool take_datagram(struct relay *relay, struct door door, struct error *err) {
-    struct link link = {.open = true, .datagram = true, .fd = door.fd};
-    link.peer_len = sizeof link.peer;
-    ssize_t got = recvfrom(door.fd, relay->chunk, sizeof relay->chunk, 0,
-                           (struct sockaddr *)&link.peer, &link.peer_len);
+static bool take_datagram(struct relay *relay, struct relay_listener listener, struct error *err) {
+    struct relay_connection connection = {.open = true, .datagram = true, .fd = listener.fd};
+    connection.peer_len = sizeof connection.peer;
+    ssize_t got = recvfrom(listener.fd, relay->chunk, sizeof relay->chunk, 0,
+                           (struct sockaddr *)&connection.peer, &connection.peer_len);
     uint8_t number = TALK_MAX_CONNECTIONS;
-    while (number && !(relay->links[number].open && relay->links[number].fd == door.fd &&
-                       memcmp(&relay->links[number].peer, &link.peer, link.peer_len) == 0))
+    while (number &&
+           !(relay->connections[number].open && relay->connections[number].fd == listener.fd &&
+             memcmp(&relay->connections[number].peer, &connection.peer, connection.peer_len) == 0))
         number--;
-    if (got >= 0 && !number && !open_link(relay, door, link, &number, err))
+    if (got >= 0 && !number && !open_connection(relay, listener, connection, &number, err))
         return false;
     if (got < 0 || !number || relay->outcome != OUTCOME_IDLE)
         return true;
@@ -304,39 +311,40 @@ static bool take_datagram(struct relay *relay, struct door door, struct error *e
     return play(relay, err);
 }
 
-static bool answer_door(struct relay *relay, struct door door, struct error *err) {
-    if (door.endpoint.transport == TRANSPORT_UDP)
-        return take_datagram(relay, door, err);
+static bool accept_client(struct relay *relay, struct relay_listener listener, struct error *err) {
+    if (listener.endpoint.transport == TRANSPORT_UDP)
+        return take_datagram(relay, listener, err);
     uint8_t number;
-    int fd = accept4(door.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    int fd = accept4(listener.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0)
         return true;
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    return open_link(relay, door, (struct link){.open = true, .fd = fd}, &number, err);
+    return open_connection(relay, listener, (struct relay_connection){.open = true, .fd = fd},
+                           &number, err);
 }
 
 /* The end of a stream does not say whether the client still reads. It is passed on as a shutdown,
  * and written down as a close if the target just hangs up too. */
-static bool read_link(struct relay *relay, uint8_t number, struct error *err) {
-    struct link *link = &relay->links[number];
-    ssize_t got = recv(link->fd, relay->chunk, sizeof relay->chunk, 0);
+static bool read_connection(struct relay *relay, uint8_t number, struct error *err) {
+    struct relay_connection *connection = &relay->connections[number];
+    ssize_t got = recv(connection->fd, relay->chunk, sizeof relay->chunk, 0);
     if (got < 0 && errno == EAGAIN)
         return true;
-    link->client_done = got <= 0;
-    if (link->target_done && (got > 0 || number == 1))
+    connection->client_done = got <= 0;
+    if (connection->target_done && (got > 0 || number == 1))
         return true;
-    if (link->target_done) { /* a server may linger until this */
+    if (connection->target_done) { /* a server may linger until this */
         talk_add(&relay->talk, STEP_CLOSE, number);
         return play(relay, err);
     }
     if (got > 0) {
         struct view data = view_of(relay->chunk, (size_t)got);
-        note_offer(relay, number == 1 ? data : view_of(NULL, 0));
+        note_client_port(relay, number == 1 ? data : view_of(NULL, 0));
         talk_add_send(&relay->talk, number, data);
         return play(relay, err);
     }
     struct step *step = talk_add(&relay->talk, got ? STEP_RESET : STEP_SHUTDOWN, number);
-    link->target_done = got < 0;
+    connection->target_done = got < 0;
     if (!play(relay, err))
         return false;
     VEC_EACH (reply, &step->replies) {
@@ -369,35 +377,37 @@ static bool let_time_pass(struct relay *relay, struct error *err) {
     return true;
 }
 
-/* One event a turn, since each may change the links and doors. The order of events on different
- * sockets is lost by now, so the likeliest is taken: a further connection is made before the
- * request that uses it, and an old connection is left before a new one is made. */
-static bool handle_first(struct relay *relay, const struct pollfd *links,
-                         const struct pollfd *doors, struct error *err) {
-    for (size_t i = 0; i < relay->doors.len; i++)
-        if (doors[i].revents && !relay->doors.items[i].lasting)
-            return answer_door(relay, relay->doors.items[i], err);
+/* One event a turn, since each may change the connections and listeners. The order of events on
+ * different sockets is lost by now, so the likeliest is taken: a further connection is made before
+ * the request that uses it, and an old connection is left before a new one is made. */
+static bool handle_first(struct relay *relay, const struct pollfd *connections,
+                         const struct pollfd *listeners, struct error *err) {
+    for (size_t i = 0; i < relay->listeners.len; i++)
+        if (listeners[i].revents && !relay->listeners.items[i].lasting)
+            return accept_client(relay, relay->listeners.items[i], err);
     for (uint8_t number = TALK_MAX_CONNECTIONS; number > 0; number--)
-        if (links[number].revents & ~POLLOUT && !relay->links[number].client_done)
-            return read_link(relay, number, err);
-    for (size_t i = 0; i < relay->doors.len; i++)
-        if (doors[i].revents)
-            return answer_door(relay, relay->doors.items[i], err);
+        if (connections[number].revents & ~POLLOUT && !relay->connections[number].client_done)
+            return read_connection(relay, number, err);
+    for (size_t i = 0; i < relay->listeners.len; i++)
+        if (listeners[i].revents)
+            return accept_client(relay, relay->listeners.items[i], err);
     return true;
 }
 
 bool relay_turn(struct relay *relay, bool *busy, struct error *err) {
-    struct pollfd events[COUNT_OF(relay->links) + MAX_DOORS], *next = events;
-    for (struct link *link = relay->links; link < relay->links + COUNT_OF(relay->links); link++) {
-        flush_link(link);
-        short wanted = (short)((link->client_done ? 0 : POLLIN) | (link->unsent.len ? POLLOUT : 0));
-        *next++ =
-            (struct pollfd){link->open && !link->datagram && wanted ? link->fd : -1, wanted, 0};
+    struct pollfd events[COUNT_OF(relay->connections) + MAX_LISTENERS], *next = events;
+    for (struct relay_connection *connection = relay->connections;
+         connection < relay->connections + COUNT_OF(relay->connections); connection++) {
+        flush_connection(connection);
+        short wanted = (short)((connection->client_done ? 0 : POLLIN) |
+                               (connection->unsent.len ? POLLOUT : 0));
+        *next++ = (struct pollfd){
+            connection->open && !connection->datagram && wanted ? connection->fd : -1, wanted, 0};
     }
-    VEC_EACH (door, &relay->doors)
-        *next++ = (struct pollfd){door->fd, POLLIN, 0};
+    VEC_EACH (listener, &relay->listeners)
+        *next++ = (struct pollfd){listener->fd, POLLIN, 0};
     *busy = poll(events, (nfds_t)(next - events), TURN_MS) > 0;
-    if (!(*busy ? handle_first(relay, events, events + COUNT_OF(relay->links), err)
+    if (!(*busy ? handle_first(relay, events, events + COUNT_OF(relay->connections), err)
                 : let_time_pass(relay, err)))
         return false;
     bool over = relay->outcome != OUTCOME_IDLE || relay->talk.steps.len > TALK_MAX_STEPS;
@@ -412,7 +422,7 @@ struct relay *relay_new(struct executor *executor, struct client *client,
     relay->hooks = *hooks;
     const struct target_info *target = executor_target(executor);
     for (size_t i = 0; i < target->listener_count; i++) {
-        if (open_doors(relay, &target->listeners[i], true) || i > 0)
+        if (listen_on_loopback(relay, &target->listeners[i], true) || i > 0)
             continue;
         int cause = errno;
         struct buf where = {0};
@@ -429,10 +439,10 @@ struct relay *relay_new(struct executor *executor, struct client *client,
 void relay_free(struct relay *relay) {
     if (!relay)
         return;
-    drop_links(relay);
-    while (relay->doors.len)
-        remove_door(relay, relay->doors.len - 1);
-    VEC_FREE(&relay->doors);
+    drop_connections(relay);
+    while (relay->listeners.len)
+        remove_listener(relay, relay->listeners.len - 1);
+    VEC_FREE(&relay->listeners);
     talk_free(&relay->talk);
     free(relay);
 }

@@ -59,31 +59,31 @@ static void visit(struct helpers_census *census, pid_t process, int depth) {
     strings_free(&threads);
 }
 
-static bool look(pid_t keeper, struct helpers_watch *watch, struct helpers_census *census) {
+static bool look(pid_t parent, struct helpers_watch *watch, struct helpers_census *census) {
     census->text = &watch->text;
-    visit(census, keeper, 0);
+    visit(census, parent, 0);
     bool busy = census->awake || census->spent_ns != watch->spent_ns;
     watch->spent_ns = census->spent_ns;
     return busy;
 }
 
-bool helpers_busy(pid_t keeper, struct helpers_watch *watch) {
-    return keeper > 0 && look(keeper, watch, &(struct helpers_census){0});
+bool helpers_busy(pid_t parent, struct helpers_watch *watch) {
+    return parent > 0 && look(parent, watch, &(struct helpers_census){0});
 }
 
-bool helpers_awake(pid_t keeper) {
+bool helpers_awake(pid_t parent) {
     struct helpers_watch watch = {0};
     struct helpers_census census = {0};
-    look(keeper, &watch, &census);
+    look(parent, &watch, &census);
     buf_free(&watch.text);
     return census.awake;
 }
 
-bool helpers_run(pid_t keeper) {
+bool helpers_run(pid_t parent) {
     struct helpers_watch watch = {0};
     struct helpers_census census = {0};
-    if (keeper > 0)
-        look(keeper, &watch, &census);
+    if (parent > 0)
+        look(parent, &watch, &census);
     buf_free(&watch.text);
     return census.processes;
 }
@@ -101,9 +101,9 @@ static NORETURN void become_helper(const struct process_config *config, const ch
 
 /* Starts a helper for each byte that comes on the line. Answers with a zero once it runs, and with
  * its wait status if it fails. */
-static NORETURN void keep(const struct process_config *config, int line, int output) {
+static NORETURN void run_parent(const struct process_config *config, int line, int output) {
     enum { LINE = 3, SPARE = 10 };
-    prctl(PR_SET_NAME, HELPERS_KEEPER_NAME);
+    prctl(PR_SET_NAME, HELPERS_PARENT_NAME);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     line = fcntl(line, F_DUPFD, SPARE);
     output = fcntl(output, F_DUPFD, SPARE);
@@ -141,10 +141,10 @@ static bool explain(const char *command, int status, struct error *err) {
     return error_add(err, "Check that the same command starts it outside Backtalk.");
 }
 
-static bool start_one(pid_t keeper, int line, const char *command, struct helpers_watch *watch,
+static bool start_one(pid_t parent, int line, const char *command, struct helpers_watch *watch,
                       struct error *err) {
     struct helpers_census before = {.seeks_sockets = true};
-    look(keeper, watch, &before);
+    look(parent, watch, &before);
     int status = 0;
     if (write(line, "", 1) != 1 || read(line, &status, sizeof status) != sizeof status)
         return error_set(err, ERROR_MACHINE, "cannot start the helper '%s': %m", command);
@@ -153,7 +153,7 @@ static bool start_one(pid_t keeper, int line, const char *command, struct helper
     for (uint64_t now_ms; !status && (now_ms = clock_now_ms()) < began_ms + START_MS;) {
         usleep(LOOK_EVERY_US);
         struct helpers_census census = {.seeks_sockets = true};
-        bool busy = look(keeper, watch, &census);
+        bool busy = look(parent, watch, &census);
         if (recv(line, &status, sizeof status, MSG_DONTWAIT) > 0 || busy)
             stirred_ms = now_ms;
         else if (census.sockets > before.sockets || census.processes <= before.processes ||
@@ -169,12 +169,12 @@ static bool start_one(pid_t keeper, int line, const char *command, struct helper
 
 pid_t helpers_start(const struct process_config *config, int output, struct error *err) {
     int line[2];
-    pid_t keeper = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, line) == 0
+    pid_t parent = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, line) == 0
                        ? (pid_t)syscall(SYS_clone, 0L, NULL, NULL, NULL, NULL)
                        : -1;
-    if (keeper == 0)
-        keep(config, line[1], output);
-    if (keeper < 0) {
+    if (parent == 0)
+        run_parent(config, line[1], output);
+    if (parent < 0) {
         error_set(err, ERROR_MACHINE, "cannot start a process for the helpers: %m");
         return -1;
     }
@@ -182,8 +182,8 @@ pid_t helpers_start(const struct process_config *config, int output, struct erro
     struct helpers_watch watch = {0};
     bool ok = true;
     for (char *const *command = config->helpers; ok && *command; command++)
-        ok = start_one(keeper, line[0], *command, &watch, err);
+        ok = start_one(parent, line[0], *command, &watch, err);
     buf_free(&watch.text);
     close(line[0]);
-    return ok ? keeper : -1;
+    return ok ? parent : -1;
 }

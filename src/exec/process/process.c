@@ -180,12 +180,12 @@ void process_forget_output(struct process *process) {
     process->kept_output.len = 0;
 }
 
-/* Their keeper is the supervisor's first child. */
+/* Their parent is the supervisor's first child. */
 void process_await_helpers(struct process *process, uint32_t longest_ms) {
     struct helpers_watch watch = {0};
-    pid_t keeper = (pid_t)proc_number(proc_read(&watch.text, process->supervisor, "children"), "");
+    pid_t parent = (pid_t)proc_number(proc_read(&watch.text, process->supervisor, "children"), "");
     for (uint64_t end_ms = clock_now_ms() + longest_ms;
-         helpers_busy(keeper, &watch) && clock_now_ms() < end_ms;)
+         helpers_busy(parent, &watch) && clock_now_ms() < end_ms;)
         sched_yield();
     buf_free(&watch.text);
 }
@@ -221,7 +221,7 @@ void process_list_modules(const struct process *process, struct strings *paths) 
     proc_add_children(&text, process->supervisor, &family);
     for (size_t i = 0; i < family.len && i < MAX_LISTED_PROCESSES; i++) {
         pid_t member = family.items[i];
-        if (strcmp(proc_read(&text, member, "comm"), HELPERS_KEEPER_NAME "\n") == 0)
+        if (strcmp(proc_read(&text, member, "comm"), HELPERS_PARENT_NAME "\n") == 0)
             continue;
         bool is_ours = runs_our_program(member);
         struct strings threads = proc_list(member, "task");

@@ -20,7 +20,7 @@ struct process_config {
 
     char *const *helpers; /* NULL, or NULL-terminated commands that are started first */
     char *const *helper_envp;
-    pid_t keeper; /* of those, or 0; set by the supervisor, for the launcher */
+    pid_t helpers_parent; /* or 0; set by the supervisor, for the launcher */
 
     /* Optional. Called where the program would be executed, to start it itself. Must not return. */
     void (*launcher)(const struct process_config *config, const void *context);

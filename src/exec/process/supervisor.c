@@ -121,7 +121,7 @@ static void trim_output(int tap) {
         got = read(tap, dropped, MIN(sizeof dropped, (size_t)(held - kept)));
 }
 
-/* Returns whether the status has changed. The helpers' keeper does not show here. */
+/* Returns whether the status has changed. The helpers' parent does not show here. */
 static bool reap(pid_t first, struct process_status *status) {
     bool changed = false;
     int wait_status;
@@ -198,7 +198,7 @@ void supervisor_run(const struct process_config *config, const struct supervisor
 
     struct process_config helped = *config;
     if (config->helpers && *config->helpers &&
-        (helped.keeper = helpers_start(config, fds->output, &err)) < 0) {
+        (helped.helpers_parent = helpers_start(config, fds->output, &err)) < 0) {
         if (!config->sandbox)
             kill_descendants();
         fail(fds->startup, &err);

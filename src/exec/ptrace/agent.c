@@ -72,7 +72,7 @@ struct activity agent_look(struct agent *agent) {
         await_next_stop(agent);
     }
     struct activity activity = tasks_look(&agent->tracer.tasks);
-    if (helpers_busy(agent->process->keeper, &agent->helpers))
+    if (helpers_busy(agent->process->helpers_parent, &agent->helpers))
         activity.busy = activity.awake = true;
     return activity;
 }
@@ -176,7 +176,7 @@ static void set_up_process(struct agent *agent) {
 static void set_up(struct agent *agent, const struct process_config *process,
                    const struct agent_setup *setup) {
     const struct executor_config *config = &setup->config;
-    bool has_helpers = helpers_run(process->keeper);
+    bool has_helpers = helpers_run(process->helpers_parent);
     *agent = (struct agent){
         .process = process,
         .config = *config,

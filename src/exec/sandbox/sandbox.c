@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 /* What keeps a machine from giving us a sandbox, and what a file shows when it is in the way. */
-static const struct obstacle {
+static const struct sandbox_obstacle {
     const char *file;
     const char *sign;
     bool sign_is_absence;
@@ -45,7 +45,7 @@ static const struct obstacle {
      "    sudo modprobe overlay"},
 };
 
-static bool is_in_the_way(const struct obstacle *obstacle) {
+static bool is_in_the_way(const struct sandbox_obstacle *obstacle) {
     struct buf text = {0};
     struct error ignored;
     bool seen = false;

@@ -18,7 +18,7 @@
 
 #define STAGE_OPTIONS "mode=755,size=1g,nr_inodes=256k"
 
-struct builder {
+struct view_builder {
     struct strings mount_points;
     unsigned overlays_tried;
     unsigned overlays_mounted;
@@ -35,7 +35,7 @@ static bool list_mount_points(struct strings *points) {
     return true;
 }
 
-static bool has_mount_beneath(const struct builder *builder, const char *path) {
+static bool has_mount_beneath(const struct view_builder *builder, const char *path) {
     size_t len = strlen(path);
     VEC_EACH (point, &builder->mount_points)
         if (strncmp(*point, path, len) == 0 && (*point)[len] == '/')
@@ -45,7 +45,7 @@ static bool has_mount_beneath(const struct builder *builder, const char *path) {
 
 /* A folder that overlayfs refuses, such as a FAT partition, stays empty. Descriptors stand in for
  * the paths, whose commas and colons would be taken for separators. */
-static void overlay_folder(struct builder *builder, const char *path, const char *shown) {
+static void overlay_folder(struct view_builder *builder, const char *path, const char *shown) {
     int lower = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     int upper = open(shown, O_PATH | O_DIRECTORY | O_CLOEXEC);
     char *work = xprintf(VIEW_STAGE "/work%u", builder->overlays_tried++);
@@ -68,10 +68,10 @@ static bool copy_link(const char *path, const char *shown) {
            symlink(destination, shown) == 0;
 }
 
-static void rebuild_folder(struct builder *builder, const char *path);
+static void rebuild_folder(struct view_builder *builder, const char *path);
 
 /* What cannot be shown is left out, as sockets, FIFOs and devices always are. */
-static bool show(struct builder *builder, const char *path, const char *shown) {
+static bool show(struct view_builder *builder, const char *path, const char *shown) {
     struct stat status;
     if (lstat(path, &status) != 0)
         return false;
@@ -93,7 +93,7 @@ static bool show(struct builder *builder, const char *path, const char *shown) {
 }
 
 /* The root is "". */
-static void rebuild_folder(struct builder *builder, const char *path) {
+static void rebuild_folder(struct view_builder *builder, const char *path) {
     struct strings names = {0};
     struct error *ignored = NEW(struct error);
     if (folder_list(*path ? path : "/", &names, ignored)) {
@@ -110,7 +110,7 @@ static void rebuild_folder(struct builder *builder, const char *path) {
 }
 
 static bool show_host(struct error *err) {
-    struct builder builder = {0};
+    struct view_builder builder = {0};
     if (!list_mount_points(&builder.mount_points))
         return error_set(err, ERROR_MACHINE, "cannot read /proc/self/mounts: %m");
     rebuild_folder(&builder, "");
