@@ -6,8 +6,8 @@
 #include "driver/compare.h"
 #include "driver/coverage.h"
 #include "driver/faults.h"
+#include "driver/fork_server.h"
 #include "driver/harness.h"
-#include "driver/holder.h"
 #include "driver/siblings.h"
 #include "driver/watchdog.h"
 #include "model/file.h"
@@ -49,9 +49,9 @@ static void start_model(void) {
     random_init();
     identity_init();
     process_init();
-    task_init(process_id(), holder_main);
+    task_init(process_id(), fork_server_main);
     signal_init();
-    place_init();
+    path_init();
     descriptors_init();
     kernel_init();
     syscall_init();

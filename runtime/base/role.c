@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-enum role role;
+enum process_role role;
 struct channel *channel;
 
 static KEPT const char *first_reason;
@@ -50,22 +50,22 @@ void fail(const char *what, long error) {
         real(exit_group, 125);
 }
 
-void spend(const char *reason) {
+void require_fork(const char *reason) {
     if (driven() && !first_reason)
         first_reason = reason;
 }
 
-const char *spent_by(void) {
+const char *fork_reason(void) {
     return first_reason;
 }
 
-void spent_forget(void) {
+void fork_reason_clear(void) {
     first_reason = NULL;
 }
 
-void spent_count(const char *reason) {
+void fork_reason_count(const char *reason) {
     for (size_t i = 0; i < CHANNEL_MAX_REASONS; i++) {
-        struct channel_reason *slot = &channel->stats.spent[i];
+        struct channel_reason *slot = &channel->stats.fork_reasons[i];
         if (!slot->count)
             text_put(slot->name, slot->name + sizeof slot->name, reason);
         if (text_after(reason, slot->name)) {
@@ -75,8 +75,8 @@ void spent_count(const char *reason) {
     }
 }
 
-void taint(const char *reason) {
-    spend(reason);
+void require_restart(const char *reason) {
+    require_fork(reason);
     if (role == ROLE_DRIVEN || role == ROLE_CHILD)
-        channel->request.tainted = true;
+        channel->request.needs_restart = true;
 }

@@ -1,5 +1,4 @@
-/* Functions of the sanitizers' libraries. Each is NULL in a program that was built without its own.
- */
+/* Functions of the sanitizers' libraries. Each is NULL unless the target has that sanitizer. */
 #pragma once
 
 #include <stddef.h>

@@ -128,13 +128,13 @@ bool space_next_mapping(char **cursor, struct mapping *mapping) {
     return true;
 }
 
-bool space_find_image(uintptr_t address, struct image *image) {
+bool space_find_image(uintptr_t address, struct loaded_file *image) {
     size_t len;
     char *cursor = space_read_maps(&len);
-    *image = (struct image){.path = ""};
+    *image = (struct loaded_file){.path = ""};
     for (struct mapping mapping; space_next_mapping(&cursor, &mapping);) {
         if (*mapping.path && text_compare(mapping.path, image->path) != 0)
-            *image = (struct image){.path = mapping.path, .base = mapping.range.begin};
+            *image = (struct loaded_file){.path = mapping.path, .base = mapping.range.begin};
         if (range_has(mapping.range, address)) {
             image->code = mapping.range;
             return true;

@@ -37,9 +37,9 @@ char *space_read_maps(size_t *len);
 bool space_next_mapping(char **cursor, struct mapping *mapping);
 
 /* The file that is mapped at an address, valid like the text above. */
-struct image {
+struct loaded_file {
     const char *path;
     uintptr_t base;    /* its lowest address */
     struct range code; /* the mapping that holds the address */
 };
-bool space_find_image(uintptr_t address, struct image *image);
+bool space_find_image(uintptr_t address, struct loaded_file *image);

@@ -1,4 +1,4 @@
-/* The mappings that a holder has, which are what a worker must go back to. */
+/* The mappings that a snapshot has, which are what a clone must go back to. */
 #pragma once
 
 #include "base/base.h"
@@ -17,7 +17,7 @@ extern struct area areas[];
 extern size_t area_count;
 
 void areas_init(void);
-/* In a holder. `memory` is its /proc/self/mem. */
+/* In a snapshot. `memory` is its /proc/self/mem. */
 void areas_take(int memory);
 void areas_restore_shared(void);
 

@@ -36,7 +36,7 @@ static bool has_room(uintptr_t pc) {
 }
 
 /* Takes a hash of the operands. Each step leaves marks of its own, so `seen` needs no clearing.
- * The slots stay the same, or what is logged would depend on the age of the worker. */
+ * The slots stay the same, or what is logged would depend on the age of the clone. */
 static bool is_new(uintptr_t pc, uint64_t hash) {
     hash = mix(mix(0, pc), hash);
     uint32_t *slot = &seen[hash % SEEN_SLOTS], mark = (hash >> 32) + steps_collected;

@@ -37,7 +37,7 @@ void coverage_init(void) {
 }
 
 /* A survey leaves what ran at the start for the first step to report. */
-void coverage_freeze(void) {
+void coverage_on_snapshot(void) {
     if (takes_instrumentation()) {
         foreign_take_map();
         coverage_collect(COVERAGE_NOTHING);
@@ -46,8 +46,9 @@ void coverage_freeze(void) {
 }
 
 /* A module that an earlier process or an earlier start registered keeps its numbers. */
-static struct channel_module *find_module(const struct image *image, enum channel_source source,
-                                          uint32_t counters, bool *is_new) {
+static struct channel_module *find_module(const struct loaded_file *image,
+                                          enum channel_source source, uint32_t counters,
+                                          bool *is_new) {
     struct channel_coverage *coverage = &channel->coverage;
     struct channel_module wanted = {
         .source = source, .counters = counters, .size = image->code.end - image->base};
@@ -82,7 +83,7 @@ void coverage_add_counters(uint8_t *begin, uint8_t *end) {
 /* The table has a PC and a word of flags for each counter. */
 void coverage_add_pcs(const uintptr_t *begin, const uintptr_t *end) {
     struct counters *set = awaiting_pcs;
-    struct image image;
+    struct loaded_file image;
     awaiting_pcs = NULL;
     if (!set || (size_t)(end - begin) != 2 * range_len(set->range) ||
         !space_find_image(*begin, &image))
@@ -99,7 +100,7 @@ void coverage_add_pcs(const uintptr_t *begin, const uintptr_t *end) {
 }
 
 void coverage_add_map(uintptr_t owner, uint8_t *map, size_t len) {
-    struct image image;
+    struct loaded_file image;
     if (!space_find_image(owner, &image))
         return;
     bool is_new;
@@ -138,7 +139,7 @@ void coverage_forget(struct range range) {
 
 /* A block's number is its offset in its module, plus the sizes of the traced modules before. */
 uintptr_t coverage_add_traced(void (*tracer)(void)) {
-    struct image image;
+    struct loaded_file image;
     if (!takes_instrumentation() || !space_find_image((uintptr_t)tracer, &image))
         return 0;
     size_t blocks = arch_count_calls(image.code, (uintptr_t)tracer);

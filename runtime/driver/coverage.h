@@ -5,7 +5,7 @@
 
 /* As the runtime starts, and as the process becomes the bottom state. */
 void coverage_init(void);
-void coverage_freeze(void);
+void coverage_on_snapshot(void);
 
 void coverage_add_counters(uint8_t *begin, uint8_t *end);
 void coverage_add_pcs(const uintptr_t *begin, const uintptr_t *end);

@@ -48,7 +48,7 @@ static bool is_listening_server(void) {
            !process_has_master();
 }
 
-NORETURN static void end_worker(int status, bool failed, const struct registers *registers) {
+NORETURN static void end_clone(int status, bool failed, const struct registers *registers) {
     exit_status = status;
     if (failed && !ending_is_ignored(CHANNEL_SERVER_FAILED) && is_listening_server()) {
         evidence_collect(); /* the server may have given up because another process crashed */
@@ -58,13 +58,13 @@ NORETURN static void end_worker(int status, bool failed, const struct registers 
 }
 
 static void prepare_to_die(void) {
-    evidence_hand_to_worker();
+    evidence_hand_to_clone();
     siblings_leave();
 }
 
 void end_by_exit(int status, const struct registers *registers) {
     if (driven())
-        end_worker(status, status != 0, registers);
+        end_clone(status, status != 0, registers);
     prepare_to_die();
     for (;;)
         real(exit_group, status);
@@ -73,7 +73,7 @@ void end_by_exit(int status, const struct registers *registers) {
 /* A server that tells itself to stop has not failed. */
 void end_by_signal(int signal, const struct registers *registers) {
     if (driven())
-        end_worker(KILLED_BY_SIGNAL + signal, signal != SIGTERM && signal != SIGINT, registers);
+        end_clone(KILLED_BY_SIGNAL + signal, signal != SIGTERM && signal != SIGINT, registers);
     prepare_to_die();
     signal_die_really(signal);
 }
@@ -101,7 +101,7 @@ enum channel_outcome ending_finish_case(uint64_t cycles) {
 }
 
 /* Only the kernel sends SIGKILL here, and the runtime gives up only when its heap is full. */
-void ending_finish_for_worker(int wait_status) {
+void ending_finish_for_clone(int wait_status) {
     bool starved = !WIFSIGNALED(wait_status) || WTERMSIG(wait_status) == SIGKILL;
     outcome = starved ? CHANNEL_OUT_OF_MEMORY : CHANNEL_CRASHED;
     struct record_crash crash = {.signal = starved ? 0 : WTERMSIG(wait_status)};

@@ -7,11 +7,11 @@
 /* Whether the executor has asked that this outcome not end a case. */
 bool ending_is_ignored(enum channel_outcome outcome);
 
-/* For a task of the worker. Earlier evidence, with its outcome, goes before either. */
+/* For a task of the clone. Earlier evidence, with its outcome, goes before either. */
 NORETURN void end_by(enum channel_outcome outcome);
 NORETURN void end_where_it_stands(enum channel_outcome outcome, const struct registers *registers);
 
-/* For a task of any process. In the worker these end the case, and elsewhere the process. */
+/* For a task of any process. In the clone these end the case, and elsewhere the process. */
 NORETURN void end_by_exit(int status, const struct registers *registers);
 NORETURN void end_by_signal(int signal, const struct registers *registers);
 
@@ -20,5 +20,5 @@ void ending_begin_case(void);
 void ending_set(enum channel_outcome outcome);
 /* Writes the case's last records, and gives its outcome. */
 enum channel_outcome ending_finish_case(uint64_t cycles);
-/* In a holder, for a worker that died in the middle of a case. */
-void ending_finish_for_worker(int wait_status);
+/* In a snapshot, for a clone that died in the middle of a case. */
+void ending_finish_for_clone(int wait_status);

@@ -107,7 +107,7 @@ void evidence_keep_maps(void) {
     memcpy(own.maps, maps, own.maps_len);
 }
 
-void evidence_hand_to_worker(void) {
+void evidence_hand_to_clone(void) {
     struct channel_child_crash *child_crash = &channel->child_crash;
     if (!taken || atomic_exchange(&child_crash->claimed, 1))
         return;
@@ -126,7 +126,7 @@ void evidence_collect(void) {
     if (!channel->child_crash.complete)
         return;
     if (channel->child_crash.in_sibling)
-        taint("a crash in another process");
+        require_restart("a crash in another process");
     if (!taken)
         taken = &channel->child_crash.evidence;
 }

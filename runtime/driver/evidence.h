@@ -1,7 +1,7 @@
 /* Where the target stood when a case went wrong: its registers, stack and mappings, and the report
  * of a sanitizer or a panic. The first evidence of a case is the one that counts.
  *
- * Once cases run, a crash counts in any process of the target. One beside the worker takes its
+ * Once cases run, a crash counts in any process of the target. One beside the clone takes its
  * evidence in the same way, and hands it over through the channel. */
 #pragma once
 
@@ -30,9 +30,9 @@ const char *evidence_add_report(const char *text, size_t len, size_t *report_len
 /* Before anything is unmapped, since the stack may lead into a module that is being unloaded. */
 void evidence_keep_maps(void);
 
-/* In any process but the worker. It does nothing without evidence. */
-void evidence_hand_to_worker(void);
-/* In the worker: takes on what another process has handed over, unless it has its own. */
+/* In any process but the clone. It does nothing without evidence. */
+void evidence_hand_to_clone(void);
+/* In the clone: takes on what another process has handed over, unless it has its own. */
 void evidence_collect(void);
 
 /* Writes the records of what was taken. */

@@ -28,7 +28,7 @@ void journal_end(void) {
     spares_end();
 }
 
-/* What a sanitizer notes about new mappings is blank in the holder, and can be megabytes long. So
+/* What a sanitizer notes about new mappings is blank in the snapshot, and can be megabytes long. So
  * it is dropped, where other pages are copied back. */
 static struct range fresh_shadow(void) {
     if (!channel->target.sanitized)
@@ -42,7 +42,7 @@ void journal_rewind(void) {
         EACH_AREA_IN(area, range) {
             struct range part = range_common(area->range, range);
             if (real(mprotect, part.begin, range_len(part), area->prot) < 0)
-                spend("mprotect");
+                require_fork("mprotect");
         }
     }
     if (memory_frontier() > first_fresh) {
@@ -63,7 +63,7 @@ static bool is_our_business(struct range range) {
 }
 
 static bool give_up(const char *reason) {
-    spend(reason);
+    require_fork(reason);
     return false;
 }
 

@@ -1,6 +1,6 @@
-/* Changes to a rewinding worker's mappings. What a case maps anew is simply unmapped again. What
- * the holder has too must stay mapped, or its pages would be lost, so a change to that is imitated
- * by other means, or else spends the worker.
+/* Changes to a rewinding clone's mappings. What a case maps anew is simply unmapped again. What
+ * the snapshot has too must stay mapped, or its pages would be lost, so a change to that is
+ * imitated by other means, or else requires a fresh fork.
  *
  * Each function returns true if it has done the job, and false if the caller should. */
 #pragma once

@@ -35,7 +35,7 @@ struct scan_request {
 enum { SCAN_PRESENT = 1 << 3, SCAN_SWAPPED = 1 << 4 };
 #define SCAN _IOWR('f', 16, struct scan_request)
 
-struct walk {
+struct page_walk {
     page_visitor visit;
     const void *context;
 };
@@ -50,7 +50,7 @@ bool pagemap_open(void) {
     return pagemap >= 0;
 }
 
-static bool read_entries(struct range range, struct walk walk) {
+static bool read_entries(struct range range, struct page_walk walk) {
     static KEPT_ARRAY uint64_t entries[PAGES_PER_READ];
     for (uintptr_t page = range.begin; page < range.end;) {
         size_t count = min((range.end - page) / PAGE, PAGES_PER_READ),
@@ -68,7 +68,7 @@ static bool read_entries(struct range range, struct walk walk) {
 }
 
 /* Regions that lie close together are read as one. */
-static bool read_regions(const struct scan_region *regions, long count, struct walk walk) {
+static bool read_regions(const struct scan_region *regions, long count, struct page_walk walk) {
     for (long first = 0, last = 0; first < count; first = ++last) {
         while (last + 1 < count && regions[last + 1].begin - regions[last].end < 64UL * PAGE)
             last++;
@@ -78,7 +78,7 @@ static bool read_regions(const struct scan_region *regions, long count, struct w
     return true;
 }
 
-static bool scan(struct range range, struct walk walk) {
+static bool scan(struct range range, struct page_walk walk) {
     static KEPT_ARRAY struct scan_region regions[REGIONS_PER_SCAN];
     while (range_len(range) > (size_t)PAGES_PER_READ * PAGE) {
         struct scan_request request = {.size = sizeof request,
@@ -100,7 +100,7 @@ static bool scan(struct range range, struct walk walk) {
 
 /* Even holes take time to walk, so the two large ones that the runtime knows of are left out. With
  * `shadow`, it walks the part of that which stands for the range. */
-static bool walk_used(struct range range, const struct range *shadow, struct walk walk) {
+static bool walk_used(struct range range, const struct range *shadow, struct page_walk walk) {
     struct range holes[] = {memory_unused_break(), heap_unused(), {UINTPTR_MAX, UINTPTR_MAX}};
     bool swapped = holes[0].begin > holes[1].begin;
     for (size_t i = 0; i < COUNT_OF(holes); i++) {
@@ -121,7 +121,7 @@ static bool may_have_shadow(const struct area *area) {
 }
 
 /* AddressSanitizer's shadow spans terabytes, and is written only for addresses that are mapped. */
-static bool walk_shadow(struct range shadow, struct walk walk) {
+static bool walk_shadow(struct range shadow, struct page_walk walk) {
     const struct area *end = areas + area_count;
     for (const struct area *area = areas; area < end; area++) {
         if (!may_have_shadow(area))
@@ -137,7 +137,7 @@ static bool walk_shadow(struct range shadow, struct walk walk) {
 }
 
 bool pagemap_each(struct range range, page_visitor visit, const void *context) {
-    struct walk walk = {visit, context};
+    struct page_walk walk = {visit, context};
     if (channel->target.sanitized && range_len(range) >= SHADOW_SIZED)
         return walk_shadow(range, walk);
     return walk_used(range, NULL, walk);

@@ -1,16 +1,16 @@
-/* Asks the kernel which pages a worker has in memory, and which of them are its alone. */
+/* Asks the kernel which pages a clone has in memory, and which of them are its alone. */
 #pragma once
 
 #include "base/base.h"
 
 enum page_state {
-    PAGE_INHERITED, /* still the holder's, the file's or the zero page */
+    PAGE_INHERITED, /* still the snapshot's, the file's or the zero page */
     PAGE_WRITTEN,   /* copied on a write, or swapped out and so perhaps that */
 };
 
 typedef bool (*page_visitor)(uintptr_t page, enum page_state state, const void *context);
 
-/* In a fresh worker. */
+/* In a fresh clone. */
 bool pagemap_open(void);
 /* Visits the pages of the range that are present. Gives false if that failed, or a visit did. */
 bool pagemap_each(struct range range, page_visitor visit, const void *context);

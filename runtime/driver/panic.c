@@ -78,7 +78,7 @@ EXPORT _Unwind_Reason_Code _Unwind_RaiseException(struct _Unwind_Exception *exce
         if (driven())
             end_where_it_stands(CHANNEL_PANICKED, &registers);
         evidence_take(CHANNEL_PANICKED, 0, 0, &registers);
-        evidence_hand_to_worker();
+        evidence_hand_to_clone();
     }
     return find_unwinder(__builtin_return_address(0))(exception);
 }

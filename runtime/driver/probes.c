@@ -159,7 +159,7 @@ static void detach(struct attachment *attachment) {
 void probes_surrender(struct range range) {
     for (struct attachment *attachment = attachments; attachment; attachment = attachment->next) {
         if (range_len(range_common(range, attachment->range))) {
-            spend("code that changes");
+            require_fork("code that changes");
             detach(attachment);
         }
     }

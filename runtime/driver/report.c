@@ -34,7 +34,7 @@ static bool announces_error(const char *text) {
 static void abandon_case(void) {
     if (evidence_taken())
         return;
-    spend("a sanitizer's own failure");
+    require_fork("a sanitizer's own failure");
     if (driven())
         end_by(CHANNEL_UNREACHABLE);
     end_by_exit(1, current->call);

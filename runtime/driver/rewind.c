@@ -18,8 +18,8 @@
 enum { MAX_HOT_PAGES = 8192, CLOSE_BY = 48 * PAGE, WARM_CHANNEL_BYTES = 32 * PAGE };
 
 /* A page that one odd case wrote is copied for ever after. Now and then the needless copies are
- * counted, and once they have cost several times a fresh worker, it is time for one. */
-enum { COPIES_PER_AUDIT = 40 * 1000, WORTH_A_FRESH_WORKER = 400 * 1000 };
+ * counted, and once they have cost several times a fresh clone, it is time for one. */
+enum { COPIES_PER_AUDIT = 40 * 1000, WORTH_A_FRESH_CLONE = 400 * 1000 };
 
 struct hot_page {
     char *address;
@@ -30,7 +30,7 @@ static KEPT_ARRAY struct hot_page hot[MAX_HOT_PAGES]; /* in the order of their a
 static KEPT size_t hot_count;
 static KEPT char *originals;
 static KEPT size_t originals_len;
-static KEPT int holder_memory;
+static KEPT int snapshot_memory;
 static KEPT long faults_seen;
 static KEPT uint64_t rewinds_since_audit, needless_copies;
 
@@ -40,14 +40,14 @@ void rewind_init(void) {
     spares_init();
 }
 
-void rewind_freeze(void) {
+void rewind_on_snapshot(void) {
     journal_end();
     real(madvise, originals, originals_len, MADV_DONTNEED);
     hot_count = originals_len = rewinds_since_audit = needless_copies = 0;
     identity_act_as_runtime();
-    holder_memory = (int)must(space_open_proc("mem", O_RDONLY), "cannot open /proc/self/mem");
-    undo_opened(holder_memory);
-    areas_take(holder_memory);
+    snapshot_memory = (int)must(space_open_proc("mem", O_RDONLY), "cannot open /proc/self/mem");
+    undo_opened(snapshot_memory);
+    areas_take(snapshot_memory);
 }
 
 void rewind_attach(void) {
@@ -60,7 +60,7 @@ void rewind_attach(void) {
     journal_begin();
 }
 
-static size_t place_of(const char *page) {
+static size_t path_of(const char *page) {
     size_t low = 0;
     for (size_t high = hot_count; low < high;) {
         size_t middle = (low + high) / 2;
@@ -82,15 +82,15 @@ static bool note_page(uintptr_t address, enum page_state state, const void *cont
     if (address < area->range.begin || !(area->prot & PROT_WRITE) ||
         (area->shared ? offset >= area->saved_len : state != PAGE_WRITTEN))
         return true;
-    size_t place = place_of(page);
+    size_t place = path_of(page);
     if ((place < hot_count && hot[place].address == page) || coverage_clears(address))
         return true;
     if (hot_count == MAX_HOT_PAGES)
         return false;
 
     char *original = area->shared ? area->saved + offset : originals + originals_len;
-    /* What the holder cannot read is stack that it never grew into, and so is blank. */
-    if (!area->shared && real(pread64, holder_memory, original, PAGE, page) != PAGE &&
+    /* What the snapshot cannot read is stack that it never grew into, and so is blank. */
+    if (!area->shared && real(pread64, snapshot_memory, original, PAGE, page) != PAGE &&
         !area->anonymous)
         return false;
     if (bytes_zero(original, PAGE))
@@ -139,19 +139,19 @@ static void audit(void) {
                            : bytes_zero(page->address, PAGE))
             needless_copies += rewinds_since_audit;
     rewinds_since_audit = 0;
-    if (needless_copies > WORTH_A_FRESH_WORKER)
-        spend("cold pages");
+    if (needless_copies > WORTH_A_FRESH_CLONE)
+        require_fork("cold pages");
 }
 
 bool rewind_now(void) {
     undo_epoch_back(); /* first, so that a mapped file has its length again */
     journal_rewind();
     if (!find_new_pages())
-        spend("too many pages");
+        require_fork("too many pages");
     if (++rewinds_since_audit * hot_count >= COPIES_PER_AUDIT && rewinds_since_audit >= 16 &&
-        !spent_by())
+        !fork_reason())
         audit();
-    if (spent_by())
+    if (fork_reason())
         return false;
     for (const struct hot_page *page = hot; page < hot + hot_count; page++)
         arch_restore_page(page->address, page->original);

@@ -108,7 +108,7 @@ void settle_start(void) {
     for (struct free_run run = {SHORTEST_PAUSE, .grace_ends = NEVER};;) {
         tasks_run();
         faults_follow_idle();
-        evidence_hand_to_worker();
+        evidence_hand_to_clone();
         if (signal_collect() || helpers_await()) {
             run.pause = SHORTEST_PAUSE;
             continue;
@@ -148,7 +148,7 @@ static void pause_for_children(void) {
     real(nanosleep, &((struct timespec){0, (long)pause}));
     waited_for_children += pause;
     if (waited_for_children >= FOR_IDLE_CHILDREN) {
-        channel->request.mishaps += CHANNEL_MAX_MISHAPS / 2; /* a batch would take a minute */
+        channel->request.penalty += CHANNEL_MAX_PENALTY / 2; /* a batch would take a minute */
         channel->stats.outlasted++;
     }
 }

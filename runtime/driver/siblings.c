@@ -69,7 +69,7 @@ void siblings_leave(void) {
 
 void siblings_rest(uint64_t ns) {
     struct channel_siblings *siblings = &channel->siblings;
-    if (own_slot && own_slot->pid != real(getpid)) /* the worker gave up on us */
+    if (own_slot && own_slot->pid != real(getpid)) /* the clone gave up on us */
         siblings_join();
     if (own_slot && atomic_exchange(&own_slot->rested_in, round_seen) != round_seen)
         real(futex, &own_slot->rested_in, FUTEX_WAKE, INT_MAX);

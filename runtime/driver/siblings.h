@@ -1,7 +1,7 @@
 /* The processes that the target forked as it started, such as a logger or a privileged monitor.
  *
- * They run for real beside the worker, which can write to them through real pipes and sockets. A
- * step must not end before they have dealt with that, or their crash would be lost. So the worker
+ * They run for real beside the clone, which can write to them through real pipes and sockets. A
+ * step must not end before they have dealt with that, or their crash would be lost. So the clone
  * then calls a round: each sibling runs until it is blocked again, and says so in its slot. */
 #pragma once
 
@@ -13,9 +13,9 @@ void siblings_before_fork(void);
 void siblings_after_fork(long result);
 void siblings_leave(void);
 
-/* In any process but the worker, with all its tasks blocked: sleeps that long, or until a round. */
+/* In any process but the clone, with all its tasks blocked: sleeps that long, or until a round. */
 void siblings_rest(uint64_t ns);
 
-/* In the worker. If anything has been written since the last call, has a round and returns true. */
+/* In the clone. If anything has been written since the last call, has a round and returns true. */
 void siblings_begin_case(void);
 bool siblings_await(void);

@@ -1,11 +1,11 @@
-/* Large blocks that a rewinding worker maps in case after case, as an allocator does. Their pages
+/* Large blocks that a rewinding clone maps in case after case, as an allocator does. Their pages
  * are kept from one case to the next, since blanking a page is far cheaper than faulting it in. */
 #pragma once
 
 #include "base/base.h"
 
 void spares_init(void);
-/* In a fresh worker, and when one freezes. */
+/* In a fresh clone, and when one becomes a snapshot. */
 void spares_begin(void);
 void spares_end(void);
 

@@ -69,7 +69,7 @@ void upcall_forked(long result) {
 void upcall_executing(void) {
     if (driven())
         end_by(CHANNEL_UNREACHABLE);
-    evidence_hand_to_worker();
+    evidence_hand_to_clone();
     watchdog_stop();
 }
 

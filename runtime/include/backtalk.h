@@ -11,8 +11,8 @@ extern "C" {
 
 enum backtalk_peer { BACKTALK_SERVER, BACKTALK_CLIENT };
 
-/* Call on each flight before its receiver, `to`, reads it. Each call is a state that can be frozen
- * and fuzzed. Returns the flight's new length, at most cap. Outside the fuzzer it returns len. */
+/* Call on each flight before its receiver, `to`, reads it. Fuzzing can start from any such call.
+ * Returns the flight's new length, at most cap. Outside the fuzzer it returns len. */
 size_t backtalk_flight(enum backtalk_peer to, void *buf, size_t len, size_t cap);
 
 /* Optional, in servers too: report the protocol state. Default: the number of flights so far. */

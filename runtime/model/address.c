@@ -4,15 +4,15 @@ enum { PATH_AT = offsetof(struct sockaddr_un, sun_path) };
 
 static const uint8_t V4_MAPPED[12] = {[10] = 0xff, 0xff};
 
-long address_read(struct address *address, int family, const void *bytes, socklen_t len) {
+long address_read(struct socket_address *address, int family, const void *bytes, socklen_t len) {
     size_t least = family == AF_INET    ? sizeof address->v4
                    : family == AF_INET6 ? offsetof(struct sockaddr_in6, sin6_scope_id)
                                         : PATH_AT;
     if (len < least || len > (family == AF_UNIX ? sizeof address->local : 128))
         return -EINVAL;
-    *address = (struct address){.len = family == AF_INET    ? sizeof address->v4
-                                       : family == AF_INET6 ? sizeof address->v6
-                                                            : len};
+    *address = (struct socket_address){.len = family == AF_INET    ? sizeof address->v4
+                                              : family == AF_INET6 ? sizeof address->v6
+                                                                   : len};
     memcpy(&address->family, bytes, min(len, address->len));
     if (address->family != family)
         return family == AF_UNIX ? -EINVAL : -EAFNOSUPPORT;
@@ -26,14 +26,14 @@ long address_read(struct address *address, int family, const void *bytes, sockle
     return 0;
 }
 
-long address_write(const struct address *address, int family, void *bytes, socklen_t *len) {
-    struct address none;
+long address_write(const struct socket_address *address, int family, void *bytes, socklen_t *len) {
+    struct socket_address none;
     if (!bytes)
         return 0;
     if ((int)*len < 0)
         return -EINVAL;
     if (!address->len) {
-        none = (struct address){.len = address_loopback(family, 0).len};
+        none = (struct socket_address){.len = address_loopback(family, 0).len};
         none.family = family;
         address = &none;
     }
@@ -42,8 +42,8 @@ long address_write(const struct address *address, int family, void *bytes, sockl
     return 0;
 }
 
-struct address address_loopback(int family, uint16_t port) {
-    struct address address = {.len = PATH_AT};
+struct socket_address address_loopback(int family, uint16_t port) {
+    struct socket_address address = {.len = PATH_AT};
     address.family = family;
     if (family == AF_INET) {
         address.len = sizeof address.v4;
@@ -57,17 +57,17 @@ struct address address_loopback(int family, uint16_t port) {
 }
 
 /* The port lies at the same place in both families. */
-uint16_t address_port(const struct address *address) {
+uint16_t address_port(const struct socket_address *address) {
     return address->family == AF_UNIX ? 0 : __builtin_bswap16(address->v4.sin_port);
 }
 
-void address_set_port(struct address *address, uint16_t port) {
+void address_set_port(struct socket_address *address, uint16_t port) {
     if (address->family != AF_UNIX)
         address->v4.sin_port = __builtin_bswap16(port);
 }
 
 /* An IPv4 address comes out mapped into IPv6. */
-static struct in6_addr host_of(const struct address *address) {
+static struct in6_addr host_of(const struct socket_address *address) {
     struct in6_addr host;
     if (address->family == AF_INET6)
         return address->v6.sin6_addr;
@@ -76,14 +76,14 @@ static struct in6_addr host_of(const struct address *address) {
     return host;
 }
 
-bool address_is_wildcard(const struct address *address) {
+bool address_is_wildcard(const struct socket_address *address) {
     return address->family == AF_INET
                ? !address->v4.sin_addr.s_addr
                : address->family == AF_INET6 &&
                      bytes_zero(&address->v6.sin6_addr, sizeof address->v6.sin6_addr);
 }
 
-bool address_equals(const struct address *a, const struct address *b) {
+bool address_equals(const struct socket_address *a, const struct socket_address *b) {
     if (!a->len || !b->len)
         return false;
     if (a->family == AF_UNIX || b->family == AF_UNIX)
@@ -94,7 +94,7 @@ bool address_equals(const struct address *a, const struct address *b) {
     return bytes_equal(&first, &second, sizeof first);
 }
 
-bool address_reaches(const struct address *to, const struct address *bound) {
+bool address_reaches(const struct socket_address *to, const struct socket_address *bound) {
     if (to->family == bound->family && (address_is_wildcard(bound) || address_is_wildcard(to)))
         return address_port(to) == address_port(bound);
     return address_equals(to, bound);

@@ -74,7 +74,8 @@ void socket_bind_anywhere(struct socket *socket) {
     address_set_port(&socket->local, free_port());
 }
 
-struct socket *socket_find(int type, const struct address *to, const struct address *from) {
+struct socket *socket_find(int type, const struct socket_address *to,
+                           const struct socket_address *from) {
     struct socket *found = NULL;
     for (struct socket *socket = sockets; socket; socket = socket->next) {
         if (socket->type != type || !address_reaches(to, &socket->local))
@@ -95,7 +96,7 @@ static bool may_share(const struct socket *a, const struct socket *b) {
            socket_option(b, SOL_SOCKET, SO_REUSEADDR) && !(socket_is_stream(b) && b->listening);
 }
 
-static bool is_taken(const struct socket *socket, const struct address *address) {
+static bool is_taken(const struct socket *socket, const struct socket_address *address) {
     for (const struct socket *other = sockets; other; other = other->next)
         if (other->type == socket->type && address_reaches(address, &other->local) &&
             !may_share(socket, other))
@@ -106,7 +107,7 @@ static bool is_taken(const struct socket *socket, const struct address *address)
 /* Any address will do, so that a server's usual configuration works where it has no network. */
 SYSCALL(bind, int fd, const void *bytes, socklen_t len) {
     struct socket *socket;
-    struct address address;
+    struct socket_address address;
     long result = socket_get(fd, &socket);
     if (result)
         return pass_on(result, socket, SYS_bind, (long)bytes, len);
@@ -116,7 +117,7 @@ SYSCALL(bind, int fd, const void *bytes, socklen_t len) {
         return -EINVAL;
     bool chosen = socket->family == AF_UNIX || address_port(&address);
     if (socket->family == AF_UNIX && address.local.sun_path[0])
-        result = place_make_node(address.local.sun_path, S_IFSOCK | 0777);
+        result = path_make_node(address.local.sun_path, S_IFSOCK | 0777);
     else if (chosen && is_taken(socket, &address))
         result = -EEXIST;
     if (result < 0)
@@ -200,16 +201,16 @@ bool socket_take_accepted(void) {
 }
 
 /* No process but a helper has a socket to reach, whatever the file system shows. */
-static long refuse_unix(const struct address *address) {
-    struct place place;
+static long refuse_unix(const struct socket_address *address) {
+    struct kernel_path place;
     const char *path = address->local.sun_path;
-    long result = *path ? place_find(&place, AT_FDCWD, path) : 0;
+    long result = *path ? path_find(&place, AT_FDCWD, path) : 0;
     if (*path && result == 0)
         result = real(access, place.path, 0);
     return result < 0 ? result : -ECONNREFUSED;
 }
 
-static long connect_stream(struct socket *socket, const struct address *to) {
+static long connect_stream(struct socket *socket, const struct socket_address *to) {
     struct socket *listener = socket_find(socket->type, to, NULL);
     if (listener)
         join(socket, socket_admit(listener, &(struct envelope){socket->local, *to}));
@@ -233,7 +234,7 @@ static long connect_stream(struct socket *socket, const struct address *to) {
 
 SYSCALL(connect, int fd, const sa_family_t *bytes, socklen_t len) {
     struct socket *socket;
-    struct address to;
+    struct socket_address to;
     long result = socket_get(fd, &socket);
     if (result)
         return pass_on(result, socket, SYS_connect, (long)bytes, len);

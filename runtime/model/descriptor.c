@@ -12,12 +12,12 @@
 
 enum { CHANGEABLE_FLAGS = O_APPEND | O_NONBLOCK | O_DIRECT | O_NOATIME | O_ASYNC };
 
-struct slot {
+struct descriptor {
     struct object *object;
     bool closes_on_exec;
 };
 
-static struct slot *slots;
+static struct descriptor *slots;
 static size_t slot_count;
 
 static size_t descriptor_limit(void) {
@@ -40,7 +40,7 @@ static void put(size_t fd, struct object *object, int flags) {
         slot_count = count;
     }
     struct object *old = slots[fd].object;
-    slots[fd] = (struct slot){object, flags & O_CLOEXEC};
+    slots[fd] = (struct descriptor){object, flags & O_CLOEXEC};
     if (old)
         object_release(old);
 }

@@ -128,14 +128,14 @@ SYSCALL(epoll_ctl, int epoll_fd, int op, int fd, const struct epoll_event *wante
     return 0;
 }
 
-struct request {
+struct epoll_query {
     struct epoll *epoll;
     struct epoll_event *events;
     int room;
 };
 
 static long scan(void *argument) {
-    const struct request *request = argument;
+    const struct epoll_query *request = argument;
     long count = 0;
     for (struct interest *interest = request->epoll->interests; interest;
          interest = interest->next) {
@@ -162,7 +162,7 @@ static long wait_for_events(int fd, struct epoll_event *events, int room, uint64
         return -EBADF;
     if (room <= 0 || object->type != &epoll_type || signal_mask_for_call(mask, size) < 0)
         return -EINVAL;
-    struct request request = {(struct epoll *)object_hold(object), events, room};
+    struct epoll_query request = {(struct epoll *)object_hold(object), events, room};
     long result = wait_until_ready(scan, &request, deadline);
     object_release(object);
     return result;

@@ -73,8 +73,8 @@ static const char **with_needed(const char *const *variables) {
 
 SYSCALL(execveat, int folder, const char *path, char *const *arguments,
         const char *const *variables, int flags) {
-    struct place place;
-    long result = place_find(&place, folder, path);
+    struct kernel_path place;
+    long result = path_find(&place, folder, path);
     if (result < 0 ||
         (result = real(faccessat2, place.folder, place.path, X_OK, flags | AT_EACCESS)) < 0)
         return result;
@@ -82,13 +82,13 @@ SYSCALL(execveat, int folder, const char *path, char *const *arguments,
 
     const char **environment = with_needed(variables);
     descriptors_prepare_exec();
-    place_find(&place, folder, path); /* its descriptor has moved */
-    place_prepare_exec();
+    path_find(&place, folder, path); /* its descriptor has moved */
+    path_prepare_exec();
     identity_prepare_exec();
     signal_prepare_exec();
     result = real(execveat, place.folder, place.path, arguments, environment, flags);
     signal_cancel_exec();
-    place_init();
+    path_init();
     upcall_exec_failed();
     descriptors_cancel_exec();
     heap_free(environment);

@@ -21,10 +21,10 @@ static struct object *wrap(int fd, int flags, const struct stat *status) {
     const struct object_type *type = S_ISREG(status->st_mode)   ? &file_type
                                      : S_ISDIR(status->st_mode) ? &folder_type
                                                                 : device_type_of(status);
-    struct file *file = NEW_OBJECT(struct file, type ? type : &kernel_type, flags);
+    struct open_file *file = NEW_OBJECT(struct open_file, type ? type : &kernel_type, flags);
     file->object.real = fd;
     file->object.opened = undo_opened(fd);
-    file->object.stirred = true;
+    file->object.needs_poll = true;
     file->own_offset = driven();
     file->device = status->st_dev;
     file->inode = status->st_ino;
@@ -38,7 +38,7 @@ struct object *file_wrap(int fd, int flags, bool created) {
     if (!created)
         private_files_note_opened(fd, flags, &status);
     if (created && driven()) {
-        ((struct file *)object)->saved_in = undo_epoch();
+        ((struct open_file *)object)->saved_in = undo_epoch();
         inode_created(status.st_dev, status.st_ino);
     }
     return object;
@@ -52,14 +52,14 @@ struct object *file_inherit(int fd) {
     return wrap(fd, (int)real(fcntl, fd, F_GETFL), &status);
 }
 
-static off_t size_of(const struct file *file) {
+static off_t size_of(const struct open_file *file) {
     struct stat status = {0};
     real(fstat, file->object.real, &status);
     return status.st_size;
 }
 
 /* A descriptor that can read the old bytes, and write them back in their place. */
-static int open_for_undo(const struct file *file) {
+static int open_for_undo(const struct open_file *file) {
     if ((file->object.flags & (O_ACCMODE | O_APPEND)) == O_RDWR)
         return file->object.real;
     char name[32];
@@ -72,7 +72,7 @@ static int open_for_undo(const struct file *file) {
     return fd;
 }
 
-void file_save(struct file *file, off_t from, uint64_t len) {
+void file_save(struct open_file *file, off_t from, uint64_t len) {
     if (!undo_records("a child process wrote a file"))
         return;
     inode_modified(file->device, file->inode, clock_date(clock_now()));
@@ -96,7 +96,7 @@ void file_save(struct file *file, off_t from, uint64_t len) {
     }
 }
 
-static long move(struct file *file, struct io *io, long plain_call, long positioned_call) {
+static long move(struct open_file *file, struct io *io, long plain_call, long positioned_call) {
     bool positioned = io->at || file->own_offset;
     long result = real_syscall(file->object.real, (long)io->parts, (long)io->part_count,
                                io->at ? *io->at : file->offset, 0, 0,
@@ -109,18 +109,18 @@ static long move(struct file *file, struct io *io, long plain_call, long positio
 /* Where the offset ends after an append is found out only if somebody asks. */
 enum { AT_THE_END = -1 };
 
-static void settle_offset(struct file *file) {
+static void settle_offset(struct open_file *file) {
     if (file->offset == AT_THE_END)
         file->offset = size_of(file);
 }
 
 static long file_read(struct object *object, struct io *io) {
-    settle_offset((struct file *)object);
-    return move((struct file *)object, io, SYS_readv, SYS_preadv);
+    settle_offset((struct open_file *)object);
+    return move((struct open_file *)object, io, SYS_readv, SYS_preadv);
 }
 
 static long write_undoably(struct object *object, struct io *io) {
-    struct file *file = (struct file *)object;
+    struct open_file *file = (struct open_file *)object;
     if (!(object->flags & O_APPEND)) {
         settle_offset(file);
         file_save(file, io->at ? *io->at : file->offset, io->len);
@@ -137,12 +137,12 @@ static long write_undoably(struct object *object, struct io *io) {
 static long file_write(struct object *object, struct io *io) {
     long result = write_undoably(object, io);
     if (result > 0)
-        usage_note_written((struct file *)object, result);
+        usage_note_written((struct open_file *)object, result);
     return result;
 }
 
 static long file_seek(struct object *object, off_t offset, int whence) {
-    struct file *file = (struct file *)object;
+    struct open_file *file = (struct open_file *)object;
     if (!file->own_offset)
         return real(lseek, object->real, offset, whence);
     if (whence < SEEK_SET || whence > SEEK_HOLE)
@@ -158,23 +158,23 @@ static long file_seek(struct object *object, off_t offset, int whence) {
 }
 
 static size_t file_unread(struct object *object) {
-    return size_of((struct file *)object) - file_seek(object, 0, SEEK_CUR);
+    return size_of((struct open_file *)object) - file_seek(object, 0, SEEK_CUR);
 }
 
-static void file_freeze(struct object *object) {
-    struct file *file = (struct file *)object;
+static void file_on_snapshot(struct object *object) {
+    struct open_file *file = (struct open_file *)object;
     off_t offset = file_seek(object, 0, SEEK_CUR);
     file->offset = offset > 0 ? offset : 0;
     file->own_offset = true;
 }
 
 static void file_share(struct object *object) {
-    if (((struct file *)object)->own_offset)
+    if (((struct open_file *)object)->own_offset)
         real(lseek, object->real, file_seek(object, 0, SEEK_CUR), SEEK_SET);
 }
 
 static void file_close(struct object *object) {
-    usage_note_closed((struct file *)object);
+    usage_note_closed((struct open_file *)object);
 }
 
 const struct object_type file_type = {
@@ -183,11 +183,11 @@ const struct object_type file_type = {
     .seek = file_seek,
     .unread = file_unread,
     .close = file_close,
-    .freeze = file_freeze,
+    .on_snapshot = file_on_snapshot,
     .share = file_share,
 };
 
-long file_truncate(struct file *file, off_t size) {
+long file_truncate(struct open_file *file, off_t size) {
     if (size < 0 || file->object.type != &file_type || (file->object.flags & O_ACCMODE) == O_RDONLY)
         return -EINVAL;
     settle_offset(file);
@@ -199,7 +199,7 @@ long file_truncate(struct file *file, off_t size) {
 
 SYSCALL(ftruncate, int fd, off_t size) {
     struct object *object = descriptor_get(fd);
-    return object ? file_truncate((struct file *)object, size) : -EBADF;
+    return object ? file_truncate((struct open_file *)object, size) : -EBADF;
 }
 
 SYSCALL(fallocate, int fd, int mode, off_t from, off_t len) {
@@ -210,10 +210,10 @@ SYSCALL(fallocate, int fd, int mode, off_t from, off_t len) {
         return -ENODEV;
     if (from < 0 || len <= 0)
         return -EINVAL;
-    file_save((struct file *)object, from, mode & ~FALLOC_FL_KEEP_SIZE ? UINT64_MAX : 0);
+    file_save((struct open_file *)object, from, mode & ~FALLOC_FL_KEEP_SIZE ? UINT64_MAX : 0);
     long result = real(fallocate, object->real, mode, from, len);
     if (result == 0)
-        usage_note_written((struct file *)object, len);
+        usage_note_written((struct open_file *)object, len);
     return result;
 }
 

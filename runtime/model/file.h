@@ -4,7 +4,7 @@
 
 #include "model/object.h"
 
-struct file {
+struct open_file {
     struct object object;
     bool own_offset; /* else the kernel's, which other processes may share */
     off_t offset;
@@ -19,7 +19,7 @@ struct file {
     uint64_t charged;   /* to the case's use of memory, if the file lies in memory */
     uint64_t unweighed; /* the part of that which has not been checked against its size */
 
-    struct listing *listing; /* of a folder that is being read */
+    struct folder_entries *listing; /* of a folder that is being read */
 };
 
 extern const struct object_type file_type, folder_type;
@@ -29,8 +29,8 @@ struct object *file_wrap(int fd, int flags, bool created);
 struct object *file_inherit(int fd);
 
 /* Saves the stretch, which is about to be overwritten or cut off. An empty one is an append. */
-void file_save(struct file *file, off_t from, uint64_t len);
-long file_truncate(struct file *file, off_t size);
+void file_save(struct open_file *file, off_t from, uint64_t len);
+long file_truncate(struct open_file *file, off_t size);
 
 /* The type for a device that the model stands in for, or NULL. */
 const struct object_type *device_type_of(const struct stat *status);
@@ -41,7 +41,7 @@ void console_overhear(const struct object *object, struct io io);
 extern const struct object_type report_type;
 
 /* A path as the kernel must be given it. */
-struct place {
+struct kernel_path {
     int folder;
     const char *path;
     struct object *object; /* if the path names a descriptor */
@@ -49,11 +49,11 @@ struct place {
 };
 
 /* Also takes on the target's identity. */
-long place_find(struct place *place, int folder, const char *path);
-mode_t place_mode(mode_t mode); /* less the umask */
-void place_init(void);
-void place_prepare_exec(void);
-long place_make_node(const char *path, mode_t mode);
+long path_find(struct kernel_path *place, int folder, const char *path);
+mode_t path_mode(mode_t mode); /* less the umask */
+void path_init(void);
+void path_prepare_exec(void);
+long path_make_node(const char *path, mode_t mode);
 
 void inode_created(dev_t device, ino_t inode);
 void inode_modified(dev_t device, ino_t inode, struct timespec time);

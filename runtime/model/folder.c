@@ -5,7 +5,7 @@
 
 #include <dirent.h>
 
-struct listing {
+struct folder_entries {
     size_t count;
     size_t room;
     struct dirent64 *entries[];
@@ -23,12 +23,12 @@ long folder_each(int fd, bool (*visit)(const struct dirent64 *entry, void *conte
 }
 
 static size_t listing_bytes(size_t room) {
-    return sizeof(struct listing) + room * sizeof(struct dirent64 *);
+    return sizeof(struct folder_entries) + room * sizeof(struct dirent64 *);
 }
 
 static bool insert(const struct dirent64 *entry, void *context) {
-    struct file *folder = context;
-    struct listing *listing = folder->listing;
+    struct open_file *folder = context;
+    struct folder_entries *listing = folder->listing;
     if (text_after(entry->d_name, HIDDEN_PREFIX))
         return true;
     if (listing->count == listing->room) {
@@ -54,7 +54,7 @@ static bool insert(const struct dirent64 *entry, void *context) {
 }
 
 static void forget_listing(struct object *object) {
-    struct file *folder = (struct file *)object;
+    struct open_file *folder = (struct open_file *)object;
     for (size_t i = 0; folder->listing && i < folder->listing->count; i++)
         heap_free(folder->listing->entries[i]);
     heap_free(folder->listing);
@@ -67,7 +67,7 @@ static long folder_read(struct object *object, struct io *io) {
 }
 
 static long folder_seek(struct object *object, off_t offset, int whence) {
-    struct file *folder = (struct file *)object;
+    struct open_file *folder = (struct open_file *)object;
     if (whence == SEEK_CUR && offset == 0)
         return folder->offset;
     if (whence != SEEK_SET || offset < 0)
@@ -81,13 +81,13 @@ const struct object_type folder_type = {
     .read = folder_read, .seek = folder_seek, .close = forget_listing};
 
 SYSCALL(getdents64, int fd, char *bytes, unsigned room) {
-    struct file *folder = (struct file *)descriptor_get(fd);
+    struct open_file *folder = (struct open_file *)descriptor_get(fd);
     if (!folder)
         return -EBADF;
     if (folder->object.type != &folder_type)
         return -ENOTDIR;
     if (!folder->listing) {
-        folder->listing = NEW(struct listing);
+        folder->listing = NEW(struct folder_entries);
         long result = folder_each(folder->object.real, insert, folder);
         if (result < 0)
             return result;

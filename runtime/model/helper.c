@@ -10,7 +10,7 @@
 static KEPT bool traffic;
 
 /* Nothing answers a datagram socket's connect, but its port cannot be had while it is in use. */
-static bool is_taken(const struct address *address) {
+static bool is_taken(const struct socket_address *address) {
     long fd = real(socket, address->family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     bool taken = real(bind, fd, &address->family, address->len) == -EADDRINUSE;
     real(close, fd);
@@ -18,7 +18,7 @@ static bool is_taken(const struct address *address) {
 }
 
 /* Without the sandbox, any other address would lead off this machine. */
-static bool find_really(struct address *address, int type) {
+static bool find_really(struct socket_address *address, int type) {
     if (address->family != AF_UNIX) {
         bool local = address->family == AF_INET
                          ? *(const uint8_t *)&address->v4.sin_addr == IN_LOOPBACKNET
@@ -26,18 +26,18 @@ static bool find_really(struct address *address, int type) {
         return local && (type != SOCK_DGRAM || is_taken(address));
     }
     char *path = address->local.sun_path;
-    struct place place;
+    struct kernel_path place;
     if (!*path)
         return true;
-    if (place_find(&place, AT_FDCWD, path) < 0)
+    if (path_find(&place, AT_FDCWD, path) < 0)
         return false;
     text_put(path, path + sizeof address->local.sun_path, place.path);
     address->len = sizeof address->local;
     return true;
 }
 
-bool helper_connect(struct socket *socket, const struct address *to) {
-    struct address address = *to;
+bool helper_connect(struct socket *socket, const struct socket_address *to) {
+    struct socket_address address = *to;
     if (!channel->setup.has_helpers || !find_really(&address, socket->type))
         return false;
     long fd = real(socket, address.family, socket->type | SOCK_CLOEXEC, 0);

@@ -4,7 +4,7 @@
 #include "model/socket.h"
 
 /* If a helper is there, turns the socket into a real one that is connected to it. */
-bool helper_connect(struct socket *socket, const struct address *to);
+bool helper_connect(struct socket *socket, const struct socket_address *to);
 
 /* Something went to or came from a real descriptor, which may lead to a helper. */
 void helpers_note_traffic(void);

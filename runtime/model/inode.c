@@ -78,7 +78,7 @@ ino_t inode_number(dev_t device, ino_t inode) {
     return note ? note->shown_as : inode;
 }
 
-static long look(const struct place *place, int flags, struct stat *status) {
+static long look(const struct kernel_path *place, int flags, struct stat *status) {
     const struct object *object = place->object;
     if (!object || object->real >= 0)
         return real(newfstatat, place->folder, place->path, status, flags);
@@ -116,8 +116,8 @@ static struct lookup look_up(int folder, const char *path, int flags) {
     const struct lookup *known = is_plain ? lookups_recall(path, flags) : NULL;
     if (known && keeps_its_size(known))
         return *known;
-    struct place place;
-    struct lookup lookup = {.result = place_find(&place, folder, path)};
+    struct kernel_path place;
+    struct lookup lookup = {.result = path_find(&place, folder, path)};
     if (lookup.result == 0)
         lookup.result = look(&place, flags, &lookup.status);
     if (is_plain && keeps_its_size(&lookup))
@@ -194,9 +194,9 @@ SYSCALL(statx, int folder, const char *path, int flags, unsigned mask, struct st
 }
 
 /* Gives 1 if the kernel has something to change, having saved what it was. */
-static long prepare_change(struct place *place, int folder, const char *path, int flags) {
+static long prepare_change(struct kernel_path *place, int folder, const char *path, int flags) {
     struct stat status;
-    long result = place_find(place, folder, path);
+    long result = path_find(place, folder, path);
     if (result < 0 || (place->object && place->object->real < 0))
         return result;
     if (undo_records("a child process changed a mode") &&
@@ -206,7 +206,7 @@ static long prepare_change(struct place *place, int folder, const char *path, in
 }
 
 SYSCALL(fchmodat, int folder, const char *path, mode_t mode) {
-    struct place place;
+    struct kernel_path place;
     long result = prepare_change(&place, folder, path, 0);
     return result > 0 ? real(fchmodat, place.folder, place.path, mode) : result;
 }
@@ -216,13 +216,13 @@ SYSCALL(chmod, const char *path, mode_t mode) {
 }
 
 SYSCALL(fchmod, int fd, mode_t mode) {
-    struct place place;
+    struct kernel_path place;
     long result = fd < 0 ? -EBADF : prepare_change(&place, fd, "", AT_EMPTY_PATH);
     return result > 0 ? real(fchmod, place.folder, mode) : result;
 }
 
 SYSCALL(fchownat, int folder, const char *path, uid_t user, gid_t group, int flags) {
-    struct place place;
+    struct kernel_path place;
     long result = prepare_change(&place, folder, path, flags);
     return result > 0 ? real(fchownat, place.folder, place.path, user, group, flags) : result;
 }
@@ -241,9 +241,9 @@ SYSCALL(fchown, int fd, uid_t user, gid_t group) {
 
 /* One time is kept for each file: that of its last change. */
 SYSCALL(utimensat, int folder, const char *path, const struct timespec *times, int flags) {
-    struct place place;
+    struct kernel_path place;
     struct stat status;
-    long result = place_find(&place, folder, path ? path : "");
+    long result = path_find(&place, folder, path ? path : "");
     if (result < 0 || (result = look(&place, flags | (path ? 0 : AT_EMPTY_PATH), &status)) < 0)
         return result;
     struct timespec time = times ? times[1] : (struct timespec){.tv_nsec = UTIME_NOW};

@@ -37,7 +37,7 @@ void kernel_take_over(struct object *object, int fd) {
     object->type = &kernel_type;
     object->real = fd;
     object->opened = undo_opened(fd);
-    object->stirred = true;
+    object->needs_poll = true;
     tasks_notify();
 }
 
@@ -51,8 +51,8 @@ long kernel_add(long fd, int flags) {
 
 void kernel_use(struct object *object) {
     if (!undo_is_recent(object->opened))
-        spend("a real pipe or socket");
-    object->stirred = true;
+        require_fork("a real pipe or socket");
+    object->needs_poll = true;
     helpers_note_traffic();
 }
 
@@ -60,7 +60,7 @@ void kernel_use(struct object *object) {
  * a real poll in every turn of an event loop, and keeps the outside from changing the results. */
 static unsigned kernel_poll(struct object *object, unsigned wanted) {
     current->watching |= WATCH_OUTSIDE;
-    if (driven() && !object->stirred && !process_has_case_children())
+    if (driven() && !object->needs_poll && !process_has_case_children())
         return POLLOUT;
     struct pollfd entry = {.fd = object->real, .events = (short)wanted};
     real(poll, &entry, 1, 0);
@@ -136,9 +136,11 @@ static long kernel_write(struct object *object, struct io *io) {
     return result;
 }
 
-static void kernel_freeze(struct object *object) {
-    object->stirred = false;
+static void kernel_on_snapshot(struct object *object) {
+    object->needs_poll = false;
 }
 
-const struct object_type kernel_type = {
-    .read = kernel_read, .write = kernel_write, .poll = kernel_poll, .freeze = kernel_freeze};
+const struct object_type kernel_type = {.read = kernel_read,
+                                        .write = kernel_write,
+                                        .poll = kernel_poll,
+                                        .on_snapshot = kernel_on_snapshot};

@@ -1,5 +1,5 @@
 /* Objects that the model leaves to the kernel: netlink, inotify, terminals, and whatever leads to
- * another process. To use one that a frozen state also holds spends the worker. */
+ * another process. To use one that a snapshot also holds requires a fresh fork. */
 #pragma once
 
 #include "model/object.h"

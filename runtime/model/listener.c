@@ -6,7 +6,7 @@
 static struct channel_endpoint main_endpoint;
 static bool asked_for;
 
-static struct channel_endpoint endpoint_at(const struct address *address, bool stream) {
+static struct channel_endpoint endpoint_at(const struct socket_address *address, bool stream) {
     struct channel_endpoint endpoint = {.port = address_port(address)};
     if (address->family != AF_UNIX) {
         endpoint.transport = stream ? CHANNEL_TCP : CHANNEL_UDP;
@@ -62,7 +62,7 @@ void listener_add(struct socket *socket) {
 
 /* Every program tries the local sockets of services such as the log, and a name is looked up by
  * datagram before a stream is opened. */
-bool listener_is_dialled(const struct address *to, bool stream) {
+bool listener_is_dialled(const struct socket_address *to, bool stream) {
     const struct channel_endpoint *wanted = &channel->setup.port, actual = endpoint_at(to, stream);
     if (!suits(wanted, &actual) || (to->family == AF_UNIX && wanted->transport != CHANNEL_UNIX))
         return false;
@@ -122,7 +122,7 @@ struct socket *listener_find(const struct channel_endpoint *wanted) {
     return newest && (!wanted->port || (!exact && !was_published(wanted))) ? newest : exact;
 }
 
-void listeners_freeze(void) {
+void listeners_on_snapshot(void) {
     const struct socket *chosen = find(&channel->setup.port, true);
     channel->target.listener_count = 0;
     if (!chosen && !channel->setup.client)

@@ -13,10 +13,10 @@ bool listeners_were_asked(void);
 
 /* The target connects or sends to an address where none of its own sockets is. Returns whether it
  * is a client, and that is its server. */
-bool listener_is_dialled(const struct address *to, bool stream);
+bool listener_is_dialled(const struct socket_address *to, bool stream);
 
 /* Picks the main listener, and tells the executor of them all. */
-void listeners_freeze(void);
+void listeners_on_snapshot(void);
 /* The socket that listens there now, or NULL. */
 struct socket *listener_find(const struct channel_endpoint *wanted);
 /* Whether one did as the target started. */

@@ -6,13 +6,13 @@
 
 enum { MAX_MEMOS = 128, PATH_BYTES = 128 };
 
-struct memo {
+struct cached_lookup {
     uint64_t key;
     char path[PATH_BYTES];
     struct lookup lookup;
 };
 
-static KEPT_ARRAY struct memo memos[MAX_MEMOS];
+static KEPT_ARRAY struct cached_lookup memos[MAX_MEMOS];
 static KEPT size_t memo_count;
 static KEPT uint32_t memo_epoch;
 
@@ -28,11 +28,11 @@ void lookups_note(enum upheaval upheaval) {
     worst_epoch = undo_epoch();
 }
 
-/* A worker that has dealt with another process is spent, and that one may have changed a file. */
+/* A clone that needs a fresh fork may have dealt with a process that changed a file. */
 static bool applies_to(const char *path) {
     const struct channel_setup *setup = &channel->setup;
     return driven() && setup->rewinds && !setup->has_helpers && !setup->shares_files &&
-           !spent_by() && upheaval_so_far() != UPHEAVAL_ANY && !text_after(path, "/proc/") &&
+           !fork_reason() && upheaval_so_far() != UPHEAVAL_ANY && !text_after(path, "/proc/") &&
            !text_after(path, "/dev/");
 }
 
@@ -43,11 +43,11 @@ static uint64_t key_of(const char *path, int flags) {
     return key;
 }
 
-static const struct memo *find(const char *path, uint64_t key) {
+static const struct cached_lookup *find(const char *path, uint64_t key) {
     if (memo_epoch != undo_epoch())
         memo_count = 0;
     memo_epoch = undo_epoch();
-    for (const struct memo *memo = memos; memo < memos + memo_count; memo++)
+    for (const struct cached_lookup *memo = memos; memo < memos + memo_count; memo++)
         if (memo->key == key && !text_compare(memo->path, path))
             return memo;
     return NULL;
@@ -55,7 +55,7 @@ static const struct memo *find(const char *path, uint64_t key) {
 
 /* A new name leaves the old ones as they were. */
 const struct lookup *lookups_recall(const char *path, int flags) {
-    const struct memo *memo = applies_to(path) ? find(path, key_of(path, flags)) : NULL;
+    const struct cached_lookup *memo = applies_to(path) ? find(path, key_of(path, flags)) : NULL;
     return memo && (memo->lookup.result == 0 || !upheaval_so_far()) ? &memo->lookup : NULL;
 }
 
@@ -66,7 +66,7 @@ void lookups_remember(const char *path, int flags, const struct lookup *lookup) 
     uint64_t key = key_of(path, flags);
     if (find(path, key) || memo_count == MAX_MEMOS)
         return;
-    struct memo *memo = &memos[memo_count++];
+    struct cached_lookup *memo = &memos[memo_count++];
     memo->key = key;
     memo->lookup = *lookup;
     text_put(memo->path, memo->path + PATH_BYTES, path);

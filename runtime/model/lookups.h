@@ -1,6 +1,6 @@
 /* What the kernel has said of paths, remembered from one case to the next. Every case starts with
  * the same files, and servers ask about the same ones again and again, as libc does about the time
- * zone whenever it prints a date. Only a worker that has the files to itself remembers anything. */
+ * zone whenever it prints a date. Only a clone that has the files to itself remembers anything. */
 #pragma once
 
 #include "base/base.h"

@@ -89,7 +89,7 @@ static void note_growth(struct object *object, size_t len, int prot, int flags) 
     if (!object && !(flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)))
         usage_note_mapped((int64_t)min(len, MOST_ACCOUNTED));
     else if (object && object->type == &file_type && flags & MAP_SHARED)
-        usage_note_written((struct file *)object, min(len, MOST_ACCOUNTED));
+        usage_note_written((struct open_file *)object, min(len, MOST_ACCOUNTED));
 }
 
 SYSCALL(mmap, uintptr_t address, size_t len, int prot, int flags, int fd, off_t offset) {
@@ -98,13 +98,13 @@ SYSCALL(mmap, uintptr_t address, size_t len, int prot, int flags, int fd, off_t 
         return object ? -ENODEV : -EBADF;
     if (object && object->type == &file_type && flags & MAP_SHARED &&
         (object->flags & O_ACCMODE) == O_RDWR && offset >= 0)
-        file_save((struct file *)object, offset, len);
+        file_save((struct open_file *)object, offset, len);
 
     bool fixed = flags & (MAP_FIXED | MAP_FIXED_NOREPLACE);
     if (driven() && len) {
         note_growth(object, len, prot, flags);
         if (flags & (MAP_32BIT | MAP_GROWSDOWN)) {
-            spend("mmap");
+            require_fork("mmap");
         } else if (!fixed) {
             bool by_loader = object && flags & MAP_DENYWRITE; /* nothing else still sets that */
             address = by_loader ? take_addresses_for_module(len) : take_addresses(len);
@@ -152,7 +152,7 @@ SYSCALL(madvise, uintptr_t address, size_t len, int advice) {
 SYSCALL(mremap, uintptr_t address, size_t old_len, size_t len, int flags, uintptr_t to) {
     upcall_remapping(pages_of(address, old_len));
     if (!driven() || flags & ~MREMAP_MAYMOVE || !is_valid(address, old_len) || !old_len || !len) {
-        spend("mremap");
+        require_fork("mremap");
         return real(mremap, address, old_len, len, flags, to);
     }
     struct range old = pages_of(address, old_len);

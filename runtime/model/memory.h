@@ -5,7 +5,8 @@
 
 void memory_init(void);
 /* While the process is driven, mappings get rising addresses that are never used again. So each
- * has the same place whatever was frozen when, and all that came after a moment lie beyond this. */
+ * has the same place whenever snapshots were taken, and all that came after a moment lie beyond
+ * this. */
 uintptr_t memory_frontier(void);
 /* The part of the break's region that has never been in use. */
 struct range memory_unused_break(void);

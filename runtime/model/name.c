@@ -14,12 +14,12 @@
 
 static uint64_t names_hidden;
 
-static long look(const struct place *place, struct stat *status) {
+static long look(const struct kernel_path *place, struct stat *status) {
     return real(newfstatat, place->folder, place->path, status, AT_SYMLINK_NOFOLLOW);
 }
 
 /* Takes the result of a call that may have made a name. */
-static long made(const struct place *place, long result, bool new_inode) {
+static long made(const struct kernel_path *place, long result, bool new_inode) {
     struct stat status = {0};
     if (result < 0 || !undo_records(BY_A_CHILD))
         return result;
@@ -31,10 +31,10 @@ static long made(const struct place *place, long result, bool new_inode) {
 }
 
 SYSCALL(mkdirat, int folder, const char *path, mode_t mode) {
-    struct place at;
-    long result = place_find(&at, folder, path);
+    struct kernel_path at;
+    long result = path_find(&at, folder, path);
     return result < 0 ? result
-                      : made(&at, real(mkdirat, at.folder, at.path, place_mode(mode)), true);
+                      : made(&at, real(mkdirat, at.folder, at.path, path_mode(mode)), true);
 }
 
 SYSCALL(mkdir, const char *path, mode_t mode) {
@@ -42,24 +42,24 @@ SYSCALL(mkdir, const char *path, mode_t mode) {
 }
 
 SYSCALL(mknodat, int folder, const char *path, mode_t mode, unsigned device) {
-    struct place at;
-    long result = place_find(&at, folder, path);
+    struct kernel_path at;
+    long result = path_find(&at, folder, path);
     if (result < 0)
         return result;
-    return made(&at, real(mknodat, at.folder, at.path, place_mode(mode), device), true);
+    return made(&at, real(mknodat, at.folder, at.path, path_mode(mode), device), true);
 }
 
 SYSCALL(mknod, const char *path, mode_t mode, unsigned device) {
     return sys_mknodat(AT_FDCWD, path, mode, device);
 }
 
-long place_make_node(const char *path, mode_t mode) {
+long path_make_node(const char *path, mode_t mode) {
     return sys_mknodat(AT_FDCWD, path, mode, 0);
 }
 
 SYSCALL(symlinkat, const char *text, int folder, const char *path) {
-    struct place at;
-    long result = place_find(&at, folder, path);
+    struct kernel_path at;
+    long result = path_find(&at, folder, path);
     return result < 0 ? result : made(&at, real(symlinkat, text, at.folder, at.path), true);
 }
 
@@ -68,9 +68,9 @@ SYSCALL(symlink, const char *text, const char *path) {
 }
 
 SYSCALL(linkat, int from_folder, const char *from_path, int folder, const char *path, int flags) {
-    struct place from, to;
-    long result = place_find(&from, from_folder, from_path);
-    if (result < 0 || (result = place_find(&to, folder, path)) < 0)
+    struct kernel_path from, to;
+    long result = path_find(&from, from_folder, from_path);
+    if (result < 0 || (result = path_find(&to, folder, path)) < 0)
         return result;
     lookups_note(UPHEAVAL_ANY); /* the old name's count of links changes */
     return made(&to, real(linkat, from.folder, from.path, to.folder, to.path, flags), false);
@@ -81,12 +81,12 @@ SYSCALL(link, const char *from, const char *to) {
 }
 
 /* A name in a folder that is held open. A path such as a/../a would not lead back after a move. */
-struct name {
+struct held_name {
     int folder;
     char text[NAME_MAX + 2];
 };
 
-static long name_of(const struct place *place, struct name *name) {
+static long name_of(const struct kernel_path *place, struct held_name *name) {
     size_t end = text_length(place->path, PATH_MAX), begin = end;
     if (end == PATH_MAX)
         return -ENAMETOOLONG;
@@ -109,15 +109,15 @@ static long name_of(const struct place *place, struct name *name) {
     return 0;
 }
 
-static long move(const struct name *from, const struct name *to, unsigned flags) {
+static long move(const struct held_name *from, const struct held_name *to, unsigned flags) {
     long result = real(renameat2, from->folder, from->text, to->folder, to->text, flags);
     if (result == 0)
         undo_moved(from->folder, from->text, to->folder, to->text, flags & RENAME_EXCHANGE);
     return result;
 }
 
-static long hide_in(const struct name *name, int folder) {
-    struct name hidden = {.folder = folder};
+static long hide_in(const struct held_name *name, int folder) {
+    struct held_name hidden = {.folder = folder};
     char *end = hidden.text + sizeof hidden.text;
     long result;
     do {
@@ -147,13 +147,13 @@ static bool find_name(const struct dirent64 *entry, void *context) {
 
 static bool move_out(const struct dirent64 *entry, void *context) {
     const struct emptying *emptying = context;
-    struct name name = {.folder = emptying->fd};
+    struct held_name name = {.folder = emptying->fd};
     text_put(name.text, name.text + sizeof name.text, entry->d_name);
     return is_dots(name.text) || hide_in(&name, emptying->parent) == 0;
 }
 
 /* An overlay cannot rename a folder of its lower layer. That one is removed, and made again. */
-static long hide_folder(const struct name *name, const struct stat *status) {
+static long hide_folder(const struct held_name *name, const struct stat *status) {
     identity_act_as_runtime();
     long fd =
         real(openat, name->folder, name->text, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -174,7 +174,7 @@ static long hide_folder(const struct name *name, const struct stat *status) {
     return result;
 }
 
-static long hide(const struct name *name, bool wants_folder) {
+static long hide(const struct held_name *name, bool wants_folder) {
     struct stat status;
     long result = real(newfstatat, name->folder, name->text, &status, AT_SYMLINK_NOFOLLOW);
     if (result < 0)
@@ -191,9 +191,9 @@ static long hide(const struct name *name, bool wants_folder) {
 }
 
 SYSCALL(unlinkat, int folder, const char *path, int flags) {
-    struct place place;
-    struct name name;
-    long result = flags & ~AT_REMOVEDIR ? -EINVAL : place_find(&place, folder, path);
+    struct kernel_path place;
+    struct held_name name;
+    long result = flags & ~AT_REMOVEDIR ? -EINVAL : path_find(&place, folder, path);
     if (result < 0)
         return result;
     if (!undo_records(BY_A_CHILD))
@@ -210,7 +210,7 @@ SYSCALL(rmdir, const char *path) {
     return sys_unlinkat(AT_FDCWD, path, AT_REMOVEDIR);
 }
 
-static long replace(const struct name *from, const struct name *to) {
+static long replace(const struct held_name *from, const struct held_name *to) {
     struct stat source, target;
     long result = real(newfstatat, from->folder, from->text, &source, AT_SYMLINK_NOFOLLOW);
     if (result < 0 ||
@@ -227,10 +227,10 @@ static long replace(const struct name *from, const struct name *to) {
 
 SYSCALL(renameat2, int from_folder, const char *from_path, int to_folder, const char *to_path,
         unsigned flags) {
-    struct place source, target;
-    struct name from, to;
-    long result = place_find(&source, from_folder, from_path);
-    if (result < 0 || (result = place_find(&target, to_folder, to_path)) < 0)
+    struct kernel_path source, target;
+    struct held_name from, to;
+    long result = path_find(&source, from_folder, from_path);
+    if (result < 0 || (result = path_find(&target, to_folder, to_path)) < 0)
         return result;
     if (!undo_records(BY_A_CHILD))
         return real(renameat2, source.folder, source.path, target.folder, target.path, flags);

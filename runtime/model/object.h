@@ -47,8 +47,8 @@ struct object_type {
     long (*seek)(struct object *object, off_t offset, int whence);
     size_t (*unread)(struct object *object);
     void (*close)(struct object *object);
-    void (*freeze)(struct object *object); /* the process becomes the bottom state */
-    void (*share)(struct object *object);  /* another process is about to inherit it */
+    void (*on_snapshot)(struct object *object); /* the process becomes the bottom state */
+    void (*share)(struct object *object);       /* another process is about to inherit it */
 };
 
 struct object {
@@ -60,7 +60,7 @@ struct object {
     uint32_t serial;
     int real;             /* the kernel's descriptor, or -1 */
     uint32_t opened;      /* where the undo log says to close that */
-    bool stirred;         /* the kernel's object may have news for us */
+    bool needs_poll;      /* the kernel's object may have news for us */
     uint64_t timeouts[2]; /* of blocking reads and writes; 0 for none */
 };
 

@@ -9,7 +9,7 @@
 #include <sched.h>
 #include <sys/inotify.h>
 
-/* These answer the same in every worker, and change nothing. */
+/* These answer the same in every clone, and change nothing. */
 static const uint16_t ASKING[] = {
     SYS_uname,
     SYS_getcwd,
@@ -74,8 +74,8 @@ static long pass_descriptor(long fd, long b, long c, long d, long e, long f) {
     return real_fd < 0 ? real_fd : pass(real_fd, b, c, d, e, f);
 }
 
-static long pass_and_taint(long a, long b, long c, long d, long e, long f) {
-    taint("System V IPC");
+static long pass_and_restart(long a, long b, long c, long d, long e, long f) {
+    require_restart("System V IPC");
     usage_note_sharing();
     return pass(a, b, c, d, e, f);
 }
@@ -102,7 +102,7 @@ void passthrough_init(syscall_handler *table) {
     FILL(table, IGNORED, ignore);
     FILL(table, REFUSED, refuse);
     FILL(table, UNSUPPORTED, decline);
-    FILL(table, SYSTEM_V, pass_and_taint);
+    FILL(table, SYSTEM_V, pass_and_restart);
 }
 
 /* The target has one processor, whichever it really runs on. */

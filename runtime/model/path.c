@@ -11,16 +11,16 @@
 
 static mode_t creation_mask;
 
-/* Holders and workers share the real one. */
-void place_init(void) {
+/* Snapshots and clones share the real one. */
+void path_init(void) {
     creation_mask = (mode_t)real(umask, 0);
 }
 
-void place_prepare_exec(void) {
+void path_prepare_exec(void) {
     real(umask, creation_mask);
 }
 
-mode_t place_mode(mode_t mode) {
+mode_t path_mode(mode_t mode) {
     return mode & ~creation_mask;
 }
 
@@ -45,7 +45,7 @@ static int descriptor_named(const char *path) {
     return rest > digits && !*rest && fd < INT32_MAX ? (int)fd : -1;
 }
 
-long place_find(struct place *place, int folder, const char *path) {
+long path_find(struct kernel_path *place, int folder, const char *path) {
     place->folder = AT_FDCWD;
     place->path = path;
     place->object = NULL;
@@ -71,7 +71,7 @@ long place_find(struct place *place, int folder, const char *path) {
 }
 
 /* Opens without truncating, and finds out whether that made the file. */
-static long open_undoably(const struct place *place, int flags, mode_t mode, bool *created) {
+static long open_undoably(const struct kernel_path *place, int flags, mode_t mode, bool *created) {
     flags = (flags & ~O_TRUNC) | O_NONBLOCK; /* a FIFO must not stop the whole process */
     bool creates = flags & O_CREAT, exclusive = creates && flags & O_EXCL;
     long fd =
@@ -85,7 +85,7 @@ static long open_undoably(const struct place *place, int flags, mode_t mode, boo
         return fd;
     fd = real(openat, place->folder, place->path, flags, mode);
     if (fd >= 0)
-        taint("a file made through a link");
+        require_restart("a file made through a link");
     return fd;
 }
 
@@ -97,8 +97,8 @@ static bool lists_mappings(const char *path) {
 SYSCALL(openat, int folder, const char *path, int flags, mode_t mode) {
     if (text_after(path, CHANNEL_REPORT_PATH))
         return descriptor_add(object_new(sizeof(struct object), &report_type, O_WRONLY), flags);
-    struct place place;
-    long fd = place_find(&place, folder, path);
+    struct kernel_path place;
+    long fd = path_find(&place, folder, path);
     if (fd < 0)
         return fd;
     if (place.object && *path && !place.object->type->seek)
@@ -107,7 +107,7 @@ SYSCALL(openat, int folder, const char *path, int flags, mode_t mode) {
     bool created = false;
     bool undoes =
         flags & (O_CREAT | O_TRUNC) ? undo_records("a child process made a file") : driven();
-    mode = place_mode(mode);
+    mode = path_mode(mode);
     fd = undoes ? open_undoably(&place, flags | O_CLOEXEC, mode, &created)
                 : real(openat, place.folder, place.path, flags | O_CLOEXEC, mode);
     if (fd >= 0 && lists_mappings(path)) {
@@ -122,7 +122,7 @@ SYSCALL(openat, int folder, const char *path, int flags, mode_t mode) {
         return -EISDIR;
     }
     if (undoes && flags & O_TRUNC && !created)
-        file_truncate((struct file *)object, 0);
+        file_truncate((struct open_file *)object, 0);
     return descriptor_add(object, flags);
 }
 
@@ -135,19 +135,19 @@ SYSCALL(creat, const char *path, mode_t mode) {
 }
 
 SYSCALL(truncate, const char *path, off_t size) {
-    struct place place;
-    long fd = place_find(&place, AT_FDCWD, path);
+    struct kernel_path place;
+    long fd = path_find(&place, AT_FDCWD, path);
     if (fd < 0 || (fd = real(open, place.path, O_WRONLY | O_NONBLOCK | O_CLOEXEC)) < 0)
         return fd;
     struct object *object = file_wrap((int)fd, O_WRONLY, false);
-    long result = file_truncate((struct file *)object, size);
+    long result = file_truncate((struct open_file *)object, size);
     object_release(object);
     return result;
 }
 
 SYSCALL(faccessat2, int folder, const char *path, int mode, int flags) {
-    struct place place;
-    long result = place_find(&place, folder, path);
+    struct kernel_path place;
+    long result = path_find(&place, folder, path);
     if (result < 0)
         return result;
     if (!(flags & AT_EACCESS))
@@ -164,8 +164,8 @@ SYSCALL(access, const char *path, int mode) {
 }
 
 SYSCALL(readlinkat, int folder, const char *path, char *text, size_t room) {
-    struct place place;
-    long result = place_find(&place, folder, path);
+    struct kernel_path place;
+    long result = path_find(&place, folder, path);
     return result < 0 ? result : real(readlinkat, place.folder, place.path, text, room);
 }
 

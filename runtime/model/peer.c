@@ -121,8 +121,8 @@ void peers_forget(const struct socket *socket) {
     }
 }
 
-static struct peer *add_offer(const struct address *theirs, const struct address *ours,
-                              bool stream) {
+static struct peer *add_offer(const struct socket_address *theirs,
+                              const struct socket_address *ours, bool stream) {
     size_t count = 0;
     for (const struct peer *offer = offers; offer; offer = offer->next)
         count++;
@@ -137,7 +137,7 @@ static struct peer *add_offer(const struct address *theirs, const struct address
     return offer;
 }
 
-bool peers_offer(struct socket *socket, const struct address *to) {
+bool peers_offer(struct socket *socket, const struct socket_address *to) {
     if (!(socket->peer = add_offer(&socket->local, to, true)))
         return false;
     socket->peer->socket = socket;

@@ -8,7 +8,7 @@
 
 void peers_note_reader(void);
 /* The target connects to the outside. Returns false if nobody is there. */
-bool peers_offer(struct socket *socket, const struct address *to);
+bool peers_offer(struct socket *socket, const struct socket_address *to);
 bool peers_hear_datagram(struct socket *socket, const struct envelope *envelope, struct io *io);
 /* How much more the stream takes in this step. The second takes up to that, and says how much. */
 size_t peer_room(const struct peer *peer);

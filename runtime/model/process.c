@@ -97,7 +97,7 @@ static void share(struct object *object) {
 static long fork_really(void) {
     if (driven() && case_child_count == MAX_CASE_CHILDREN)
         return -EAGAIN;
-    spend("fork");
+    require_fork("fork");
     descriptors_each(share);
     signal_collect(); /* so that all that arrives in the child is meant for it */
     upcall_forking();
@@ -165,7 +165,7 @@ SYSCALL(vfork, void) {
     return sys_clone(CLONE_VFORK | SIGCHLD, 0, NULL, NULL, 0);
 }
 
-/* In a worker, the children of a holder seem to run for ever. */
+/* In a clone, the children of a snapshot seem to run for ever. */
 static long await_child(int options, long result) {
     if (!children || (result == -ECHILD && !driven()))
         return -ECHILD;
@@ -222,7 +222,7 @@ static long send_to(struct task *task, int signal, int code, union sigval value)
     return 0;
 }
 
-/* A case reaches only what it started itself, and so never a holder. */
+/* A case reaches only what it started itself, and so never a snapshot. */
 SYSCALL(kill, int which, int signal) {
     if (which == pid || which == 0 || which == -group_id)
         return send_to(NULL, signal, SI_USER, (union sigval){0});
@@ -280,7 +280,7 @@ SYSCALL(setsid, void) {
     return session_id = group_id = pid;
 }
 
-/* Settings that would confine the process, or its holder, are taken and do nothing. */
+/* Settings that would confine the process, or its snapshot, are taken and do nothing. */
 SYSCALL(prctl, int option, long a, long b, long c, long d) {
     switch (option) {
     case PR_SET_NAME:

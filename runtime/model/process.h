@@ -1,4 +1,4 @@
-/* The process and its children. Its id stays the same in every holder and worker. */
+/* The process and its children. Its id stays the same in every snapshot and clone. */
 #pragma once
 
 #include "base/base.h"
@@ -12,8 +12,8 @@ bool process_followed(void);
 bool process_has_master(void);
 /* Whether it has really forked and not yet waited for the child. */
 bool process_has_children(void);
-/* Whether this very worker has really forked, and whether such a child has yet to end. */
+/* Whether this very clone has really forked, and whether such a child has yet to end. */
 bool process_has_case_children(void);
 bool process_case_children_running(void);
-/* A fresh worker has none. */
+/* A fresh clone has none. */
 void process_forget_case_children(void);

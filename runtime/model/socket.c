@@ -50,7 +50,7 @@ static void describe(const struct socket *socket, const struct envelope *envelop
     address_write(&envelope->from, socket->family, message->msg_name, &message->msg_namelen);
     if (!room)
         return;
-    const struct address *to = &envelope->to;
+    const struct socket_address *to = &envelope->to;
     if (to->family == AF_INET && socket_option(socket, IPPROTO_IP, IP_PKTINFO)) {
         struct in_pktinfo info = {LOOPBACK_INDEX, to->v4.sin_addr, to->v4.sin_addr};
         add_control(message, room, IPPROTO_IP, IP_PKTINFO, &info, sizeof info);

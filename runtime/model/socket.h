@@ -8,7 +8,7 @@
 #include <netinet/in.h>
 #include <sys/un.h>
 
-struct address {
+struct socket_address {
     socklen_t len; /* 0 for none */
     union {
         sa_family_t family;
@@ -18,21 +18,21 @@ struct address {
     };
 };
 
-long address_read(struct address *address, int family, const void *bytes, socklen_t len);
+long address_read(struct socket_address *address, int family, const void *bytes, socklen_t len);
 /* As getsockname() does. `bytes` may be NULL. */
-long address_write(const struct address *address, int family, void *bytes, socklen_t *len);
-struct address address_loopback(int family, uint16_t port);
-uint16_t address_port(const struct address *address);
-void address_set_port(struct address *address, uint16_t port);
-bool address_is_wildcard(const struct address *address);
-bool address_equals(const struct address *a, const struct address *b);
+long address_write(const struct socket_address *address, int family, void *bytes, socklen_t *len);
+struct socket_address address_loopback(int family, uint16_t port);
+uint16_t address_port(const struct socket_address *address);
+void address_set_port(struct socket_address *address, uint16_t port);
+bool address_is_wildcard(const struct socket_address *address);
+bool address_equals(const struct socket_address *a, const struct socket_address *b);
 /* Whether what is sent to `to` gets to a socket that is bound to `bound`. */
-bool address_reaches(const struct address *to, const struct address *bound);
+bool address_reaches(const struct socket_address *to, const struct socket_address *bound);
 
 /* Comes before the bytes of each datagram. */
 struct envelope {
-    struct address from;
-    struct address to;
+    struct socket_address from;
+    struct socket_address to;
 };
 
 struct socket {
@@ -40,8 +40,8 @@ struct socket {
     struct socket *next;
     int family;
     int type;
-    struct address local;
-    struct address remote;
+    struct socket_address local;
+    struct socket_address remote;
     const struct option *options;
 
     bool listening; /* for a datagram socket: bound to a port of its own choice */
@@ -72,7 +72,8 @@ struct socket *socket_new(int family, int type, int flags);
 /* Binds a socket that has no address yet. */
 void socket_bind_anywhere(struct socket *socket);
 /* The socket that a connection or datagram to `to` would reach, or NULL. */
-struct socket *socket_find(int type, const struct address *to, const struct address *from);
+struct socket *socket_find(int type, const struct socket_address *to,
+                           const struct socket_address *from);
 /* The server's end of a new connection, waiting to be accepted. */
 struct socket *socket_admit(struct socket *listener, const struct envelope *envelope);
 void socket_deliver(struct socket *socket, struct io *io, size_t len,

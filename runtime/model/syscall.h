@@ -1,5 +1,5 @@
 /* The table of system calls. The rule that keeps rewinding sound: a call is modelled, or undone,
- * or harmless, or it spends the worker. One that is in no table fails with ENOSYS. */
+ * or harmless, or it calls require_fork(). One that is in no table fails with ENOSYS. */
 #pragma once
 
 #include "x86_64/arch.h"

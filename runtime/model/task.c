@@ -20,7 +20,7 @@ static uint32_t times_served;
 static int threads_made;
 static void (*driver_entry)(void);
 
-static KEPT struct context driver_context;
+static KEPT struct cpu_context driver_context;
 static KEPT bool running;
 static KEPT uint64_t switches;
 static KEPT_ARRAY char driver_stack[DRIVER_STACK_BYTES];

@@ -25,7 +25,7 @@ enum futex_use {
 
 struct task {
     struct task *next;
-    struct context context;
+    struct cpu_context context;
     uintptr_t thread_pointer;
     int tid;
 

@@ -168,6 +168,6 @@ SYSCALL(ioctl, int fd, unsigned request, int *argument) {
     if (object->type != &kernel_type)
         return -ENOTTY;
     if (request != TCGETS && request != FIONREAD)
-        spend("ioctl");
+        require_fork("ioctl");
     return real(ioctl, object->real, request, argument);
 }

@@ -11,11 +11,11 @@
 
 enum { LOG_BYTES = 256 << 20, FOLDER_FLAGS = O_PATH | O_DIRECTORY | O_CLOEXEC };
 
-enum kind { CLOSE, KILL, SIZE, BYTES, OWNER, REMOVE, MOVE, MAKE_FOLDER, WORKING_FOLDER, ROOT };
+enum undo_kind { CLOSE, KILL, SIZE, BYTES, OWNER, REMOVE, MOVE, MAKE_FOLDER, WORKING_FOLDER, ROOT };
 
-struct entry {
+struct undo_entry {
     uint32_t previous;
-    enum kind kind;
+    enum undo_kind kind;
     int fd;
     union {
         off_t size;
@@ -72,22 +72,23 @@ bool undo_is_recent(uint32_t position) {
 
 bool undo_records(const char *reason_in_a_child) {
     if (role == ROLE_CHILD)
-        taint(reason_in_a_child);
+        require_restart(reason_in_a_child);
     return driven();
 }
 
-static struct entry *entry_at(uint32_t position) {
-    return (struct entry *)((char *)log + position);
+static struct undo_entry *entry_at(uint32_t position) {
+    return (struct undo_entry *)((char *)log + position);
 }
 
 static size_t room(void) {
-    return LOG_BYTES - sizeof(struct entry) - min(log->end, LOG_BYTES - sizeof(struct entry));
+    return LOG_BYTES - sizeof(struct undo_entry) -
+           min(log->end, LOG_BYTES - sizeof(struct undo_entry));
 }
 
 /* Commits an entry whose data is in place already. */
-static uint32_t append(struct entry entry, size_t data_len) {
+static uint32_t append(struct undo_entry entry, size_t data_len) {
     if (data_len >= room()) {
-        taint("a full undo log");
+        require_restart("a full undo log");
         return 0;
     }
     if (entry.kind > BYTES)
@@ -99,7 +100,7 @@ static uint32_t append(struct entry entry, size_t data_len) {
     return log->last = position;
 }
 
-static void append_with_paths(struct entry entry, const char *first, const char *second) {
+static void append_with_paths(struct undo_entry entry, const char *first, const char *second) {
     char *data = entry_at(log->end)->data, *end = data + 2L * PATH_MAX;
     if (room() < 2L * PATH_MAX)
         append(entry, SIZE_MAX);
@@ -113,7 +114,7 @@ static void drop_last(void) {
 }
 
 uint32_t undo_opened(int fd) {
-    return driven() ? append((struct entry){.kind = CLOSE, .fd = fd}, 0) : 0;
+    return driven() ? append((struct undo_entry){.kind = CLOSE, .fd = fd}, 0) : 0;
 }
 
 void undo_close(int fd, uint32_t opened, bool at_once) {
@@ -127,14 +128,14 @@ void undo_close(int fd, uint32_t opened, bool at_once) {
     real(close, fd);
 }
 
-static void save_folder(const char *path, enum kind kind) {
+static void save_folder(const char *path, enum undo_kind kind) {
     long fd = real(open, path, FOLDER_FLAGS);
     if (fd < 0) {
-        taint("a folder that cannot be opened");
+        require_restart("a folder that cannot be opened");
         return;
     }
     undo_opened((int)fd);
-    append((struct entry){.kind = kind, .fd = (int)fd}, 0);
+    append((struct undo_entry){.kind = kind, .fd = (int)fd}, 0);
 }
 
 void undo_save_folders(bool root_too) {
@@ -147,23 +148,23 @@ void undo_save_folders(bool root_too) {
 }
 
 void undo_started(int process_group) {
-    append((struct entry){.kind = KILL, .fd = process_group}, 0);
+    append((struct undo_entry){.kind = KILL, .fd = process_group}, 0);
 }
 
 void undo_save_size(int fd, off_t size) {
-    append((struct entry){.kind = SIZE, .fd = fd, .size = size}, 0);
+    append((struct undo_entry){.kind = SIZE, .fd = fd, .size = size}, 0);
 }
 
 void undo_save_bytes(int fd, off_t from, uint64_t len) {
     long got = len < room() ? real(pread64, fd, entry_at(log->end)->data, len, from) : -EFBIG;
     if (got < 0)
-        taint("a file that cannot be saved");
+        require_restart("a file that cannot be saved");
     else
-        append((struct entry){.kind = BYTES, .fd = fd, .bytes = {from, got}}, got);
+        append((struct undo_entry){.kind = BYTES, .fd = fd, .bytes = {from, got}}, got);
 }
 
-static struct entry entry_with_status(enum kind kind, int fd, const struct stat *status) {
-    return (struct entry){
+static struct undo_entry entry_with_status(enum undo_kind kind, int fd, const struct stat *status) {
+    return (struct undo_entry){
         .kind = kind,
         .fd = fd,
         .was = {status->st_mode, status->st_uid, status->st_gid, status->st_dev, status->st_ino}};
@@ -174,21 +175,22 @@ void undo_save_owner(int folder, const char *path, const struct stat *status) {
 }
 
 void undo_created(int folder, const char *path, bool is_folder) {
-    append_with_paths(
-        (struct entry){.kind = REMOVE, .fd = folder, .remove_flags = is_folder ? AT_REMOVEDIR : 0},
-        path, "");
+    append_with_paths((struct undo_entry){.kind = REMOVE,
+                                          .fd = folder,
+                                          .remove_flags = is_folder ? AT_REMOVEDIR : 0},
+                      path, "");
 }
 
 void undo_moved(int from_folder, const char *from, int to_folder, const char *to, unsigned flags) {
-    append_with_paths((struct entry){.kind = MOVE, .fd = from_folder, .move = {to_folder, flags}},
-                      from, to);
+    append_with_paths(
+        (struct undo_entry){.kind = MOVE, .fd = from_folder, .move = {to_folder, flags}}, from, to);
 }
 
 void undo_removed_folder(int folder, const char *name, const struct stat *status) {
     append_with_paths(entry_with_status(MAKE_FOLDER, folder, status), name, "");
 }
 
-static long restore_owner(const struct entry *entry) {
+static long restore_owner(const struct undo_entry *entry) {
     bool is_link = S_ISLNK(entry->was.mode);
     mode_t mode = entry->was.mode & ALLPERMS;
     /* Whoever could not give the file away cannot take it back either, and need not. */
@@ -201,13 +203,13 @@ static long restore_owner(const struct entry *entry) {
 }
 
 /* The descriptors of the folder that was removed must lead to the one that replaces it. */
-static long make_folder(const struct entry *entry) {
+static long make_folder(const struct undo_entry *entry) {
     long fd = real(mkdirat, entry->fd, entry->data, S_IRWXU);
     if (fd < 0 || (fd = real(openat, entry->fd, entry->data, O_RDONLY | O_CLOEXEC)) < 0)
         return fd;
     for (uint32_t at = entry->previous; at; at = entry_at(at)->previous) {
         struct stat status;
-        const struct entry *older = entry_at(at);
+        const struct undo_entry *older = entry_at(at);
         if (older->kind == CLOSE && real(fstat, older->fd, &status) == 0 &&
             status.st_dev == entry->was.device && status.st_ino == entry->was.inode)
             real(dup3, fd, older->fd, O_CLOEXEC);
@@ -216,7 +218,7 @@ static long make_folder(const struct entry *entry) {
     return restore_owner(entry);
 }
 
-static long apply(const struct entry *entry) {
+static long apply(const struct undo_entry *entry) {
     if (entry->kind > BYTES)
         identity_act_as_runtime();
     switch (entry->kind) {
@@ -250,7 +252,7 @@ static long apply(const struct entry *entry) {
 void undo_back_to(uint32_t position) {
     for (; log->end > position; drop_last())
         if (apply(entry_at(log->last)) < 0)
-            taint("an undo that failed");
+            require_restart("an undo that failed");
 }
 
 void undo_epoch_back(void) {

@@ -1,8 +1,8 @@
 /* The log that puts files, folders and real descriptors back.
  *
- * Holders and workers share the log, one real descriptor table, one root and one working folder.
+ * Snapshots and clones share the log, one real descriptor table, one root and one working folder.
  * So an entry can name things just as the target did, and whoever is left can apply it, in reverse
- * order, after a worker has crashed. */
+ * order, after a clone has crashed. */
 #pragma once
 
 #include "base/base.h"

@@ -25,7 +25,7 @@ void upcall_crash_handler_returned(int signal);
 /* Before a real fork, and after it in both processes with what the kernel returned. */
 void upcall_forking(void);
 void upcall_forked(long result);
-/* Before a real exec, which ends the case in a worker, and after one that failed. */
+/* Before a real exec, which ends the case in a clone, and after one that failed. */
 void upcall_executing(void);
 void upcall_exec_failed(void);
 

@@ -114,7 +114,7 @@ static const struct known_device *find_device(dev_t device) {
     return NULL;
 }
 
-static bool lies_in_memory(const struct file *file) {
+static bool lies_in_memory(const struct open_file *file) {
     const struct known_device *known = find_device(file->device);
     if (known)
         return known->is_memory;
@@ -130,7 +130,7 @@ static void refund(uint64_t bytes) {
     in_files -= min(in_files, bytes);
 }
 
-void usage_note_shrunk(struct file *file) {
+void usage_note_shrunk(struct open_file *file) {
     struct stat status;
     if (!file->charged || real(fstat, file->object.real, &status) < 0)
         return;
@@ -140,7 +140,7 @@ void usage_note_shrunk(struct file *file) {
     file->unweighed = 0;
 }
 
-void usage_note_written(struct file *file, uint64_t bytes) {
+void usage_note_written(struct open_file *file, uint64_t bytes) {
     if (!driven() || !lies_in_memory(file))
         return;
     in_files += bytes;
@@ -151,7 +151,7 @@ void usage_note_written(struct file *file, uint64_t bytes) {
     enforce_limit();
 }
 
-static bool has_no_name(const struct file *file) {
+static bool has_no_name(const struct open_file *file) {
     for (const struct unlinked_file *each = unlinked_files; each; each = each->next)
         if (each->device == file->device && each->inode == file->inode)
             return true;
@@ -159,7 +159,7 @@ static bool has_no_name(const struct file *file) {
     return real(fstat, file->object.real, &status) == 0 && !status.st_nlink;
 }
 
-void usage_note_closed(struct file *file) {
+void usage_note_closed(struct open_file *file) {
     if (file->charged && has_no_name(file))
         refund(file->charged);
     else

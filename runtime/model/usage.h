@@ -9,7 +9,7 @@
 
 #include "model/file.h"
 
-/* In a process that becomes a holder. A case starts from what was last weighed. */
+/* In a process that becomes a snapshot. A case starts from what was last weighed. */
 void usage_weigh(void);
 void usage_begin_case(void);
 /* Whether the case is well past the limit, without a call at which that would have shown. */
@@ -21,7 +21,7 @@ void usage_note_mapped(int64_t bytes);
 void usage_note_sharing(void);
 
 /* The file may have grown by that much. Its size is what counts, so an overwrite is free. */
-void usage_note_written(struct file *file, uint64_t bytes);
-void usage_note_shrunk(struct file *file);
-void usage_note_closed(struct file *file);
+void usage_note_written(struct open_file *file, uint64_t bytes);
+void usage_note_shrunk(struct open_file *file);
+void usage_note_closed(struct open_file *file);
 void usage_note_unlinked(const struct stat *status);

@@ -25,7 +25,7 @@ enum {
     CHANNEL_BUCKETS = 8, /* features for each edge */
     CHANNEL_MAX_COMPARISONS = 1 << 19,
     CHANNEL_MAX_REASONS = 32,
-    CHANNEL_MAX_MISHAPS = 8, /* after which a batch ends early */
+    CHANNEL_MAX_PENALTY = 8, /* at which a batch ends early */
     CHANNEL_MAX_SIBLINGS = 128,
     CHANNEL_MAX_PRIVATE_FILES = 4096,
     CHANNEL_EDGE_SLOTS = 1 << 20,
@@ -294,12 +294,12 @@ struct channel_stats {
     uint64_t cases;
     uint64_t forks;
     uint64_t outlasted; /* cases that gave up waiting for a child to finish */
-    int64_t worker_pid;
+    int64_t clone_pid;
     uint64_t target_cycles; /* estimated from a sample of the cases */
     struct channel_reason {
         char name[32];
         uint64_t count;
-    } spent[CHANNEL_MAX_REASONS];
+    } fork_reasons[CHANNEL_MAX_REASONS]; /* why a clone could not be rewound */
 };
 
 /* Where a process stood when a case ended badly. */
@@ -314,7 +314,7 @@ struct channel_evidence {
     char report[CHANNEL_REPORT_BYTES];
 };
 
-/* Left by the first process beside the worker that crashes, for the worker to report as its own. */
+/* Left by the first process beside the clone that crashes, for the clone to report as its own. */
 struct channel_child_crash {
     _Atomic uint32_t claimed;
     _Atomic uint32_t complete;
@@ -356,11 +356,11 @@ struct channel_request {
     /* Moved by the runtime. */
     uint32_t cursor; /* in `cases` */
     uint32_t results_len;
-    uint32_t mishaps;                /* enough crashes, or a hang, end a batch early */
+    uint32_t penalty;                /* for slow endings, such as crashes and hangs */
     _Atomic uint32_t awaits_helpers; /* a futex word, cleared by the executor once they rest */
     _Atomic uint32_t child_ticks;    /* processor time of the children of the present case */
     bool in_case;
-    bool tainted; /* something changed that only a restart undoes; no further case was run */
+    bool needs_restart; /* something changed that only a restart undoes; no further case was run */
 };
 
 struct channel {

@@ -59,7 +59,7 @@ struct switch_frame {
     uint64_t no_caller;
 };
 
-void context_make(struct context *context, void *stack_top, void (*entry)(void)) {
+void context_make(struct cpu_context *context, void *stack_top, void (*entry)(void)) {
     struct switch_frame *frame = (struct switch_frame *)((uintptr_t)stack_top & -16UL) - 1;
     *frame = (struct switch_frame){.mxcsr = __builtin_ia32_stmxcsr(), .resume = entry};
     __asm__("fnstcw %0" : "+m"(frame->x87_control));

@@ -53,13 +53,13 @@ void registers_capture(struct registers *registers);
 NORETURN void registers_resume_child(const struct registers *call, uintptr_t stack);
 
 /* A suspended flow of control. */
-struct context {
+struct cpu_context {
     void *sp;
 };
 
 /* The first switch to it calls `entry`, which must not return. */
-void context_make(struct context *context, void *stack_top, void (*entry)(void));
-void context_switch(struct context *from, const struct context *to);
+void context_make(struct cpu_context *context, void *stack_top, void (*entry)(void));
+void context_switch(struct cpu_context *from, const struct cpu_context *to);
 
 void arch_init(const uintptr_t *auxv);
 uintptr_t arch_thread_pointer(void);

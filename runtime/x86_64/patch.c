@@ -104,7 +104,7 @@ static void patch_site(struct stubs *stubs, struct range code, uint8_t *site) {
 }
 
 void arch_patch_libc(void) {
-    struct image libc;
+    struct loaded_file libc;
     struct stubs stubs;
     if (!space_find_image((uintptr_t)gnu_get_libc_version, &libc) ||
         !stubs_open(&stubs, libc.code.begin))

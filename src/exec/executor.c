@@ -87,7 +87,7 @@ static struct executor *start_fastest(struct executor_config *config, struct err
     struct error first = {0};
     config->kind = config->avoids_rewinding ? EXECUTOR_FORK : EXECUTOR_REWIND;
     bool deaf = false;
-    struct executor *executor = obstacle ? NULL : frozen_executor_start(config, &deaf, &first);
+    struct executor *executor = obstacle ? NULL : snapshot_executor_start(config, &deaf, &first);
     if (executor)
         return executor;
     config->kind = EXECUTOR_SOCKET;
@@ -110,7 +110,7 @@ struct executor *executor_start(const struct executor_config *config, struct err
         return start_fastest(&whole, err);
     if (whole.kind == EXECUTOR_SOCKET)
         return socket_executor_start(&whole, err);
-    return frozen_executor_start(&whole, &(bool){false}, err);
+    return snapshot_executor_start(&whole, &(bool){false}, err);
 }
 
 void executor_free(struct executor *executor) {

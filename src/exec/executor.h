@@ -115,7 +115,7 @@ enum { EXECUTOR_MAX_SPEND_REASONS = 16 };
 struct executor_stats {
     uint64_t forks;
     uint64_t outlasted;   /* cases whose child process did not finish in the time that it gets */
-    int worker_pid;       /* of the last fork, in the target's own namespace */
+    int clone_pid;        /* of the last fork, in the target's own namespace */
     uint64_t restarts;    /* of the whole target */
     double target_share;  /* of the time in executor_run(), what the target's own code took */
     uint64_t run_ns;      /* in executor_run() */

@@ -140,7 +140,7 @@ static void before_step(void *context, struct executor *executor, size_t step) {
         return;
     struct executor_stats stats = {0};
     executor_stats(executor, &stats);
-    pid_t pid = stats.worker_pid > 0 ? translate(stats.worker_pid) : 0;
+    pid_t pid = stats.clone_pid > 0 ? translate(stats.clone_pid) : 0;
     if (pid)
         attach(session, pid);
     else

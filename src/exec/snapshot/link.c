@@ -33,8 +33,8 @@ struct channel_endpoint link_endpoint_to(const struct endpoint *endpoint) {
     return theirs;
 }
 
-bool link_open(struct link *link, const struct executor_config *config, struct error *err) {
-    *link = (struct link){.config = *config, .channel_fd = -1};
+bool link_open(struct runtime_link *link, const struct executor_config *config, struct error *err) {
+    *link = (struct runtime_link){.config = *config, .channel_fd = -1};
     if (!launch_prepare(&link->launch, config, err) ||
         !launch_preload(&link->launch, "libbacktalk-runtime.so", err))
         return false;
@@ -54,13 +54,13 @@ bool link_open(struct link *link, const struct executor_config *config, struct e
     return true;
 }
 
-void link_stop(struct link *link) {
+void link_stop(struct runtime_link *link) {
     if (link->process)
         process_free(link->process);
     link->process = NULL;
 }
 
-void link_close(struct link *link) {
+void link_close(struct runtime_link *link) {
     link_stop(link);
     probes_free(link->probes);
     if (link->channel)
@@ -71,7 +71,7 @@ void link_close(struct link *link) {
     strings_free(&link->private_files);
 }
 
-static void serve_wait_for_helpers(struct link *link) {
+static void serve_wait_for_helpers(struct runtime_link *link) {
     _Atomic uint32_t *awaits = &link->channel->request.awaits_helpers;
     if (!*awaits)
         return;
@@ -81,7 +81,7 @@ static void serve_wait_for_helpers(struct link *link) {
     syscall(SYS_futex, awaits, FUTEX_WAKE, INT_MAX);
 }
 
-static bool await_served(struct link *link, uint32_t number) {
+static bool await_served(struct runtime_link *link, uint32_t number) {
     struct channel_request *request = &link->channel->request;
     serve_wait_for_helpers(link);
     uint32_t served = request->served;
@@ -91,7 +91,7 @@ static bool await_served(struct link *link, uint32_t number) {
     return request->served == number;
 }
 
-void link_read_private_files(struct link *link) {
+void link_read_private_files(struct runtime_link *link) {
     const struct channel_private_files *files = &link->channel->private_files;
     size_t count = MIN((size_t)files->count, (size_t)CHANNEL_MAX_PRIVATE_FILES);
     bool all_complete = true;
@@ -109,7 +109,7 @@ void link_read_private_files(struct link *link) {
 }
 
 /* A new sandbox numbers its files anew. */
-static void reset_private_files(struct link *link) {
+static void reset_private_files(struct runtime_link *link) {
     struct channel_private_files *files = &link->channel->private_files;
     link_read_private_files(link);
     memset(files->ids, 0,
@@ -134,7 +134,7 @@ static void list_needed_variables(const struct launch *launch, struct channel_se
     buf_free(&list);
 }
 
-static void reset_channel(struct link *link) {
+static void reset_channel(struct runtime_link *link) {
     struct channel *channel = link->channel;
     const struct executor_config *config = &link->config;
     channel->magic = CHANNEL_MAGIC;
@@ -157,7 +157,7 @@ static void reset_channel(struct link *link) {
     list_needed_variables(&link->launch, &channel->setup);
 }
 
-static bool explain_failure(const struct link *link, struct error *err) {
+static bool explain_failure(const struct runtime_link *link, struct error *err) {
     const char *failure = link->channel->target.failure;
     struct buf text = {0};
     text_escape_line(&text,
@@ -168,7 +168,7 @@ static bool explain_failure(const struct link *link, struct error *err) {
     return false;
 }
 
-static bool explain_silence(struct link *link, bool busy, struct error *err) {
+static bool explain_silence(struct runtime_link *link, bool busy, struct error *err) {
     const struct channel_target *target = &link->channel->target;
     if (!target->loaded) {
         error_set(err, ERROR_MACHINE, "%s did not load Backtalk's runtime", link->launch.program);
@@ -188,29 +188,29 @@ static bool explain_silence(struct link *link, bool busy, struct error *err) {
                              BUSY_START_MS / 1000);
 }
 
-static bool await_start(struct link *link, struct error *err) {
+static bool await_start(struct runtime_link *link, struct error *err) {
     struct channel *channel = link->channel;
-    uint64_t began_ms = clock_now_ms(), stirred_ms = began_ms;
+    uint64_t began_ms = clock_now_ms(), active_ms = began_ms;
     for (uint32_t signs = 0; !await_served(link, 1);) {
         struct process_status status = process_poll(link->process);
         uint64_t now_ms = clock_now_ms();
         uint32_t new_signs = channel->target.heartbeat + channel->target.loaded;
         if (new_signs != signs)
-            stirred_ms = now_ms;
+            active_ms = now_ms;
         signs = new_signs;
         if (*channel->target.failure)
             return explain_failure(link, err);
         if (status.all_ended)
             return launch_explain_exit(&link->launch, status.wait_status, err);
         /* On a crowded machine, it may only have had no turn. */
-        bool quiet = now_ms - stirred_ms > QUIET_START_MS && !process_is_awake(link->process);
+        bool quiet = now_ms - active_ms > QUIET_START_MS && !process_is_awake(link->process);
         if (quiet || now_ms - began_ms > BUSY_START_MS)
             return explain_silence(link, !quiet, err);
     }
     return true;
 }
 
-bool link_start(struct link *link, struct error *err) {
+bool link_start(struct runtime_link *link, struct error *err) {
     link_stop(link);
     reset_channel(link);
     probes_restart(link->probes);
@@ -225,13 +225,13 @@ bool link_start(struct link *link, struct error *err) {
     return false;
 }
 
-bool link_request(struct link *link, size_t depth, size_t cases_len, bool resets) {
+bool link_request(struct runtime_link *link, size_t depth, size_t cases_len, bool resets) {
     struct channel *channel = link->channel;
     struct channel_request *request = &channel->request;
     request->depth = depth;
     request->cases_len = cases_len;
     request->resets = resets;
-    request->cursor = request->results_len = request->mishaps = 0;
+    request->cursor = request->results_len = request->penalty = 0;
     channel->setup.timeout_ms = link->config.timeout_ms;
     channel->setup.ignored = link->ignored;
     uint32_t number = ++request->requested;

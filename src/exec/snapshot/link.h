@@ -6,7 +6,7 @@
 
 #include "../../../runtime/shared/channel.h"
 
-struct link {
+struct runtime_link {
     struct channel *channel; /* lasts over restarts */
     int channel_fd;
     struct executor_config config;
@@ -21,19 +21,20 @@ struct link {
 };
 
 /* Prepares all but the process. Call link_close() whatever it returns. */
-MUST_USE bool link_open(struct link *link, const struct executor_config *config, struct error *err);
-void link_close(struct link *link);
+MUST_USE bool link_open(struct runtime_link *link, const struct executor_config *config,
+                        struct error *err);
+void link_close(struct runtime_link *link);
 
 /* Starts the target afresh, and waits until it is the bottom state. */
-MUST_USE bool link_start(struct link *link, struct error *err);
-void link_stop(struct link *link);
+MUST_USE bool link_start(struct runtime_link *link, struct error *err);
+void link_stop(struct runtime_link *link);
 
 /* Drops the states above `depth`, and runs the cases that are in the channel. Gives false, with the
  * target stopped, if that did not answer. */
-MUST_USE bool link_request(struct link *link, size_t depth, size_t cases_len, bool resets);
+MUST_USE bool link_request(struct runtime_link *link, size_t depth, size_t cases_len, bool resets);
 
 /* Adds those that the runtime has listed since the last call to `private_files`. */
-void link_read_private_files(struct link *link);
+void link_read_private_files(struct runtime_link *link);
 
 struct endpoint link_endpoint_from(const struct channel_endpoint *endpoint);
 struct channel_endpoint link_endpoint_to(const struct endpoint *endpoint);

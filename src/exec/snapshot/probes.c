@@ -29,7 +29,7 @@ enum { LOOKS_PER_HALVING = 6, MOST_HALVINGS = 6, NEIGHBOURS = 16 };
 #define NO_PROBE UINT32_MAX
 
 /* A file that the runtime asked about, as it was then. */
-struct file {
+struct probed_file {
     char *path;
     struct stat status;
     struct channel_text text; /* of length 0 if it gets no breakpoints */
@@ -46,7 +46,7 @@ enum demand { DEMAND_NONE, DEMAND_SAMPLE, DEMAND_ALL };
 struct probes {
     struct channel *channel;
     const struct executor_config *config;
-    VEC(struct file) files;
+    VEC(struct probed_file) files;
     VEC(struct fork) forks; /* fork N has the channel's comparison N + 1 */
     VEC(uint32_t) known;
     uint32_t code_len;
@@ -211,7 +211,7 @@ static bool reports_already(const struct probes *probes, const char *path) {
 }
 
 /* Returns why the file cannot have breakpoints, or NULL. */
-static const char *take_in(struct planter *planter, struct file *file) {
+static const char *take_in(struct planter *planter, struct probed_file *file) {
     if (image_relocates_code(&planter->image))
         return "the loader changes its code; build it with -fPIC";
     flow_read(&planter->flow, &planter->image);
@@ -226,7 +226,7 @@ static const char *take_in(struct planter *planter, struct file *file) {
     return NULL;
 }
 
-static void examine(struct probes *probes, struct file *file) {
+static void examine(struct probes *probes, struct probed_file *file) {
     struct planter planter = {.probes = probes};
     struct error *err = NEW(struct error);
     const char *obstacle = NULL;
@@ -247,7 +247,7 @@ static bool is_unchanged(const struct stat *a, const struct stat *b) {
            a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
 }
 
-static const struct file *look_up(struct probes *probes, const char *path) {
+static const struct probed_file *look_up(struct probes *probes, const char *path) {
     struct stat status;
     if (stat(path, &status) != 0)
         return NULL;
@@ -256,14 +256,14 @@ static const struct file *look_up(struct probes *probes, const char *path) {
             return file;
     if (probes->files.len == MAX_FILES)
         return NULL;
-    struct file *file = VEC_ADD(&probes->files);
-    *file = (struct file){.path = xstrdup(path), .status = status};
+    struct probed_file *file = VEC_ADD(&probes->files);
+    *file = (struct probed_file){.path = xstrdup(path), .status = status};
     examine(probes, file);
     return file;
 }
 
 /* After a chroot, or in the sandbox, a path may mean another file to the target than to us. */
-static bool is_mapped(const struct file *file, const struct channel_question *question) {
+static bool is_mapped(const struct probed_file *file, const struct channel_question *question) {
     return file->text.file_offset == question->file_offset && file->text.len <= question->len &&
            view_starts_with(view_of(question->first_page, PAGE), buf_view(&file->first_page));
 }
@@ -273,7 +273,7 @@ bool probes_serve(struct probes *probes) {
     if (!question->open)
         return false;
     char *path = view_to_text(view_of(question->path, sizeof question->path));
-    const struct file *file =
+    const struct probed_file *file =
         scope_includes(probes->config, path, question->instrumented) ? look_up(probes, path) : NULL;
     question->answer = file && is_mapped(file, question) ? file->text : (struct channel_text){0};
     free(path);

@@ -25,6 +25,7 @@ _Static_assert(sizeof(struct comparison) == sizeof(struct record_comparison) &&
 struct case_reader {
     struct records *records;
     const struct records_limits *limits;
+    size_t steps_sent;
     struct result *result;
     struct crash *crash;
     struct step_result *step; /* the last that began, or NULL */
@@ -39,10 +40,9 @@ static bool copy_exactly(void *into, size_t size, struct view data) {
 static bool read_step(struct case_reader *reader, struct view data) {
     struct record_step step;
     struct records *records = reader->records;
-    if (!copy_exactly(&step, sizeof step, data) ||
-        reader->result->step_count++ ==
-            reader->limits->step_counts[reader->result - records->results])
+    if (!copy_exactly(&step, sizeof step, data) || reader->result->step_count == reader->steps_sent)
         return false;
+    reader->result->step_count++;
     reader->step = &records->steps.items[records->steps.len++];
     *reader->step = (struct step_result){.delivered = step.delivered,
                                          .has_state = step.has_state,
@@ -68,7 +68,17 @@ static int compare_features(const void *a, const void *b) {
            (*(const uint32_t *)a < *(const uint32_t *)b);
 }
 
-/* They come in order, unless the modules were loaded in another than they were numbered in. */
+/* Returns how many are left. */
+static size_t sort_and_drop_repeats(uint32_t *features, size_t count) {
+    qsort(features, count, sizeof *features, compare_features);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!kept || features[kept - 1] != features[i])
+            features[kept++] = features[i];
+    return kept;
+}
+
+/* They mostly come in order, but modules may be loaded in one order and numbered in another. */
 static bool read_features(struct case_reader *reader, struct view data) {
     uint32_t *features = (uint32_t *)data.data;
     size_t count = data.len / sizeof *features;
@@ -76,7 +86,7 @@ static bool read_features(struct case_reader *reader, struct view data) {
     for (size_t i = 1; i < count; i++)
         ascending &= features[i - 1] < features[i];
     if (!ascending)
-        qsort(features, count, sizeof *features, compare_features);
+        count = sort_and_drop_repeats(features, count);
     reader->step->features = features;
     reader->step->feature_count = count;
     return !count || feature_edge(features[count - 1]) < reader->limits->edge_count;
@@ -118,6 +128,8 @@ static bool read_end(struct case_reader *reader, struct record record, struct vi
     if (!copy_exactly(&end, sizeof end, data) || record.kind > OUTCOME_UNREACHABLE ||
         bad != (result->crash != NULL))
         return false;
+    if (record.kind == OUTCOME_IDLE && result->step_count != reader->steps_sent)
+        return false;
     result->outcome = record.kind;
     result->exit_status = (uint8_t)end.exit_status;
     result->elapsed_ns =
@@ -140,11 +152,16 @@ static bool read_record(struct case_reader *reader, struct record record, struct
         reader->result->crash = crash;
         return read_crash(crash, data);
     case RECORD_STACK:
+        crash->stack = data;
+        return true;
     case RECORD_MAPS:
+        crash->maps = data;
+        return true;
     case RECORD_REPORT:
+        crash->report = data;
+        return true;
     case RECORD_OUTPUT:
-        *(struct view *[]){&crash->stack, &crash->maps, &crash->report,
-                           &crash->output}[record.type - RECORD_STACK] = data;
+        crash->output = data;
         return true;
     case RECORD_END:
         return read_end(reader, record, data);
@@ -174,8 +191,11 @@ static void reserve(struct records *records) {
 
 static bool read_case(struct records *records, size_t index, struct reader *bytes,
                       const struct records_limits *limits) {
-    struct case_reader reader = {records, limits, &records->results[index],
-                                 &records->crashes[index], NULL};
+    struct case_reader reader = {.records = records,
+                                 .limits = limits,
+                                 .steps_sent = limits->step_counts[index],
+                                 .result = &records->results[index],
+                                 .crash = &records->crashes[index]};
     *reader.result = (struct result){.steps = records->steps.items + records->steps.len};
     struct record record;
     for (struct view data;

@@ -24,7 +24,7 @@ _Static_assert((int)CASE_ALL_FEATURES == CHANNEL_ALL_FEATURES &&
 
 struct snapshots {
     struct executor base;
-    struct link link;
+    struct runtime_link link;
 
     struct buf batch;
     uint16_t step_counts[EXECUTOR_MAX_BATCH];
@@ -36,7 +36,7 @@ struct snapshots {
     bool resets;    /* the next request ends a case that was left to continue */
     bool continues; /* there is such a case */
     /* What only a restart undoes has happened on the way to this depth, so below it one is due. */
-    size_t tainted_from;
+    size_t dirty_from;
 
     char module_path[sizeof((struct channel_module *)0)->path + 1];
     uint64_t restarts, run_cycles;
@@ -157,7 +157,8 @@ static size_t exchange(struct snapshots *self, size_t depth, struct view cases,
     size_t len = MIN(channel->request.results_len, (uint32_t)CHANNEL_RESULTS_BYTES);
     size_t whole = records_read(&self->records, view_of(channel->results, len), &limits);
     mend_crash_maps(self, whole);
-    bool ended_early = channel->request.tainted || (whole && channel->request.cursor < cases.len);
+    bool ended_early =
+        channel->request.needs_restart || (whole && channel->request.cursor < cases.len);
     if (whole < limits.case_count && (!answered || !ended_early)) {
         link_stop(&self->link);
         self->records.crashes[whole] = (struct crash){0};
@@ -170,18 +171,17 @@ static size_t exchange(struct snapshots *self, size_t depth, struct view cases,
 
 /* Files that a child of the target changed stay changed. That is right for a state that the same
  * case leads to, and for nothing else. */
-static void note_taint(struct snapshots *self, size_t depth_that_keeps_it) {
+static void note_restart_need(struct snapshots *self, size_t depth_that_keeps_it) {
     struct channel_request *request = &self->link.channel->request;
-    if (request->tainted)
-        self->tainted_from = self->tainted_from == CLEAN
-                                 ? depth_that_keeps_it
-                                 : MAX(self->tainted_from, depth_that_keeps_it);
-    request->tainted = false;
+    if (request->needs_restart)
+        self->dirty_from = self->dirty_from == CLEAN ? depth_that_keeps_it
+                                                     : MAX(self->dirty_from, depth_that_keeps_it);
+    request->needs_restart = false;
 }
 
 static bool restart(struct snapshots *self, struct error *err) {
     self->restarts++;
-    self->tainted_from = CLEAN;
+    self->dirty_from = CLEAN;
     if (!link_start(&self->link, err))
         return error_prefix(err, "the target had to be started again");
     for (size_t depth = 0; depth < self->base.depth; depth++) {
@@ -195,15 +195,15 @@ static bool restart(struct snapshots *self, struct error *err) {
                       "take a conversation that it took before");
             return error_add(err, "Without the sandbox, files that its children changed stay so.");
         }
-        note_taint(self, depth + 1);
+        note_restart_need(self, depth + 1);
     }
     return true;
 }
 
 static bool make_ready(struct snapshots *self, struct error *err) {
     size_t reached = self->base.depth + self->continues;
-    note_taint(self, self->continues ? reached : reached + 1);
-    bool clean = self->tainted_from == CLEAN || self->tainted_from <= reached;
+    note_restart_need(self, self->continues ? reached : reached + 1);
+    bool clean = self->dirty_from == CLEAN || self->dirty_from <= reached;
     return (self->link.process && clean) || restart(self, err);
 }
 
@@ -232,7 +232,7 @@ static const struct result *snapshots_run(struct executor *executor, struct erro
         unsigned flags = flags_of_case(&self->batch, whole - 1);
         bool idle = results[whole - 1].outcome == OUTCOME_IDLE;
         self->continues = idle && flags & CHANNEL_CONTINUES;
-        note_taint(self, executor->depth + 1);
+        note_restart_need(self, executor->depth + 1);
     }
     self->batch.len = self->case_count = 0;
     self->run_cycles += channel_cycles() - began;
@@ -241,7 +241,7 @@ static const struct result *snapshots_run(struct executor *executor, struct erro
 
 static void end_continuing(struct snapshots *self) {
     self->resets |= self->continues;
-    if (self->continues && self->tainted_from == self->base.depth + 1)
+    if (self->continues && self->dirty_from == self->base.depth + 1)
         link_stop(&self->link);
     self->continues = false;
 }
@@ -296,18 +296,20 @@ static void snapshots_stats(const struct executor *executor, struct executor_sta
     struct channel_stats theirs = self->link.channel->stats;
     stats->forks = theirs.forks;
     stats->outlasted = theirs.outlasted;
-    stats->worker_pid = (int)theirs.worker_pid;
+    stats->clone_pid = (int)theirs.clone_pid;
     stats->restarts = self->restarts;
     stats->run_ns = (uint64_t)((double)self->run_cycles * ns_per_cycle(self));
     if (self->run_cycles)
         stats->target_share = MIN(1.0, (double)theirs.target_cycles / (double)self->run_cycles);
-    qsort(theirs.spent, COUNT_OF(theirs.spent), sizeof *theirs.spent, commonest_first);
-    for (size_t i = 0; i < EXECUTOR_MAX_SPEND_REASONS && theirs.spent[i].count; i++) {
+    qsort(theirs.fork_reasons, COUNT_OF(theirs.fork_reasons), sizeof *theirs.fork_reasons,
+          commonest_first);
+    for (size_t i = 0; i < EXECUTOR_MAX_SPEND_REASONS && theirs.fork_reasons[i].count; i++) {
         struct spend_reason *reason = &stats->spent[stats->spent_count++];
-        reason->count = theirs.spent[i].count;
-        for (size_t k = 0; k + 1 < sizeof reason->name && theirs.spent[i].name[k]; k++)
-            reason->name[k] =
-                isprint((uint8_t)theirs.spent[i].name[k]) ? theirs.spent[i].name[k] : '?';
+        reason->count = theirs.fork_reasons[i].count;
+        for (size_t k = 0; k + 1 < sizeof reason->name && theirs.fork_reasons[i].name[k]; k++)
+            reason->name[k] = isprint((uint8_t)theirs.fork_reasons[i].name[k])
+                                  ? theirs.fork_reasons[i].name[k]
+                                  : '?';
     }
 }
 
@@ -316,7 +318,7 @@ static void snapshots_set_timeout(struct executor *executor, uint32_t timeout_ms
 }
 
 static void snapshots_mark_known(struct executor *executor, uint32_t feature) {
-    struct link *link = &((struct snapshots *)executor)->link;
+    struct runtime_link *link = &((struct snapshots *)executor)->link;
     uint8_t *known = &link->channel->coverage.known[feature_edge(feature)];
     if (!*known)
         probes_mark_known(link->probes, feature_edge(feature));
@@ -328,7 +330,7 @@ static void snapshots_ignore(struct executor *executor, unsigned outcomes) {
 }
 
 static void snapshots_private_files(const struct executor *executor, struct strings *paths) {
-    struct link *link = &((struct snapshots *)executor)->link;
+    struct runtime_link *link = &((struct snapshots *)executor)->link;
     link_read_private_files(link);
     for (size_t i = 0; i < link->private_files.len; i++)
         if (!strings_contain(paths, link->private_files.items[i]))
@@ -337,7 +339,7 @@ static void snapshots_private_files(const struct executor *executor, struct stri
 
 /* After a case that stopped the target, only its program is left to tell. */
 static unsigned snapshots_sanitizers(const struct executor *executor) {
-    const struct link *link = &((const struct snapshots *)executor)->link;
+    const struct runtime_link *link = &((const struct snapshots *)executor)->link;
     return link->process ? process_sanitizers(link->process)
                          : sanitizers_in_file(link->launch.program);
 }
@@ -374,7 +376,7 @@ static const struct backend backend = {
     .pop_to = snapshots_pop_to,
 };
 
-static bool start_in_either_role(struct link *link, struct error *err) {
+static bool start_in_either_role(struct runtime_link *link, struct error *err) {
     struct error first;
     if (link_start(link, &first))
         return true;
@@ -390,11 +392,11 @@ static bool start_in_either_role(struct link *link, struct error *err) {
     return false;
 }
 
-struct executor *frozen_executor_start(const struct executor_config *config, bool *deaf,
-                                       struct error *err) {
+struct executor *snapshot_executor_start(const struct executor_config *config, bool *deaf,
+                                         struct error *err) {
     struct snapshots *self = NEW(struct snapshots);
     self->base.backend = &backend;
-    self->tainted_from = CLEAN;
+    self->dirty_from = CLEAN;
     self->born_ns = clock_now_ns();
     self->born_cycles = channel_cycles();
     if (!link_open(&self->link, config, err) || !start_in_either_role(&self->link, err)) {

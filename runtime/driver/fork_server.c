@@ -1,4 +1,4 @@
-#include "driver/holder.h"
+#include "driver/fork_server.h"
 
 #include "base/role.h"
 #include "driver/areas.h"
@@ -47,27 +47,27 @@ static void finish_request(void) {
 
 static bool has_case_to_run(void) {
     const struct channel_request *request = &channel->request;
-    return request->cursor < request->cases_len && !request->tainted &&
-           request->mishaps < CHANNEL_MAX_MISHAPS && results_have_room();
+    return request->cursor < request->cases_len && !request->needs_restart &&
+           request->penalty < CHANNEL_MAX_PENALTY && results_have_room();
 }
 
 /* A bad ending is slow, so a batch takes only a few. After some, the process may have been harmed,
  * and is not used again. */
-static void note_mishap(enum channel_outcome outcome) {
+static void penalize(enum channel_outcome outcome) {
     switch (outcome) {
     case CHANNEL_CRASHED:
-        channel->request.mishaps++;
-        spend("crash");
+        channel->request.penalty++;
+        require_fork("crash");
         break;
     case CHANNEL_HUNG:
     case CHANNEL_OUT_OF_MEMORY:
-        channel->request.mishaps += CHANNEL_MAX_MISHAPS;
-        spend(outcome == CHANNEL_HUNG ? "hang" : "out of memory");
+        channel->request.penalty += CHANNEL_MAX_PENALTY;
+        require_fork(outcome == CHANNEL_HUNG ? "hang" : "out of memory");
         break;
     case CHANNEL_DEADLOCKED:
     case CHANNEL_SERVER_FAILED:
     case CHANNEL_PANICKED:
-        channel->request.mishaps++;
+        channel->request.penalty++;
         break;
     default:
         break;
@@ -77,13 +77,13 @@ static void note_mishap(enum channel_outcome outcome) {
 static void reset_or_leave(void) {
     if (!channel->setup.rewinds)
         leave();
-    if (spent_by() || !rewind_now()) {
-        spent_count(spent_by());
+    if (fork_reason() || !rewind_now()) {
+        fork_reason_count(fork_reason());
         leave();
     }
 }
 
-/* Returns only to become a holder. */
+/* Returns only to become a snapshot. */
 static void work(void) {
     struct channel_request *request = &channel->request;
     arch_trap_syscalls();
@@ -110,7 +110,7 @@ static void work(void) {
         enum channel_outcome outcome = play_case(header);
         if (outcome == CHANNEL_IDLE && takes_snapshot)
             return;
-        note_mishap(outcome);
+        penalize(outcome);
         if (!has_case_to_run() && !channel->setup.shares_files)
             finish_request(); /* so that the engine need not wait for the reset */
         if (!(continuing = outcome == CHANNEL_IDLE && flags & CHANNEL_CONTINUES))
@@ -118,24 +118,24 @@ static void work(void) {
     }
 }
 
-static void outlive(long worker) {
+static void await_clone(long pid) {
     int status = 0;
-    while (real(wait4, worker, &status, __WALL) == -EINTR)
+    while (real(wait4, pid, &status, __WALL) == -EINTR)
         continue;
     undo_epoch_back();
     areas_restore_shared();
     if (channel->request.in_case) {
         probes_end_step(NULL, 0);
-        ending_finish_for_worker(status);
-        channel->request.mishaps++;
-        spent_count("sudden death");
+        ending_finish_for_clone(status);
+        channel->request.penalty++;
+        fork_reason_count("sudden death");
     }
 }
 
-/* Writes to nothing that rewinds. Returns only in a worker that is to become the next holder. */
+/* Writes to nothing that rewinds. Returns only in a clone that is to become the next snapshot. */
 static void hold(void) {
     watchdog_stop();
-    rewind_freeze();
+    rewind_on_snapshot();
     undo_epoch_begin();
     process_forget_case_children();
     finish_request();
@@ -145,32 +145,32 @@ static void hold(void) {
             finish_request();
             continue;
         }
-        spent_forget();
+        fork_reason_clear();
         channel->stats.forks++;
         /* Without an exit signal, the target's own wait() never sees it. */
-        long worker = must(real(clone, CLONE_FILES | CLONE_FS), "cannot fork the target");
-        if (worker == 0) {
-            channel->stats.worker_pid = real(getpid);
+        long pid = must(real(clone, CLONE_FILES | CLONE_FS), "cannot fork the target");
+        if (pid == 0) {
+            channel->stats.clone_pid = real(getpid);
             work();
             return;
         }
-        outlive(worker);
+        await_clone(pid);
     }
 }
 
-static void freeze_object(struct object *object) {
-    if (object->type->freeze)
-        object->type->freeze(object);
+static void notify_of_snapshot(struct object *object) {
+    if (object->type->on_snapshot)
+        object->type->on_snapshot(object);
 }
 
-void holder_main(void) {
+void fork_server_main(void) {
     settle_start();
     random_restart();
     channel->target.harness = harness_waits();
-    listeners_freeze();
-    descriptors_each(freeze_object);
+    listeners_on_snapshot();
+    descriptors_each(notify_of_snapshot);
     deadlock_init();
-    coverage_freeze();
+    coverage_on_snapshot();
     undo_init();
     rewind_init();
     for (;; depth++) {
