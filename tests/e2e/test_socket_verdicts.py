@@ -303,6 +303,18 @@ def test_a_go_panic_is_seen_even_if_it_is_recovered(go_server, function, text, m
     assert ("goroutine" in seen.report) == (not manner)
 
 
+def test_each_place_of_a_go_panic_is_a_finding_that_replays(backtalk, go_server):
+    for number, message in enumerate(["follow", "follow recovered", "lookUp recovered"]):
+        write(f"seeds/{number}.talk", f'> "{message}"')
+    options = ["-i", "seeds", "--execs", 1, "--random-seed", 1, "-o", "run"]
+    backtalk("fuzz", *options, "--", go_server(), status=1)
+    findings = list(Path("run/findings").iterdir())
+    titles = [(finding / "report.txt").read_text().split()[:3] for finding in findings]
+    assert sorted(titles) == [["panic", "in", "main.follow"], ["panic", "in", "main.lookUp"]]
+    for finding in findings:
+        backtalk("replay", finding, status=1)
+
+
 def test_a_go_panic_is_seen_in_a_stripped_program(mode, go_server):
     seen = play(mode, ["follow recovered"], go_server("-ldflags=-s -w"))
     assert seen.outcome == "panicked" and "nil pointer" in seen.report

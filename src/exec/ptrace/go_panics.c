@@ -1,9 +1,8 @@
 #include "exec/ptrace/go_panics.h"
 
+#include "base/text.h"
 #include "binary/go_table.h"
 #include "exec/ptrace/tracee.h"
-
-#include <fnmatch.h>
 
 /* Of Go's type descriptors. */
 enum { TYPE_KIND_AT = 23, KIND_MASK = 0x1f, KIND_POINTER = 22, KIND_STRING = 24, KIND_STRUCT = 25 };
@@ -33,10 +32,6 @@ struct go_function_search {
     struct buf *name;
 };
 
-static bool matches(const char *name, const char *pattern) {
-    return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
-}
-
 static void note_if_holder(void *context, const struct image_symbol *function) {
     const struct go_function_search *search = context;
     if (search->offset - function->offset < function->size)
@@ -55,7 +50,7 @@ static void name_function_at(const struct layout *layout, uint64_t address, stru
 
 static void describe_runtime_error(const char *raised_by, struct buf *message) {
     for (size_t i = 0; i < COUNT_OF(RUNTIME_ERRORS); i++) {
-        if (matches(raised_by, RUNTIME_ERRORS[i].raised_by)) {
+        if (text_matches(raised_by, RUNTIME_ERRORS[i].raised_by)) {
             buf_printf(message, "runtime error: %s", RUNTIME_ERRORS[i].message);
             return;
         }
@@ -85,12 +80,12 @@ bool go_panic_examine(pid_t thread, const struct layout *layout, struct buf *rep
 
     struct buf caller = {0}, message = {0};
     name_function_at(layout, return_address - 1, &caller);
-    bool is_bug = matches(buf_text(&caller), RUNTIME_PACKAGES);
+    bool is_bug = text_matches(buf_text(&caller), RUNTIME_PACKAGES);
     if (is_bug) {
         describe_runtime_error(buf_text(&caller), &message);
     } else {
         describe_value(thread, kind, registers.rbx, &message);
-        is_bug = kind != KIND_STRUCT && !matches(buf_text(&caller), UNWINDING_PACKAGES) &&
+        is_bug = kind != KIND_STRUCT && !text_matches(buf_text(&caller), UNWINDING_PACKAGES) &&
                  strcmp(buf_text(&message), ABORT_HANDLER) != 0;
     }
     if (is_bug) {

@@ -23,13 +23,17 @@ static void drop_fault(struct traced_task *task) {
     task->fault = NULL;
 }
 
+static void take_evidence_of_fault(struct case_verdict *verdict, struct followed_fault *fault) {
+    evidence_free(&verdict->evidence);
+    verdict->evidence = fault->evidence;
+    fault->evidence = (struct crash_evidence){0};
+}
+
 static enum signal_action blame_caught_fault(struct tracer *tracer, struct traced_task *task) {
     struct case_verdict *verdict = &tracer->verdict;
     if (verdict_is_open(verdict)) {
         verdict->outcome = OUTCOME_CRASHED;
-        evidence_free(&verdict->evidence);
-        verdict->evidence = task->fault->evidence;
-        task->fault->evidence = (struct crash_evidence){0};
+        take_evidence_of_fault(verdict, task->fault);
     }
     drop_fault(task);
     return SIGNAL_FATAL;
@@ -110,14 +114,16 @@ static void take_sanitizer_text(struct tracer *tracer, struct traced_task *task,
 /* The thread goes on, so that the output has what the program or Go says about the panic. */
 static void take_go_panic(struct tracer *tracer, struct traced_task *task) {
     struct case_verdict *verdict = &tracer->verdict;
-    drop_fault(task); /* Go has turned it into this panic */
-    if (!verdict_is_open(verdict) || tracer_ignores(tracer, OUTCOME_PANICKED))
-        return;
     struct layout layout = layout_of(tracer, task);
-    if (go_panic_examine(task->id, &layout, &verdict->report)) {
+    if (verdict_is_open(verdict) && !tracer_ignores(tracer, OUTCOME_PANICKED) &&
+        go_panic_examine(task->id, &layout, &verdict->report)) {
         tracer_blame(tracer, OUTCOME_PANICKED, task->id);
         verdict->reporter = task->id;
+        /* Go has turned a fault into this panic, and no unwinder gets past its handler's frame. */
+        if (task->fault)
+            take_evidence_of_fault(verdict, task->fault);
     }
+    drop_fault(task);
     layout_free(&layout);
 }
 
