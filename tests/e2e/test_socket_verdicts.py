@@ -4,6 +4,7 @@ tests/targets/mishaps.c runs the function that a message names. Each bug is chec
 and each has a harmless twin that looks much like it."""
 
 import functools
+import json
 import os
 import shutil
 import signal
@@ -231,6 +232,15 @@ def test_a_module_that_is_unloaded_again_is_measured(build_target, plain):
     seen = play("fuzzing", steps, build_target("mishaps", plain=plain))
     little, more = map(int, seen["features"][-2:])
     assert more >= little + 3
+
+
+def test_coverage_counts_what_runs_at_start_as_start_up(backtalk, server):
+    talk = write("hello.talk", '> "hello"')
+    done = backtalk("coverage", "--executor", "socket", "--json", talk, talk, "--", server)
+    report = json.loads(done.stdout)
+    own = {state["name"]: state["unique_blocks"] for state in report["states"]}
+    assert own["start-up"] > own["connecting"] > 0
+    assert "main" not in [function["name"] for function in report["unreached"]]
 
 
 def test_private_files_are_those_that_it_reads_and_others_may_not(mode, server):

@@ -300,7 +300,7 @@ bool ptrace_coverage_inherit(struct ptrace_coverage *coverage, pid_t child) {
 }
 
 bool ptrace_coverage_measures_start(const struct ptrace_coverage *coverage) {
-    return coverage->map && is_survey(coverage);
+    return coverage->map && is_survey(coverage) && !coverage->map->has_stepped;
 }
 
 void ptrace_coverage_begin_start(struct ptrace_coverage *coverage) {
@@ -352,6 +352,8 @@ size_t ptrace_coverage_end_step(struct ptrace_coverage *coverage, struct buf *ou
         }
     }
     coverage->hit_edges.len = 0;
+    if (coverage->map)
+        coverage->map->has_stepped = true;
     return count;
 }
 

@@ -50,7 +50,8 @@ void ptrace_coverage_prepare_fork_server(struct ptrace_coverage *coverage, pid_t
 /* For a fork of that process. Returns whether it was prepared. */
 bool ptrace_coverage_inherit(struct ptrace_coverage *coverage, pid_t child);
 
-/* Whether the code that runs at start is measured too, and comes with the first step. */
+/* Whether the code that runs at this start is measured too. It then comes with the first step. As
+ * under the runtime, that happens once, or it would count for the first state of every case. */
 bool ptrace_coverage_measures_start(const struct ptrace_coverage *coverage);
 
 void ptrace_coverage_begin_start(struct ptrace_coverage *coverage);

@@ -19,6 +19,7 @@ struct covered_module {
 
 struct coverage_map {
     bool source_chosen;
+    bool has_stepped; /* a step has ended, and has reported what ran at its start */
     enum coverage_source source;
     uint64_t starts; /* of the target */
     uint32_t module_count;
