@@ -36,7 +36,7 @@ def test_a_static_program_keeps_it_over_sockets(build_target):
 def test_auto_takes_rewind_when_all_agree(each_backtalk, build_target):
     write_talk("seed.talk", "COUNT", "SAVE", "NAP")
     run = each_backtalk(FUZZ, "-i", "seed.talk", "--execs", 1, "--", build_target("parlour"), 7001)
-    assert "rewind executor: it agrees with real sockets on 1 conversation" in run.stderr
+    assert "with the rewind executor.\n" in run.stderr
     assert stats()["executor"] == "rewind"
 
 
@@ -56,7 +56,7 @@ def test_cooperating_processes_are_fuzzed_over_sockets(backtalk, build_target, b
     write_talk("seed.talk", "A")
     run = backtalk(FUZZ, "-i", "seed.talk", "--stop-on-finding", "--execs", 30000, "--", team,
                    status=1)
-    assert "socket executor: step 0 of a seed is answered only over real sockets" in run.stderr
+    assert "step 0 of a sample conversation is answered only over real sockets" in run.stderr
     ((folder, finding),) = findings().items()
     assert (top_function(finding), finding["confirmed_by"]) == ("answer", "sockets")
     assert backtalk("replay", folder, status=1).stdout.endswith("reproduced\n")

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -114,11 +115,14 @@ static void survive(int signal) {
     siglongjmp(survived, signal);
 }
 
-/* As a virtual machine does, to find out about the processor. */
+/* As a virtual machine does, in code that it has generated. */
 static void fault_on_purpose(void) {
+    static const unsigned char load_from_null[] = {0x8b, 0x04, 0x25, 0, 0, 0, 0};
+    void *code = mmap(NULL, 1, PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(code, load_from_null, sizeof load_from_null);
     signal(SIGSEGV, survive);
     if (!sigsetjmp(survived, 1))
-        fault(NULL);
+        ((void (*)(void))code)();
 }
 
 int main(int argc, char **argv) {

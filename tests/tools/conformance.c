@@ -161,6 +161,9 @@ static void faults_are_crashes_wherever_they_strike(struct executor *executor) {
 
 static void other_endings_are_told_apart(struct executor *executor) {
     const struct result *result = run(executor, STEPS("open 1", "EXIT", "COUNT"));
+    CHECK(result->outcome == OUTCOME_SERVER_FAILED && result->exit_status == 7 && result->crash);
+    executor_ignore(executor, 1U << OUTCOME_SERVER_FAILED);
+    result = run(executor, STEPS("open 1", "EXIT", "COUNT"));
     CHECK(result->outcome == OUTCOME_EXITED && result->exit_status == 7 && !result->crash);
     result = run(executor, STEPS("open 1", "HOG"));
     CHECK(result->outcome == OUTCOME_OUT_OF_MEMORY && result->crash);
