@@ -38,7 +38,15 @@ done
 wait "$fuzzer"
 status=$?
 
-if $out_of_time && [ "$status" -le 1 ]; then
-    scontrol requeue "$SLURM_JOB_ID"
+# One task's SLURM_JOB_ID is also the array's, and would requeue all the others with it.
+task=$SLURM_JOB_ID
+if [ -n "${SLURM_ARRAY_JOB_ID:-}" ]; then
+    task=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID
+fi
+
+# A run that was stopped has time left, whatever its status says of the part so far. If it died of
+# the signal, it had not got as far as fuzzing, and another slot would end the same way.
+if $out_of_time && [ "$status" -lt 128 ]; then
+    scontrol requeue "$task"
 fi
 exit "$status"

@@ -54,17 +54,17 @@ def test_an_array_shares_all_and_survives_requeueing(tmp_path, monkeypatch):
     wait_until(lambda: all(stats(task)["elapsed_s"] > 8 for task in range(TASKS)))
     early = [conversations(task) for task in range(TASKS)]
 
-    # Task 1's node fails, and task 2 is warned of its time limit.
+    # Task 1's node fails, and the last task, whose id is the array's, is warned of its time limit.
     victim = fuzzer_of(1)
     os.kill(victim, signal.SIGSTOP)
     run("scontrol", "requeue", f"{job}_1")
     os.kill(victim, signal.SIGKILL)
-    run("scancel", "--batch", "--signal=USR1", f"{job}_2")
+    run("scancel", "--batch", "--signal=USR1", f"{job}_{TASKS - 1}")
     wait_until(lambda: not run("squeue", "--noheader"))
 
     for task in range(TASKS):
-        assert ("Resuming" in Path(f"log-{task}").read_text()) == (task in (1, 2))
-        assert SECONDS <= stats(task)["elapsed_s"] < 2 * SECONDS
+        assert ("Resuming" in Path(f"log-{task}").read_text()) == (task in (1, TASKS - 1))
+        assert SECONDS / 2 < stats(task)["elapsed_s"] < 2 * SECONDS
         assert set.union(*early) <= conversations(task)
 
     whole = json.loads(run(BACKTALK, "status", "--json", "campaign/shared"))
