@@ -131,6 +131,10 @@ const struct backlog_item *backlog_next_leftover(struct backlog *backlog, struct
     return take_saved(backlog, rng_below(rng, saved_left(backlog)));
 }
 
+bool backlog_has_leftovers(const struct backlog *backlog) {
+    return backlog->saved_given + backlog->seeds_passed < backlog->items.len;
+}
+
 void backlog_mark_played(struct backlog *backlog, const struct backlog_item *item) {
     backlog->statuses[item - backlog->items.items] = ITEM_PLAYED;
 }

@@ -36,6 +36,9 @@ const struct backlog_item *backlog_next(struct backlog *backlog);
  * of short starts does not always leave out the same part. */
 const struct backlog_item *backlog_next_leftover(struct backlog *backlog, struct rng *rng);
 
+/* Whether this job has yet to get to the end. */
+bool backlog_has_leftovers(const struct backlog *backlog);
+
 void backlog_mark_played(struct backlog *backlog, const struct backlog_item *item);
 
 struct backlog_counts {

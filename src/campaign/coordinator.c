@@ -111,12 +111,13 @@ static struct moment now(const struct coordinator *coordinator) {
 
 /* Statistics */
 
-static void add_login(const struct coordinator *coordinator, json_t *stats) {
+static void add_description(const struct coordinator *coordinator, json_t *stats) {
     const struct spec *spec = coordinator->config->inputs->spec;
     const struct message *login = login_watch_refused(coordinator->login);
     json_t *variables = json_array();
     for (size_t i = 0; spec && i < spec_about(spec)->variable_count; i++)
         json_array_append_new(variables, json_string(spec_about(spec)->variables[i].name));
+    json_object_set_new(stats, "described", json_boolean(spec));
     json_object_set_new(stats, "variables", variables);
     json_object_set_new(stats, "refused_login", login ? json_string(login->name) : json_null());
 }
@@ -137,7 +138,7 @@ static json_t *whole_stats(const struct coordinator *coordinator) {
     json_object_set_new(stats, "findings",
                         json_integer((json_int_t)triage_counts(coordinator->triage).confirmed));
     json_object_set_new(stats, "last_find_s", json_real((double)coordinator->last_find_ms / 1000));
-    add_login(coordinator, stats);
+    add_description(coordinator, stats);
     return stats;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "campaign/login.h"
 #include "oracle/examine.h"
 #include "spec/context.h"
 #include "spec/replies.h"
@@ -28,7 +29,7 @@ struct dry_run {
 };
 
 /* Why a conversation could not go on. */
-struct obstacle {
+struct dead_end {
     const char *what; /* NULL if there is none; else it follows a message's name */
     size_t step;
     bool refused; /* by the step's replies */
@@ -69,15 +70,6 @@ static bool play(struct dry_run *run, const struct talk *talk, struct error *err
     return true;
 }
 
-static size_t count_behind(const struct spec *spec, const struct message *gate) {
-    struct message_list all = spec_messages(spec);
-    size_t count = 0;
-    VEC_EACH (message, &all)
-        VEC_EACH (before, &(*message)->preamble)
-            count += *before == gate;
-    return count;
-}
-
 /* A server's child for one connection ends with that connection. */
 static bool reopens_after(const struct talk *plan, size_t index) {
     while (++index < plan->steps.len && plan->steps.items[index].kind != STEP_SEND)
@@ -86,48 +78,47 @@ static bool reopens_after(const struct talk *plan, size_t index) {
     return false;
 }
 
-static struct obstacle judge_step(const struct dry_run *run, const struct context *context,
+static struct dead_end judge_step(const struct dry_run *run, const struct context *context,
                                   size_t index, const struct talk *plan) {
     const struct recording *played = &run->seen.recording;
     const struct step *step = &played->talk.steps.items[index];
     const struct message *message = spec_find_message(run->spec, step->name);
     bool last = index + 1 == played->talk.steps.len;
     if (last && run->seen.bug.oracle)
-        return (struct obstacle){"crashed or hung the target", index, .refused = false};
+        return (struct dead_end){"crashed or hung the target", index, .refused = false};
     if (last && (played->result.outcome == OUTCOME_UNREACHABLE ||
                  (played->result.outcome == OUTCOME_EXITED && reopens_after(plan, index))))
-        return (struct obstacle){"needs the listener again, which takes --executor socket", index,
+        return (struct dead_end){"needs the listener again, which takes --executor socket", index,
                                  .excused = true};
     if (message && !context_knows(context, message))
-        return (struct obstacle){"depends on a reply, and none so far has matched", index,
+        return (struct dead_end){"depends on a reply, and none so far has matched", index,
                                  .refused = false};
     if (step->kind == STEP_SEND && index < played->result.step_count &&
         !played->result.steps[index].delivered)
-        return (struct obstacle){"came after the target had hung up", index, .refused = false};
+        return (struct dead_end){"came after the target had hung up", index, .refused = false};
     enum verdict verdict = reply_verdict(run->spec, step);
-    if (verdict == VERDICT_REFUSED && reply_declines(run->spec, step) &&
-        count_behind(run->spec, message) * 2 < spec_messages(run->spec).len)
-        return (struct obstacle){"is not on offer", index, .refused = true, .excused = true};
+    if (verdict == VERDICT_REFUSED && login_is_not_on_offer(run->spec, message, step))
+        return (struct dead_end){"is not on offer", index, .refused = true, .excused = true};
     if (verdict == VERDICT_UNANSWERED)
-        return (struct obstacle){"got no answer", index, .refused = false};
+        return (struct dead_end){"got no answer", index, .refused = false};
     /* A guess that the last reply is an error does not keep the path from its end. */
     if (verdict == VERDICT_REFUSED &&
         (index + 1 < plan->steps.len || !last_data(step) || reply_is_described(run->spec, step)))
-        return (struct obstacle){"was refused", index, .refused = true};
+        return (struct dead_end){"was refused", index, .refused = true};
     if (last && index + 1 < plan->steps.len)
-        return (struct obstacle){"ended the target", index, .refused = false};
-    return (struct obstacle){0};
+        return (struct dead_end){"ended the target", index, .refused = false};
+    return (struct dead_end){0};
 }
 
 static bool play_path(struct dry_run *run, struct message_list path, uint64_t seed, int64_t clock_s,
-                      struct obstacle *obstacle, struct error *err) {
+                      struct dead_end *dead_end, struct error *err) {
     struct talk talk = {.environment = {.seed = seed, .clock_s = clock_s}};
     spec_path_to_talk(run->spec, path, &talk);
     bool ok = play(run, &talk, err);
     struct context *context = context_new(run->spec);
-    *obstacle = (struct obstacle){0};
-    for (size_t i = 0; ok && i < run->seen.recording.talk.steps.len && !obstacle->what; i++) {
-        *obstacle = judge_step(run, context, i, &talk);
+    *dead_end = (struct dead_end){0};
+    for (size_t i = 0; ok && i < run->seen.recording.talk.steps.len && !dead_end->what; i++) {
+        *dead_end = judge_step(run, context, i, &talk);
         context_observe(context, &run->seen.recording.talk.steps.items[i]);
     }
     context_free(context);
@@ -144,18 +135,18 @@ static void add_reply(struct dry_run *run, const struct reply *reply, bool class
 }
 
 /* "PASS was refused: "530 Login incorrect"". Lasts until the next use of run->text. */
-static const char *describe(struct dry_run *run, struct obstacle obstacle) {
-    const struct step *step = &run->seen.recording.talk.steps.items[obstacle.step];
+static const char *describe(struct dry_run *run, struct dead_end dead_end) {
+    const struct step *step = &run->seen.recording.talk.steps.items[dead_end.step];
     const struct reply *reply = last_data(step);
     run->text.len = 0;
     if (step->name)
         text_escape(&run->text, view_of_text(step->name));
-    else if (obstacle.step)
-        buf_printf(&run->text, "step %zu", obstacle.step);
+    else if (dead_end.step)
+        buf_printf(&run->text, "step %zu", dead_end.step);
     else
         buf_add_text(&run->text, "the connection");
-    buf_printf(&run->text, " %s", obstacle.what);
-    if (obstacle.refused) {
+    buf_printf(&run->text, " %s", dead_end.what);
+    if (dead_end.refused) {
         buf_add_text(&run->text, reply ? ": " : ": the target hung up");
         if (reply)
             add_reply(run, reply, false);
@@ -195,16 +186,16 @@ static bool is_error(const struct spec *spec, const struct step *step) {
 }
 
 /* The first of a seed's messages that is refused although more follow, and was not recorded so. */
-static struct obstacle find_refusal(const struct dry_run *run, const struct talk *recorded) {
+static struct dead_end find_refusal(const struct dry_run *run, const struct talk *recorded) {
     for (size_t i = 1; i < run->seen.recording.talk.steps.len && i + 1 < recorded->steps.len; i++) {
         const struct step *step = &run->seen.recording.talk.steps.items[i];
         const struct reply *reply = last_data(step);
         if (reply && recorded->steps.items[i].replies.len == 0 &&
             (run->spec ? is_error(run->spec, step)
                        : reply_looks_like_error(buf_view(&reply->data))))
-            return (struct obstacle){"was refused", i, .refused = true};
+            return (struct dead_end){"was refused", i, .refused = true};
     }
-    return (struct obstacle){0};
+    return (struct dead_end){0};
 }
 
 static bool try_seed(struct dry_run *run, const struct seed *seed, struct error *err) {
@@ -214,9 +205,9 @@ static bool try_seed(struct dry_run *run, const struct seed *seed, struct error 
     if (!run->seen.bug.oracle)
         judged = divergence_find(run->spec, &seed->talk, &run->seen.recording,
                                  (struct strictness){.same_seed = true});
-    struct obstacle refusal = find_refusal(run, &seed->talk);
+    struct dead_end refusal = find_refusal(run, &seed->talk);
     if (judged.why && judged.step < run->seen.recording.talk.steps.len) {
-        struct obstacle differs = {"got other replies than were recorded", judged.step,
+        struct dead_end differs = {"got other replies than were recorded", judged.step,
                                    .refused = true};
         differs.refused = last_data(&run->seen.recording.talk.steps.items[judged.step]) != NULL;
         if (seed->talk.steps.items[judged.step].replies.len == 0)
@@ -248,23 +239,23 @@ static bool listen_upstream(struct dry_run *run, struct error *err) {
     return ok;
 }
 
-/* Only a message that stands before many others is worth a warning. */
+/* Only a login is worth a warning. */
 static bool warn_of_path(struct dry_run *run, struct message_list path, struct error *err) {
-    struct obstacle obstacle;
-    if (!play_path(run, path, 0, 0, &obstacle, err))
+    struct dead_end dead_end;
+    if (!play_path(run, path, 0, 0, &dead_end, err))
         return false;
     const struct message *gate =
-        obstacle.what && obstacle.step ? path.items[obstacle.step - 1] : NULL;
-    if (!gate || obstacle.excused || run->fates[gate->index] == FATE_FAILED)
+        dead_end.what && dead_end.step ? path.items[dead_end.step - 1] : NULL;
+    if (!gate || dead_end.excused || run->fates[gate->index] == FATE_FAILED)
         return true;
     run->fates[gate->index] = FATE_FAILED;
-    size_t behind = count_behind(run->spec, gate), total = spec_messages(run->spec).len;
-    if (behind * 4 < total)
+    if (!login_is_likely(run->spec, gate))
         return true;
     struct buf hint = {0};
     add_variables_hint(run->spec, &hint);
     warn(run, "%s\n%zu of the description's %zu messages come after it. %s",
-         describe(run, obstacle), behind, total, buf_text(&hint));
+         describe(run, dead_end), login_count_followers(run->spec, gate),
+         spec_messages(run->spec).len, buf_text(&hint));
     buf_free(&hint);
     return true;
 }
@@ -307,13 +298,13 @@ static void print_passed(struct dry_run *run, const struct message *message,
     printf("ok      %s\n", buf_text(line));
 }
 
-static void print_failed(struct dry_run *run, struct obstacle obstacle) {
-    printf("%s %s\n", obstacle.excused ? "skipped" : "FAILED ", describe(run, obstacle));
-    if (obstacle.excused || run->warnings++ >= MAX_SHOWN)
+static void print_failed(struct dry_run *run, struct dead_end dead_end) {
+    printf("%s %s\n", dead_end.excused ? "skipped" : "FAILED ", describe(run, dead_end));
+    if (dead_end.excused || run->warnings++ >= MAX_SHOWN)
         return;
     struct buf *text = &run->text;
     text->len = 0;
-    for (size_t i = 0; i <= obstacle.step; i++) {
+    for (size_t i = 0; i <= dead_end.step; i++) {
         struct step *step = &run->seen.recording.talk.steps.items[i];
         free(step->layout);
         step->layout = NULL;
@@ -330,17 +321,17 @@ static void print_failed(struct dry_run *run, struct obstacle obstacle) {
 }
 
 /* Each message is reported when it first passes, and when it first fails. */
-static void report_path(struct dry_run *run, struct message_list path, struct obstacle obstacle,
+static void report_path(struct dry_run *run, struct message_list path, struct dead_end dead_end,
                         bool *reported) {
-    for (size_t i = 0; i < path.len && (!obstacle.what || i + 1 < obstacle.step); i++) {
+    for (size_t i = 0; i < path.len && (!dead_end.what || i + 1 < dead_end.step); i++) {
         if (run->fates[path.items[i]->index] != FATE_PASSED)
             print_passed(run, path.items[i], &run->seen.recording.talk.steps.items[i + 1]);
         run->fates[path.items[i]->index] = FATE_PASSED;
     }
-    bool *once = &reported[obstacle.step ? path.items[obstacle.step - 1]->index + 1 : 0];
-    if (obstacle.what && !*once)
-        print_failed(run, obstacle);
-    *once |= obstacle.what != NULL;
+    bool *once = &reported[dead_end.step ? path.items[dead_end.step - 1]->index + 1 : 0];
+    if (dead_end.what && !*once)
+        print_failed(run, dead_end);
+    *once |= dead_end.what != NULL;
     free(spec_take_fault(run->spec));
 }
 
@@ -352,12 +343,12 @@ bool dry_run_report(const struct executor_config *target, const struct spec *spe
     size_t failed = 0;
     bool ok = true, *reported = xcalloc(total + 1, sizeof *reported);
     for (size_t i = 0; ok && i < paths; i++) {
-        struct obstacle obstacle;
-        ok = play_path(&run, spec_path(spec, i), target->seed, target->clock_s, &obstacle, err);
+        struct dead_end dead_end;
+        ok = play_path(&run, spec_path(spec, i), target->seed, target->clock_s, &dead_end, err);
         if (ok)
-            report_path(&run, spec_path(spec, i), obstacle, reported);
-        completed += !obstacle.what;
-        failed += obstacle.what && !obstacle.excused;
+            report_path(&run, spec_path(spec, i), dead_end, reported);
+        completed += !dead_end.what;
+        failed += dead_end.what && !dead_end.excused;
     }
     for (size_t i = 0; i < total; i++)
         passed += run.fates[i] == FATE_PASSED;

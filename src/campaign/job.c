@@ -24,7 +24,7 @@ enum {
 
     CASES_PER_CLAIM = 1024, /* of one among several jobs */
     CLAIM_RETRY_US = 2000,
-    LAST_TURN_MS = 500, /* by which a turn may be expected to pass the end */
+    SHORT_TURN_MS = 500,
 };
 
 struct job {
@@ -162,12 +162,16 @@ static bool load_before_fuzzing(struct job *job, struct error *err) {
     return true;
 }
 
-/* A seed that comes late may be slower than all before it, and is no hang for that. */
+/* Plays the paths and the backlog that load_before_fuzzing() had no time for. A seed that comes
+ * late may be slower than all before it, and is no hang for that. */
 static bool load_leftovers(struct job *job, struct error *err) {
-    for (const struct backlog_item *item;
-         may_go_on(job) && (item = backlog_next_leftover(job->config.backlog, &job->rng));) {
+    while (may_go_on(job)) {
+        const struct backlog_item *item = NULL;
+        if (engine_prepared(job->engine) &&
+            !(item = backlog_next_leftover(job->config.backlog, &job->rng)))
+            break;
         set_default_timeout(job, MAX_TIMEOUT_MS);
-        if (!play_item(job, item, err))
+        if (!(item ? play_item(job, item, err) : engine_prepare(job->engine, err)))
             return false;
         fit_timeout_to_seeds(job);
     }
@@ -203,7 +207,9 @@ static bool load_between_visits(struct job *job, struct error *err) {
     return ok;
 }
 
-/* Nothing interrupts a batch, so on a slow target the last turns must be small. */
+/* On a slow target a whole turn takes many seconds. That would starve what waits to be loaded, and
+ * nothing interrupts its batches at the end. So a turn is short in the first case, and always
+ * planned to pass the end by no more than a short one. */
 static uint64_t cases_that_fit(const struct job *job) {
     uint64_t now_ms = clock_now_ms();
     uint64_t end_ms = limits_end_ms(job->config.limits, now_ms);
@@ -211,8 +217,10 @@ static uint64_t cases_that_fit(const struct job *job) {
         return UINT64_MAX;
     struct engine_counts counts = engine_counts(job->engine);
     uint64_t case_ns = counts.execs ? job->fuzzing_ns / counts.execs : counts.slowest_seed_ns;
-    uint64_t left_ms = MIN(end_ms - MIN(end_ms, now_ms), (uint64_t)UINT32_MAX) + LAST_TURN_MS;
-    return 1 + left_ms * 1000000 / (case_ns + 1);
+    uint64_t turn_ms = SHORT_TURN_MS;
+    if (engine_prepared(job->engine) && !backlog_has_leftovers(job->config.backlog))
+        turn_ms += MIN(end_ms - MIN(end_ms, now_ms), (uint64_t)UINT32_MAX);
+    return 1 + turn_ms * 1000000 / (case_ns + 1);
 }
 
 static bool take_turn(struct job *job, struct error *err) {

@@ -8,7 +8,7 @@ enum { LOGIN_PART = 4 };
 
 /* What has become of one message of the description. */
 struct message_history {
-    size_t followers; /* messages that have it in their preamble */
+    bool is_login;
     bool accepted;
     bool refused;
 };
@@ -20,6 +20,31 @@ struct login_watch {
     struct instance scratch;
 };
 
+static bool comes_after(const struct message *message, const struct message *login) {
+    VEC_EACH (before, &message->preamble)
+        if (*before == login)
+            return true;
+    return false;
+}
+
+size_t login_count_followers(const struct spec *spec, const struct message *message) {
+    struct message_list all = spec_messages(spec);
+    size_t count = 0;
+    VEC_EACH (other, &all)
+        count += comes_after(*other, message);
+    return count;
+}
+
+bool login_is_likely(const struct spec *spec, const struct message *message) {
+    return login_count_followers(spec, message) * LOGIN_PART >= spec_messages(spec).len;
+}
+
+bool login_is_not_on_offer(const struct spec *spec, const struct message *message,
+                           const struct step *step) {
+    return reply_declines(spec, step) &&
+           2 * login_count_followers(spec, message) < spec_messages(spec).len;
+}
+
 struct login_watch *login_watch_new(const struct spec *spec) {
     struct login_watch *watch = NEW(struct login_watch);
     if (!spec)
@@ -28,8 +53,7 @@ struct login_watch *login_watch_new(const struct spec *spec) {
     watch->messages = spec_messages(spec);
     watch->history = xcalloc(watch->messages.len, sizeof *watch->history);
     VEC_EACH (message, &watch->messages)
-        VEC_EACH (before, &(*message)->preamble)
-            watch->history[(*before)->index].followers++;
+        watch->history[(*message)->index].is_login = login_is_likely(spec, *message);
     return watch;
 }
 
@@ -59,9 +83,7 @@ static void observe_step(struct login_watch *watch, const struct message *messag
         break;
     case VERDICT_REFUSED:
     case VERDICT_UNANSWERED:
-        /* A feature that is not on offer is no obstacle, unless most messages need it. */
-        history->refused |=
-            !reply_declines(watch->spec, step) || 2 * history->followers >= watch->messages.len;
+        history->refused = history->refused || !login_is_not_on_offer(watch->spec, message, step);
         break;
     }
 }
@@ -78,13 +100,6 @@ void login_watch_observe(struct login_watch *watch, const struct talk *talk) {
         if (message && step->kind == STEP_SEND && !watch->history[message->index].accepted)
             observe_step(watch, message, step);
     }
-}
-
-static bool comes_after(const struct message *message, const struct message *login) {
-    VEC_EACH (before, &message->preamble)
-        if (*before == login)
-            return true;
-    return false;
 }
 
 /* A server may need no login, or have another way in. It takes some messages from anyone. */
@@ -105,8 +120,7 @@ const struct message *login_watch_refused(const struct login_watch *watch) {
     VEC_EACH (each, &watch->messages) {
         const struct message *message = *each;
         const struct message_history *history = &watch->history[message->index];
-        bool is_login = history->followers * LOGIN_PART >= watch->messages.len;
-        if (is_login && history->refused && !history->accepted &&
+        if (history->is_login && history->refused && !history->accepted &&
             (!first || message->preamble.len < first->preamble.len) &&
             !followers_get_through(watch, message))
             first = message;

@@ -6,6 +6,17 @@
 
 #include "spec/spec.h"
 
+/* How many of the description's messages can only follow this one. */
+size_t login_count_followers(const struct spec *spec, const struct message *message);
+
+/* Whether that is enough for it to be a login. */
+bool login_is_likely(const struct spec *spec, const struct message *message);
+
+/* Whether a step was refused only because the target does not offer that feature. This is no
+ * obstacle, unless most messages need the feature. */
+bool login_is_not_on_offer(const struct spec *spec, const struct message *message,
+                           const struct step *step);
+
 struct login_watch;
 
 /* Borrows the spec, which may be NULL. */

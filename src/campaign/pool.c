@@ -251,7 +251,14 @@ static bool serve_slot(struct pool *pool, uint32_t index, struct error *err) {
     if (connected)
         return true;
     int status = reap(pool, index);
-    return must_stop(pool) || respawn(pool, index, status, err);
+    if (!must_stop(pool))
+        return respawn(pool, index, status, err);
+    /* At the end, a failure matters only if it is the reason that no case ran. */
+    const struct error *failure = &pool->slots[index].failure;
+    if (!failure->kind || limits_execs(pool->job.limits) || interrupt_requested())
+        return true;
+    *err = *failure;
+    return false;
 }
 
 /* `active` tells whether any job had something to say. */

@@ -134,12 +134,12 @@ static bool start_target(struct executor **executor, struct fuzz_inputs *inputs,
     *executor = executor_start(&target, err);
     if (!*executor)
         return false;
-    (void)!oracles_arm(oracles, *executor).bits;
+    oracles_arm(oracles, *executor);
     if ((!inputs->spec && !describe_by_guess(inputs, *executor, options, err)) ||
         !choice_settle(executor, options, inputs->spec, &inputs->seeds, err))
         return false;
     *executor = executor_with_layer(*executor, inputs->spec);
-    (void)!oracles_arm(oracles, *executor).bits; /* it may be another by now */
+    oracles_arm(oracles, *executor); /* it may be another by now */
     return dry_run_warn(*executor, inputs->spec, &inputs->seeds, err);
 }
 

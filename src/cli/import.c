@@ -12,7 +12,7 @@
 enum { MAX_LISTED = 12 };
 
 /* What came from one service, or with a zeroed endpoint from files that are no captures. */
-struct source {
+struct service_counts {
     struct endpoint service;
     size_t conversations, messages, named;
 };
@@ -22,7 +22,7 @@ struct import {
     struct endpoint wanted; /* zeroed for every service */
     struct spec *spec;
     struct talk_notes notes;
-    VEC(struct source) sources;
+    VEC(struct service_counts) sources;
     struct map source_index;
     size_t written;
     struct error *err;
@@ -32,7 +32,7 @@ static uint64_t key_of(const struct endpoint *service) {
     return (uint64_t)service->transport << 16 | service->port;
 }
 
-static struct source *source_of(struct import *import, const struct endpoint *service) {
+static struct service_counts *source_of(struct import *import, const struct endpoint *service) {
     uint64_t key = key_of(service);
     if (map_add(&import->source_index, key, (uint32_t)import->sources.len))
         VEC_ADD(&import->sources)->service = *service;
@@ -56,7 +56,7 @@ static char *name_of(const struct seed *seed) {
 
 static void take(void *context, struct seed *seed) {
     struct import *import = context;
-    struct source *source = source_of(import, &seed->service);
+    struct service_counts *source = source_of(import, &seed->service);
     bool wanted = is_wanted(import, &seed->service) && !import->err->kind;
     if (wanted && import->spec)
         dissect_talk(import->spec, &seed->talk, seed_may_need_cutting(seed));
@@ -76,16 +76,16 @@ static void take(void *context, struct seed *seed) {
 }
 
 static int busiest_first(const void *a, const void *b) {
-    const struct source *left = a, *right = b;
+    const struct service_counts *left = a, *right = b;
     if (left->messages != right->messages)
         return left->messages < right->messages ? 1 : -1;
     return left->service.port - right->service.port;
 }
 
 static void list_sources(struct import *import, struct buf *out) {
-    qsort(import->sources.items, import->sources.len, sizeof(struct source), busiest_first);
+    qsort(import->sources.items, import->sources.len, sizeof(struct service_counts), busiest_first);
     for (size_t i = 0; i < MIN(import->sources.len, (size_t)MAX_LISTED); i++) {
-        const struct source *source = &import->sources.items[i];
+        const struct service_counts *source = &import->sources.items[i];
         size_t start = out->len;
         if (source->service.port)
             endpoint_format(&source->service, out);

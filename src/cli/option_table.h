@@ -27,9 +27,10 @@ struct option_row {
     unsigned commands; /* enum command_bit */
     const char *help;
     char letter;
-    bool remembered; /* by the run folder */
-    bool is_path;    /* so that it is remembered as an absolute path */
-    uint64_t max;    /* of a numeric value; 0 for any */
+    bool remembered;   /* by the run folder */
+    bool is_path;      /* so that it is remembered as an absolute path */
+    bool ms_elsewhere; /* other fuzzers take a bare number for it as milliseconds */
+    uint64_t max;      /* of a numeric value; 0 for any */
 };
 
 /* Ends in a row without a name. */

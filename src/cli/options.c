@@ -1,6 +1,5 @@
 #include "cli/options.h"
 
-#include "base/folder.h"
 #include "base/quantity.h"
 #include "base/suggest.h"
 #include "base/text.h"
@@ -111,12 +110,11 @@ static bool refuse_unknown(const struct command *command, struct view name, stru
                      command->takes_program ? " Those of the target go after `-- PROGRAM`." : "");
 }
 
-/* Other fuzzers count a time-out in milliseconds. */
 static void warn_of_bare_timeout(const struct option_row *row, const char *value) {
     enum { LONG_S = 10 };
     uint64_t seconds;
-    if (path_ends_with(row->name, "timeout") &&
-        quantity_parse_number(view_of_text(value), &seconds) && seconds > LONG_S)
+    if (row->ms_elsewhere && quantity_parse_number(view_of_text(value), &seconds) &&
+        seconds > LONG_S)
         text_warn("%s %s means seconds; write %sms for milliseconds", row->name, value, value);
 }
 

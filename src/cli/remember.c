@@ -151,6 +151,9 @@ struct run *remember_open_run(struct options *options, struct error *err) {
     if (run_resumed(run))
         fprintf(stderr, "Resuming the run in %s, which has %zu conversations.\n", run_dir(run),
                 run_earlier_entries(run));
+    else if (run_earlier_entries(run))
+        fprintf(stderr, "Starting from the %zu conversations in %s/corpus.\n",
+                run_earlier_entries(run), run_dir(run));
     return run;
 }
 

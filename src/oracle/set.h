@@ -17,7 +17,7 @@ MUST_USE bool oracles_choose(const struct strings *on, const struct strings *off
 
 /* For an executor that has just started: gives the oracles of the set that apply to its target, and
  * has it ignore the outcomes that none of them judges. */
-MUST_USE struct oracle_set oracles_arm(struct oracle_set set, struct executor *executor);
+struct oracle_set oracles_arm(struct oracle_set set, struct executor *executor);
 
 bool oracles_have(struct oracle_set set, const struct oracle *oracle);
 struct oracle_set oracles_with(struct oracle_set set, const struct oracle *oracle);

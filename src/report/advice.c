@@ -1,12 +1,46 @@
 #include "report/advice.h"
 
 #include "base/text.h"
+#include "base/vec.h"
 #include "report/figures.h"
 
 enum { SETTLED_S = 10, SLOW_PER_S = 100, CASES_PER_FORK = 20, STALLED_S = 600 };
 
 static bool is(const json_t *object, const char *key, const char *text) {
     return strcmp(document_text(object, key), text) == 0;
+}
+
+static void advise_on_coverage(const json_t *status, struct strings *advice) {
+    /* Without a command, it is a server that was already running, and none is to be had. */
+    if (!json_array_size(json_object_get(status, "command")))
+        return;
+    struct covered covered = figure_coverage(status);
+    if (is(status, "coverage_source", "none") ||
+        (covered.unit && covered.hit == 0 && figure(status, "execs") > 0))
+        strings_add(advice, "The target gives no coverage, so only its replies guide the run. "
+                            "Check --cover and --no-cover, or build it with `backtalk cc`.");
+}
+
+static void advise_on_login(const json_t *status, struct strings *advice) {
+    const char *login = document_text(status, "refused_login");
+    if (!*login)
+        return;
+    struct buf text = {0};
+    struct strings variables = {0};
+    document_list(status, "variables", &variables);
+    buf_add_text(&text, "The login never succeeded: the target refused ");
+    text_escape_line(&text, view_of_text(login));
+    buf_add_text(&text, ", so what lies behind it was not fuzzed. ");
+    buf_add_text(&text, variables.len ? "Give the right values with --set, which takes "
+                                      : "Put the right values into the description");
+    VEC_EACH (name, &variables) {
+        buf_add_text(&text, name == variables.items ? "" : ", ");
+        text_escape_line(&text, view_of_text(*name));
+    }
+    buf_add_byte(&text, '.');
+    strings_add(advice, buf_text(&text));
+    strings_free(&variables);
+    buf_free(&text);
 }
 
 static void advise_on_forks(const json_t *status, struct strings *advice) {
@@ -19,7 +53,7 @@ static void advise_on_forks(const json_t *status, struct strings *advice) {
     if (!commonest)
         return;
     double share = figure_share(figure(spent, commonest), figure(status, "execs"));
-    if (!is(status, "executor", "rewind") || share * CASES_PER_FORK < 1)
+    if (share * CASES_PER_FORK < 1)
         return;
     struct buf text = {0};
     buf_printf(&text, "%.0f%% of cases cost a fresh fork, because of: ", 100 * share);
@@ -31,22 +65,44 @@ static void advise_on_forks(const json_t *status, struct strings *advice) {
     buf_free(&text);
 }
 
-static void advise_on_findings(const json_t *findings, struct strings *advice) {
+/* A run may be slow for reasons that its user cannot change, such as real sockets or a busy
+ * machine. So this speaks only of a cause that the run has measured. */
+static void advise_on_speed(const json_t *status, struct strings *advice) {
+    double execs = figure(status, "execs"), share = figure(status, "target_share");
+    if (execs >= SLOW_PER_S * figure(status, "elapsed_s") || execs == 0 || share < 0.5)
+        return;
+    strings_take(advice, xprintf("Fewer than %d cases run in a second, and %.0f%% of the time goes "
+                                 "to the target's own code. A profiler shows what is slow there.",
+                                 SLOW_PER_S, 100 * share));
+}
+
+static bool has_sanitizer(const json_t *status, const char *name) {
+    struct strings names = {0};
+    document_list(status, "sanitizers", &names);
+    bool has = strings_contain(&names, name);
+    strings_free(&names);
+    return has;
+}
+
+static void advise_on_findings(const json_t *status, struct strings *advice) {
+    const json_t *findings = json_object_get(status, "finding_table");
     size_t unconfirmed = 0;
     for (size_t i = 0; i < json_array_size(findings); i++)
         unconfirmed += is(json_array_get(findings, i), "status", "unconfirmed");
-    if (unconfirmed)
-        strings_take(advice, xprintf("%zu finding%s did not reproduce from a clean start. A build "
-                                     "with -fsanitize=address makes memory errors repeat.",
-                                     unconfirmed, unconfirmed == 1 ? "" : "s"));
+    if (!unconfirmed)
+        return;
+    const char *remedy = has_sanitizer(status, "address")
+                             ? "report.txt in a finding's folder has what the fuzzer saw."
+                             : "A build with -fsanitize=address makes memory errors repeat.";
+    strings_take(advice, xprintf("%zu finding%s did not reproduce from a clean start. %s",
+                                 unconfirmed, unconfirmed == 1 ? "" : "s", remedy));
 }
 
 void advice_collect(const json_t *status, struct strings *advice) {
     double elapsed = figure(status, "elapsed_s"), idle = elapsed - figure(status, "last_find_s");
-    if (is(status, "coverage_source", "none") && !is(status, "executor", "connect"))
-        strings_add(advice, "The target gives no coverage, so only its replies guide the run. "
-                            "Check --cover and --no-cover, or build it with `backtalk cc`.");
-    advise_on_findings(json_object_get(status, "finding_table"), advice);
+    advise_on_coverage(status, advice);
+    advise_on_login(status, advice);
+    advise_on_findings(status, advice);
     if (elapsed < SETTLED_S)
         return;
     if (json_is_number(json_object_get(status, "stability")) && figure(status, "stability") < 0.9)
@@ -55,11 +111,11 @@ void advice_collect(const json_t *status, struct strings *advice) {
                                      "the target keeps in another process.",
                                      100 * figure(status, "stability")));
     advise_on_forks(status, advice);
-    if (figure(status, "execs") < SLOW_PER_S * elapsed)
-        strings_add(advice, "Fewer than 100 cases run in a second. Turn off the target's logging, "
-                            "password hashing and child processes where you can.");
+    advise_on_speed(status, advice);
+    bool described = json_is_true(json_object_get(status, "described"));
     if (idle >= STALLED_S && idle > elapsed / 2)
-        strings_take(advice, xprintf("Nothing new for %s. Add seeds (-i) or a description (-p), "
-                                     "or turn on more of the server's features.",
-                                     label_duration(idle).text));
+        strings_take(advice,
+                     xprintf("Nothing new for %s. Add seeds (-i)%s, "
+                             "or turn on more of the server's features.",
+                             label_duration(idle).text, described ? "" : " or a description (-p)"));
 }

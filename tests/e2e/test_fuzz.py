@@ -1,6 +1,7 @@
 """The fuzz command: limits, statistics, repeatability and several jobs."""
 
 import os
+import shutil
 import signal
 import time
 from pathlib import Path
@@ -130,3 +131,27 @@ def test_a_file_that_is_no_mutator_is_refused(backtalk, build_target):
     library = build_target("sealed", "-shared", "-fPIC", plain=True)
     assert "afl_custom_init" in backtalk("fuzz", "--mutator", library, "--", "x", status=2).stderr
     assert "cannot load" in backtalk("fuzz", "--mutator", "none.so", "--", "x", status=2).stderr
+
+
+def test_a_folder_with_only_a_cached_corpus_becomes_a_run(backtalk, build_target):
+    server = build_target("laggard")
+    backtalk("fuzz", "-o", "first", "--execs", 3000, "--random-seed", 1, "--", server)
+    shutil.copytree("first/corpus", "cached/corpus")
+    for out in "cached", "empty":
+        backtalk("fuzz", "-o", out, "--execs", 1, "--random-seed", 1, "--", server)
+    first, cached, empty = (read_json(f"{run}/stats.json") for run in ("first", "cached", "empty"))
+    assert cached["edges"] >= first["edges"] > empty["edges"]
+    assert Path("cached").stat().st_mode & 0o077 == 0
+
+
+def test_a_resume_that_cannot_judge_a_finding_does_not_succeed(backtalk, build_target):
+    Path("seed").write_bytes(b"NAME Gerald Fitzgerald\r\n")
+    backtalk("fuzz", "-i", "seed", "--stop-on-finding", "--", build_target("shallow"), status=1)
+    (case,) = Path("backtalk-out").glob("findings/*/case.talk")
+    whole = case.read_bytes()
+    fixed = ["--execs", 10, "--", build_target("shallow", "-DFIXED")]
+
+    case.write_bytes(whole[:whole.rindex(b'> "NAME')])
+    assert "cannot tell whether 1 earlier finding" in backtalk("fuzz", fixed, status=3).stderr
+    case.write_bytes(whole)
+    backtalk("fuzz", fixed)

@@ -1,11 +1,15 @@
 """Runs that share a folder. tests/cluster does the same under Slurm."""
 
 import json
+import os
+import signal
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from findings_support import findings, sent, wait_until, write, write_talk
+from support import ROOT
 
 
 def messages_of(run):
@@ -47,3 +51,34 @@ def test_fuzzing_goes_on_while_the_folder_is_away(backtalk, build_target):
     wait_until(lambda: r"only on b\r\n" in messages_of("a"))
     fuzzer.terminate()
     assert fuzzer.wait() == 0
+
+
+@pytest.mark.parametrize("jobs, executor", [(1, "rewind"), (2, "fork"), (2, "socket")])
+def test_a_private_file_stays_out_of_what_is_shared(backtalk, build_target, jobs, executor):
+    write("private.txt", "quince-marmalade-77").chmod(0o600)
+    write("public.txt", "gooseberry-jelly-42")
+    write_talk("seed.talk", "GET public.txt", "GET private.txt")
+    backtalk("fuzz", "-o", "out", "--sync", "shared", "-j", jobs, "--executor", executor,
+             "-i", "seed.talk", "--execs", 50, "--", build_target("laggard"))
+    backtalk("report", "out")
+
+    def holders(text):
+        files = [path for top in ("out", "shared") for path in Path(top).rglob("*")]
+        return [path for path in files if path.is_file() and text in path.read_bytes()]
+
+    assert holders(b"gooseberry") and not holders(b"marmalade")
+    assert Path("out").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize("array, task", [({}, "40"), ({"JOB_ID": "40", "TASK_ID": "3"}, "40_3")])
+def test_the_slurm_script_requeues_its_own_task_alone(backtalk, build_target, array, task):
+    write("bin/scontrol", "#!/bin/sh", 'echo "$@" > requeued').chmod(0o755)
+    env = {f"SLURM_ARRAY_{name}": value for name, value in array.items()}
+    env.update(SLURM_JOB_ID="40", BACKTALK=str(backtalk.path),
+               PATH=f"{Path.cwd()}/bin:{os.environ['PATH']}")
+    script = replace(backtalk, path=ROOT / "examples/slurm/fuzz.sbatch").under("bash")
+    job = script.start("campaign", 600, "--", build_target("laggard"), env=env)
+    wait_until(lambda: list(Path("campaign").glob("task-*/stats.json")))
+    job.send_signal(signal.SIGUSR1)
+    job.communicate(timeout=60)
+    assert Path("requeued").read_text() == f"requeue {task}\n"

@@ -98,7 +98,11 @@ static void each_trouble_gets_its_own_advice(void **state) {
         {"{'coverage_source': 'none'}", "`backtalk cc`"},
         {"{'stability': 0.5}", "Only 50% of edges"},
         {"{'workers_spent': {'flock': 1, 'ioctl': 50000}}", "25% of cases cost a fresh fork"},
-        {"{'execs': 1000}", "Fewer than 100 cases"},
+        {"{'edges': 0}", "gives no coverage"},
+        {"{'refused_login': 'PASS', 'variables': ['user', 'password']}", "takes user, password."},
+        {"{'execs': 1000, 'target_share': 0.8}", "80% of the time goes to the target"},
+        {"{'elapsed_s': 1813, 'described': true}", "Add seeds (-i), or"},
+        {"{'finding_table': [{'status': 'unconfirmed'}], 'sanitizers': ['address']}", "report.txt"},
         {"{'elapsed_s': 1813}", "Nothing new for 30m."},
         {"{'finding_table': [{'status': 'unconfirmed'}]}", "1 finding did not reproduce"},
     };
@@ -110,6 +114,21 @@ static void each_trouble_gets_its_own_advice(void **state) {
         assert_int_equal(advice.len, 1);
         assert_non_null(strstr(advice.items[0], cases[i][1]));
         strings_free(&advice);
+        json_decref(run);
+    }
+}
+
+static void advice_that_cannot_help_is_not_given(void **state) {
+    static const char *const cases[] = {
+        "{'execs': 1000, 'target_share': 0.1}",
+        "{'coverage_source': 'none', 'command': []}",
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        json_t *run = parse(run_text);
+        struct strings advice = {0};
+        json_object_update_new(run, parse(cases[i]));
+        advice_collect(run, &advice);
+        assert_int_equal(advice.len, 0);
         json_decref(run);
     }
 }
@@ -157,6 +176,7 @@ int main(void) {
         cmocka_unit_test(labels_are_short_and_round_well),
         cmocka_unit_test(the_screen_shows_the_run),
         cmocka_unit_test(each_trouble_gets_its_own_advice),
+        cmocka_unit_test(advice_that_cannot_help_is_not_given),
         cmocka_unit_test(a_damaged_run_renders_safely),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
