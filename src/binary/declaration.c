@@ -1,6 +1,7 @@
 #include "binary/declaration.h"
 
 #include <dwarf.h>
+#include <string.h>
 
 enum { MAX_NESTING = 64 };
 
@@ -12,19 +13,29 @@ static Dwarf_Die origin_of(Dwarf_Die *die) {
                                                                                           : *die;
 }
 
-static int tag_of_type(Dwarf_Die *variable) {
+/* Without typedefs and qualifiers. */
+static bool type_of(Dwarf_Die *die, Dwarf_Die *type) {
     Dwarf_Attribute attribute;
+    return dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), type) &&
+           dwarf_peel_type(type, type) == 0;
+}
+
+static int tag_of_type(Dwarf_Die *variable) {
     Dwarf_Die type;
-    if (!dwarf_formref_die(dwarf_attr_integrate(variable, DW_AT_type, &attribute), &type) ||
-        dwarf_peel_type(&type, &type) != 0)
-        return DW_TAG_unspecified_type;
-    return dwarf_tag(&type);
+    return type_of(variable, &type) ? dwarf_tag(&type) : DW_TAG_unspecified_type;
+}
+
+static bool is_text(Dwarf_Die *variable) {
+    Dwarf_Die pointer, element;
+    return type_of(variable, &pointer) && dwarf_tag(&pointer) == DW_TAG_pointer_type &&
+           type_of(&pointer, &element) && strcmp(dwarf_diename(&element) ?: "", "char") == 0;
 }
 
 static void add_parameter(struct declaration *declaration, Dwarf_Die *parameter) {
     int type = tag_of_type(parameter);
     bool is_number = type == DW_TAG_base_type || type == DW_TAG_enumeration_type;
     declaration->takes_pointer |= !is_number;
+    declaration->takes_text |= is_text(parameter);
     if (declaration->parameters++ == 0)
         declaration->takes_number_first = is_number;
 }

@@ -14,6 +14,7 @@ struct declaration {
     VEC(struct code_range) ranges;
     unsigned parameters;
     bool takes_pointer;
+    bool takes_text; /* a pointer to char */
     bool takes_number_first;
     bool is_variadic;
     bool has_local_buffer; /* an array or a structure */

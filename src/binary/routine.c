@@ -341,6 +341,7 @@ static void take_declared(struct routine *routine, const struct declaration *dec
                           bool is_inlined) {
     routine->takes_arguments = declaration->parameters > 0;
     routine->takes_number_first = declaration->takes_number_first;
+    routine->takes_text = declaration->takes_text;
     routine->is_variadic = declaration->is_variadic;
     routine->never_returns |= declaration->never_returns;
     routine->own_memory &= ~(OWN_STACK | (is_inlined ? OWN_GLOBAL : 0));

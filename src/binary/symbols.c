@@ -33,8 +33,8 @@ struct symbols {
     Dwarf_Addr start;
     bool lines;
     bool is_go;           /* whose names have dots of their own */
-    struct map by_offset; /* into places */
-    VEC(struct code_location *) places;
+    struct map by_offset; /* into locations */
+    VEC(struct code_location *) locations;
     VEC(struct unit_range) units; /* filled at the first need */
     Dwarf_Die recent; /* the function of the last look-up, which is often that of the next */
     VEC(struct symbol_span) spans; /* of the symbols, in order; filled at the first need */
@@ -84,9 +84,9 @@ struct symbols *symbols_open(const char *path, enum symbol_detail detail) {
 void symbols_free(struct symbols *symbols) {
     if (!symbols)
         return;
-    VEC_EACH (place, &symbols->places)
-        free(*place);
-    VEC_FREE(&symbols->places);
+    VEC_EACH (location, &symbols->locations)
+        free(*location);
+    VEC_FREE(&symbols->locations);
     VEC_FREE(&symbols->units);
     VEC_FREE(&symbols->spans);
     strings_free(&symbols->names);
@@ -122,36 +122,36 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned name) {
     return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) == 0 ? number : 0;
 }
 
-static struct code_location *new_place(struct symbols *symbols, const char *symbol,
-                                       struct code_location *caller) {
-    struct code_location *place = NEW(struct code_location);
-    *place = (struct code_location){
+static struct code_location *new_location(struct symbols *symbols, const char *symbol,
+                                          struct code_location *caller) {
+    struct code_location *location = NEW(struct code_location);
+    *location = (struct code_location){
         .function = keep_name(symbols, symbol), .symbol = symbol, .caller = caller};
-    VEC_PUSH(&symbols->places, place);
-    return place;
+    VEC_PUSH(&symbols->locations, location);
+    return location;
 }
 
-/* Until something better is known, a place is where its function begins. */
+/* Until something better is known, a location is where its function begins. */
 static struct code_location *new_function(struct symbols *symbols, Dwarf_Die *die,
                                           struct code_location *caller) {
-    struct code_location *place = new_place(symbols, name_of(die), caller);
+    struct code_location *location = new_location(symbols, name_of(die), caller);
     int line = 0;
     if (dwarf_decl_line(die, &line) == 0) {
-        place->file = declaration_file(die);
-        place->line = place->first_line = (unsigned)line;
+        location->file = declaration_file(die);
+        location->line = location->first_line = (unsigned)line;
     }
-    place->copy = dwarf_dieoffset(die);
-    place->made_up = true;
-    return place;
+    location->copy = dwarf_dieoffset(die);
+    location->made_up = true;
+    return location;
 }
 
 /* Line 0 marks code that the compiler has added, or merged from several lines. */
-static void set_line(struct code_location *place, const char *file, Dwarf_Word line) {
+static void set_line(struct code_location *location, const char *file, Dwarf_Word line) {
     if (line == 0)
         return;
-    place->file = file;
-    place->line = (unsigned)line;
-    place->made_up = false;
+    location->file = file;
+    location->line = (unsigned)line;
+    location->made_up = false;
 }
 
 /* Follows the scopes that hold the address inwards. Returns the innermost function, or `outer`. */
@@ -162,25 +162,25 @@ static struct code_location *descend(struct symbols *symbols, Dwarf_Die *scope, 
         return outer;
     do {
         int tag = dwarf_tag(&die);
-        struct code_location *place = outer;
+        struct code_location *location = outer;
         if (tag == DW_TAG_namespace) {
-            place = descend(symbols, &die, address, files, outer, depth + 1);
-            if (place != outer)
-                return place;
+            location = descend(symbols, &die, address, files, outer, depth + 1);
+            if (location != outer)
+                return location;
         }
         if (dwarf_haspc(&die, address) != 1)
             continue;
         if (tag == DW_TAG_subprogram) {
             symbols->recent = die;
-            place = new_function(symbols, &die, NULL);
+            location = new_function(symbols, &die, NULL);
         } else if (tag == DW_TAG_inlined_subroutine && outer) {
             set_line(outer, dwarf_filesrc(files, number_of(&die, DW_AT_call_file), NULL, NULL),
                      number_of(&die, DW_AT_call_line));
-            place = new_function(symbols, &die, outer);
+            location = new_function(symbols, &die, outer);
         } else if (tag != DW_TAG_lexical_block) {
             continue;
         }
-        return descend(symbols, &die, address, files, place, depth + 1);
+        return descend(symbols, &die, address, files, location, depth + 1);
     } while (dwarf_siblingof(&die, &die) == 0);
     return outer;
 }
@@ -246,44 +246,44 @@ static const char *symbol_at(struct symbols *symbols, Dwarf_Addr address) {
     return span->name;
 }
 
-/* The place that it returns is the last of symbols->places. */
+/* The location that it returns is the last of symbols->locations. */
 static struct code_location *look_up(struct symbols *symbols, Dwarf_Addr address) {
     if (!symbols->module)
-        return new_place(symbols, NULL, NULL);
+        return new_location(symbols, NULL, NULL);
     Dwarf_Addr bias = 0;
     Dwarf_Die *unit = symbols->lines ? find_unit(symbols, address, &bias) : NULL;
     Dwarf_Files *files = NULL;
-    struct code_location *place = NULL;
+    struct code_location *location = NULL;
     Dwarf_Die recent = symbols->recent;
     if (unit && dwarf_getsrcfiles(unit, &files, NULL) == 0)
-        place = recent.cu == unit->cu && dwarf_haspc(&recent, address - bias) == 1
-                    ? descend(symbols, &recent, address - bias, files,
-                              new_function(symbols, &recent, NULL), 1)
-                    : descend(symbols, unit, address - bias, files, NULL, 0);
-    if (!place)
-        place = new_place(symbols, symbol_at(symbols, address), NULL);
+        location = recent.cu == unit->cu && dwarf_haspc(&recent, address - bias) == 1
+                       ? descend(symbols, &recent, address - bias, files,
+                                 new_function(symbols, &recent, NULL), 1)
+                       : descend(symbols, unit, address - bias, files, NULL, 0);
+    if (!location)
+        location = new_location(symbols, symbol_at(symbols, address), NULL);
 
     Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
     int number;
     if (line && dwarf_lineno(line, &number) == 0)
-        set_line(place, dwarf_linesrc(line, NULL, NULL), (unsigned)number);
-    return place;
+        set_line(location, dwarf_linesrc(line, NULL, NULL), (unsigned)number);
+    return location;
 }
 
 const struct code_location *symbols_locate(struct symbols *symbols, uint64_t offset) {
     const uint32_t *known = map_find(&symbols->by_offset, offset);
     if (known)
-        return symbols->places.items[*known];
-    const struct code_location *place = look_up(symbols, symbols->start + offset);
-    map_add(&symbols->by_offset, offset, (uint32_t)symbols->places.len - 1);
-    return place;
+        return symbols->locations.items[*known];
+    const struct code_location *location = look_up(symbols, symbols->start + offset);
+    map_add(&symbols->by_offset, offset, (uint32_t)symbols->locations.len - 1);
+    return location;
 }
 
 const struct code_location *symbols_locate_outermost(struct symbols *symbols, uint64_t offset) {
-    const struct code_location *place = symbols_locate(symbols, offset);
-    while (place->caller)
-        place = place->caller;
-    return place;
+    const struct code_location *location = symbols_locate(symbols, offset);
+    while (location->caller)
+        location = location->caller;
+    return location;
 }
 
 const char *symbols_symbol_at(struct symbols *symbols, uint64_t offset) {

@@ -84,6 +84,9 @@ static void add_instrumentation(struct command_line *line, const struct cc_job *
     add_words(line, line->clang
                         ? "-fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp"
                         : "-fsanitize-coverage=trace-pc,trace-cmp -fno-optimize-sibling-calls");
+    /* Code that two checks share would make their failures look like one bug. */
+    add_words(line, line->clang ? "-mllvm -enable-tail-merge=false"
+                                : "-fno-crossjumping -fno-tree-tail-merge -fno-ipa-icf");
     /* Comparisons stay calls, where their operands can be seen. */
     add_words(line, "-fno-builtin-memcmp -fno-builtin-bcmp -fno-builtin-memmem "
                     "-fno-builtin-strcmp -fno-builtin-strncmp -fno-builtin-strstr "

@@ -1,9 +1,9 @@
 #include "cli/cc_args.h"
 
 #include "base/file.h"
+#include "base/text.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -34,51 +34,47 @@ struct scan {
     unsigned files_read;
 };
 
-static bool is(const char *arg, const char *pattern) {
-    return fnmatch(pattern, arg, FNM_EXTMATCH) == 0;
-}
-
 static enum language language_named(const char *name) {
-    if (is(name, "none"))
+    if (text_matches(name, "none"))
         return LANGUAGE_BY_NAME;
-    if (is(name, "assembler*"))
+    if (text_matches(name, "assembler*"))
         return LANGUAGE_ASSEMBLY;
-    return is(name, "*-header") ? LANGUAGE_HEADER : LANGUAGE_OTHER;
+    return text_matches(name, "*-header") ? LANGUAGE_HEADER : LANGUAGE_OTHER;
 }
 
 static void scan_input(struct scan *scan, const char *path) {
     bool by_name = scan->language == LANGUAGE_BY_NAME;
-    if (by_name ? !is(path, ASSEMBLY_FILE) : scan->language != LANGUAGE_ASSEMBLY)
+    if (by_name ? !text_matches(path, ASSEMBLY_FILE) : scan->language != LANGUAGE_ASSEMBLY)
         scan->job.instruments = true;
-    if (by_name ? !is(path, HEADER_FILE) : scan->language != LANGUAGE_HEADER)
+    if (by_name ? !text_matches(path, HEADER_FILE) : scan->language != LANGUAGE_HEADER)
         scan->job.links = true;
 }
 
 /* What goes to the linker can be the only input, and gcc's LTO instruments at that stage. */
 static void scan_linker_arg(struct scan *scan, const char *arg) {
     scan->job.links = scan->job.instruments = true;
-    scan->stops_early |= is(arg, PARTIAL_LINK);
+    scan->stops_early |= text_matches(arg, PARTIAL_LINK);
 }
 
 static void scan_option(struct scan *scan, const char *arg) {
-    if (is(arg, "-x"))
+    if (text_matches(arg, "-x"))
         scan->expected = EXPECT_LANGUAGE;
-    else if (is(arg, "-x*"))
+    else if (text_matches(arg, "-x*"))
         scan->language = language_named(arg + 2);
-    else if (is(arg, "@(-Xlinker|-l)"))
+    else if (text_matches(arg, "@(-Xlinker|-l)"))
         scan->expected = EXPECT_LINKER_ARG;
-    else if (is(arg, "@(-Wl,|-l)*"))
+    else if (text_matches(arg, "@(-Wl,|-l)*"))
         scan_linker_arg(scan, arg);
-    else if (is(arg, TAKES_A_VALUE))
+    else if (text_matches(arg, TAKES_A_VALUE))
         scan->expected = EXPECT_VALUE;
-    else if (is(arg, "-fno-sanitize=all"))
+    else if (text_matches(arg, "-fno-sanitize=all"))
         scan->job.sanitized = scan->job.checks_memory = false;
 
-    scan->query |= is(arg, QUERIES);
-    scan->stops_early |= is(arg, STOPS_BEFORE_LINKING);
-    scan->job.shared |= is(arg, "?(-)-shared");
-    scan->job.sanitized |= is(arg, "-fsanitize=*");
-    scan->job.checks_memory |= is(arg, MEMORY_SANITIZER);
+    scan->query |= text_matches(arg, QUERIES);
+    scan->stops_early |= text_matches(arg, STOPS_BEFORE_LINKING);
+    scan->job.shared |= text_matches(arg, "?(-)-shared");
+    scan->job.sanitized |= text_matches(arg, "-fsanitize=*");
+    scan->job.checks_memory |= text_matches(arg, MEMORY_SANITIZER);
 }
 
 /* Words are split at white space, which quotes and backslashes protect. */

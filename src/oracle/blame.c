@@ -57,8 +57,7 @@ static bool is_inlined(const struct stack_frame *frame) {
     return frame->location->caller;
 }
 
-/* An inlined function has no return to look for, but one that tests nothing can only have stopped.
- */
+/* An inlined function has no return to look for, but one that tests nothing must have stopped. */
 static bool always_stops(const struct routine *routine, struct fault fault) {
     return (routine->never_returns && routine->stops <= HELPER_MAX_STOPS) ||
            (fault.manner == FAULT_STOP && routine->is_small && !routine->branches);
@@ -80,9 +79,10 @@ static bool checks_for_caller(const struct stack_frame *frame, const struct rout
                               const struct routine *caller) {
     if (!routine->takes_arguments)
         return false;
-    /* A compiler may count the caller's comparison to the function that it has inlined. */
+    /* A compiler may count the caller's comparison and message to the function that it has inlined.
+     */
     if (is_inlined(frame) && routine->is_small && routine->takes_number_first &&
-        !routine->hands_text)
+        (routine->takes_text || !routine->hands_text))
         return true;
     if (routine->parses)
         return false;
@@ -142,7 +142,16 @@ static size_t skip_signalling(struct symbolizer *symbolizer, const struct stack 
 
 static bool only_stops(struct symbolizer *symbolizer, const struct stack_frame *frame) {
     struct routine routine = symbolizer_study(symbolizer, frame);
-    return routine.is_small && !routine.branches;
+    return routine.is_small && !routine.branches && routine.stops;
+}
+
+/* gcc splits a function in two, so that one part calls the other from a line that means nothing. */
+static size_t innermost_part(const struct stack *stack, size_t at) {
+    while (at > 0 && at < stack->len && stack->frames[at].function &&
+           stack->frames[at - 1].function &&
+           strcmp(stack->frames[at].location->symbol, stack->frames[at - 1].location->symbol) == 0)
+        at--;
+    return at;
 }
 
 /* Of the run of frames that act as helpers, the outermost shared one is the last to be passed over:
@@ -171,5 +180,5 @@ size_t blame_find(struct symbolizer *symbolizer, const struct stack *stack, stru
         }
         at = next;
     }
-    return blamed;
+    return innermost_part(stack, blamed);
 }

@@ -67,8 +67,7 @@ static uint64_t position_in_function(const struct stack_frame *frame) {
                                                       : frame->offset - function_start(frame);
 }
 
-/* Each check of a function is a bug of its own, while one overflow may show on many of its lines.
- */
+/* Each check of a function is a bug of its own, while one overflow may show on many lines. */
 bool bug_counts_line(const struct bug *bug, size_t frame) {
     return bug->fault.manner == FAULT_DEMAND ? frame == bug->top
                                              : bug->fault.manner != FAULT_ACCESS;

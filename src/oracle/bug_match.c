@@ -201,6 +201,13 @@ static bool may_be_overloaded(const struct stack_frame *frame) {
     return frame->function && strncmp(frame->location->symbol, "_Z", 2) == 0;
 }
 
+/* Code that the compiler has merged from several checks gets the first line of their function. A
+ * finding there stands for each of them. */
+static bool was_merged_in(const json_t *stored, const struct stack_frame *frame) {
+    return frame->location->first_line && is_same_function(stored, frame) &&
+           document_count(stored, "line") == frame->location->first_line;
+}
+
 static enum likeness compare(const struct bug *bug, const json_t *facts) {
     const json_t *stored_stack = json_object_get(facts, "stack");
     const char *kind = document_text(facts, "kind");
@@ -211,6 +218,10 @@ static enum likeness compare(const struct bug *bug, const json_t *facts) {
     if (strcmp(kind, bug->kind) != 0 && !was_abort &&
         !is_same_overflow(bug, kind, json_array_get(stored_stack, first)))
         return DIFFERENT;
+
+    if (bug->fault.manner == FAULT_STOP &&
+        was_merged_in(json_array_get(stored_stack, first), &bug->stack.frames[bug->top]))
+        return SAME;
 
     bool by_lines = bug->fault.manner != FAULT_ACCESS;
     if (!by_lines && may_be_overloaded(&bug->stack.frames[bug->top]) &&

@@ -96,17 +96,17 @@ static const struct mapped_file *file_at(struct symbolizer *symbolizer, uint64_t
 
 static void add_frames(struct stack *stack, const struct mapped_file *file, uint64_t offset) {
     static const struct code_location nowhere;
-    const struct code_location *place = file ? symbols_locate(file->symbols, offset) : &nowhere;
-    for (; place && stack->len < STACK_MAX_FRAMES; place = place->caller)
+    const struct code_location *location = file ? symbols_locate(file->symbols, offset) : &nowhere;
+    for (; location && stack->len < STACK_MAX_FRAMES; location = location->caller)
         stack->frames[stack->len++] = (struct stack_frame){
-            .function = place->function,
-            .file = place->file,
-            .line = place->line,
+            .function = location->function,
+            .file = location->file,
+            .line = location->line,
             .module = file ? file->path : NULL,
             .offset = offset,
             .own = file && file->own,
             .symbols = file ? file->symbols : NULL,
-            .location = place,
+            .location = location,
         };
 }
 
@@ -221,9 +221,9 @@ static void restore_tail_callers(struct symbolizer *symbolizer, struct stack *st
 }
 
 /* A made-up instruction may belong to any of the frame's inlined functions. */
-static size_t inlined_depth(const struct code_location *place) {
-    size_t depth = place->made_up ? STACK_MAX_FRAMES : 0;
-    while ((place = place->caller))
+static size_t inlined_depth(const struct code_location *location) {
+    size_t depth = location->made_up ? STACK_MAX_FRAMES : 0;
+    while ((location = location->caller))
         depth++;
     return depth;
 }
@@ -273,9 +273,9 @@ void symbolizer_stack(struct symbolizer *symbolizer, const struct crash *crash,
     trace_report(symbolizer, &(struct view){crash->report.data, crash->report.len}, stack);
     size_t own = disown_tools(stack);
 
-    /* Some reports have no stack, and some one that was cut short for want of frame pointers. */
-    bool is_whole =
-        own && sanitizer_of_report(crash->report) == SANITIZER_THREAD; /* it keeps its own */
+    /* Some reports have no stack, and some one that was cut short for want of frame pointers.
+     * ThreadSanitizer needs none. */
+    bool is_whole = own && sanitizer_of_report(crash->report) == SANITIZER_THREAD;
     if (own < ENOUGH_OWN_FRAMES && !is_whole) {
         struct stack walked;
         walked.len = 0;

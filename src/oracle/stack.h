@@ -45,8 +45,7 @@ void symbolizer_free(struct symbolizer *symbolizer);
 void symbolizer_stack(struct symbolizer *symbolizer, const struct crash *crash,
                       struct stack *stack);
 
-/* The second stack of the sanitizer's report, such as the other access of a race. It may be empty.
- */
+/* The report's second stack, such as the other access of a race. It may be empty. */
 void symbolizer_second_stack(struct symbolizer *symbolizer, const struct crash *crash,
                              struct stack *stack);
 
