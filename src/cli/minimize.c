@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cli/playback.h"
 #include "store/description.h"
-#include "store/finding.h"
+#include "store/privacy.h"
 #include "triage/confirm.h"
 #include "triage/distil.h"
 #include "triage/listing.h"
@@ -20,9 +20,30 @@ static size_t bytes_sent(const struct talk *talk) {
     return bytes;
 }
 
-/* Writes a conversation so that it stands on its own in its folder, or prints it. */
-static bool write_talk(const struct playback *playback, const char *path, const struct talk *talk,
-                       char *expect, struct error *err) {
+/* What the run knows to be private, with what was typed and what the target has opened since. */
+static struct secrets *load_secrets(const struct playback *playback, const struct strings *opened) {
+    struct secrets *secrets = privacy_load_for_reader(playback->run);
+    VEC_EACH (pair, &playback->options.env)
+        secrets_add_variable(secrets, *pair);
+    VEC_EACH (path, opened)
+        secrets_add_file(secrets, *path);
+    if (playback->options.program.len)
+        privacy_trust_program(secrets, playback->options.program.items[0]);
+    /* Every conversation that is written holds these anyway. */
+    VEC_EACH (pair, &playback->variables)
+        secrets_add_public(secrets, view_of_text(*pair));
+    return secrets;
+}
+
+/* Writes a conversation so that it stands on its own in its folder, or prints it. Its replies lose
+ * what is private. */
+static bool write_talk(const struct playback *playback, struct secrets *secrets, const char *path,
+                       struct talk *talk, char *expect, struct error *err) {
+    secrets_withhold_replies(secrets, talk);
+    if (secrets_in_messages(secrets, talk))
+        text_warn("the messages of %s hold part of an --env value or of a private file, so do "
+                  "not share it",
+                  path ?: "this conversation");
     struct talk_notes notes = {.variables = playback->variables,
                                .found = playback->stored.notes.found};
     notes.expect = expect;
@@ -70,11 +91,15 @@ static bool minimize_loaded(struct playback *playback, struct confirmation *conf
     struct talk talk = playback_talk(playback);
     struct budget budget = {.plays = playback->typed->execs};
     struct minimized done = {0};
-    const struct talk *small = &confirmation->seen.recording.talk;
+    struct talk *small = &confirmation->seen.recording.talk;
     char *name = confirmation->seen.bug.name;
     if (!find_bug(playback, &talk, confirmation, err) ||
-        !confirm_minimized(&playback->examiner, budget, confirmation, &done, err) ||
-        !write_talk(playback, playback->typed->out, small, name, err))
+        !confirm_minimized(&playback->examiner, budget, confirmation, &done, err))
+        return false;
+    struct secrets *secrets = load_secrets(playback, &confirmation->private_files);
+    bool written = write_talk(playback, secrets, playback->typed->out, small, name, err);
+    secrets_free(secrets);
+    if (!written)
         return false;
     fprintf(stderr, "%s: from %zu messages and %zu bytes to %zu and %zu, in %" PRIu64 " tries.%s\n",
             name, talk_message_count(&talk), bytes_sent(&talk), talk_message_count(small),
@@ -118,6 +143,12 @@ static bool measure(struct playback *playback, const struct strings *files, stru
 
 static bool write_kept(struct playback *playback, const char *folder, const struct strings *files,
                        const struct cover *covers, struct error *err) {
+    struct strings opened = {0};
+    const struct executor *executor = player_executor(playback->examiner.player);
+    if (executor)
+        executor_private_files(executor, &opened);
+    struct secrets *secrets = load_secrets(playback, &opened);
+    strings_free(&opened);
     size_t kept = 0;
     bool ok = true;
     for (size_t i = 0; ok && i < files->len; i++) {
@@ -135,9 +166,10 @@ static bool write_kept(struct playback *playback, const char *folder, const stru
         const char *below = file + strlen(folder);
         char *path = path_join(playback->typed->out, below + strspn(below, "/"));
         ok = playback_load(playback, file, err) &&
-             write_talk(playback, path, &playback->stored.talk, NULL, err);
+             write_talk(playback, secrets, path, &playback->stored.talk, NULL, err);
         free(path);
     }
+    secrets_free(secrets);
     if (ok)
         fprintf(stderr, "%zu of %zu conversations cover the same.\n", kept, files->len);
     return ok;

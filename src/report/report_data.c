@@ -39,15 +39,6 @@ static void add_set_values(struct report_secrets secrets, const struct strings *
     }
 }
 
-static struct secrets *load_run_secrets(const char *dir, const struct setup *setup) {
-    struct strings files = {0};
-    if (setup->own)
-        privacy_load_files(dir, &files);
-    struct secrets *secrets = privacy_load_secrets(dir, &files);
-    strings_free(&files);
-    return secrets;
-}
-
 /* The steps alone. The notes hold the values of --set, and mean little outside the file. */
 static void set_conversation(json_t *row, const struct screened_finding *finding) {
     struct buf text = {0};
@@ -98,7 +89,7 @@ json_t *report_data_load(const char *dir, struct error *err) {
     struct strings set_values = {0};
     if (setup_load(dir, &setup, &(struct error){0})) /* a sync folder has none */
         setup_values(&setup, "--set", &set_values);
-    struct report_secrets secrets = {load_run_secrets(dir, &setup), secrets_new()};
+    struct report_secrets secrets = {privacy_load_for_reader(dir), secrets_new()};
     add_set_values(secrets, &set_values);
     strings_free(&set_values);
     setup_free(&setup);

@@ -23,7 +23,7 @@ static bool read_plain_file(const char *path, size_t max_bytes, struct buf *text
            file_read(path, max_bytes, text, &(struct error){0});
 }
 
-static void add_public_program(struct secrets *secrets, const char *program) {
+void privacy_trust_program(struct secrets *secrets, const char *program) {
     char *path = strchr(program, '/') ? xstrdup(program) : path_search(getenv("PATH"), program);
     struct buf text = {0};
     /* A script is left out, since it may well be where the secrets are written down. */
@@ -57,7 +57,7 @@ struct secrets *privacy_load_secrets(const char *dir, const struct strings *file
     struct secrets *secrets = secrets_new();
     struct setup setup = {0};
     struct strings variables = {0};
-    if (setup_load(dir, &setup, &(struct error){0}))
+    if (dir && setup_load(dir, &setup, &(struct error){0}))
         setup_values(&setup, "--env", &variables);
     VEC_EACH (pair, &variables)
         secrets_add_variable(secrets, *pair);
@@ -65,7 +65,7 @@ struct secrets *privacy_load_secrets(const char *dir, const struct strings *file
         secrets_add_file(secrets, *path);
 
     if (setup.own && setup.command.len)
-        add_public_program(secrets, setup.command.items[0]);
+        privacy_trust_program(secrets, setup.command.items[0]);
     add_public_descriptions(secrets, dir, &setup);
     strings_free(&variables);
     setup_free(&setup);
@@ -76,6 +76,17 @@ void privacy_load_files(const char *dir, struct strings *paths) {
     json_t *list = document_load(dir, FILES_LIST, &(struct error){0});
     document_list(list, "files", paths);
     json_decref(list);
+}
+
+struct secrets *privacy_load_for_reader(const char *dir) {
+    struct setup setup = {0};
+    struct strings files = {0};
+    if (dir && setup_load(dir, &setup, &(struct error){0}) && setup.own)
+        privacy_load_files(dir, &files);
+    struct secrets *secrets = privacy_load_secrets(dir, &files);
+    strings_free(&files);
+    setup_free(&setup);
+    return secrets;
 }
 
 bool privacy_save_files(const char *dir, const struct strings *paths, struct error *err) {

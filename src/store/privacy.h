@@ -13,8 +13,14 @@
 #define PRIVATE_FOLDER "private"
 
 /* The --env values of the run in `dir` and the contents of the files, with the run's program and
- * descriptions as public text. `dir` may be a folder that is no run. */
+ * descriptions as public text. `dir` may be a folder that is no run, or NULL. */
 MUST_USE struct secrets *privacy_load_secrets(const char *dir, const struct strings *files);
+
+/* The same with the files that the run has listed, if it is the user's own. */
+MUST_USE struct secrets *privacy_load_for_reader(const char *dir);
+
+/* Makes the text in a compiled program public. */
+void privacy_trust_program(struct secrets *secrets, const char *program);
 
 /* The private files that the run's target has been seen to open. Read none that a stranger's run
  * names. */
