@@ -7,16 +7,16 @@
 #include <time.h>
 
 /* The tables end in a unit without a name. */
-struct unit {
+struct quantity_unit {
     const char *name;
     uint64_t factor;
 };
 
-static const struct unit durations[] = {
+static const struct quantity_unit durations[] = {
     {"ms", 1}, {"s", 1000}, {"m", 60000}, {"min", 60000}, {"h", 3600000}, {"d", 86400000}, {0},
 };
 
-static const struct unit sizes[] = {
+static const struct quantity_unit sizes[] = {
     {"", 1},
     {"B", 1},
     {"K", 1 << 10},
@@ -51,7 +51,7 @@ bool quantity_parse_number(struct view text, uint64_t *value) {
 }
 
 /* Takes a decimal number and its unit, and adds their product to the total. */
-static bool add_term(struct view *rest, const struct unit *unit, uint64_t *total) {
+static bool add_term(struct view *rest, const struct quantity_unit *unit, uint64_t *total) {
     uint64_t whole, fraction = 0, scale = 1;
     if (!quantity_parse_number(take_while(rest, isdigit), &whole))
         return false;
@@ -74,7 +74,7 @@ static bool add_term(struct view *rest, const struct unit *unit, uint64_t *total
 }
 
 bool quantity_parse_duration(struct view text, uint64_t *ms) {
-    static const struct unit bare_seconds[] = {{"", 1000}, {0}};
+    static const struct quantity_unit bare_seconds[] = {{"", 1000}, {0}};
     struct view rest = text;
     *ms = 0;
     if (add_term(&rest, bare_seconds, ms))

@@ -105,7 +105,7 @@ static void add_samples(struct study *study, const struct talk *talk, size_t con
         if (step->data.len > DRAFT_MAX_BYTES || study->samples.len == DRAFT_MAX_SAMPLES ||
             (step > talk->steps.items && step->kind == STEP_OPEN && step->connection == 1))
             return;
-        struct sample sample = {step, conversation, heard_from, .heard_to = study->heard.len};
+        struct studied_step sample = {step, conversation, heard_from, .heard_to = study->heard.len};
         sample.answers = add_heard(study, step, conversation);
         if (is_sample(step))
             VEC_PUSH(&study->samples, sample);
@@ -132,14 +132,14 @@ static uint64_t offsets_of_tokens(const struct study *study) {
 }
 
 static void study_binary(struct study *study) {
-    struct layout *request = &study->request;
+    struct header_layout *request = &study->request;
     struct view magic = view_slice(study->sent.items[0].bytes, 0, MAX_MAGIC);
     magic.len = common_prefix(&study->sent, magic);
     study->magic_len = study->heard.len ? common_prefix(&study->heard, magic) : 0;
-    request->seal = seal_find(&study->sent);
-    study->reply.seal = seal_find(&study->heard);
+    request->sum = checksum_layout_find(&study->sent);
+    study->reply.sum = checksum_layout_find(&study->heard);
     study->big_endian = request->framing.length.width > 1 ? request->framing.length.big_endian
-                        : request->seal.checksum          ? request->seal.big_endian
+                        : request->sum.checksum           ? request->sum.big_endian
                                                           : true;
     VEC_EACH (sample, &study->samples)
         if (step_is_main_message(sample->step))

@@ -6,14 +6,14 @@
 
 enum { MAX_FIELDS = 200, MIN_STRING = 4, MAX_BEFORE_BLOCK = 16, MAX_HEADER = 32 };
 
-bool sample_is_free(const struct sample *sample, size_t offset, size_t len) {
+bool sample_is_free(const struct studied_step *sample, size_t offset, size_t len) {
     VEC_EACH (field, &sample->fields)
         if (field->offset < offset + len && offset < field->offset + field->len)
             return false;
     return offset + len <= sample_bytes(sample).len;
 }
 
-bool sample_claim(struct sample *sample, struct field field) {
+bool sample_claim(struct studied_step *sample, struct field field) {
     if (!sample_is_free(sample, field.offset, field.len))
         return false;
     size_t at = sample->fields.len;
@@ -25,7 +25,7 @@ bool sample_claim(struct sample *sample, struct field field) {
 
 /* The body lies inside or outside what the checksum covers, and never across its border. */
 static void claim_length(const struct framing *framing, const struct field *checksum,
-                         struct sample *sample) {
+                         struct studied_step *sample) {
     struct view bytes = sample_bytes(sample);
     if (!framing->found || framing_measure(framing, bytes) != bytes.len)
         return;
@@ -54,16 +54,16 @@ static void claim_length(const struct framing *framing, const struct field *chec
     sample_claim(sample, length);
 }
 
-void fields_claim_frame(const struct study *study, struct sample *sample) {
+void fields_claim_frame(const struct study *study, struct studied_step *sample) {
     struct field checksum;
-    bool sealed = seal_field(&study->request.seal, sample_bytes(sample), &checksum);
-    if (sealed)
+    bool has_checksum = checksum_layout_field(&study->request.sum, sample_bytes(sample), &checksum);
+    if (has_checksum)
         sample_claim(sample, checksum);
-    claim_length(&study->request.framing, sealed ? &checksum : NULL, sample);
+    claim_length(&study->request.framing, has_checksum ? &checksum : NULL, sample);
 }
 
-static void claim_header(const struct study *study, struct sample *sample) {
-    const struct layout *layout = &study->request;
+static void claim_header(const struct study *study, struct studied_step *sample) {
+    const struct header_layout *layout = &study->request;
     if (layout->has_command)
         sample_claim(sample, (struct field){FIELD_COMMAND, layout->command_at, .len = 1});
     if (layout->counts)
@@ -73,7 +73,7 @@ static void claim_header(const struct study *study, struct sample *sample) {
 }
 
 /* Where the gap at `at` ends: at the next field, or at a border of what some field covers. */
-static size_t gap_end(const struct sample *sample, size_t at) {
+static size_t gap_end(const struct studied_step *sample, size_t at) {
     size_t end = sample_bytes(sample).len;
     VEC_EACH (field, &sample->fields) {
         const size_t borders[] = {field->offset, field->from, field->to};
@@ -93,7 +93,8 @@ static size_t printable_run(struct view bytes, size_t at, size_t end) {
 }
 
 /* A length that counts the string after it, or all that is left of the gap. */
-static size_t claim_sized(const struct study *study, struct sample *sample, size_t at, size_t end) {
+static size_t claim_sized(const struct study *study, struct studied_step *sample, size_t at,
+                          size_t end) {
     struct view bytes = sample_bytes(sample);
     for (size_t width = 4; width > 0; width /= 2) {
         uint64_t len;
@@ -119,8 +120,8 @@ static size_t claim_sized(const struct study *study, struct sample *sample, size
 }
 
 /* Returns how many bytes it has claimed. */
-static size_t claim_string(const struct study *study, struct sample *sample, size_t at, size_t end,
-                           bool starts_gap) {
+static size_t claim_string(const struct study *study, struct studied_step *sample, size_t at,
+                           size_t end, bool starts_gap) {
     size_t len = claim_sized(study, sample, at, end);
     if (len)
         return len;
@@ -133,7 +134,7 @@ static size_t claim_string(const struct study *study, struct sample *sample, siz
     return len;
 }
 
-static bool is_constant(const struct study *study, const struct sample *sample, size_t at) {
+static bool is_constant(const struct study *study, const struct studied_step *sample, size_t at) {
     VEC_EACH (message, &study->sent)
         if (!view_equals(view_slice(message->bytes, at, 1),
                          view_slice(sample_bytes(sample), at, 1)))
@@ -142,7 +143,7 @@ static bool is_constant(const struct study *study, const struct sample *sample, 
 }
 
 /* Up to the last of the fields that every message has at the same place. */
-static size_t header_end(const struct study *study, const struct sample *sample) {
+static size_t header_end(const struct study *study, const struct studied_step *sample) {
     size_t end = study->magic_len;
     VEC_EACH (field, &sample->fields) {
         if (field->kind == FIELD_LENGTH)
@@ -153,7 +154,7 @@ static size_t header_end(const struct study *study, const struct sample *sample)
     return MIN(end, (size_t)MAX_HEADER);
 }
 
-static size_t claim_in_header(const struct study *study, struct sample *sample, size_t at,
+static size_t claim_in_header(const struct study *study, struct studied_step *sample, size_t at,
                               size_t end) {
     bool constant = is_constant(study, sample, at);
     size_t len = 1;
@@ -163,8 +164,8 @@ static size_t claim_in_header(const struct study *study, struct sample *sample, 
     return len;
 }
 
-static size_t claim_in_body(const struct study *study, struct sample *sample, size_t at, size_t end,
-                            bool fine) {
+static size_t claim_in_body(const struct study *study, struct studied_step *sample, size_t at,
+                            size_t end, bool fine) {
     size_t plain = at, claimed = 0;
     fine &= sample->fields.len < MAX_FIELDS;
     while (fine && plain < end && !(claimed = claim_string(study, sample, plain, end, plain == at)))
@@ -176,7 +177,7 @@ static size_t claim_in_body(const struct study *study, struct sample *sample, si
 }
 
 /* A length must have something to count, even if that is empty here. */
-static void add_empty_body(struct sample *sample) {
+static void add_empty_body(struct studied_step *sample) {
     for (size_t i = 0; i < sample->fields.len; i++) {
         struct field *length = &sample->fields.items[i];
         if (length->kind == FIELD_LENGTH && length->from == length->to) {
@@ -186,7 +187,7 @@ static void add_empty_body(struct sample *sample) {
     }
 }
 
-void fields_complete(const struct study *study, struct sample *sample, bool fine) {
+void fields_complete(const struct study *study, struct studied_step *sample, bool fine) {
     claim_header(study, sample);
     size_t header = header_end(study, sample);
     for (size_t at = 0; at < sample_bytes(sample).len;) {

@@ -26,7 +26,7 @@ size_t framing_measure(const struct framing *framing, struct view bytes) {
 }
 
 /* The writes, end to end. */
-struct stream {
+struct joined_writes {
     struct buf bytes;
     VEC(struct write {
         size_t end;
@@ -41,8 +41,9 @@ struct fit {
     bool varies;
 };
 
-static void fit_stretch(const struct framing *framing, const struct stream *stream, size_t at,
-                        const struct write *write, const struct write *last, struct fit *fit) {
+static void fit_stretch(const struct framing *framing, const struct joined_writes *stream,
+                        size_t at, const struct write *write, const struct write *last,
+                        struct fit *fit) {
     struct fit with = *fit;
     for (size_t len; at < last->end; at += len) {
         len = framing_measure(framing, view_slice(buf_view(&stream->bytes), at, last->end - at));
@@ -60,7 +61,8 @@ static void fit_stretch(const struct framing *framing, const struct stream *stre
 }
 
 /* 0 unless nine stretches in ten fall into whole messages, and those differ in length. */
-static long score(const struct framing *framing, const struct stream *stream, size_t stretches) {
+static long score(const struct framing *framing, const struct joined_writes *stream,
+                  size_t stretches) {
     struct fit fit = {0};
     const struct write *first = stream->writes.items;
     size_t at = 0;
@@ -82,7 +84,7 @@ struct framing framing_find(const piece_list *writes) {
         {0, 4, true}, {0, 4, false}, {0, 2, true}, {0, 2, false},
         {0, 1, true}, {0, 0, true},  {0, 3, true}, {0, 3, false},
     };
-    struct stream stream = {0};
+    struct joined_writes stream = {0};
     size_t stretches = 0;
     for (size_t i = 0; i < writes->len && stretches < MAX_STUDIED; i++) {
         const struct piece *write = &writes->items[i];

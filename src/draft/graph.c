@@ -17,7 +17,7 @@ static bool set_holds(const struct kind_set *set, const struct kind_set *part) {
 }
 
 /* How many samples from `first` on are of its conversation, and have a kind. */
-static size_t run_length(const struct study *study, const struct sample *first) {
+static size_t run_length(const struct study *study, const struct studied_step *first) {
     size_t len = 0;
     while (first + len < study->samples.items + study->samples.len &&
            first[len].conversation == first->conversation && first[len].kind < DRAFT_MAX_KINDS)
@@ -25,7 +25,7 @@ static size_t run_length(const struct study *study, const struct sample *first) 
     return len;
 }
 
-static void narrow_needs(struct study *study, const struct sample *first) {
+static void narrow_needs(struct study *study, const struct studied_step *first) {
     struct kind_set seen = {0};
     for (size_t i = 0, len = run_length(study, first); i < len; i++) {
         struct kind_set *needs = &study->kinds.items[first[i].kind].needs;
@@ -59,7 +59,8 @@ static size_t find_vertex(struct study *study, size_t kind, const struct kind_se
         free(name);
         name = xprintf("%s_%zu", stem, ++namesakes);
     }
-    VEC_PUSH(&study->vertices, (struct vertex){.kind = kind, .name = name, .after = *wanted});
+    VEC_PUSH(&study->vertices,
+             (struct drafted_message){.kind = kind, .name = name, .after = *wanted});
     return study->vertices.len - 1;
 }
 
@@ -68,14 +69,14 @@ static void connect_vertices(struct study *study, size_t from, size_t to) {
         study->vertices.items[to].first = true;
         return;
     }
-    struct vertex *vertex = &study->vertices.items[from];
+    struct drafted_message *vertex = &study->vertices.items[from];
     VEC_EACH (next, &vertex->next)
         if (*next == to)
             return;
     VEC_PUSH(&vertex->next, to);
 }
 
-static void add_conversation(struct study *study, const struct sample *first) {
+static void add_conversation(struct study *study, const struct studied_step *first) {
     size_t len = run_length(study, first);
     /* What must have come before each step, for its own sake or that of a later one. */
     struct kind_set *wanted = xcalloc(len + 1, sizeof *wanted);
@@ -97,7 +98,7 @@ static void add_conversation(struct study *study, const struct sample *first) {
     free(wanted);
 }
 
-static bool starts_conversation(const struct study *study, const struct sample *sample) {
+static bool starts_conversation(const struct study *study, const struct studied_step *sample) {
     return sample == study->samples.items || sample[-1].conversation != sample->conversation;
 }
 

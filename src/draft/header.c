@@ -9,17 +9,17 @@ static uint64_t bits_at(size_t offset, size_t len) {
     return offset < MAX_HEADER ? ((UINT64_C(1) << len) - 1) << offset : 0;
 }
 
-static uint64_t taken_by_frame(const struct layout *layout) {
+static uint64_t taken_by_frame(const struct header_layout *layout) {
     const struct number *length = &layout->framing.length;
-    const struct seal *seal = &layout->seal;
+    const struct checksum_layout *sum = &layout->sum;
     return (layout->framing.found ? bits_at(length->offset, MAX(length->width, (size_t)1)) : 0) |
-           (seal->checksum && !seal->trailing ? bits_at(seal->offset, seal->checksum->width) : 0);
+           (sum->checksum && !sum->trailing ? bits_at(sum->offset, sum->checksum->width) : 0);
 }
 
 /* The offsets that nearly every message has before its trailer. */
-static size_t header_len(const struct layout *layout, const piece_list *messages) {
-    const struct seal *seal = &layout->seal;
-    size_t trailer = seal->checksum && seal->trailing ? seal->checksum->width : 0, len = 0;
+static size_t header_len(const struct header_layout *layout, const piece_list *messages) {
+    const struct checksum_layout *sum = &layout->sum;
+    size_t trailer = sum->checksum && sum->trailing ? sum->checksum->width : 0, len = 0;
     for (size_t shorter = 0; len < MAX_HEADER; len++) {
         shorter = 0;
         VEC_EACH (message, messages)
@@ -51,7 +51,7 @@ static bool read_number(const void *number, struct view message, uint64_t *value
 
 /* Takes the last that fits: commands that were sent in their order also count up, and come first.
  */
-static bool find_counter(struct layout *layout, const piece_list *messages, uint64_t taken) {
+static bool find_counter(struct header_layout *layout, const piece_list *messages, uint64_t taken) {
     bool big_endian = !layout->framing.found || layout->framing.length.big_endian;
     size_t len = header_len(layout, messages);
     for (size_t end = len; end > 0; end--) {
@@ -115,7 +115,7 @@ static double tells_length(const piece_list *messages, size_t offset) {
 }
 
 /* The first that tells a third as much as the best. A lone byte before the length always may. */
-static bool find_command(struct layout *layout, const piece_list *messages, uint64_t taken) {
+static bool find_command(struct header_layout *layout, const piece_list *messages, uint64_t taken) {
     const struct number *length = &layout->framing.length;
     size_t reach = layout->framing.found ? length->offset + length->width + PAST_LENGTH : 0;
     size_t len = MIN(header_len(layout, messages), MAX(reach, (size_t)PLAIN_HEADER));
@@ -134,7 +134,7 @@ static bool find_command(struct layout *layout, const piece_list *messages, uint
     return false;
 }
 
-void header_find(struct layout *layout, const piece_list *messages, uint64_t taken) {
+void header_find(struct header_layout *layout, const piece_list *messages, uint64_t taken) {
     taken |= taken_by_frame(layout);
     layout->counts = find_counter(layout, messages, taken);
     struct number *counter = &layout->counter;
@@ -192,7 +192,7 @@ static bool may_be_status(const struct study *study, size_t at, uint64_t taken) 
 }
 
 void header_find_code(struct study *study) {
-    struct layout *reply = &study->reply;
+    struct header_layout *reply = &study->reply;
     if (study->text) {
         study->text_code = find_text_code(&study->heard);
         return;

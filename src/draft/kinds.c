@@ -16,7 +16,7 @@ static uint64_t mix(uint64_t hash, uint64_t value) {
     return view_hash(view_of(&value, sizeof value), hash);
 }
 
-static const struct field *command_of(const struct sample *sample) {
+static const struct field *command_of(const struct studied_step *sample) {
     VEC_EACH (field, &sample->fields)
         if (field->kind == FIELD_COMMAND)
             return field;
@@ -24,12 +24,12 @@ static const struct field *command_of(const struct sample *sample) {
 }
 
 /* A request that a data connection serves differs by who opens that. */
-static bool is_called_back(const struct study *study, const struct sample *sample) {
+static bool is_called_back(const struct study *study, const struct studied_step *sample) {
     return sample + 1 < study->samples.items + study->samples.len &&
            sample[1].conversation == sample->conversation && sample[1].step->kind == STEP_ACCEPT;
 }
 
-static void cut(const struct study *study, struct sample *sample, bool fine) {
+static void cut(const struct study *study, struct studied_step *sample, bool fine) {
     const struct step *step = sample->step;
     if (step_is_main_message(step))
         (study->text ? words_complete : fields_complete)(study, sample, fine);
@@ -57,7 +57,7 @@ static void count(struct map *counts, uint64_t key) {
 
 static void cut_all(struct study *study) {
     struct map shapes = {0}, per_command = {0};
-    struct sample *uncut = xcalloc(study->samples.len, sizeof *uncut), *copy = uncut;
+    struct studied_step *uncut = xcalloc(study->samples.len, sizeof *uncut), *copy = uncut;
     VEC_EACH (sample, &study->samples) {
         VEC_EACH (field, &sample->fields)
             VEC_PUSH(&copy->fields, *field);
@@ -103,12 +103,14 @@ static void assign_kinds(struct study *study) {
     map_free(&per_command);
 }
 
-static void add_class(const struct study *study, const struct sample *sample, struct buf *out) {
+static void add_class(const struct study *study, const struct studied_step *sample,
+                      struct buf *out) {
     if (sample->answers)
         header_class(study, study->heard.items[sample->heard_to].bytes, out);
 }
 
-static bool same_class(const struct study *study, const struct sample *a, const struct sample *b) {
+static bool same_class(const struct study *study, const struct studied_step *a,
+                       const struct studied_step *b) {
     struct buf left = {0}, right = {0};
     add_class(study, a, &left);
     add_class(study, b, &right);
@@ -119,18 +121,18 @@ static bool same_class(const struct study *study, const struct sample *a, const 
 }
 
 /* Whether it got an error, or was at once tried again to another effect. */
-static bool went_badly(const struct study *study, const struct sample *sample) {
+static bool went_badly(const struct study *study, const struct studied_step *sample) {
     if (sample->answers && reply_looks_like_error(study->heard.items[sample->heard_to].bytes))
         return true;
-    const struct sample *next = sample + 1;
+    const struct studied_step *next = sample + 1;
     return next < study->samples.items + study->samples.len &&
            next->conversation == sample->conversation && next->kind == sample->kind &&
            !same_class(study, sample, next);
 }
 
 /* The richest conversations come first, so most models are of one, and agree with each other. */
-static void observe(struct study *study, const struct sample *sample) {
-    struct kind *kind = &study->kinds.items[sample->kind];
+static void observe(struct study *study, const struct studied_step *sample) {
+    struct message_kind *kind = &study->kinds.items[sample->kind];
     if (sample->shape == kind->model->shape && went_badly(study, kind->model) &&
         !went_badly(study, sample))
         kind->model = sample;
@@ -145,8 +147,8 @@ static bool was_hung_up_on(const struct step *step) {
 }
 
 /* A refusal that a recording holds is expected only of a model that was refused itself. */
-static void note_class(struct study *study, const struct sample *sample) {
-    struct kind *kind = &study->kinds.items[sample->kind];
+static void note_class(struct study *study, const struct studied_step *sample) {
+    struct message_kind *kind = &study->kinds.items[sample->kind];
     if (went_badly(study, sample) && !went_badly(study, kind->model))
         return;
     struct buf class = {0};
@@ -162,7 +164,7 @@ static void note_class(struct study *study, const struct sample *sample) {
     buf_free(&class);
 }
 
-static void add_stem(const struct study *study, const struct sample *model, struct buf *out) {
+static void add_stem(const struct study *study, const struct studied_step *model, struct buf *out) {
     static const char *const actions[] = {
         [STEP_OPEN] = "OPEN",   [STEP_SEND] = "DATA",         [STEP_ACCEPT] = "ACCEPT",
         [STEP_CLOSE] = "CLOSE", [STEP_SHUTDOWN] = "SHUTDOWN", [STEP_RESET] = "RESET",

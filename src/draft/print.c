@@ -11,7 +11,7 @@
 enum { MAX_VALUES = 8, MAX_VALUE_BYTES = 128, MAX_NAME = 24 };
 
 /* What a length or checksum covers, if that is not just one field. */
-struct block {
+struct covered_fields {
     size_t first, end; /* fields */
     char name[MAX_NAME];
 };
@@ -24,10 +24,10 @@ struct printer {
 
     /* The kind at hand. */
     size_t kind;
-    const struct sample *model;
+    const struct studied_step *model;
     struct buf names; /* of its messages, as a list */
     char (*field_names)[MAX_NAME];
-    VEC(struct block) blocks;
+    VEC(struct covered_fields) blocks;
     size_t depth;
 };
 
@@ -56,8 +56,8 @@ static void name_fields(struct printer *printer) {
     }
 }
 
-static struct block span_of(const struct sample *model, const struct field *cover) {
-    struct block block = {0};
+static struct covered_fields span_of(const struct studied_step *model, const struct field *cover) {
+    struct covered_fields block = {0};
     VEC_EACH (field, &model->fields) {
         block.first += field->offset < cover->from;
         block.end += field->offset + field->len <= cover->to;
@@ -66,7 +66,7 @@ static struct block span_of(const struct sample *model, const struct field *cove
 }
 
 static const char *covered_name(const struct printer *printer, const struct field *cover) {
-    struct block span = span_of(printer->model, cover);
+    struct covered_fields span = span_of(printer->model, cover);
     VEC_EACH (block, &printer->blocks)
         if (block->first == span.first && block->end == span.end)
             return block->name;
@@ -80,7 +80,7 @@ static void find_blocks(struct printer *printer) {
         if ((field->kind != FIELD_LENGTH && field->kind != FIELD_CHECKSUM) ||
             covered_name(printer, field))
             continue;
-        struct block block = span_of(printer->model, field);
+        struct covered_fields block = span_of(printer->model, field);
         if (field->kind == FIELD_CHECKSUM)
             set_name(block.name, "checked", 1);
         else
@@ -141,7 +141,7 @@ static void add_endian(struct buf *out, const struct field *field, bool big_endi
 /* A field that a length counts, or that ends the message, is free to change its size. */
 static bool size_is_fixed(const struct printer *printer, const struct field *field,
                           const struct values *values) {
-    const struct sample *model = printer->model;
+    const struct studied_step *model = printer->model;
     bool last = field->offset + field->len == sample_bytes(model).len;
     VEC_EACH (other, &model->fields)
         last |= other->kind == FIELD_LENGTH && other->to == field->offset + field->len;
@@ -256,7 +256,7 @@ static void add_fields(struct printer *printer) {
     VEC_FREE(&printer->blocks);
 }
 
-static void add_expectation(struct buf *out, const struct kind *kind) {
+static void add_expectation(struct buf *out, const struct message_kind *kind) {
     bool silent = kind->classes.len == 1 && strcmp(kind->classes.items[0], "silence") == 0;
     if (kind->unclassed || silent || kind->model->step->connection > 1)
         return;
@@ -286,7 +286,7 @@ static size_t list_names(struct printer *printer) {
     return count;
 }
 
-static void add_kind(struct printer *printer, const struct kind *kind) {
+static void add_kind(struct printer *printer, const struct message_kind *kind) {
     static const char *const calls[] = {
         [STEP_OPEN] = "s_open",   [STEP_SEND] = "s_initialize",   [STEP_ACCEPT] = "s_accept",
         [STEP_CLOSE] = "s_close", [STEP_SHUTDOWN] = "s_shutdown", [STEP_RESET] = "s_reset",

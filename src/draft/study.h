@@ -26,7 +26,7 @@ struct framing {
 size_t framing_measure(const struct framing *framing, struct view bytes);
 
 /* A checksum, and what it covers: from `start` up to itself, or else to the message's end. */
-struct seal {
+struct checksum_layout {
     const struct checksum *checksum; /* NULL if there is none */
     bool big_endian;
     bool trailing; /* it ends the message, and `offset` means nothing */
@@ -65,7 +65,7 @@ struct piece {
 typedef VEC(struct piece) piece_list;
 
 /* One step of a conversation, after the first. */
-struct sample {
+struct studied_step {
     const struct step *step;
     size_t conversation;
     size_t heard_from, heard_to; /* the replies before it in its conversation */
@@ -80,8 +80,8 @@ struct kind_set {
 };
 
 /* The samples of one command that have the same fields. */
-struct kind {
-    const struct sample *model; /* which gives the default values */
+struct message_kind {
+    const struct studied_step *model; /* which gives the default values */
     char *name;
     size_t count;
     struct strings classes; /* of the replies that it got */
@@ -90,7 +90,7 @@ struct kind {
 };
 
 /* A message of the description. Every way to it leads through the kinds that it is `after`. */
-struct vertex {
+struct drafted_message {
     size_t kind;
     char *name;
     struct kind_set after;
@@ -99,9 +99,9 @@ struct vertex {
 };
 
 /* What the messages of one direction have in common, if they are binary. */
-struct layout {
+struct header_layout {
     struct framing framing;
-    struct seal seal;
+    struct checksum_layout sum;
     bool counts, has_command;
     struct number counter;
     size_t command_at;
@@ -111,26 +111,27 @@ enum text_code { CODE_NONE, CODE_DIGITS, CODE_AFTER_VERSION, CODE_WORD };
 
 struct study {
     bool text, big_endian;
-    VEC(struct sample) samples;
+    VEC(struct studied_step) samples;
     piece_list sent, heard; /* on connection 1 */
-    struct layout request, reply;
+    struct header_layout request, reply;
     size_t magic_len;          /* bytes with which both sides start everything */
     struct view counter_label; /* the word before a number in text that counts up */
     size_t code_at, code_len;  /* of a binary reply */
     enum text_code text_code;
-    VEC(struct kind) kinds;
-    VEC(struct vertex) vertices;
+    VEC(struct message_kind) kinds;
+    VEC(struct drafted_message) vertices;
 };
 
 static inline bool step_is_main_message(const struct step *step) {
     return step->kind == STEP_SEND && step->connection == 1;
 }
 
-static inline struct view sample_bytes(const struct sample *sample) {
+static inline struct view sample_bytes(const struct studied_step *sample) {
     return buf_view(&sample->step->data);
 }
 
-static inline struct view field_bytes(const struct sample *sample, const struct field *field) {
+static inline struct view field_bytes(const struct studied_step *sample,
+                                      const struct field *field) {
     return view_slice(sample_bytes(sample), field->offset, field->len);
 }
 
@@ -140,13 +141,14 @@ struct framing framing_find(const piece_list *writes);
 bool framing_fits(const struct framing *framing, const piece_list *writes);
 void framing_recut(const struct framing *framing, struct talk *talk);
 
-/* seal.c */
-struct seal seal_find(const piece_list *messages);
+/* checksum.c */
+struct checksum_layout checksum_layout_find(const piece_list *messages);
 /* False if the message does not bear it. */
-bool seal_field(const struct seal *seal, struct view message, struct field *field);
+bool checksum_layout_field(const struct checksum_layout *sum, struct view message,
+                           struct field *field);
 
 /* header.c. `taken` has a bit for each offset that is known to be something else. */
-void header_find(struct layout *layout, const piece_list *messages, uint64_t taken);
+void header_find(struct header_layout *layout, const piece_list *messages, uint64_t taken);
 /* Whether the number that read() finds at `place` rises by one within each conversation, and goes
  * from `max` to 0. */
 typedef bool counter_reader(const void *place, struct view message, uint64_t *value);
@@ -156,22 +158,22 @@ void header_find_code(struct study *study);
 void header_class(const struct study *study, struct view reply, struct buf *out);
 
 /* fields.c */
-bool sample_is_free(const struct sample *sample, size_t offset, size_t len);
+bool sample_is_free(const struct studied_step *sample, size_t offset, size_t len);
 /* Adds the field, unless another lies there. */
-bool sample_claim(struct sample *sample, struct field field);
-void fields_claim_frame(const struct study *study, struct sample *sample);
+bool sample_claim(struct studied_step *sample, struct field field);
+void fields_claim_frame(const struct study *study, struct studied_step *sample);
 /* Fills the gaps: with every word and string if `fine`, else with as few fields as may be. */
-void fields_complete(const struct study *study, struct sample *sample, bool fine);
+void fields_complete(const struct study *study, struct studied_step *sample, bool fine);
 
 /* words.c, the same for text */
 bool is_word_part(uint8_t byte);
 struct view words_find_counter(const piece_list *messages);
-void words_complete(const struct study *study, struct sample *sample, bool fine);
+void words_complete(const struct study *study, struct studied_step *sample, bool fine);
 
 /* tokens.c */
 void tokens_claim(struct study *study);
 /* Appends a pattern that finds the token in replies, or for a NULL field the port of an `open`. */
-void tokens_pattern(const struct study *study, const struct sample *sample,
+void tokens_pattern(const struct study *study, const struct studied_step *sample,
                     const struct field *token, struct buf *out);
 
 /* kinds.c */

@@ -21,15 +21,15 @@ static struct view heard_at(const struct study *study, size_t index) {
     return view_slice(study->heard.items[index].bytes, 0, MAX_SEARCHED);
 }
 
-static size_t next_searched(const struct sample *sample, size_t index) {
+static size_t next_searched(const struct studied_step *sample, size_t index) {
     bool skip = index + 1 == sample->heard_from + MAX_REPLIES;
     return skip ? MAX(index + 1, sample->heard_to - MIN(sample->heard_to, (size_t)MAX_REPLIES))
                 : index + 1;
 }
 
-static bool client_said_it_first(const struct study *study, const struct sample *sample,
+static bool client_said_it_first(const struct study *study, const struct studied_step *sample,
                                  const struct field *token) {
-    for (const struct sample *earlier = sample;
+    for (const struct studied_step *earlier = sample;
          earlier-- > study->samples.items && earlier->conversation == sample->conversation;)
         if (earlier->heard_to <= token->source &&
             view_find(sample_bytes(earlier), field_bytes(sample, token)) != SIZE_MAX)
@@ -48,12 +48,12 @@ static bool looks_random(struct view bytes) {
     return different >= MIN_DIFFERENT_BYTES && (letters < bytes.len || bytes.len <= MIN_BYTES * 2);
 }
 
-static bool is_sealed(const struct study *study, struct view reply, size_t at) {
-    const struct seal *seal = &study->reply.seal;
-    return seal->checksum && seal->trailing && at + seal->checksum->width >= reply.len;
+static bool is_in_checksum(const struct study *study, struct view reply, size_t at) {
+    const struct checksum_layout *sum = &study->reply.sum;
+    return sum->checksum && sum->trailing && at + sum->checksum->width >= reply.len;
 }
 
-static bool is_border(const struct sample *sample, size_t at) {
+static bool is_border(const struct studied_step *sample, size_t at) {
     VEC_EACH (field, &sample->fields)
         if (field->from == at || field->to == at)
             return true;
@@ -61,7 +61,8 @@ static bool is_border(const struct sample *sample, size_t at) {
 }
 
 /* The longest match, and of equal ones the earliest. */
-static struct field match_bytes(const struct study *study, const struct sample *sample, size_t at) {
+static struct field match_bytes(const struct study *study, const struct studied_step *sample,
+                                size_t at) {
     struct view bytes = sample_bytes(sample);
     struct field best = {FIELD_TOKEN, at, .len = 0};
     for (size_t i = sample->heard_from; i < sample->heard_to; i = next_searched(sample, i)) {
@@ -70,7 +71,7 @@ static struct field match_bytes(const struct study *study, const struct sample *
         while (found != SIZE_MAX && found + len < reply.len &&
                sample_is_free(sample, at + len, 1) &&
                reply.data[found + len] == bytes.data[at + len] &&
-               !is_sealed(study, reply, found + len) && !(len && is_border(sample, at + len)))
+               !is_in_checksum(study, reply, found + len) && !(len && is_border(sample, at + len)))
             len++;
         if (len > best.len)
             best = (struct field){FIELD_TOKEN, at, len, .source = i, .source_offset = found};
@@ -78,7 +79,7 @@ static struct field match_bytes(const struct study *study, const struct sample *
     return best;
 }
 
-static void claim_bytes(const struct study *study, struct sample *sample) {
+static void claim_bytes(const struct study *study, struct studied_step *sample) {
     size_t end = MIN(sample_bytes(sample).len, (size_t)MAX_SEARCHED), count = 0;
     for (size_t at = study->magic_len; at + MIN_BYTES <= end && count < MAX_TOKENS; at++) {
         struct field token = match_bytes(study, sample, at);
@@ -102,14 +103,15 @@ static void trim(struct field *token, const struct field *other) {
     token->len = to - from;
 }
 
-static void trim_all(struct study *study, struct sample *first) {
-    struct sample *end = first;
+static void trim_all(struct study *study, struct studied_step *first) {
+    struct studied_step *end = first;
     while (end < study->samples.items + study->samples.len &&
            end->conversation == first->conversation)
         end++;
-    for (struct sample *sample = first; sample < end; sample++)
+    for (struct studied_step *sample = first; sample < end; sample++)
         VEC_EACH (token, &sample->fields)
-            for (struct sample *other = first; token->kind == FIELD_TOKEN && other < end; other++)
+            for (struct studied_step *other = first; token->kind == FIELD_TOKEN && other < end;
+                 other++)
                 VEC_EACH (field, &other->fields)
                     trim(token, field);
 }
@@ -155,7 +157,7 @@ static void widen(struct view message, struct view reply, struct field *token) {
         *token = wide;
 }
 
-static void claim_words(const struct study *study, struct sample *sample) {
+static void claim_words(const struct study *study, struct studied_step *sample) {
     struct view text = view_slice(sample_bytes(sample), 0, MAX_SEARCHED);
     for (size_t at = 0; at < text.len && sample->fields.len < MAX_TOKENS; at++) {
         struct field token = {FIELD_TOKEN, at, .source = sample->heard_from};
@@ -295,7 +297,7 @@ static void add_binary_pattern(const struct study *study, const struct field *to
     }
 }
 
-static void add_port_pattern(const struct study *study, const struct sample *sample,
+static void add_port_pattern(const struct study *study, const struct studied_step *sample,
                              struct buf *out) {
     for (size_t i = sample->heard_to; sample->step->to && i-- > sample->heard_from;) {
         struct view reply = study->heard.items[i].bytes;
@@ -310,7 +312,7 @@ static void add_port_pattern(const struct study *study, const struct sample *sam
     }
 }
 
-void tokens_pattern(const struct study *study, const struct sample *sample,
+void tokens_pattern(const struct study *study, const struct studied_step *sample,
                     const struct field *token, struct buf *out) {
     if (!token)
         add_port_pattern(study, sample, out);

@@ -51,7 +51,7 @@ static struct field field_of(enum field_kind kind, struct view text, struct view
 }
 
 /* The first word that is neither a tag, a number nor the name of a value. */
-static void claim_command(struct sample *sample) {
+static void claim_command(struct studied_step *sample) {
     struct view text = sample_bytes(sample);
     size_t at = 0;
     for (size_t i = 0; i < MAX_LEADING_WORDS; i++) {
@@ -100,7 +100,7 @@ static size_t find_counted(struct view text, size_t at, uint64_t len) {
     return whole_lines && fills_line(text, line, line + len) ? line : 0;
 }
 
-static void claim_lengths(struct sample *sample) {
+static void claim_lengths(struct studied_step *sample) {
     struct view text = sample_bytes(sample);
     size_t at = 0;
     for (struct view word; (word = next_word(text, &at)).len && sample->fields.len < MAX_FIELDS;) {
@@ -121,7 +121,7 @@ static bool is_delimiter(uint8_t byte, bool fine) {
 }
 
 /* The length that counts the byte at `at`, or NULL. */
-static const struct field *counter_of(const struct sample *sample, size_t at) {
+static const struct field *counter_of(const struct studied_step *sample, size_t at) {
     VEC_EACH (field, &sample->fields)
         if (field->from <= at && at < field->to)
             return field;
@@ -129,7 +129,7 @@ static const struct field *counter_of(const struct sample *sample, size_t at) {
 }
 
 /* A space after a known field is a delimiter even in a coarse cut. */
-static struct field next_field(const struct sample *sample, size_t at, bool fine) {
+static struct field next_field(const struct studied_step *sample, size_t at, bool fine) {
     struct view text = sample_bytes(sample);
     const struct field *counter = counter_of(sample, at);
     bool whole = counter || sample->fields.len >= MAX_FIELDS;
@@ -142,7 +142,7 @@ static struct field next_field(const struct sample *sample, size_t at, bool fine
     return (struct field){delimits ? FIELD_DELIMITER : FIELD_TEXT, at, .len = end - at};
 }
 
-void words_complete(const struct study *study, struct sample *sample, bool fine) {
+void words_complete(const struct study *study, struct studied_step *sample, bool fine) {
     struct view text = sample_bytes(sample);
     uint64_t value;
     struct view count = number_after(text, study->counter_label, &value);

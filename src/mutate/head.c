@@ -14,7 +14,7 @@ enum row {
 };
 
 /* Zero and null have one outcome each, so they are drawn less often than the others. */
-static enum row draw_row(enum role role, struct rng *rng) {
+static enum row draw_row(enum field_role role, struct rng *rng) {
     static const enum row rows[][4] = {
         [ROLE_LENGTH] = {ROW_RANDOM, ROW_LARGE, ROW_NEARBY, ROW_NEARBY},
         [ROLE_MARKER] = {ROW_RANDOM, ROW_RANDOM, ROW_SPECIAL, ROW_SPECIAL},

@@ -10,21 +10,22 @@
 
 enum { MAX_BANNER = 40 };
 
-struct tally {
+struct finding_counts {
     double count;
     double last_s;
 };
 
 /* AFL counts hangs apart from crashes. */
-static struct tally tally_findings(const json_t *status, bool hangs, double until_s) {
+static struct finding_counts tally_findings(const json_t *status, bool hangs, double until_s) {
     const json_t *findings = json_object_get(status, "finding_table");
-    struct tally tally = {0};
+    struct finding_counts tally = {0};
     for (size_t i = 0; i < json_array_size(findings); i++) {
         const json_t *finding = json_array_get(findings, i);
         if (json_is_true(json_object_get(finding, "confirmed")) &&
             (strcmp(document_text(finding, "kind"), "hang") == 0) == hangs &&
             figure(finding, "found_s") <= until_s)
-            tally = (struct tally){tally.count + 1, MAX(tally.last_s, figure(finding, "found_s"))};
+            tally = (struct finding_counts){tally.count + 1,
+                                            MAX(tally.last_s, figure(finding, "found_s"))};
     }
     return tally;
 }
@@ -52,8 +53,8 @@ bool afl_save_stats(const char *dir, const json_t *status, uint64_t unix_s, stru
     if (figure(status, "execs") == 0 || figure(status, "corpus") == 0)
         return true; /* afl-whatsup divides by both */
     double elapsed = figure(status, "elapsed_s"), start = (double)unix_s - elapsed;
-    struct tally crashes = tally_findings(status, false, elapsed);
-    struct tally hangs = tally_findings(status, true, elapsed);
+    struct finding_counts crashes = tally_findings(status, false, elapsed);
+    struct finding_counts hangs = tally_findings(status, true, elapsed);
     const struct {
         const char *name;
         double value;

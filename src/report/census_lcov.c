@@ -14,7 +14,7 @@ struct fact {
     bool hit;
 };
 
-struct row {
+struct lcov_row {
     uint32_t offset, file, line, order;
 };
 
@@ -25,7 +25,7 @@ struct lcov_writer {
     uint32_t edges_before;
 
     const struct census_module *module;
-    VEC(struct row) rows;
+    VEC(struct lcov_row) rows;
 };
 
 static uint32_t intern(struct lcov_writer *writer, const char *text) {
@@ -45,7 +45,8 @@ static void add_row(void *context, uint64_t offset, const char *file, unsigned l
     const struct block *block = flow_find(flow, offset);
     if (!block)
         return;
-    struct row row = {(uint32_t)offset, intern(writer, file), line, (uint32_t)writer->rows.len};
+    struct lcov_row row = {(uint32_t)offset, intern(writer, file), line,
+                           (uint32_t)writer->rows.len};
     VEC_PUSH(&writer->rows, row);
     VEC_PUSH(&writer->facts,
              (struct fact){row.file, line, FACT_LINE,
@@ -57,7 +58,7 @@ static int compare(uint64_t a, uint64_t b) {
 }
 
 static int by_offset(const void *a, const void *b) {
-    const struct row *first = a, *second = b;
+    const struct lcov_row *first = a, *second = b;
     return compare(first->offset, second->offset) ?: compare(first->order, second->order);
 }
 
@@ -86,7 +87,7 @@ static void add_branches(struct lcov_writer *writer, const struct function *func
         size_t after = rows_from(writer, flow->blocks.items[edge->from].end);
         if (edge->kind == EDGE_ALWAYS || after == first_row)
             continue;
-        const struct row *row = &writer->rows.items[after - 1];
+        const struct lcov_row *row = &writer->rows.items[after - 1];
         VEC_PUSH(&writer->facts,
                  (struct fact){row->file, row->line, FACT_BRANCH,
                                writer->edges_before + (uint32_t)*next_edge,
@@ -97,7 +98,7 @@ static void add_branches(struct lcov_writer *writer, const struct function *func
 static void add_function(struct lcov_writer *writer, struct symbols *symbols,
                          const struct function *function) {
     size_t index = rows_from(writer, function->offset);
-    const struct row *row = &writer->rows.items[index];
+    const struct lcov_row *row = &writer->rows.items[index];
     if (function->fragment || index == writer->rows.len || row->offset != function->offset)
         return;
     const struct code_location *place = symbols_locate_outermost(symbols, function->offset);

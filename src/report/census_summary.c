@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 enum { SUMMARY_VERSION = 1, LISTED_UNREACHED = 100, SHOWN_UNREACHED = 15, SHOWN_STATES = 20 };
-enum unit { FUNCTIONS, BLOCKS, EDGES, UNITS };
+enum coverage_unit { FUNCTIONS, BLOCKS, EDGES, UNITS };
 
 static const char *const UNIT_NAMES[UNITS] = {"functions", "blocks", "edges"};
 
@@ -27,7 +27,7 @@ struct census_totals {
     VEC(struct unreached) unreached;
 };
 
-static void count(struct census_totals *totals, enum unit unit, witness who) {
+static void count(struct census_totals *totals, enum coverage_unit unit, witness who) {
     totals->all.total[unit]++;
     totals->module.total[unit]++;
     if (!who)
@@ -41,7 +41,7 @@ static void count(struct census_totals *totals, enum unit unit, witness who) {
 }
 
 static void add_tally(json_t *object, const struct unit_counts *tally) {
-    for (enum unit unit = 0; unit < UNITS; unit++)
+    for (enum coverage_unit unit = 0; unit < UNITS; unit++)
         json_object_set_new(object, UNIT_NAMES[unit],
                             json_pack("{sI sI}", "hit", (json_int_t)tally->hit[unit], "total",
                                       (json_int_t)tally->total[unit]));
@@ -75,7 +75,7 @@ static json_t *list_states(const struct census_totals *totals) {
     for (size_t i = 0; i < totals->census->states.len; i++) {
         json_t *row =
             json_pack("{so}", "name", document_from_text(totals->census->states.items[i]));
-        for (enum unit unit = 0; unit < UNITS; unit++) {
+        for (enum coverage_unit unit = 0; unit < UNITS; unit++) {
             char *key = xprintf("unique_%s", UNIT_NAMES[unit]);
             json_object_set_new(row, key, json_integer((json_int_t)totals->unique[i][unit]));
             free(key);
@@ -149,7 +149,7 @@ static void add_name(struct buf *out, const json_t *row, const char *key, bool l
 }
 
 static void take_tally(struct unit_counts *tally, const json_t *row) {
-    for (enum unit unit = 0; unit < UNITS; unit++) {
+    for (enum coverage_unit unit = 0; unit < UNITS; unit++) {
         const json_t *pair = json_object_get(row, UNIT_NAMES[unit]);
         tally->hit[unit] += document_count(pair, "hit");
         tally->total[unit] += document_count(pair, "total");
@@ -157,7 +157,7 @@ static void take_tally(struct unit_counts *tally, const json_t *row) {
 }
 
 static void add_shares(struct buf *out, const struct unit_counts *tally) {
-    for (enum unit unit = 0; unit < UNITS; unit++) {
+    for (enum coverage_unit unit = 0; unit < UNITS; unit++) {
         char *counts = xprintf("%zu/%zu", tally->hit[unit], tally->total[unit]);
         if (tally->total[unit]) /* rounded down, so that 100% means all */
             buf_printf(out, "%13s %3zu%% ", counts, 100 * tally->hit[unit] / tally->total[unit]);

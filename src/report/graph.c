@@ -13,16 +13,16 @@ enum {
     NAME_CHARACTERS = 21,
 };
 
-struct node {
+struct drawn_state {
     const json_t *state;
-    const struct node *origin; /* NULL for a root */
+    const struct drawn_state *origin; /* NULL for a root */
     size_t layer;
     double x, y; /* of the middle */
 };
 
 /* A node comes after its origin. */
-struct graph {
-    struct node nodes[MAX_NODES];
+struct drawn_graph {
+    struct drawn_state nodes[MAX_NODES];
     size_t count;
 };
 
@@ -33,7 +33,7 @@ static const json_t *find_state(const json_t *states, const char *name) {
     return NULL;
 }
 
-static const struct node *find_node(const struct graph *graph, const char *name) {
+static const struct drawn_state *find_node(const struct drawn_graph *graph, const char *name) {
     for (size_t i = 0; name && i < graph->count; i++)
         if (strcmp(document_text(graph->nodes[i].state, "name"), name) == 0)
             return &graph->nodes[i];
@@ -42,24 +42,24 @@ static const struct node *find_node(const struct graph *graph, const char *name)
 
 /* Adds a state after those that lead to it, if there is room for them all. `waiting` counts the
  * states behind this one, which also ends a circle of origins. */
-static const struct node *add_node(struct graph *graph, const json_t *states, const json_t *state,
-                                   size_t waiting) {
-    const struct node *present = find_node(graph, document_text(state, "name"));
+static const struct drawn_state *add_node(struct drawn_graph *graph, const json_t *states,
+                                          const json_t *state, size_t waiting) {
+    const struct drawn_state *present = find_node(graph, document_text(state, "name"));
     if (present || graph->count + waiting >= MAX_NODES)
         return present;
     const json_t *from = find_state(states, json_string_value(json_object_get(state, "origin")));
-    const struct node *origin = from ? add_node(graph, states, from, waiting + 1) : NULL;
+    const struct drawn_state *origin = from ? add_node(graph, states, from, waiting + 1) : NULL;
     if (from && !origin)
         return NULL;
-    graph->nodes[graph->count] =
-        (struct node){.state = state, .origin = origin, .layer = origin ? origin->layer + 1 : 0};
+    graph->nodes[graph->count] = (struct drawn_state){
+        .state = state, .origin = origin, .layer = origin ? origin->layer + 1 : 0};
     return &graph->nodes[graph->count++];
 }
 
 /* A layer's nodes, in the order of their origins from left to right. */
-static size_t list_layer(struct graph *graph, size_t layer, struct node **nodes) {
+static size_t list_layer(struct drawn_graph *graph, size_t layer, struct drawn_state **nodes) {
     size_t count = 0;
-    for (struct node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
+    for (struct drawn_state *node = graph->nodes; node < graph->nodes + graph->count; node++) {
         if (node->layer != layer)
             continue;
         size_t at = count++;
@@ -73,8 +73,8 @@ static size_t list_layer(struct graph *graph, size_t layer, struct node **nodes)
 }
 
 /* Returns the number of rows. A chain of states winds through its rows, to save height. */
-static size_t lay_out(struct graph *graph) {
-    struct node *nodes[MAX_NODES];
+static size_t lay_out(struct drawn_graph *graph) {
+    struct drawn_state *nodes[MAX_NODES];
     size_t rows = 0;
     bool is_chain = list_layer(graph, graph->count - 1, nodes) == 1;
     for (size_t i = 0; is_chain && i < graph->count; i++) {
@@ -96,7 +96,8 @@ static size_t lay_out(struct graph *graph) {
     return rows;
 }
 
-static void draw_way(struct buf *out, const struct node *from, const struct node *to) {
+static void draw_way(struct buf *out, const struct drawn_state *from,
+                     const struct drawn_state *to) {
     if (!to || to == from)
         return;
     buf_printf(out, "<path class='way%s' marker-end='url(#tip)' d='",
@@ -113,7 +114,7 @@ static void draw_way(struct buf *out, const struct node *from, const struct node
                from->x, from->y + 2 * leave, to->x, to->y + 2 * enter, to->x, to->y + enter);
 }
 
-static void draw_node(struct buf *out, const struct node *node, const json_t *palette,
+static void draw_node(struct buf *out, const struct drawn_state *node, const json_t *palette,
                       const char *unit) {
     const char *name = document_text(node->state, "name");
     double edges = figure(node->state, "edges"), crashes = figure(node->state, "crashes");
@@ -133,7 +134,7 @@ static void draw_node(struct buf *out, const struct node *node, const json_t *pa
 
 size_t draw_state_graph(struct buf *out, const json_t *run, const json_t *palette) {
     const json_t *states = json_object_get(run, "state_table");
-    struct graph graph = {0};
+    struct drawn_graph graph = {0};
     json_t *ranking = figure_ranking(states, "edges", MAX_NODES);
     for (size_t i = 0; i < json_array_size(ranking); i++)
         add_node(&graph, states, json_array_get(ranking, i), 0);
@@ -144,10 +145,11 @@ size_t draw_state_graph(struct buf *out, const json_t *run, const json_t *palett
                "refX=7 refY=3 markerWidth=7 markerHeight=6 orient=auto><path d='M0 0L7 3L0 6z'/>"
                "</marker>\n",
                WIDTH, lay_out(&graph) * ROW_HEIGHT);
-    for (const struct node *node = graph.nodes; node < graph.nodes + graph.count; node++) {
+    for (const struct drawn_state *node = graph.nodes; node < graph.nodes + graph.count; node++) {
         const json_t *next = json_object_get(node->state, "next");
         for (size_t i = 0; i < MIN(json_array_size(next), (size_t)MAX_NODES); i++) {
-            const struct node *to = find_node(&graph, json_string_value(json_array_get(next, i)));
+            const struct drawn_state *to =
+                find_node(&graph, json_string_value(json_array_get(next, i)));
             if (to && to->origin != node)
                 draw_way(out, node, to);
         }

@@ -37,7 +37,7 @@ static bool evaluate_comprehension(struct script *script, const struct syntax *n
     *result = list_new(script, 0);
     script->collected = result->list;
     script->scope = scope;
-    enum flow flow = execute(script, node->a);
+    enum control_flow flow = execute(script, node->a);
     script->scope = scope->outer;
     script->collected = outer;
     return flow != FLOW_FAILED;
@@ -74,7 +74,7 @@ static bool evaluate_conditional(struct script *script, const struct syntax *nod
            evaluate(script, value_is_true(*result) ? node->b : node->c, result);
 }
 
-size_t state_find(struct script *script, const struct state *state,
+size_t state_find(struct script *script, const struct state_declaration *state,
                   const struct syntax *attribute) {
     for (size_t i = 0; i < state->count; i++)
         if (state->names[i] == attribute->symbol)
@@ -149,8 +149,8 @@ static bool evaluate_function(struct script *script, const struct syntax *node,
     if (count > SCRIPT_MAX_PARAMETERS)
         return script_fail(script, node->place, "more than the limit of %d parameters",
                            SCRIPT_MAX_PARAMETERS);
-    struct function *function = SCRIPT_NEW(script, struct function, 1);
-    *function = (struct function){.syntax = node, .outer = script->scope};
+    struct closure *function = SCRIPT_NEW(script, struct closure, 1);
+    *function = (struct closure){.syntax = node, .outer = script->scope};
     struct value *fallback = function->defaults = SCRIPT_NEW(script, struct value, count);
     for (const struct syntax *parameter = node->a; parameter;
          parameter = parameter->next, fallback++)

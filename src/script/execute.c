@@ -1,12 +1,12 @@
 /* Carries out statements. While loading it goes on after an error, to find more of them. */
 #include "script/machine.h"
 
-static enum flow flow_of(bool ok) {
+static enum control_flow flow_of(bool ok) {
     return ok ? FLOW_NEXT : FLOW_FAILED;
 }
 
 static bool write_state(struct script *script, const struct syntax *target,
-                        const struct state *state, struct value value) {
+                        const struct state_declaration *state, struct value value) {
     size_t cell = state_find(script, state, target);
     if (cell == SIZE_MAX)
         return false;
@@ -103,12 +103,13 @@ static bool execute_augment(struct script *script, const struct syntax *node) {
 }
 
 /* What only real Python could decide is passed over, unless a declaration would be lost. */
-static enum flow pass_over(struct script *script, const struct syntax *node, struct value reason) {
+static enum control_flow pass_over(struct script *script, const struct syntax *node,
+                                   struct value reason) {
     return flow_of(!(syntax_declares(script, node->b) || syntax_declares(script, node->c)) ||
                    script_fail_value(script, node->place, reason, "a constant"));
 }
 
-static enum flow execute_if(struct script *script, const struct syntax *node) {
+static enum control_flow execute_if(struct script *script, const struct syntax *node) {
     struct value condition;
     if (!evaluate(script, node->a, &condition))
         return FLOW_FAILED;
@@ -117,25 +118,25 @@ static enum flow execute_if(struct script *script, const struct syntax *node) {
     return execute(script, value_is_true(condition) ? node->b : node->c);
 }
 
-static bool ends_loop(enum flow *flow) {
+static bool ends_loop(enum control_flow *flow) {
     bool ends = *flow != FLOW_NEXT && *flow != FLOW_CONTINUE;
     if (*flow == FLOW_BREAK || *flow == FLOW_CONTINUE)
         *flow = FLOW_NEXT;
     return ends;
 }
 
-static enum flow execute_while(struct script *script, const struct syntax *node) {
+static enum control_flow execute_while(struct script *script, const struct syntax *node) {
     for (struct value condition; evaluate(script, node->a, &condition);) {
         if (condition.kind == VALUE_FOREIGN)
             return pass_over(script, node, condition);
-        enum flow flow = value_is_true(condition) ? execute(script, node->b) : FLOW_BREAK;
+        enum control_flow flow = value_is_true(condition) ? execute(script, node->b) : FLOW_BREAK;
         if (ends_loop(&flow))
             return flow;
     }
     return FLOW_FAILED;
 }
 
-static enum flow execute_for(struct script *script, const struct syntax *node) {
+static enum control_flow execute_for(struct script *script, const struct syntax *node) {
     struct value value;
     const struct list *items;
     if (!evaluate(script, node->b, &value))
@@ -144,7 +145,7 @@ static enum flow execute_for(struct script *script, const struct syntax *node) {
         return pass_over(script, node, value);
     if (!value_items(script, node->b->place, value, &items))
         return FLOW_FAILED;
-    enum flow flow = FLOW_NEXT;
+    enum control_flow flow = FLOW_NEXT;
     for (size_t i = 0; i < items->len; i++) {
         flow = assign(script, node->a, items->items[i]) ? execute(script, node->c) : FLOW_FAILED;
         if (ends_loop(&flow))
@@ -153,14 +154,14 @@ static enum flow execute_for(struct script *script, const struct syntax *node) {
     return flow;
 }
 
-static enum flow execute_with(struct script *script, const struct syntax *node) {
+static enum control_flow execute_with(struct script *script, const struct syntax *node) {
     struct value object;
     bool ok = evaluate(script, node->a, &object);
     if (ok && (script->sealed || (object.kind != VALUE_OBJECT && object.kind != VALUE_FOREIGN)))
         return flow_of(script_fail_value(script, node->place, object, "a block"));
     if (node->b)
         name_bind(script, node->b->symbol, ok ? object : (struct value){.kind = VALUE_FAILED});
-    enum flow flow = ok || !script->sealed ? execute(script, node->c) : FLOW_FAILED;
+    enum control_flow flow = ok || !script->sealed ? execute(script, node->c) : FLOW_FAILED;
     if (ok && object.kind == VALUE_OBJECT)
         script->host.leave(script->host.data, object.object, node->place);
     return ok ? flow : FLOW_FAILED;
@@ -192,14 +193,14 @@ static bool execute_expression(struct script *script, const struct syntax *node)
     return true;
 }
 
-static enum flow execute_suite(struct script *script, const struct syntax *node) {
-    enum flow flow = execute(script, node->a);
+static enum control_flow execute_suite(struct script *script, const struct syntax *node) {
+    enum control_flow flow = execute(script, node->a);
     if (flow == FLOW_NEXT)
         flow = execute(script, node->b);
     return flow == FLOW_NEXT ? execute(script, node->c) : flow;
 }
 
-static enum flow execute_one(struct script *script, const struct syntax *node) {
+static enum control_flow execute_one(struct script *script, const struct syntax *node) {
     struct value value = value_none();
     switch (node->kind) {
     case SYNTAX_ASSIGN:
@@ -244,11 +245,12 @@ static enum flow execute_one(struct script *script, const struct syntax *node) {
     }
 }
 
-enum flow execute(struct script *script, const struct syntax *statements) {
-    enum flow outcome = FLOW_NEXT;
+enum control_flow execute(struct script *script, const struct syntax *statements) {
+    enum control_flow outcome = FLOW_NEXT;
     script->nesting++;
     for (const struct syntax *node = statements; node; node = node->next) {
-        enum flow flow = script_spend(script, node->place, 1) ? execute_one(script, node) : 0;
+        enum control_flow flow =
+            script_spend(script, node->place, 1) ? execute_one(script, node) : 0;
         if (outcome != FLOW_FAILED)
             outcome = flow;
         if (flow != FLOW_NEXT && (flow != FLOW_FAILED || script->sealed || script->exhausted))

@@ -4,7 +4,7 @@
 #include <ctype.h>
 
 /* The part of Python's formats that protocols need: [0][WIDTH][.PRECISION][TYPE]. */
-struct format {
+struct format_directive {
     bool zeros;
     size_t width;
     int precision; /* -1 for none */
@@ -18,8 +18,8 @@ static size_t take_number(struct view *rest) {
     return number;
 }
 
-static struct format take_format(struct view *rest) {
-    struct format format = {.zeros = rest->len && rest->data[0] == '0', .precision = -1};
+static struct format_directive take_format(struct view *rest) {
+    struct format_directive format = {.zeros = rest->len && rest->data[0] == '0', .precision = -1};
     format.width = take_number(rest);
     if (rest->len && rest->data[0] == '.') {
         *rest = view_slice(*rest, 1, SIZE_MAX);
@@ -30,7 +30,7 @@ static struct format take_format(struct view *rest) {
     return format;
 }
 
-static bool add_number(struct buf *out, struct value value, struct format format) {
+static bool add_number(struct buf *out, struct value value, struct format_directive format) {
     double real = value.kind == VALUE_FLOAT ? value.real : (double)value.number;
     size_t start = out->len;
     if (format.type == 'f') {
@@ -52,8 +52,8 @@ static bool add_number(struct buf *out, struct value value, struct format format
     return format.type == 0 || strchr("sdiuxXobcf", format.type);
 }
 
-static bool add_value(struct script *script, struct place place, struct value value,
-                      struct format format) {
+static bool add_value(struct script *script, struct source_location place, struct value value,
+                      struct format_directive format) {
     struct buf *out = &script->text;
     size_t start = out->len;
     bool plain = format.type == 0 || format.type == 's', known = plain;
@@ -77,9 +77,9 @@ static bool add_value(struct script *script, struct place place, struct value va
     return script_spend(script, place, 4);
 }
 
-bool format_value(struct script *script, struct place place, struct value value,
+bool format_value(struct script *script, struct source_location place, struct value value,
                   struct view format) {
-    struct format parsed = take_format(&format);
+    struct format_directive parsed = take_format(&format);
     if (format.len)
         return script_fail(script, place, "expected a format such as 04x");
     return add_value(script, place, value, parsed);
@@ -99,7 +99,7 @@ static bool copy_until(struct buf *out, struct view *rest, uint8_t mark, uint8_t
     return false;
 }
 
-bool format_percent(struct script *script, struct place place, struct view format,
+bool format_percent(struct script *script, struct source_location place, struct view format,
                     struct value values) {
     const struct list *list =
         values.kind == VALUE_LIST ? values.list : &(struct list){.items = &values, .len = 1};
@@ -113,7 +113,7 @@ bool format_percent(struct script *script, struct place place, struct view forma
            script_fail(script, place, "the format has %zu places for %zu values", used, list->len);
 }
 
-bool format_braces(struct script *script, struct place place, struct view format,
+bool format_braces(struct script *script, struct source_location place, struct view format,
                    const struct value *values, size_t count) {
     if (!script_spend(script, place, format.len / 4))
         return false;

@@ -19,7 +19,7 @@ bool syntax_declares(struct script *script, const struct syntax *statements) {
     return false;
 }
 
-static bool inspect_function(struct script *script, struct function *function);
+static bool inspect_function(struct script *script, struct closure *function);
 
 static bool is_target(const struct syntax *target, const struct symbol *symbol) {
     bool found = target->kind == SYNTAX_NAME && target->symbol == symbol;
@@ -45,7 +45,7 @@ static bool binds(struct script *script, const struct syntax *node, const struct
     return false;
 }
 
-static bool inspect_name(struct script *script, const struct function *function,
+static bool inspect_name(struct script *script, const struct closure *function,
                          const struct syntax *name) {
     struct syntax alone = *function->syntax;
     alone.next = NULL;
@@ -64,7 +64,7 @@ static bool inspect_name(struct script *script, const struct function *function,
     return value.kind == VALUE_STATE;
 }
 
-static bool inspect(struct script *script, const struct function *function,
+static bool inspect(struct script *script, const struct closure *function,
                     const struct syntax *node) {
     bool uses_state = false;
     script->nesting++;
@@ -90,7 +90,7 @@ static bool inspect(struct script *script, const struct function *function,
     return uses_state;
 }
 
-static bool inspect_function(struct script *script, struct function *function) {
+static bool inspect_function(struct script *script, struct closure *function) {
     if (!function->inspected) {
         function->inspected = true;
         function->uses_state = inspect(script, function, function->syntax->a);
@@ -103,7 +103,7 @@ bool script_inspect(struct script *script, struct value function) {
     return function.kind == VALUE_FUNCTION && inspect_function(script, function.function);
 }
 
-void script_check_call(struct script *script, struct place place, struct value function,
+void script_check_call(struct script *script, struct source_location place, struct value function,
                        size_t count) {
     if (function.kind == VALUE_BUILTIN && !function.builtin->declares) {
         if (function.builtin->required > count)

@@ -132,7 +132,7 @@ static bool bind_builtin(struct call *call, const struct arguments *arguments) {
 
 static bool declare_state(struct script *script, const struct arguments *arguments,
                           struct value *result) {
-    struct state *state = SCRIPT_NEW(script, struct state, 1);
+    struct state_declaration *state = SCRIPT_NEW(script, struct state_declaration, 1);
     state->names = SCRIPT_NEW(script, const struct symbol *, arguments->len);
     state->first_cell = script->cell_defaults.len;
     for (const struct argument *at = arguments->items; state->count < arguments->len; at++) {
@@ -152,9 +152,9 @@ static bool declare_state(struct script *script, const struct arguments *argumen
     return true;
 }
 
-static bool call_builtin(struct script *script, struct place place, const struct builtin *builtin,
-                         struct value self, const struct arguments *arguments,
-                         struct value *result) {
+static bool call_builtin(struct script *script, struct source_location place,
+                         const struct builtin *builtin, struct value self,
+                         const struct arguments *arguments, struct value *result) {
     if (builtin->declares) {
         if (script->sealed)
             return script_fail(script, place, "%s() cannot be called during a conversation",
@@ -180,7 +180,7 @@ static bool call_builtin(struct script *script, struct place place, const struct
     return ok;
 }
 
-static const char *function_name(const struct function *function) {
+static const char *function_name(const struct closure *function) {
     return function->syntax->symbol ? function->syntax->symbol->text : "lambda";
 }
 
@@ -203,8 +203,8 @@ static bool gather_rest(struct script *script, const struct syntax *parameter,
     return true;
 }
 
-static bool bind_function(struct script *script, struct place place,
-                          const struct function *function, const struct arguments *arguments) {
+static bool bind_function(struct script *script, struct source_location place,
+                          const struct closure *function, const struct arguments *arguments) {
     bool used[MAX_ARGUMENTS];
     memset(used, 0, arguments->len);
     const struct value *fallback = function->defaults;
@@ -233,8 +233,8 @@ static bool bind_function(struct script *script, struct place place,
     return true;
 }
 
-static bool call_function(struct script *script, struct place place,
-                          const struct function *function, const struct arguments *arguments,
+static bool call_function(struct script *script, struct source_location place,
+                          const struct closure *function, const struct arguments *arguments,
                           struct value *result) {
     if (script->calls == SCRIPT_MAX_DEPTH) {
         script_fail(script, place, "calls are nested deeper than the limit of %d",
@@ -246,16 +246,16 @@ static bool call_function(struct script *script, struct place place,
     script->scope = SCRIPT_NEW(script, struct scope, 1);
     script->scope->outer = function->outer;
     script->calls++;
-    enum flow flow = bind_function(script, place, function, arguments)
-                         ? execute(script, function->syntax->b)
-                         : FLOW_FAILED;
+    enum control_flow flow = bind_function(script, place, function, arguments)
+                                 ? execute(script, function->syntax->b)
+                                 : FLOW_FAILED;
     script->calls--;
     script->scope = caller;
     *result = flow == FLOW_RETURN ? script->returned : value_none();
     return flow != FLOW_FAILED;
 }
 
-static bool call_value(struct script *script, struct place place, struct value function,
+static bool call_value(struct script *script, struct source_location place, struct value function,
                        struct value self, const struct arguments *arguments, struct value *result) {
     if (function.kind == VALUE_FUNCTION)
         return call_function(script, place, function.function, arguments, result);
@@ -266,7 +266,7 @@ static bool call_value(struct script *script, struct place place, struct value f
            script_fail_value(script, place, function, "a function");
 }
 
-bool script_call(struct script *script, struct place place, struct value function,
+bool script_call(struct script *script, struct source_location place, struct value function,
                  const struct value *args, size_t count, struct value *result) {
     struct argument items[SCRIPT_MAX_PARAMETERS];
     REQUIRE(count <= COUNT_OF(items));

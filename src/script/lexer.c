@@ -6,8 +6,8 @@ static int peek(const struct lexer *lexer, size_t ahead) {
     return lexer->at + ahead < lexer->text.len ? lexer->text.data[lexer->at + ahead] : -1;
 }
 
-static struct place place_at(const struct lexer *lexer, size_t offset) {
-    return (struct place){lexer->source, (uint32_t)offset};
+static struct source_location place_at(const struct lexer *lexer, size_t offset) {
+    return (struct source_location){lexer->source, (uint32_t)offset};
 }
 
 static enum token_kind fail(struct lexer *lexer, size_t offset, const char *message) {

@@ -17,7 +17,7 @@ enum token_kind {
 
 struct token {
     enum token_kind kind;
-    struct place place;
+    struct source_location place;
     struct view text;            /* of a string, what is between the quotes */
     struct value number;         /* TOKEN_NUMBER */
     bool raw, binary, formatted; /* a string's prefixes */

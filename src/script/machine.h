@@ -7,7 +7,7 @@
 
 enum { BYTES_PER_STEP = 64 }; /* that are copied or scanned */
 
-struct source {
+struct script_source {
     const char *name;
     struct view text;
 };
@@ -23,7 +23,7 @@ struct scope {
     struct scope *outer;
 };
 
-struct function {
+struct closure {
     const struct syntax *syntax;
     struct scope *outer;
     struct value *defaults; /* one for each parameter */
@@ -31,7 +31,7 @@ struct function {
     bool uses_state;
 };
 
-struct state {
+struct state_declaration {
     const struct symbol **names;
     size_t count;
     size_t first_cell;
@@ -40,12 +40,12 @@ struct state {
 struct notes {
     struct buf text;
     size_t count;
-    struct place last;
+    struct source_location last;
 };
 
 struct script {
     struct script_host host;
-    VEC(struct source) sources;
+    VEC(struct script_source) sources;
     VEC(struct symbol *) symbols;
     struct map symbol_index; /* of the file that is loading */
     size_t files_open;
@@ -71,12 +71,12 @@ struct arguments {
     struct argument {
         const struct symbol *keyword; /* or NULL */
         struct value value;
-        struct place place;
+        struct source_location place;
     } * items;
     size_t len;
 };
 
-enum flow { FLOW_FAILED, FLOW_NEXT, FLOW_BREAK, FLOW_CONTINUE, FLOW_RETURN };
+enum control_flow { FLOW_FAILED, FLOW_NEXT, FLOW_BREAK, FLOW_CONTINUE, FLOW_RETURN };
 
 /* script.c */
 struct symbol *symbol_intern(struct script *script, struct view text);
@@ -86,13 +86,13 @@ struct value name_find_predefined(struct script *script, struct symbol *symbol);
 bool name_fail_unknown(struct script *script, const struct scope *scope, const struct syntax *name);
 struct binding *name_bind(struct script *script, struct symbol *symbol, struct value value);
 struct value list_new(struct script *script, size_t cap);
-MUST_USE bool list_add(struct script *script, struct place place, struct list *list,
+MUST_USE bool list_add(struct script *script, struct source_location place, struct list *list,
                        struct value item);
 /* NULL if the string would be too long. */
-MUST_USE uint8_t *string_new(struct script *script, struct place place, size_t len, bool text,
-                             struct value *string);
+MUST_USE uint8_t *string_new(struct script *script, struct source_location place, size_t len,
+                             bool text, struct value *string);
 /* Makes a string of script->text. */
-MUST_USE bool string_finish(struct script *script, struct place place, bool text,
+MUST_USE bool string_finish(struct script *script, struct source_location place, bool text,
                             struct value *string);
 
 /* evaluate.c */
@@ -101,10 +101,11 @@ MUST_USE bool evaluate(struct script *script, const struct syntax *node, struct 
 MUST_USE bool attribute_read(struct script *script, const struct syntax *node,
                              struct value *object);
 /* The cell's number, or SIZE_MAX after an error. */
-size_t state_find(struct script *script, const struct state *state, const struct syntax *attribute);
+size_t state_find(struct script *script, const struct state_declaration *state,
+                  const struct syntax *attribute);
 
 /* execute.c */
-enum flow execute(struct script *script, const struct syntax *statements);
+enum control_flow execute(struct script *script, const struct syntax *statements);
 
 /* invoke.c */
 MUST_USE bool invoke(struct script *script, const struct syntax *call, struct value *result);
@@ -115,24 +116,25 @@ const struct builtin *builtin_find(const struct builtin *table, const char *name
 bool syntax_declares(struct script *script, const struct syntax *statements);
 
 /* operators.c */
-MUST_USE bool operate(struct script *script, struct place place, enum op op, struct value left,
-                      struct value right, struct value *result);
-MUST_USE bool operate_index(struct script *script, struct place place, struct value object,
-                            struct value index, struct value *result);
-MUST_USE bool operate_slice(struct script *script, struct place place, struct value object,
-                            const struct value bounds[3], struct value *result);
+MUST_USE bool operate(struct script *script, struct source_location place, enum op op,
+                      struct value left, struct value right, struct value *result);
+MUST_USE bool operate_index(struct script *script, struct source_location place,
+                            struct value object, struct value index, struct value *result);
+MUST_USE bool operate_slice(struct script *script, struct source_location place,
+                            struct value object, const struct value bounds[3],
+                            struct value *result);
 /* What a for loop goes through. */
-MUST_USE bool value_items(struct script *script, struct place place, struct value value,
+MUST_USE bool value_items(struct script *script, struct source_location place, struct value value,
                           const struct list **items);
 /* The value of a key, or NULL. */
 struct value *dict_find(struct script *script, const struct list *dict, struct value key);
 
 /* format.c: these append to script->text. */
-MUST_USE bool format_value(struct script *script, struct place place, struct value value,
+MUST_USE bool format_value(struct script *script, struct source_location place, struct value value,
                            struct view format);
-MUST_USE bool format_percent(struct script *script, struct place place, struct view format,
-                             struct value values);
-MUST_USE bool format_braces(struct script *script, struct place place, struct view format,
+MUST_USE bool format_percent(struct script *script, struct source_location place,
+                             struct view format, struct value values);
+MUST_USE bool format_braces(struct script *script, struct source_location place, struct view format,
                             const struct value *values, size_t count);
 
 /* library.c and methods.c */

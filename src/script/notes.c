@@ -26,8 +26,8 @@ static size_t add_columns(struct buf *out, struct view text) {
     return out->len - before;
 }
 
-static void add_note(struct buf *out, const struct source *source, size_t offset, const char *level,
-                     const char *message) {
+static void add_note(struct buf *out, const struct script_source *source, size_t offset,
+                     const char *level, const char *message) {
     struct view rest = text_skip_bom(source->text), line = view_of(rest.data, 0);
     const uint8_t *at = source->text.data + offset;
     size_t number = 0;
@@ -47,8 +47,8 @@ static void add_note(struct buf *out, const struct source *source, size_t offset
 }
 
 PRINTF(5, 0)
-static void note(struct script *script, struct notes *notes, struct place place, const char *level,
-                 const char *format, va_list args) {
+static void note(struct script *script, struct notes *notes, struct source_location place,
+                 const char *level, const char *format, va_list args) {
     if (notes->count > MAX_NOTES || (notes->count && !memcmp(&place, &notes->last, sizeof place)))
         return;
     notes->last = place;
@@ -61,7 +61,7 @@ static void note(struct script *script, struct notes *notes, struct place place,
     add_note(&notes->text, &script->sources.items[place.source], place.offset, level, message);
 }
 
-bool script_fail(struct script *script, struct place place, const char *format, ...) {
+bool script_fail(struct script *script, struct source_location place, const char *format, ...) {
     if (script->exhausted || (script->sealed && script_failed(script)))
         return false;
     va_list args;
@@ -72,14 +72,14 @@ bool script_fail(struct script *script, struct place place, const char *format, 
     return false;
 }
 
-void script_warn(struct script *script, struct place place, const char *format, ...) {
+void script_warn(struct script *script, struct source_location place, const char *format, ...) {
     va_list args;
     va_start(args, format);
     note(script, &script->warnings, place, "warning: ", format, args);
     va_end(args);
 }
 
-bool script_fail_unknown(struct script *script, struct place place, const char *what,
+bool script_fail_unknown(struct script *script, struct source_location place, const char *what,
                          const char *name, const char *best) {
     if (best)
         return script_fail(script, place, "unknown %s '%.80s'; did you mean '%s'?", what, name,

@@ -83,7 +83,7 @@ static double operate_reals(enum op op, double a, double b) {
     }
 }
 
-static bool operate_numbers(struct script *script, struct place place, enum op op,
+static bool operate_numbers(struct script *script, struct source_location place, enum op op,
                             struct value left, struct value right, struct value *result) {
     bool ok;
     if (value_is_int(left) && value_is_int(right) && op != OP_DIVIDE) {
@@ -125,7 +125,7 @@ struct value *dict_find(struct script *script, const struct list *dict, struct v
     return NULL;
 }
 
-static bool contains(struct script *script, struct place place, struct value whole,
+static bool contains(struct script *script, struct source_location place, struct value whole,
                      struct value item, bool *found) {
     if (whole.kind == VALUE_BYTES && (item.kind == VALUE_BYTES || value_is_int(item))) {
         uint8_t byte = (uint8_t)item.number;
@@ -141,8 +141,8 @@ static bool contains(struct script *script, struct place place, struct value who
     return true;
 }
 
-static bool compare(struct script *script, struct place place, enum op op, struct value left,
-                    struct value right, struct value *result) {
+static bool compare(struct script *script, struct source_location place, enum op op,
+                    struct value left, struct value right, struct value *result) {
     bool truth = false;
     if (op == OP_EQUAL || op == OP_UNEQUAL) {
         truth = equal(script, left, right, 0) == (op == OP_EQUAL);
@@ -170,7 +170,7 @@ static size_t length_of(struct value value) {
 }
 
 /* The first part `times` over, and then the second. */
-static bool concatenate(struct script *script, struct place place, struct value first,
+static bool concatenate(struct script *script, struct source_location place, struct value first,
                         integer times, const struct value *second, struct value *result) {
     size_t len = length_of(first), tail = second ? length_of(*second) : 0;
     size_t count = len ? (size_t)MIN(MAX(times, (integer)0), (integer)SCRIPT_MAX_STRING + 1) : 0;
@@ -200,7 +200,7 @@ static bool is_sequence(struct value value) {
     return value.kind == VALUE_BYTES || value.kind == VALUE_LIST;
 }
 
-bool operate(struct script *script, struct place place, enum op op, struct value left,
+bool operate(struct script *script, struct source_location place, enum op op, struct value left,
              struct value right, struct value *result) {
     if (left.kind == VALUE_FOREIGN || right.kind == VALUE_FOREIGN) {
         *result = left.kind == VALUE_FOREIGN ? left : right;
@@ -235,7 +235,7 @@ static struct value item_at(struct value sequence, size_t index) {
                          : value_int(sequence.bytes.data[index]);
 }
 
-bool operate_index(struct script *script, struct place place, struct value object,
+bool operate_index(struct script *script, struct source_location place, struct value object,
                    struct value index, struct value *result) {
     if (object.kind == VALUE_FOREIGN) {
         *result = object;
@@ -265,7 +265,7 @@ static integer slice_bound(struct value bound, integer len, bool backward, integ
     return MIN(MAX(at, (integer)-backward), len - backward);
 }
 
-bool operate_slice(struct script *script, struct place place, struct value object,
+bool operate_slice(struct script *script, struct source_location place, struct value object,
                    const struct value bounds[3], struct value *result) {
     *result = object;
     if (!is_sequence(object))
@@ -300,7 +300,7 @@ bool operate_slice(struct script *script, struct place place, struct value objec
     return bytes != NULL;
 }
 
-bool value_items(struct script *script, struct place place, struct value value,
+bool value_items(struct script *script, struct source_location place, struct value value,
                  const struct list **items) {
     *items = value.list;
     if (value.kind == VALUE_LIST)

@@ -63,7 +63,7 @@ struct syntax *parser_expected(struct parser *p, const char *what) {
         return NULL;
     if (in->bracket_count && (in->token.starts_line || in->token.kind == TOKEN_END)) {
         uint32_t opening = in->brackets[in->bracket_count - 1];
-        script_fail(in->script, (struct place){in->source, opening},
+        script_fail(in->script, (struct source_location){in->source, opening},
                     "this '%c' is never closed, or a comma is missing after it",
                     in->text.data[opening]);
     } else if (in->token.kind == TOKEN_INDENT) {
@@ -83,13 +83,13 @@ bool parser_needs(struct parser *p, const char *text) {
     return false;
 }
 
-static struct syntax *too_involved(struct parser *p, struct place place) {
+static struct syntax *too_involved(struct parser *p, struct source_location place) {
     script_fail(p->in.script, place, "more than the limit of %d operations in a row; split them up",
                 MAX_HEIGHT);
     return NULL;
 }
 
-struct syntax *parser_node(struct parser *p, enum syntax_kind kind, struct place place,
+struct syntax *parser_node(struct parser *p, enum syntax_kind kind, struct source_location place,
                            struct syntax *a, struct syntax *b, struct syntax *c) {
     struct syntax *node = SCRIPT_NEW(p->in.script, struct syntax, 1);
     *node = (struct syntax){.kind = kind, .place = place, .a = a, .b = b, .c = c};
@@ -137,7 +137,7 @@ bool parser_binds(struct parser *p, const struct syntax *target) {
     return true;
 }
 
-static struct syntax *operation(struct parser *p, enum op op, struct place place,
+static struct syntax *operation(struct parser *p, enum op op, struct source_location place,
                                 struct syntax *left, struct syntax *right) {
     if (!left || !right)
         return NULL;
@@ -148,15 +148,15 @@ static struct syntax *operation(struct parser *p, enum op op, struct place place
 }
 
 /* A node with one child, which may be NULL after an error. */
-static struct syntax *wrap(struct parser *p, enum syntax_kind kind, enum op op, struct place place,
-                           struct syntax *child) {
+static struct syntax *wrap(struct parser *p, enum syntax_kind kind, enum op op,
+                           struct source_location place, struct syntax *child) {
     struct syntax *node = child ? parser_node(p, kind, place, child, NULL, NULL) : NULL;
     if (node)
         node->op = op;
     return node;
 }
 
-static struct syntax *constant(struct parser *p, struct place place, struct value value) {
+static struct syntax *constant(struct parser *p, struct source_location place, struct value value) {
     struct value *kept = SCRIPT_NEW(p->in.script, struct value, 1);
     *kept = value;
     struct syntax *node = parser_node(p, SYNTAX_CONSTANT, place, NULL, NULL, NULL);
@@ -254,7 +254,7 @@ static bool sees_end_of_items(const struct parser *p) {
 }
 
 static struct syntax *parse_item(struct parser *p) {
-    struct place place = p->in.token.place;
+    struct source_location place = p->in.token.place;
     bool dict = parser_takes(p, "**");
     if (dict || parser_takes(p, "*"))
         return wrap(p, SYNTAX_STAR, dict ? OP_POWER : OP_MULTIPLY, place, parse_expression(p));
@@ -323,7 +323,8 @@ static struct syntax *parse_dict(struct parser *p, struct syntax *key) {
     return NULL;
 }
 
-static struct syntax *parse_brackets(struct parser *p, struct place place, const char *closing) {
+static struct syntax *parse_brackets(struct parser *p, struct source_location place,
+                                     const char *closing) {
     bool braces = *closing == '}';
     if (parser_takes(p, closing))
         return parser_node(p, braces ? SYNTAX_DICT : SYNTAX_LIST, place, NULL, NULL, NULL);
@@ -386,7 +387,7 @@ static struct syntax *parse_call(struct parser *p, struct syntax *function) {
 }
 
 static struct syntax *parse_index(struct parser *p, struct syntax *object) {
-    struct place place = p->in.token.place;
+    struct source_location place = p->in.token.place;
     struct syntax *bounds[3] = {0};
     size_t count = 0;
     do {
@@ -411,7 +412,7 @@ static struct syntax *parse_attribute(struct parser *p, struct syntax *object) {
 }
 
 static struct syntax *parse_signed(struct parser *p) {
-    struct place place = p->in.token.place;
+    struct source_location place = p->in.token.place;
     if (parser_takes(p, "-"))
         return wrap(p, SYNTAX_UNARY, OP_SUBTRACT, place, parser_descend(p, parse_signed));
     if (parser_takes(p, "~"))
@@ -448,7 +449,7 @@ static const struct infix *sees_infix(const struct parser *p, enum precedence lo
 }
 
 static struct syntax *parse_binary(struct parser *p, enum precedence lowest) {
-    struct place place = p->in.token.place;
+    struct source_location place = p->in.token.place;
     struct syntax *left =
         lowest <= NOT && parser_takes(p, "not")
             ? wrap(p, SYNTAX_UNARY, OP_NOT, place, parser_descend(p, parse_negated))
@@ -472,7 +473,8 @@ static struct syntax *parse_binary(struct parser *p, enum precedence lowest) {
     return left;
 }
 
-struct syntax *parse_parameters(struct parser *p, struct place place, const char *closing) {
+struct syntax *parse_parameters(struct parser *p, struct source_location place,
+                                const char *closing) {
     struct chain parameters = {0};
     do {
         bool dict = parser_takes(p, "**"), list = !dict && parser_takes(p, "*");
@@ -496,14 +498,14 @@ struct syntax *parse_parameters(struct parser *p, struct place place, const char
     return parser_node(p, SYNTAX_FUNCTION, place, parameters.first, NULL, NULL);
 }
 
-static struct syntax *parse_lambda(struct parser *p, struct place place) {
+static struct syntax *parse_lambda(struct parser *p, struct source_location place) {
     struct syntax *head = parse_parameters(p, place, ":");
     struct syntax *body = head ? wrap(p, SYNTAX_RETURN, 0, place, parse_expression(p)) : NULL;
     return body ? parser_node(p, SYNTAX_FUNCTION, place, head->a, body, NULL) : NULL;
 }
 
 static struct syntax *parse_conditional(struct parser *p) {
-    struct place place = p->in.token.place;
+    struct source_location place = p->in.token.place;
     if (parser_takes(p, "lambda"))
         return parse_lambda(p, place);
     struct syntax *then = parse_binary(p, OR);

@@ -5,7 +5,7 @@
 
 static bool parse_line(struct parser *p, struct chain *statements);
 
-static struct syntax *leaf(struct parser *p, enum syntax_kind kind, struct place place) {
+static struct syntax *leaf(struct parser *p, enum syntax_kind kind, struct source_location place) {
     return parser_node(p, kind, place, NULL, NULL, NULL);
 }
 
@@ -23,7 +23,7 @@ static bool skip_statement(struct parser *p) {
 }
 
 /* `a.b.c as d`, of which only the first and last names matter. */
-static struct syntax *parse_imported(struct parser *p, struct place place) {
+static struct syntax *parse_imported(struct parser *p, struct source_location place) {
     struct syntax *name = parse_name(p), *bound = name;
     while (bound && parser_takes(p, "."))
         bound = parse_name(p) ? bound : NULL;
@@ -36,7 +36,7 @@ static struct syntax *parse_imported(struct parser *p, struct place place) {
     return node;
 }
 
-static struct syntax *parse_import(struct parser *p, struct place place) {
+static struct syntax *parse_import(struct parser *p, struct source_location place) {
     struct chain names = {0};
     bool bracket = parser_takes(p, "(");
     do {
@@ -49,13 +49,13 @@ static struct syntax *parse_import(struct parser *p, struct place place) {
     return parser_node(p, SYNTAX_SUITE, place, names.first, NULL, NULL);
 }
 
-static struct syntax *parse_from(struct parser *p, struct place place) {
+static struct syntax *parse_from(struct parser *p, struct source_location place) {
     while (!parser_sees(p, "import") && (parser_sees(p, ".") || p->in.token.kind == TOKEN_NAME))
         lexer_advance(&p->in);
     return parser_needs(p, "import") ? parse_import(p, place) : NULL;
 }
 
-static struct syntax *parse_global(struct parser *p, struct place place) {
+static struct syntax *parse_global(struct parser *p, struct source_location place) {
     struct chain names = {0};
     do {
         if (!chain_add(&names, parse_name(p)))
@@ -64,12 +64,12 @@ static struct syntax *parse_global(struct parser *p, struct place place) {
     return parser_node(p, SYNTAX_GLOBAL, place, names.first, NULL, NULL);
 }
 
-static struct syntax *misplaced(struct parser *p, struct place place, const char *where) {
+static struct syntax *misplaced(struct parser *p, struct source_location place, const char *where) {
     script_fail(p->in.script, place, "this belongs inside %s", where);
     return NULL;
 }
 
-static struct syntax *parse_return(struct parser *p, struct place place) {
+static struct syntax *parse_return(struct parser *p, struct source_location place) {
     struct syntax *value = NULL;
     if (!p->functions)
         return misplaced(p, place, "a function");
@@ -78,22 +78,22 @@ static struct syntax *parse_return(struct parser *p, struct place place) {
     return parser_node(p, SYNTAX_RETURN, place, value, NULL, NULL);
 }
 
-static struct syntax *parse_assert(struct parser *p, struct place place) {
+static struct syntax *parse_assert(struct parser *p, struct source_location place) {
     struct syntax *condition = parse_expression(p);
     if (!condition || !skip_statement(p))
         return NULL;
     return parser_node(p, SYNTAX_ASSERT, place, condition, NULL, NULL);
 }
 
-static struct syntax *parse_break(struct parser *p, struct place place) {
+static struct syntax *parse_break(struct parser *p, struct source_location place) {
     return p->loops ? leaf(p, SYNTAX_BREAK, place) : misplaced(p, place, "a loop");
 }
 
-static struct syntax *parse_continue(struct parser *p, struct place place) {
+static struct syntax *parse_continue(struct parser *p, struct source_location place) {
     return p->loops ? leaf(p, SYNTAX_CONTINUE, place) : misplaced(p, place, "a loop");
 }
 
-static struct syntax *parse_pass(struct parser *p, struct place place) {
+static struct syntax *parse_pass(struct parser *p, struct source_location place) {
     return leaf(p, SYNTAX_SUITE, place);
 }
 
@@ -101,7 +101,7 @@ static struct syntax *parse_assignment(struct parser *p) {
     struct syntax *value = parse_expressions(p);
     if (!value)
         return NULL;
-    struct place place = value->place;
+    struct source_location place = value->place;
     enum op op;
     if (parser_takes_augmentation(p, &op)) {
         struct syntax *right = parser_binds(p, value) ? parse_expressions(p) : NULL;
@@ -124,13 +124,13 @@ static struct syntax *parse_assignment(struct parser *p) {
     return targets.first ? parser_node(p, SYNTAX_ASSIGN, place, targets.first, value, NULL) : value;
 }
 
-struct rule {
+struct statement_parser {
     const char *keyword;
-    struct syntax *(*parse)(struct parser *p, struct place place); /* NULL to refuse it */
+    struct syntax *(*parse)(struct parser *p, struct source_location place); /* NULL to refuse it */
 };
 
 static struct syntax *parse_simple(struct parser *p) {
-    static const struct rule rules[] = {
+    static const struct statement_parser rules[] = {
         {"import", parse_import}, {"from", parse_from},
         {"global", parse_global}, {"return", parse_return},
         {"assert", parse_assert}, {"pass", parse_pass},
@@ -139,7 +139,7 @@ static struct syntax *parse_simple(struct parser *p) {
         {"yield", NULL},          {"nonlocal", NULL},
     };
     struct token first = p->in.token;
-    for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
+    for (const struct statement_parser *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
         if (!parser_takes(p, rule->keyword))
             continue;
         if (rule->parse)
@@ -193,7 +193,7 @@ static struct syntax *parse_branches(struct parser *p) {
     return parser_node(p, SYNTAX_IF, condition->place, condition, body, otherwise);
 }
 
-static struct syntax *parse_if(struct parser *p, struct place place) {
+static struct syntax *parse_if(struct parser *p, struct source_location place) {
     (void)place;
     return parse_branches(p);
 }
@@ -205,13 +205,13 @@ static struct syntax *parse_loop_body(struct parser *p) {
     return body;
 }
 
-static struct syntax *parse_while(struct parser *p, struct place place) {
+static struct syntax *parse_while(struct parser *p, struct source_location place) {
     struct syntax *condition = parse_expression(p);
     struct syntax *body = condition ? parse_loop_body(p) : NULL;
     return body ? parser_node(p, SYNTAX_WHILE, place, condition, body, NULL) : NULL;
 }
 
-static struct syntax *parse_for(struct parser *p, struct place place) {
+static struct syntax *parse_for(struct parser *p, struct source_location place) {
     struct syntax *head = parse_loop_head(p, false);
     struct syntax *body = head ? parse_loop_body(p) : NULL;
     return body ? parser_node(p, SYNTAX_FOR, place, head->a, head->b, body) : NULL;
@@ -227,12 +227,12 @@ static struct syntax *parse_with_items(struct parser *p) {
     return body ? parser_node(p, SYNTAX_WITH, object->place, object, target, body) : NULL;
 }
 
-static struct syntax *parse_with(struct parser *p, struct place place) {
+static struct syntax *parse_with(struct parser *p, struct source_location place) {
     (void)place;
     return parse_with_items(p);
 }
 
-static struct syntax *parse_def(struct parser *p, struct place place) {
+static struct syntax *parse_def(struct parser *p, struct source_location place) {
     struct syntax *name = parse_name(p);
     if (!name || !parser_binds(p, name) || !parser_needs(p, "("))
         return NULL;
@@ -253,7 +253,7 @@ static struct syntax *parse_def(struct parser *p, struct place place) {
 }
 
 /* A class is as foreign as an import. */
-static struct syntax *parse_class(struct parser *p, struct place place) {
+static struct syntax *parse_class(struct parser *p, struct source_location place) {
     struct syntax *node = parse_imported(p, place);
     if (!node || (parser_sees(p, "(") && !parse_expression(p)) || !parse_body(p))
         return NULL;
@@ -261,7 +261,7 @@ static struct syntax *parse_class(struct parser *p, struct place place) {
 }
 
 /* Nothing raises an exception, so the handlers are dropped. */
-static struct syntax *parse_try(struct parser *p, struct place place) {
+static struct syntax *parse_try(struct parser *p, struct source_location place) {
     struct syntax *parts[3] = {parse_body(p)};
     if (!parts[0])
         return NULL;
@@ -276,18 +276,18 @@ static struct syntax *parse_try(struct parser *p, struct place place) {
     return parser_node(p, SYNTAX_SUITE, place, parts[0], parts[1], parts[2]);
 }
 
-static struct syntax *parse_decorator(struct parser *p, struct place place) {
+static struct syntax *parse_decorator(struct parser *p, struct source_location place) {
     struct chain dropped = {0};
     return parse_simple_line(p, &dropped) ? leaf(p, SYNTAX_SUITE, place) : NULL;
 }
 
 static bool parse_line(struct parser *p, struct chain *statements) {
-    static const struct rule rules[] = {
+    static const struct statement_parser rules[] = {
         {"if", parse_if},   {"while", parse_while}, {"for", parse_for}, {"with", parse_with},
         {"def", parse_def}, {"class", parse_class}, {"try", parse_try}, {"@", parse_decorator},
     };
-    struct place place = p->in.token.place;
-    for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++)
+    struct source_location place = p->in.token.place;
+    for (const struct statement_parser *rule = rules; rule < rules + COUNT_OF(rules); rule++)
         if (parser_takes(p, rule->keyword))
             return chain_add(statements, rule->parse(p, place));
     return parse_simple_line(p, statements);

@@ -24,7 +24,7 @@ bool parser_takes(struct parser *p, const char *text);
 MUST_USE bool parser_needs(struct parser *p, const char *text);
 struct syntax *parser_expected(struct parser *p, const char *what);
 
-struct syntax *parser_node(struct parser *p, enum syntax_kind kind, struct place place,
+struct syntax *parser_node(struct parser *p, enum syntax_kind kind, struct source_location place,
                            struct syntax *a, struct syntax *b, struct syntax *c);
 /* Calls a rule that may come back to itself without a bracket or an indentation between. */
 struct syntax *parser_descend(struct parser *p, struct syntax *(*rule)(struct parser *p));
@@ -40,4 +40,5 @@ struct syntax *parse_expressions(struct parser *p);
 /* `x, y in items`, as a FOR without a body. */
 struct syntax *parse_loop_head(struct parser *p, bool comprehension);
 /* Up to `closing`, which it takes too, as a FUNCTION without a body. */
-struct syntax *parse_parameters(struct parser *p, struct place place, const char *closing);
+struct syntax *parse_parameters(struct parser *p, struct source_location place,
+                                const char *closing);

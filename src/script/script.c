@@ -72,7 +72,7 @@ struct view script_keep(struct script *script, struct view bytes) {
     return view_of(copy, bytes.len);
 }
 
-bool script_spend(struct script *script, struct place place, size_t steps) {
+bool script_spend(struct script *script, struct source_location place, size_t steps) {
     bool fits =
         script->sealed ? script->passing.total <= CALL_BYTES : script->lasting.total <= LOAD_BYTES;
     if (fits && steps <= script->steps_left && !script->exhausted) {
@@ -217,7 +217,7 @@ struct binding *name_bind(struct script *script, struct symbol *symbol, struct v
     return binding;
 }
 
-bool script_fail_value(struct script *script, struct place place, struct value value,
+bool script_fail_value(struct script *script, struct source_location place, struct value value,
                        const char *wanted) {
     if (value.kind == VALUE_FAILED)
         return false;
@@ -235,7 +235,8 @@ struct value list_new(struct script *script, size_t cap) {
     return (struct value){.kind = VALUE_LIST, .list = list};
 }
 
-bool list_add(struct script *script, struct place place, struct list *list, struct value item) {
+bool list_add(struct script *script, struct source_location place, struct list *list,
+              struct value item) {
     if (list->lasting && script->sealed)
         return script_fail(script, place, "only s_state() variables change during a conversation");
     if (list->len == list->cap) {
@@ -247,7 +248,7 @@ bool list_add(struct script *script, struct place place, struct list *list, stru
     return script_spend(script, place, 2);
 }
 
-uint8_t *string_new(struct script *script, struct place place, size_t len, bool text,
+uint8_t *string_new(struct script *script, struct source_location place, size_t len, bool text,
                     struct value *string) {
     if (len > SCRIPT_MAX_STRING) {
         script_fail(script, place, "this string is longer than the limit of %d MB",
@@ -261,7 +262,8 @@ uint8_t *string_new(struct script *script, struct place place, size_t len, bool 
     return bytes;
 }
 
-bool string_finish(struct script *script, struct place place, bool text, struct value *string) {
+bool string_finish(struct script *script, struct source_location place, bool text,
+                   struct value *string) {
     uint8_t *bytes = string_new(script, place, script->text.len, text, string);
     if (bytes && script->text.len)
         memcpy(bytes, script->text.data, script->text.len);

@@ -15,7 +15,7 @@ enum {
 
 struct script;
 
-struct place {
+struct source_location {
     uint32_t source;
     uint32_t offset;
 };
@@ -24,10 +24,10 @@ struct place {
 struct call {
     struct script *script;
     const struct builtin *builtin;
-    struct place place;
+    struct source_location place;
     struct value self; /* of a method */
     struct value args[SCRIPT_MAX_PARAMETERS];
-    struct place places[SCRIPT_MAX_PARAMETERS];
+    struct source_location places[SCRIPT_MAX_PARAMETERS];
     size_t count;        /* the last argument given, plus one */
     struct value result; /* None unless set */
 };
@@ -50,9 +50,9 @@ struct script_host {
     /* What a foreign object does when one of these methods is called. Any other is skipped. */
     const struct builtin *foreign_methods;
     /* The end of `with object:`. */
-    void (*leave)(void *data, void *object, struct place place);
+    void (*leave)(void *data, void *object, struct source_location place);
     /* A statement that is an unknown name and nothing else. */
-    void (*bare_name)(void *data, const char *name, struct place place);
+    void (*bare_name)(void *data, const char *name, struct source_location place);
 };
 
 MUST_USE struct script *script_new(const struct script_host *host);
@@ -73,13 +73,15 @@ bool script_failed(const struct script *script);
 void script_forget_errors(struct script *script);
 
 /* Returns false. */
-PRINTF(3, 4) bool script_fail(struct script *script, struct place place, const char *format, ...);
-PRINTF(3, 4) void script_warn(struct script *script, struct place place, const char *format, ...);
+PRINTF(3, 4)
+bool script_fail(struct script *script, struct source_location place, const char *format, ...);
+PRINTF(3, 4)
+void script_warn(struct script *script, struct source_location place, const char *format, ...);
 /* The same for an unknown name, with the `best` guess or NULL. */
-bool script_fail_unknown(struct script *script, struct place place, const char *what,
+bool script_fail_unknown(struct script *script, struct source_location place, const char *what,
                          const char *name, const char *best);
 /* The same for a value that is not what is `wanted`, such as "a number". */
-bool script_fail_value(struct script *script, struct place place, struct value value,
+bool script_fail_value(struct script *script, struct source_location place, struct value value,
                        const char *wanted);
 
 /* Memory that lasts as long as the script if it is loading, else until script_begin(). */
@@ -89,7 +91,7 @@ MUST_USE __attribute__((returns_nonnull)) void *script_alloc(struct script *scri
 struct view script_keep(struct script *script, struct view bytes);
 
 /* Counts work, in steps of the interpreter. Fails once time or memory is used up. */
-MUST_USE bool script_spend(struct script *script, struct place place, size_t steps);
+MUST_USE bool script_spend(struct script *script, struct source_location place, size_t steps);
 
 /* The variables of all states, as one conversation has them. */
 size_t script_cell_count(const struct script *script);
@@ -98,11 +100,12 @@ void script_reset_cells(const struct script *script, struct cell *cells);
 /* Starts a computation, with a new budget. Earlier results become invalid. Without cells, reading
  * a state fails. Does nothing while loading. */
 void script_begin(struct script *script, struct cell *cells, bool writable);
-MUST_USE bool script_call(struct script *script, struct place place, struct value function,
-                          const struct value *args, size_t count, struct value *result);
+MUST_USE bool script_call(struct script *script, struct source_location place,
+                          struct value function, const struct value *args, size_t count,
+                          struct value *result);
 
 /* Reports it if the value cannot be called with `count` arguments once the script is sealed. */
-void script_check_call(struct script *script, struct place place, struct value function,
+void script_check_call(struct script *script, struct source_location place, struct value function,
                        size_t count);
 
 /* For when the files have been read: reports what a call would trip over, such as an unknown name.

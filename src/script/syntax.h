@@ -79,7 +79,7 @@ struct syntax {
     enum syntax_kind kind : 8;
     enum op op : 8;
     uint16_t height;
-    struct place place;
+    struct source_location place;
     struct syntax *a, *b, *c;
     struct syntax *next;
     union {

@@ -33,9 +33,9 @@ struct value {
         double real;
         struct view bytes;
         struct list *list;
-        struct function *function;
+        struct closure *function;
         const struct builtin *builtin;
-        const struct state *state;
+        const struct state_declaration *state;
         const char *origin; /* the name that a foreign value came from */
         void *object;
     };
@@ -70,10 +70,6 @@ static inline struct value value_text(struct view text) {
 
 static inline bool value_is_int(struct value value) {
     return value.kind == VALUE_INT || value.kind == VALUE_BOOL;
-}
-
-static inline bool value_is_callable(struct value value) {
-    return value.kind == VALUE_FUNCTION || value.kind == VALUE_BUILTIN;
 }
 
 /* Neither left out nor None. */

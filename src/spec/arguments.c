@@ -6,7 +6,7 @@ struct value argument(const struct call *call, const char *name) {
     return index == SIZE_MAX ? (struct value){0} : call->args[index];
 }
 
-struct place argument_place(const struct call *call, const char *name) {
+struct source_location argument_place(const struct call *call, const char *name) {
     return argument(call, name).kind ? call->places[call_index(call, name)] : call->place;
 }
 
@@ -55,23 +55,26 @@ size_t argument_word(struct call *call, const char *name, const char *words, siz
     return fallback;
 }
 
-static struct name name_of(struct script *script, struct place place, struct value value) {
+static struct declared_name name_of(struct script *script, struct source_location place,
+                                    struct value value) {
     const struct draft *draft = value.kind == VALUE_OBJECT ? value.object : NULL;
     if (draft)
-        return draft->reference.text ? draft->reference : (struct name){draft->node.name, place};
+        return draft->reference.text ? draft->reference
+                                     : (struct declared_name){draft->node.name, place};
     if (value.kind != VALUE_BYTES)
         script_fail_value(script, place, value, "a name in quotes");
     else if (value.bytes.len > SPEC_MAX_NAME || view_find(value.bytes, view_of("", 1)) != SIZE_MAX)
         script_fail(script, place, "a name has at most %d bytes, none of them zero", SPEC_MAX_NAME);
     else
-        return (struct name){(const char *)script_keep(script, value.bytes).data, place};
-    return (struct name){NULL, place};
+        return (struct declared_name){(const char *)script_keep(script, value.bytes).data, place};
+    return (struct declared_name){NULL, place};
 }
 
-struct name argument_name(struct call *call, const char *name) {
+struct declared_name argument_name(struct call *call, const char *name) {
     struct value value = argument(call, name);
-    struct place place = argument_place(call, name);
-    return value_is_given(value) ? name_of(call->script, place, value) : (struct name){NULL, place};
+    struct source_location place = argument_place(call, name);
+    return value_is_given(value) ? name_of(call->script, place, value)
+                                 : (struct declared_name){NULL, place};
 }
 
 /* A value that is not a list counts as a list of one. */
@@ -83,11 +86,11 @@ static struct list as_list(struct value *value) {
 
 struct names argument_names(struct call *call, const char *name) {
     struct value value = argument(call, name);
-    struct place place = argument_place(call, name);
+    struct source_location place = argument_place(call, name);
     struct list list = as_list(&value);
     if (!script_spend(call->script, place, 4 * list.len))
         return (struct names){0};
-    struct name *items = SCRIPT_NEW(call->script, struct name, list.len);
+    struct declared_name *items = SCRIPT_NEW(call->script, struct declared_name, list.len);
     size_t len = 0;
     for (size_t i = 0; i < list.len; i++) {
         items[len] = name_of(call->script, place, list.items[i]);
@@ -105,7 +108,7 @@ struct hook argument_hook(struct call *call, const char *name, size_t count) {
     return hook;
 }
 
-static struct stage stage_named(struct script *script, struct name name) {
+static struct rule_stage stage_named(struct script *script, struct declared_name name) {
     static const char *const words[] = {[STAGE_COPY] = "copy",
                                         [STAGE_LENGTH] = "length",
                                         [STAGE_COUNT] = "count",
@@ -113,16 +116,16 @@ static struct stage stage_named(struct script *script, struct name name) {
     struct suggestion suggestion = {.typed = view_of_text(name.text)};
     for (size_t kind = 0; kind < COUNT_OF(words); kind++) {
         if (strcmp(name.text, words[kind]) == 0)
-            return (struct stage){.kind = kind};
+            return (struct rule_stage){.kind = kind};
         suggest_offer(&suggestion, words[kind]);
     }
     const char *best;
     const struct builtin *builtin = script_find_function(name.text, &best);
     if (builtin)
-        return (struct stage){STAGE_CALL, {.kind = VALUE_BUILTIN, .builtin = builtin}};
+        return (struct rule_stage){STAGE_CALL, {.kind = VALUE_BUILTIN, .builtin = builtin}};
     script_fail_unknown(script, name.place, "computation", name.text,
                         suggestion.best ? suggestion.best : best);
-    return (struct stage){.kind = STAGE_COPY};
+    return (struct rule_stage){.kind = STAGE_COPY};
 }
 
 void argument_stages(struct call *call, const char *name, size_t source_count, struct rule *rule) {
@@ -134,13 +137,13 @@ void argument_stages(struct call *call, const char *name, size_t source_count, s
         return;
     }
     for (size_t i = 0; i < list.len; i++) {
-        struct stage *stage = &rule->stages[rule->stage_count];
+        struct rule_stage *stage = &rule->stages[rule->stage_count];
         size_t inputs = rule->stage_count++ ? 1 : source_count;
-        struct name word = list.items[i].kind == VALUE_BYTES
-                               ? name_of(call->script, rule->place, list.items[i])
-                               : (struct name){0};
-        *stage =
-            word.text ? stage_named(call->script, word) : (struct stage){STAGE_CALL, list.items[i]};
+        struct declared_name word = list.items[i].kind == VALUE_BYTES
+                                        ? name_of(call->script, rule->place, list.items[i])
+                                        : (struct declared_name){0};
+        *stage = word.text ? stage_named(call->script, word)
+                           : (struct rule_stage){STAGE_CALL, list.items[i]};
         if (stage->kind == STAGE_CALL)
             script_check_call(call->script, rule->place, stage->function, inputs);
         else if (inputs == 0)
@@ -148,8 +151,8 @@ void argument_stages(struct call *call, const char *name, size_t source_count, s
     }
 }
 
-struct literal literal_of(struct script *script, struct place place, const struct node *node,
-                          struct value value) {
+struct literal literal_of(struct script *script, struct source_location place,
+                          const struct node *node, struct value value) {
     struct literal literal = {0};
     struct buf bytes = {0};
     if (!script_spend(script, place, node->size / 4))

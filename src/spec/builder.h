@@ -4,13 +4,13 @@
 
 #include "spec/internal.h"
 
-struct name {
+struct declared_name {
     const char *text; /* NULL if there is none */
-    struct place place;
+    struct source_location place;
 };
 
 struct names {
-    const struct name *items;
+    const struct declared_name *items;
     size_t len;
 };
 
@@ -31,16 +31,16 @@ struct draft {
 
     struct rule_draft *rule;
     bool fixed_in_head;
-    struct name repeats;  /* the block that a choice holds copies of */
-    struct value picks;   /* a choice's default= */
-    struct value encoder; /* of a block */
-    size_t modulus;       /* of an aligned block */
-    struct name depends_on;
+    struct declared_name repeats; /* the block that a choice holds copies of */
+    struct value picks;           /* a choice's default= */
+    struct value encoder;         /* of a block */
+    size_t modulus;               /* of an aligned block */
+    struct declared_name depends_on;
     enum relation relation;
     struct value wanted; /* a list of that field's values */
 
-    struct message_draft *message; /* set on the root */
-    struct name reference;         /* what s_get() gives: only this is set */
+    struct message_draft *message;  /* set on the root */
+    struct declared_name reference; /* what s_get() gives: only this is set */
 };
 
 struct message_draft {
@@ -58,15 +58,15 @@ struct message_draft {
 struct dependency {
     struct rule_draft rule;
     struct names messages; /* that have the dependent field */
-    struct name field;
-    struct names from_messages; /* outDep */
-    struct name from_field;     /* outDep, and resDep on a described reply */
-    struct reading reading;     /* any other resDep */
+    struct declared_name field;
+    struct names from_messages;      /* outDep */
+    struct declared_name from_field; /* outDep, and resDep on a described reply */
+    struct reading reading;          /* any other resDep */
     size_t file;
 };
 
-struct edge {
-    struct name from, to; /* from has no text at the greeting */
+struct declared_edge {
+    struct declared_name from, to; /* from has no text at the greeting */
 };
 
 /* What one file of a description says about the whole. */
@@ -76,7 +76,7 @@ struct file_draft {
     VEC(const struct spec_source *) included;
 };
 
-struct builder {
+struct spec_builder {
     struct spec *spec;
     struct script *script;
     const struct strings *settings; /* NAME=VALUE */
@@ -86,28 +86,28 @@ struct builder {
     VEC(struct message_draft *) messages; /* and described replies */
     struct map by_name;
     VEC(struct dependency) dependencies;
-    VEC(struct edge) edges;
-    VEC(struct value) hooks;   /* the functions that belong to no rule */
-    VEC(struct name) headings; /* the bare names of SPFuzz's Figure 4 */
-    struct draft *open;        /* the block that fields go into, or NULL */
-    struct names ready;        /* the carrier's messages after which it carries */
+    VEC(struct declared_edge) edges;
+    VEC(struct value) hooks;            /* the functions that belong to no rule */
+    VEC(struct declared_name) headings; /* the bare names of SPFuzz's Figure 4 */
+    struct draft *open;                 /* the block that fields go into, or NULL */
+    struct names ready;                 /* the carrier's messages after which it carries */
     size_t layer_file;
 };
 
 /* arguments.c: these read a call's arguments by name. They report a bad one, and give the fallback
  * for it as for one that is left out, is None, or is no parameter of this builtin. */
-static inline struct builder *builder_of(const struct call *call) {
+static inline struct spec_builder *builder_of(const struct call *call) {
     return script_host_data(call->script);
 }
 struct value argument(const struct call *call, const char *name);
-struct place argument_place(const struct call *call, const char *name);
+struct source_location argument_place(const struct call *call, const char *name);
 bool argument_flag(const struct call *call, const char *name, bool fallback);
 integer argument_int(struct call *call, const char *name, integer min, integer max,
                      integer fallback);
 struct view argument_bytes(struct call *call, const char *name, const char *fallback);
 /* The position among `words`, which have a space between them. */
 size_t argument_word(struct call *call, const char *name, const char *words, size_t fallback);
-struct name argument_name(struct call *call, const char *name);
+struct declared_name argument_name(struct call *call, const char *name);
 /* One name or a list of them. A message or field stands for its name. */
 struct names argument_names(struct call *call, const char *name);
 /* A function that will get `count` arguments. */
@@ -115,8 +115,8 @@ struct hook argument_hook(struct call *call, const char *name, size_t count);
 /* Fills in the stages of a rule whose sources are already known. */
 void argument_stages(struct call *call, const char *name, size_t source_count, struct rule *rule);
 /* A value as a field would hold it. */
-struct literal literal_of(struct script *script, struct place place, const struct node *node,
-                          struct value value);
+struct literal literal_of(struct script *script, struct source_location place,
+                          const struct node *node, struct value value);
 
 /* declare_fields.c, declare_blocks.c, declare_protocol.c */
 extern const struct builtin field_builtins[], block_builtins[], protocol_builtins[],
@@ -129,29 +129,31 @@ void draft_adopt(struct script *script, struct draft *parent, struct draft *chil
  */
 bool draft_declare(struct call *call, struct draft *draft);
 void draft_adopt_children(struct call *call, struct draft *parent);
-void builder_leave_block(void *data, void *object, struct place place);
-void builder_end_message(struct builder *builder);
-struct message_draft *builder_add_message(struct builder *builder, struct name name);
-struct message_draft *builder_find(const struct builder *builder, const char *name);
+void builder_leave_block(void *data, void *object, struct source_location place);
+void builder_end_message(struct spec_builder *builder);
+struct message_draft *builder_add_message(struct spec_builder *builder, struct declared_name name);
+struct message_draft *builder_find(const struct spec_builder *builder, const char *name);
 /* The same, but reports an unknown name. */
-struct message_draft *builder_need(const struct builder *builder, struct name name, bool reply);
-void builder_load(struct builder *builder, const struct spec_source *source);
+struct message_draft *builder_need(const struct spec_builder *builder, struct declared_name name,
+                                   bool reply);
+void builder_load(struct spec_builder *builder, const struct spec_source *source);
 
 /* link_form.c */
 /* Lays a tree of drafts out as nodes, with the rules that it declares itself. */
-bool link_nodes(struct builder *builder, const struct draft *root, struct form *form,
+bool link_nodes(struct spec_builder *builder, const struct draft *root, struct form *form,
                 struct node **nodes);
 bool node_has_name(const struct form *form, size_t node, const char *name);
 /* The node of that name that is closest to `from`. SIZE_MAX after an error. */
-size_t link_name(struct builder *builder, const struct form *form, size_t from, struct name name);
-void link_rule(struct builder *builder, const struct form *form, struct node *node,
+size_t link_name(struct spec_builder *builder, const struct form *form, size_t from,
+                 struct declared_name name);
+void link_rule(struct spec_builder *builder, const struct form *form, struct node *node,
                const struct rule_draft *draft);
 /* Orders the rules and makes the prototype. */
-bool link_finish(struct builder *builder, struct message *message, struct form *form,
+bool link_finish(struct spec_builder *builder, struct message *message, struct form *form,
                  struct node *nodes);
 
 /* link_dependencies.c, link_graph.c */
-void link_dependencies(struct builder *builder);
-void link_indirect_replies(struct builder *builder);
-void link_implied_messages(struct builder *builder);
-void link_graph(struct builder *builder);
+void link_dependencies(struct spec_builder *builder);
+void link_indirect_replies(struct spec_builder *builder);
+void link_implied_messages(struct spec_builder *builder);
+void link_graph(struct spec_builder *builder);

@@ -30,7 +30,7 @@ void context_reset(struct context *context) {
     context->undecoded.len = 0;
 }
 
-static void fill_slot(struct slot *slot, const struct node *node, struct view bytes) {
+static void fill_slot(struct context_slot *slot, const struct node *node, struct view bytes) {
     slot->known = true;
     slot->node = node;
     buf_set(&slot->bytes, bytes);
@@ -40,7 +40,7 @@ void context_copy(struct context *into, const struct context *from) {
     if (into == from)
         return;
     for (size_t i = 0; i < from->spec->slots.len; i++) {
-        const struct slot *slot = &from->slots[i];
+        const struct context_slot *slot = &from->slots[i];
         into->slots[i].known = false;
         if (slot->known)
             fill_slot(&into->slots[i], slot->node, buf_view(&slot->bytes));
@@ -94,12 +94,6 @@ static void note_action(struct context *context, const struct message *message, 
             context->undecoded.len = 0;
         }
     }
-}
-
-void context_sent(struct context *context, const struct instance *instance) {
-    const struct message *message = instance->message;
-    context_sent_fields(context, instance);
-    note_action(context, message, message->kind, message->connection, buf_view(&instance->bytes));
 }
 
 void context_sent_step(struct context *context, const struct step *step) {

@@ -7,7 +7,6 @@
 #include "spec/spec.h"
 
 struct context;
-struct instance;
 
 /* The spec must outlive the context. */
 MUST_USE struct context *context_new(const struct spec *spec);
@@ -19,8 +18,7 @@ void context_copy(struct context *into, const struct context *from);
 /* Takes in a step that was run, and then the replies recorded in it. */
 void context_observe(struct context *context, const struct step *step);
 
-/* The same in halves, for those who hold an instance or an executor's result. */
-void context_sent(struct context *context, const struct instance *instance);
+/* The same in halves, for those who hold an executor's result. */
 void context_sent_step(struct context *context, const struct step *step);
 void context_reply(struct context *context, uint8_t connection, struct view data);
 

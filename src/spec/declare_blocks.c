@@ -19,7 +19,7 @@ void draft_adopt(struct script *script, struct draft *parent, struct draft *chil
 }
 
 bool draft_declare(struct call *call, struct draft *draft) {
-    struct builder *builder = builder_of(call);
+    struct spec_builder *builder = builder_of(call);
     call->result = (struct value){.kind = VALUE_OBJECT, .object = draft};
     if (call->builtin->variant & STYLE_OBJECT)
         return true;
@@ -36,7 +36,7 @@ void draft_adopt_children(struct call *call, struct draft *parent) {
         children.kind == VALUE_LIST
             ? children.list
             : &(struct list){.items = &children, .len = value_is_given(children)};
-    struct place place = argument_place(call, "children");
+    struct source_location place = argument_place(call, "children");
     for (size_t i = 0; i < list->len && script_spend(call->script, place, 1); i++) {
         struct draft *child = list->items[i].kind == VALUE_OBJECT ? list->items[i].object : NULL;
         if (child && !child->message && !child->reference.text)
@@ -48,7 +48,7 @@ void draft_adopt_children(struct call *call, struct draft *parent) {
 
 /* Declares `outermost`, and has the fields that follow go into `block`. */
 static bool open_block(struct call *call, struct draft *outermost, struct draft *block) {
-    struct builder *builder = builder_of(call);
+    struct spec_builder *builder = builder_of(call);
     draft_adopt_children(call, block);
     if (!draft_declare(call, outermost))
         return false;
@@ -137,20 +137,20 @@ static bool declare_repeat(struct call *call) {
 }
 
 static bool end_block(struct call *call) {
-    struct builder *builder = builder_of(call);
+    struct spec_builder *builder = builder_of(call);
     if (!builder->open || !builder->open->outer)
         return script_fail(call->script, call->place, "no block is open here");
     builder->open = builder->open->outer;
     return true;
 }
 
-static void fail_unclosed(struct builder *builder) {
+static void fail_unclosed(struct spec_builder *builder) {
     script_fail(builder->script, builder->open->node.place,
                 "this block is never closed; use `with`, or add s_block_end()");
 }
 
-void builder_leave_block(void *data, void *object, struct place place) {
-    struct builder *builder = data;
+void builder_leave_block(void *data, void *object, struct source_location place) {
+    struct spec_builder *builder = data;
     const struct draft *block = object;
     REQUIRE(block);
     if (builder->open && builder->open->outer && builder->open != block && block->outer)
@@ -161,7 +161,7 @@ void builder_leave_block(void *data, void *object, struct place place) {
         builder->open = block->outer;
 }
 
-void builder_end_message(struct builder *builder) {
+void builder_end_message(struct spec_builder *builder) {
     if (builder->open && builder->open->outer)
         fail_unclosed(builder);
     builder->open = NULL;

@@ -16,7 +16,7 @@ static void read_values(struct call *call, struct node *node) {
     if (!value_is_given(argument(call, name)) || !call_list(call, call_index(call, name), &list))
         return;
     struct literal *items = SCRIPT_NEW(call->script, struct literal, list->len);
-    struct place place = argument_place(call, name);
+    struct source_location place = argument_place(call, name);
     for (size_t i = 0; i < list->len; i++)
         items[i] = literal_of(call->script, place, node, list->items[i]);
     node->values = (struct literals){items, list->len};
@@ -47,9 +47,9 @@ static struct rule_draft *add_rule(struct call *call, struct draft *draft, const
 }
 
 /* The arguments that all fields share, and the declaration. */
-static bool finish_field(struct call *call, struct draft *draft, enum role role) {
-    static const enum role types[] = {ROLE_LENGTH, ROLE_MARKER, ROLE_VERSION, ROLE_COMMAND,
-                                      ROLE_COMMAND};
+static bool finish_field(struct call *call, struct draft *draft, enum field_role role) {
+    static const enum field_role types[] = {ROLE_LENGTH, ROLE_MARKER, ROLE_VERSION, ROLE_COMMAND,
+                                            ROLE_COMMAND};
     struct node *node = &draft->node;
     size_t type = argument_word(call, "type", "length marker version cmd command", SIZE_MAX);
     node->role = type == SIZE_MAX ? role : types[type];
@@ -219,7 +219,7 @@ static bool declare_checksum(struct call *call) {
     }
     struct view name = algorithm->kind == VALUE_BYTES ? algorithm->bytes : view_of(NULL, 0);
     size_t count = view_equals(name, view_of_text("udp")) ? COUNT_OF(parameters) : 1;
-    struct name *sources = SCRIPT_NEW(call->script, struct name, count);
+    struct declared_name *sources = SCRIPT_NEW(call->script, struct declared_name, count);
     for (size_t i = 0; i < count; i++)
         if (!(sources[i] = argument_name(call, parameters[i])).text)
             return call_expects(call, call_index(call, parameters[i]), "the name of a block");

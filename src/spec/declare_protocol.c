@@ -5,12 +5,13 @@
 
 enum { DESCRIBED_REPLY = STEP_PASS + 1 };
 
-struct message_draft *builder_find(const struct builder *builder, const char *name) {
+struct message_draft *builder_find(const struct spec_builder *builder, const char *name) {
     const uint32_t *index = map_find(&builder->by_name, view_hash(view_of_text(name), 0));
     return index ? builder->messages.items[*index] : NULL;
 }
 
-struct message_draft *builder_need(const struct builder *builder, struct name name, bool reply) {
+struct message_draft *builder_need(const struct spec_builder *builder, struct declared_name name,
+                                   bool reply) {
     struct message_draft *found = builder_find(builder, name.text);
     if (found && found->is_reply == reply)
         return found;
@@ -25,7 +26,7 @@ struct message_draft *builder_need(const struct builder *builder, struct name na
     return NULL;
 }
 
-struct message_draft *builder_add_message(struct builder *builder, struct name name) {
+struct message_draft *builder_add_message(struct spec_builder *builder, struct declared_name name) {
     struct message_draft *draft = SCRIPT_NEW(builder->script, struct message_draft, 1);
     draft->message = (struct message){name.text ? name.text : "", .weight = 1, .kind = STEP_SEND,
                                       .connection = 1, .form = &draft->form};
@@ -61,7 +62,7 @@ static double argument_real(struct call *call, const char *name, double max, dou
     return value_is_given(value) ? (double)argument_int(call, name, 0, (integer)max, 0) : fallback;
 }
 
-static void read_endpoint(struct script *script, struct place place, struct value value,
+static void read_endpoint(struct script *script, struct source_location place, struct value value,
                           struct endpoint *endpoint) {
     struct error err = {0};
     if (value_is_int(value) && value.number >= 0 && value.number <= UINT16_MAX)
@@ -86,7 +87,7 @@ static void add_port(struct call *call, struct message_draft *draft) {
 }
 
 static bool declare_message(struct call *call) {
-    struct builder *builder = builder_of(call);
+    struct spec_builder *builder = builder_of(call);
     int variant = call->builtin->variant & STYLE_MASK;
     bool object = call->builtin->variant & STYLE_OBJECT;
     if (!object)
@@ -116,7 +117,7 @@ static bool declare_message(struct call *call) {
 
 static bool get_message(struct call *call) {
     struct draft *draft = builder_of(call)->open;
-    struct name name = argument_name(call, "name");
+    struct declared_name name = argument_name(call, "name");
     if (name.text) {
         draft = SCRIPT_NEW(call->script, struct draft, 1);
         draft->reference = name;
@@ -128,8 +129,8 @@ static bool get_message(struct call *call) {
 }
 
 static bool switch_message(struct call *call) {
-    struct builder *builder = builder_of(call);
-    struct name name = argument_name(call, "name");
+    struct spec_builder *builder = builder_of(call);
+    struct declared_name name = argument_name(call, "name");
     struct message_draft *draft = name.text ? builder_need(builder, name, false) : NULL;
     builder_end_message(builder);
     if (draft && draft->message.kind == STEP_SEND)
@@ -138,7 +139,7 @@ static bool switch_message(struct call *call) {
 }
 
 static bool connect_messages(struct call *call) {
-    struct builder *builder = builder_of(call);
+    struct spec_builder *builder = builder_of(call);
     enum value_kind kind = call->args[0].kind;
     bool ours =
         strcmp(call->self.origin, "session") == 0 || strcmp(call->self.origin, "Session") == 0;
@@ -151,7 +152,7 @@ static bool connect_messages(struct call *call) {
             call->script, argument_place(call, "callback"),
             "callback= needs real Python; say what it does with resDep() or outDep()");
     bool from_root = !value_is_given(argument(call, "dst"));
-    struct names from = {&(struct name){0}, 1};
+    struct names from = {&(struct declared_name){0}, 1};
     if (!from_root && kind != VALUE_FOREIGN) /* session.root */
         from = argument_names(call, "src");
     struct names to = argument_names(call, from_root ? "src" : "dst");
@@ -194,7 +195,7 @@ static void read_reply_source(struct call *call, struct dependency *dependency) 
 }
 
 static bool declare_dependency(struct call *call) {
-    struct builder *builder = builder_of(call);
+    struct spec_builder *builder = builder_of(call);
     enum rule_origin origin = (enum rule_origin)call->builtin->variant;
     for (size_t i = 0; i < call->builtin->required; i++)
         if (!value_is_given(call->args[i]))
@@ -220,7 +221,7 @@ static bool declare_dependency(struct call *call) {
 }
 
 static bool declare_replies(struct call *call) {
-    struct builder *builder = builder_of(call);
+    struct spec_builder *builder = builder_of(call);
     struct file_draft *file = &builder->files[builder->file];
     file->has_replies = true;
     file->dialect.frame = argument_reading(call, "frame", MATCH_START);
@@ -231,7 +232,7 @@ static bool declare_replies(struct call *call) {
 }
 
 static bool declare_hooks(struct call *call) {
-    struct builder *builder = builder_of(call);
+    struct spec_builder *builder = builder_of(call);
     struct dialect *dialect = &builder->files[builder->file].dialect;
     dialect->opened = argument_hook(call, "opened", 1);
     dialect->sent = argument_hook(call, "sent", 1);
@@ -240,7 +241,7 @@ static bool declare_hooks(struct call *call) {
 }
 
 static bool declare_layer(struct call *call) {
-    struct builder *builder = builder_of(call);
+    struct spec_builder *builder = builder_of(call);
     struct spec *spec = builder->spec;
     if (spec_has_layer(spec))
         return script_fail(call->script, call->place,
@@ -277,8 +278,8 @@ static bool declare_protocol(struct call *call) {
 }
 
 static bool declare_variable(struct call *call) {
-    struct builder *builder = builder_of(call);
-    struct name name = argument_name(call, "name");
+    struct spec_builder *builder = builder_of(call);
+    struct declared_name name = argument_name(call, "name");
     struct value fallback = call->result = call->args[1];
     if (!name.text || !*name.text || strchr(name.text, '='))
         return call_expects(call, 0, "a name without =");
@@ -309,8 +310,8 @@ static bool declare_variable(struct call *call) {
 }
 
 static bool include_bundled(struct call *call) {
-    struct builder *builder = builder_of(call);
-    struct name name = argument_name(call, "name");
+    struct spec_builder *builder = builder_of(call);
+    struct declared_name name = argument_name(call, "name");
     const struct spec_source *source = name.text ? bundled_find_part(name.text) : NULL;
     if (!source)
         return call_expects(call, 0, "the name of a bundled description; give other files with -p");

@@ -12,7 +12,7 @@ enum node_kind {
 };
 
 /* Which mutation a field gets. The last four are the classes of SPFuzz's head mutation. */
-enum role { ROLE_FIXED, ROLE_CONTENT, ROLE_LENGTH, ROLE_MARKER, ROLE_VERSION, ROLE_COMMAND };
+enum field_role { ROLE_FIXED, ROLE_CONTENT, ROLE_LENGTH, ROLE_MARKER, ROLE_VERSION, ROLE_COMMAND };
 
 enum number_format {
     FORMAT_BINARY,
@@ -44,7 +44,7 @@ struct rule {
     uint16_t sources[RULE_MAX_SOURCES]; /* FROM_FIELDS: nodes of the same message */
     size_t source_count;
     size_t slot; /* otherwise: where a context keeps the value */
-    struct stage {
+    struct rule_stage {
         enum stage_kind kind;
         struct value function;
     } stages[RULE_MAX_STAGES];
@@ -56,7 +56,7 @@ struct rule {
     bool uses_state;
     bool covers_itself;
     uint16_t rank; /* rules are applied from the lowest up */
-    struct place place;
+    struct source_location place;
 };
 
 enum relation { IS_EQUAL, IS_UNEQUAL, IS_LESS, IS_LESS_EQUAL, IS_GREATER, IS_GREATER_EQUAL };
@@ -77,13 +77,13 @@ struct encoding {
 struct node {
     const char *name; /* never NULL, but may be empty */
     enum node_kind kind;
-    enum role role;
+    enum field_role role;
     uint16_t parent;     /* the root, node 0, is its own */
     uint16_t end;        /* the first node that is not inside this one */
     uint16_t sized_by;   /* a field before `end` that holds this node's length, or 0 */
     uint16_t counted_by; /* an earlier field that holds the number of this choice's parts, or 0 */
     uint16_t told_by;    /* an earlier head field that a function computes from this node, or 0 */
-    struct place place;
+    struct source_location place;
 
     struct literal initial;
     struct literals values;   /* that the description lists */

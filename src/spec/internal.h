@@ -10,7 +10,7 @@
 /* A function of the description, and where it was named. Unset if there is none. */
 struct hook {
     struct value function;
-    struct place place;
+    struct source_location place;
 };
 
 /* A way to find something in a reply. At most one member is set. */
@@ -46,7 +46,7 @@ struct scratch {
     struct instance instance_subtree, context_message, dissect_trial, replies_described;
     struct buf render_value, render_input, render_saved, instance_number, layout_text,
         replies_class;
-    struct memo render_memo;
+    struct call_cache render_memo;
     uint16_t render_first[SPEC_MAX_FIELDS], render_next[INSTANCE_MAX_PARTS];
     struct dissect_note {
         uint32_t bound; /* how far the part may reach */
@@ -83,7 +83,7 @@ struct spec {
 };
 
 /* A value that was sent or answered. */
-struct slot {
+struct context_slot {
     bool known;
     const struct node *node; /* the field that it was, or NULL */
     struct buf bytes;
@@ -91,7 +91,7 @@ struct slot {
 
 struct context {
     const struct spec *spec;
-    struct slot *slots;
+    struct context_slot *slots;
     struct cell *cells;
     struct buf undecoded; /* the start of something that the layer has yet to get in full */
 };

@@ -4,9 +4,9 @@
 enum { MAX_SLOTS = 1024 };
 
 struct visit {
-    struct builder *builder;
+    struct spec_builder *builder;
     const struct dependency *dependency;
-    struct name field;
+    struct declared_name field;
     void (*apply)(const struct visit *visit, struct message_draft *message, size_t node);
 };
 
@@ -67,7 +67,7 @@ static bool same_reading(const struct slot_source *a, const struct slot_source *
            a->reading.len == b->reading.len;
 }
 
-static bool add_slot(struct builder *builder, struct dependency *dependency) {
+static bool add_slot(struct spec_builder *builder, struct dependency *dependency) {
     struct spec *spec = builder->spec;
     struct rule *rule = &dependency->rule.rule;
     struct slot_source source = {.reading = dependency->reading,
@@ -91,7 +91,7 @@ static bool add_slot(struct builder *builder, struct dependency *dependency) {
     return true;
 }
 
-void link_dependencies(struct builder *builder) {
+void link_dependencies(struct spec_builder *builder) {
     VEC_EACH (dependency, &builder->dependencies)
         if (dependency->rule.rule.origin == FROM_FIELDS || add_slot(builder, dependency))
             visit_named(&(struct visit){builder, dependency, dependency->field, add_rule},
@@ -115,7 +115,7 @@ static bool spread_once(struct spec *spec, struct message *message) {
     return learnt;
 }
 
-void link_indirect_replies(struct builder *builder) {
+void link_indirect_replies(struct spec_builder *builder) {
     for (bool learnt = true; learnt;) {
         learnt = false;
         VEC_EACH (draft, &builder->messages)

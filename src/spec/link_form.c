@@ -2,8 +2,8 @@
 #include "base/suggest.h"
 #include "spec/builder.h"
 
-struct layout {
-    struct builder *builder;
+struct form_linker {
+    struct spec_builder *builder;
     struct script *script;
     VEC(struct node) nodes;
     VEC(const struct draft *) drafts; /* of each node */
@@ -28,7 +28,8 @@ bool node_has_name(const struct form *form, size_t node, const char *name) {
     }
 }
 
-size_t link_name(struct builder *builder, const struct form *form, size_t from, struct name name) {
+size_t link_name(struct spec_builder *builder, const struct form *form, size_t from,
+                 struct declared_name name) {
     if (!script_spend(builder->script, name.place, form->count / 2))
         return SIZE_MAX;
     /* Outward, one block at a time. The message's own name comes last. */
@@ -53,7 +54,7 @@ size_t link_name(struct builder *builder, const struct form *form, size_t from, 
     return SIZE_MAX;
 }
 
-void link_rule(struct builder *builder, const struct form *form, struct node *node,
+void link_rule(struct spec_builder *builder, const struct form *form, struct node *node,
                const struct rule_draft *draft) {
     struct script *script = builder->script;
     size_t self = (size_t)(node - form->nodes);
@@ -89,8 +90,8 @@ void link_rule(struct builder *builder, const struct form *form, struct node *no
         node->rule = rule;
 }
 
-static bool add_tree(struct layout *out, const struct draft *draft, size_t parent, size_t depth,
-                     bool in_head);
+static bool add_tree(struct form_linker *out, const struct draft *draft, size_t parent,
+                     size_t depth, bool in_head);
 
 static const struct draft *padding_of(struct script *script, const struct draft *block) {
     struct draft *pad = SCRIPT_NEW(script, struct draft, 1);
@@ -105,7 +106,7 @@ static const struct draft *padding_of(struct script *script, const struct draft 
 }
 
 /* The block that s_repeat() names is the latest one that is complete. */
-static const struct draft *repeated_by(struct layout *out, const struct draft *choice) {
+static const struct draft *repeated_by(struct form_linker *out, const struct draft *choice) {
     struct form so_far = {.nodes = out->nodes.items, .count = out->nodes.len};
     struct suggestion suggestion = {.typed = view_of_text(choice->repeats.text)};
     for (size_t i = so_far.count; i-- > 1 && script_spend(out->script, choice->node.place, 1);)
@@ -119,8 +120,8 @@ static const struct draft *repeated_by(struct layout *out, const struct draft *c
     return NULL;
 }
 
-static bool add_children(struct layout *out, const struct draft *draft, size_t self, size_t depth,
-                         bool in_head) {
+static bool add_children(struct form_linker *out, const struct draft *draft, size_t self,
+                         size_t depth, bool in_head) {
     bool ok = true;
     for (const struct child *child = draft->first; child && ok; child = child->next)
         ok = add_tree(out, child->draft, self, depth + 1, in_head);
@@ -133,10 +134,10 @@ static bool add_children(struct layout *out, const struct draft *draft, size_t s
     return ok;
 }
 
-static bool lay_out(struct builder *builder, const struct draft *root, size_t depth,
+static bool lay_out(struct spec_builder *builder, const struct draft *root, size_t depth,
                     struct form *form, struct node **nodes);
 
-static bool make_encoded(struct layout *out, const struct draft *block, size_t depth,
+static bool make_encoded(struct form_linker *out, const struct draft *block, size_t depth,
                          struct node *field) {
     struct draft plain = {.node = block->node, .first = block->first};
     struct encoding *encoding = SCRIPT_NEW(out->script, struct encoding, 1);
@@ -186,8 +187,8 @@ static const struct draft *as_encoded_rule(struct script *script, const struct d
     return encoded;
 }
 
-static bool add_tree(struct layout *out, const struct draft *draft, size_t parent, size_t depth,
-                     bool in_head) {
+static bool add_tree(struct form_linker *out, const struct draft *draft, size_t parent,
+                     size_t depth, bool in_head) {
     draft = as_encoded_rule(out->script, draft) ?: draft;
     struct node node = draft->node;
     size_t self = out->nodes.len;
@@ -221,9 +222,9 @@ static bool add_tree(struct layout *out, const struct draft *draft, size_t paren
     return ok;
 }
 
-static void link_condition(struct builder *builder, struct form *form, struct node *block,
+static void link_condition(struct spec_builder *builder, struct form *form, struct node *block,
                            const struct draft *draft) {
-    struct place place = draft->depends_on.place;
+    struct source_location place = draft->depends_on.place;
     size_t self = (size_t)(block - form->nodes);
     size_t index = link_name(builder, form, block->parent, draft->depends_on);
     if (index == SIZE_MAX)
@@ -253,7 +254,7 @@ static void link_condition(struct builder *builder, struct form *form, struct no
 static size_t find_pick(struct script *script, const struct form *form, size_t choice,
                         struct value pick) {
     const struct node *nodes = form->nodes;
-    struct place place = nodes[choice].place;
+    struct source_location place = nodes[choice].place;
     if (!script_spend(script, place, nodes[choice].end - choice))
         return 0;
     if (pick.kind != VALUE_BYTES)
@@ -300,9 +301,9 @@ static void link_picks(struct script *script, const struct form *form, struct no
     VEC_FREE(&picks);
 }
 
-static bool lay_out(struct builder *builder, const struct draft *root, size_t depth,
+static bool lay_out(struct spec_builder *builder, const struct draft *root, size_t depth,
                     struct form *form, struct node **nodes) {
-    struct layout out = {builder, builder->script, {0}, {0}};
+    struct form_linker out = {builder, builder->script, {0}, {0}};
     bool ok = add_tree(&out, root, 0, depth, false);
     form->spec = builder->spec;
     form->count = ok ? out.nodes.len : 0;
@@ -323,7 +324,7 @@ static bool lay_out(struct builder *builder, const struct draft *root, size_t de
     return ok;
 }
 
-bool link_nodes(struct builder *builder, const struct draft *root, struct form *form,
+bool link_nodes(struct spec_builder *builder, const struct draft *root, struct form *form,
                 struct node **nodes) {
     return lay_out(builder, root, 0, form, nodes);
 }
@@ -389,7 +390,7 @@ static void note_field(struct message *message, struct node *nodes, size_t index
 static bool make_prototype(struct script *script, const struct message *message,
                            struct form *form) {
     struct instance built = {0};
-    struct place place = form->nodes[0].place;
+    struct source_location place = form->nodes[0].place;
     bool ok =
         instance_build(&built, message) ||
         script_fail(script, place, "this message is larger than the limit of 1 MB or %d fields",
@@ -414,7 +415,7 @@ static bool make_prototype(struct script *script, const struct message *message,
     return ok;
 }
 
-bool link_finish(struct builder *builder, struct message *message, struct form *form,
+bool link_finish(struct spec_builder *builder, struct message *message, struct form *form,
                  struct node *nodes) {
     uint8_t *marks = SCRIPT_NEW(builder->script, uint8_t, form->count);
     for (size_t i = 1; i < form->count; i++) {

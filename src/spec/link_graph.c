@@ -4,20 +4,20 @@
 
 #include <ctype.h>
 
-struct vertex {
+struct message_vertex {
     struct message_draft *draft;
-    VEC(struct vertex *) next;
-    struct vertex *via; /* the one before it on its shortest way; NULL after the greeting */
+    VEC(struct message_vertex *) next;
+    struct message_vertex *via; /* the one before it on its shortest way; NULL after the greeting */
     bool reached;
     bool is_root;
     bool before_upgrade;
 };
 
-struct graph {
-    struct builder *builder;
-    struct vertex *vertices; /* by message index */
+struct message_graph {
+    struct spec_builder *builder;
+    struct message_vertex *vertices; /* by message index */
     size_t count;
-    VEC(struct vertex *) order; /* each after its `via` */
+    VEC(struct message_vertex *) order; /* each after its `via` */
     struct map edges;
     /* What brings a new connection to where the other messages start, and to where the carrier's
      * do. */
@@ -25,7 +25,7 @@ struct graph {
 };
 
 /* Whether a name looks like a text protocol's command, and not like a slip of the pen. */
-static bool is_implied(const struct builder *builder, const char *name) {
+static bool is_implied(const struct spec_builder *builder, const char *name) {
     struct suggestion suggestion = {.typed = view_of_text(name)};
     for (const char *at = name; *at; at++)
         if (!isupper((unsigned char)*at))
@@ -36,7 +36,7 @@ static bool is_implied(const struct builder *builder, const char *name) {
 }
 
 static void add_text_field(struct script *script, struct draft *parent, const char *text,
-                           enum role role) {
+                           enum field_role role) {
     struct draft *field = SCRIPT_NEW(script, struct draft, 1);
     field->node = (struct node){"",
                                 NODE_STRING,
@@ -50,10 +50,10 @@ static void add_text_field(struct script *script, struct draft *parent, const ch
 
 /* SPFuzz's Figure 4 goes through commands that its Figure 3 leaves out. So in a file that heads its
  * paths with names as that figure does, an undefined command is a line with that word alone. */
-void link_implied_messages(struct builder *builder) {
+void link_implied_messages(struct spec_builder *builder) {
     for (size_t i = 0; builder->headings.len && i < 2 * builder->edges.len; i++) {
-        const struct edge *edge = &builder->edges.items[i / 2];
-        struct name name = i % 2 ? edge->to : edge->from;
+        const struct declared_edge *edge = &builder->edges.items[i / 2];
+        struct declared_name name = i % 2 ? edge->to : edge->from;
         if (!name.text || builder_find(builder, name.text) ||
             !script_spend(builder->script, name.place, 16 * builder->messages.len) ||
             !is_implied(builder, name.text))
@@ -75,20 +75,21 @@ void link_implied_messages(struct builder *builder) {
     }
 }
 
-static struct vertex *vertex_named(struct graph *graph, struct name name) {
+static struct message_vertex *vertex_named(struct message_graph *graph, struct declared_name name) {
     struct message_draft *draft = builder_need(graph->builder, name, false);
     return draft ? &graph->vertices[draft->message.index] : NULL;
 }
 
-static void add_edge(struct graph *graph, struct vertex *from, struct vertex *to) {
+static void add_edge(struct message_graph *graph, struct message_vertex *from,
+                     struct message_vertex *to) {
     if (map_add(&graph->edges, from->draft->message.index << 32 | to->draft->message.index, 0))
         VEC_PUSH(&from->next, to);
 }
 
-static void add_declared_edges(struct graph *graph) {
+static void add_declared_edges(struct message_graph *graph) {
     VEC_EACH (edge, &graph->builder->edges) {
-        struct vertex *from = edge->from.text ? vertex_named(graph, edge->from) : NULL;
-        struct vertex *to = vertex_named(graph, edge->to);
+        struct message_vertex *from = edge->from.text ? vertex_named(graph, edge->from) : NULL;
+        struct message_vertex *to = vertex_named(graph, edge->to);
         if (from && to)
             add_edge(graph, from, to);
         else if (to && !edge->from.text)
@@ -96,7 +97,8 @@ static void add_declared_edges(struct graph *graph) {
     }
 }
 
-static void reach(struct graph *graph, struct vertex *vertex, struct vertex *via) {
+static void reach(struct message_graph *graph, struct message_vertex *vertex,
+                  struct message_vertex *via) {
     if (vertex->reached)
         return;
     vertex->reached = true;
@@ -105,7 +107,7 @@ static void reach(struct graph *graph, struct vertex *vertex, struct vertex *via
 }
 
 /* Breadth first from the roots. What they do not lead to becomes a root itself, sources first. */
-static void search(struct graph *graph) {
+static void search(struct message_graph *graph) {
     bool *entered = xcalloc(graph->count, sizeof *entered);
     for (size_t i = 0; i < graph->count; i++) {
         if (graph->vertices[i].is_root)
@@ -119,7 +121,7 @@ static void search(struct graph *graph) {
                 reach(graph, *next, graph->order.items[done]);
         if (i == 2 * graph->count)
             break;
-        struct vertex *vertex = &graph->vertices[i < graph->count ? i : i - graph->count];
+        struct message_vertex *vertex = &graph->vertices[i < graph->count ? i : i - graph->count];
         if (vertex->reached || (i < graph->count && entered[i]))
             continue;
         if (graph->builder->edges.len && !vertex->next.len)
@@ -132,10 +134,10 @@ static void search(struct graph *graph) {
 }
 
 /* The list with one more message. Empty after an error. */
-static struct message_list extended(struct graph *graph, struct message_list list,
-                                    const struct vertex *last) {
+static struct message_list extended(struct message_graph *graph, struct message_list list,
+                                    const struct message_vertex *last) {
     struct script *script = graph->builder->script;
-    struct place place = last->draft->root.node.place;
+    struct source_location place = last->draft->root.node.place;
     if (list.len >= TALK_MAX_STEPS)
         script_fail(script, place, "the way to this message is longer than the limit of %d steps",
                     TALK_MAX_STEPS);
@@ -148,13 +150,14 @@ static struct message_list extended(struct graph *graph, struct message_list lis
     return (struct message_list){items, list.len + 1};
 }
 
-static struct message_list way_through(struct graph *graph, const struct vertex *vertex) {
+static struct message_list way_through(struct message_graph *graph,
+                                       const struct message_vertex *vertex) {
     return extended(graph, vertex->draft->message.preamble, vertex);
 }
 
 /* The list, the message, and what has to be sent again if that opens the layer's connection. */
-static struct message_list onward(struct graph *graph, struct message_list list,
-                                  const struct vertex *last) {
+static struct message_list onward(struct message_graph *graph, struct message_list list,
+                                  const struct message_vertex *last) {
     const struct message *message = &last->draft->message;
     list = extended(graph, list, last);
     if (message->kind == STEP_OPEN && message->connection == graph->builder->spec->layer.connection)
@@ -164,11 +167,12 @@ static struct message_list onward(struct graph *graph, struct message_list list,
 }
 
 /* Sets the preambles of the carrier's messages or of the others, which start after `entry`. */
-static void set_preambles(struct graph *graph, bool of_carrier, const struct vertex *entry) {
+static void set_preambles(struct message_graph *graph, bool of_carrier,
+                          const struct message_vertex *entry) {
     struct message_list *preambles = xcalloc(graph->count, sizeof *preambles);
     struct message_list start = entry ? way_through(graph, entry) : (struct message_list){0};
     VEC_EACH (at, &graph->order) {
-        struct vertex *vertex = *at, *via = vertex->via;
+        struct message_vertex *vertex = *at, *via = vertex->via;
         if (vertex->draft->form.of_carrier != of_carrier)
             continue;
         struct message_list *preamble = &preambles[vertex - graph->vertices];
@@ -184,9 +188,10 @@ static void set_preambles(struct graph *graph, bool of_carrier, const struct ver
     free(preambles);
 }
 
-static void add_paths(struct graph *graph) {
+static void add_paths(struct message_graph *graph) {
     struct spec *spec = graph->builder->spec;
-    for (struct vertex *from = graph->vertices; from < graph->vertices + graph->count; from++) {
+    for (struct message_vertex *from = graph->vertices; from < graph->vertices + graph->count;
+         from++) {
         VEC_EACH (next, &from->next) {
             if ((*next)->via != from)
                 VEC_PUSH(
@@ -198,32 +203,32 @@ static void add_paths(struct graph *graph) {
     }
 }
 
-static void bridge(struct graph *graph, struct vertex *from, bool to_carrier) {
-    for (struct vertex *to = graph->vertices; to < graph->vertices + graph->count; to++)
+static void bridge(struct message_graph *graph, struct message_vertex *from, bool to_carrier) {
+    for (struct message_vertex *to = graph->vertices; to < graph->vertices + graph->count; to++)
         if (to->is_root && to->draft->form.of_carrier == to_carrier)
             add_edge(graph, from, to);
 }
 
 /* A carrier that is named after the other description starts at that one's upgrading message. */
-static struct vertex *find_upgrade(struct graph *graph) {
+static struct message_vertex *find_upgrade(struct message_graph *graph) {
     VEC_EACH (at, &graph->order) {
         if (!(*at)->draft->upgrades || (*at)->draft->file >= graph->builder->layer_file)
             continue;
-        for (struct vertex *before = *at; before; before = before->via)
+        for (struct message_vertex *before = *at; before; before = before->via)
             before->before_upgrade = true;
         return *at;
     }
     return NULL;
 }
 
-static void link_carrier(struct graph *graph) {
-    const struct builder *builder = graph->builder;
-    struct vertex *upgrade = find_upgrade(graph), *first_ready = NULL;
+static void link_carrier(struct message_graph *graph) {
+    const struct spec_builder *builder = graph->builder;
+    struct message_vertex *upgrade = find_upgrade(graph), *first_ready = NULL;
     if (upgrade)
         graph->after_reopening[true] = way_through(graph, upgrade);
     set_preambles(graph, true, upgrade);
     for (size_t i = 0; i < builder->ready.len; i++) {
-        struct vertex *ready = vertex_named(graph, builder->ready.items[i]);
+        struct message_vertex *ready = vertex_named(graph, builder->ready.items[i]);
         first_ready = first_ready ? first_ready : ready;
     }
     if (first_ready && !upgrade)
@@ -240,8 +245,8 @@ static void link_carrier(struct graph *graph) {
         bridge(graph, vertex_named(graph, builder->ready.items[i]), false);
 }
 
-void link_graph(struct builder *builder) {
-    struct graph graph = {.builder = builder, .count = builder->spec->messages.len};
+void link_graph(struct spec_builder *builder) {
+    struct message_graph graph = {.builder = builder, .count = builder->spec->messages.len};
     graph.vertices = xcalloc(graph.count, sizeof *graph.vertices);
     VEC_EACH (draft, &builder->messages)
         if (!(*draft)->is_reply)
@@ -254,7 +259,8 @@ void link_graph(struct builder *builder) {
     else
         add_paths(&graph);
 
-    for (struct vertex *vertex = graph.vertices; vertex < graph.vertices + graph.count; vertex++) {
+    for (struct message_vertex *vertex = graph.vertices; vertex < graph.vertices + graph.count;
+         vertex++) {
         struct message_list *next = &vertex->draft->message.next;
         next->items = SCRIPT_NEW(builder->script, const struct message *, vertex->next.len);
         VEC_EACH (to, &vertex->next)

@@ -89,15 +89,15 @@ static const struct builtin refused_builtins[] = {
     {0},
 };
 
-static void take_bare_name(void *data, const char *name, struct place place) {
-    struct builder *builder = data;
+static void take_bare_name(void *data, const char *name, struct source_location place) {
+    struct spec_builder *builder = data;
     if (strcmp(name, "end") == 0)
         builder_end_message(builder);
     else if (script_spend(builder->script, place, 64))
         VEC_PUSH(&builder->headings, {name, place});
 }
 
-void builder_load(struct builder *builder, const struct spec_source *source) {
+void builder_load(struct spec_builder *builder, const struct spec_source *source) {
     script_load(builder->script, source->name, source->text);
     builder_end_message(builder);
 }
@@ -120,7 +120,7 @@ static bool check_source(const struct spec_source *source, struct error *err) {
 }
 
 /* Of the files that are not the carrier, the last to say something is heard. */
-static void merge_dialects(struct builder *builder, size_t file_count) {
+static void merge_dialects(struct spec_builder *builder, size_t file_count) {
     struct spec *spec = builder->spec;
     for (size_t i = 0; i < file_count; i++) {
         const struct dialect *from = &builder->files[i].dialect;
@@ -134,7 +134,7 @@ static void merge_dialects(struct builder *builder, size_t file_count) {
     }
 }
 
-static void list_messages(struct builder *builder) {
+static void list_messages(struct spec_builder *builder) {
     struct spec *spec = builder->spec;
     spec->messages.items =
         SCRIPT_NEW(builder->script, const struct message *, builder->messages.len);
@@ -157,7 +157,7 @@ static void list_messages(struct builder *builder) {
 }
 
 /* Gives the command fields of one kind, in the carrier or outside it, each other's values. */
-static void share_commands(struct builder *builder, enum node_kind kind, bool of_carrier) {
+static void share_commands(struct spec_builder *builder, enum node_kind kind, bool of_carrier) {
     VEC(struct literal) commands = {0};
     VEC(struct node *) fields = {0};
     struct map seen = {0};
@@ -199,7 +199,7 @@ static void collect_words(struct spec *spec) {
     map_free(&seen);
 }
 
-static void link_all(struct builder *builder, size_t file_count) {
+static void link_all(struct spec_builder *builder, size_t file_count) {
     VEC_EACH (hook, &builder->hooks)
         script_inspect(builder->script, *hook);
     link_implied_messages(builder);
@@ -222,7 +222,7 @@ static void link_all(struct builder *builder, size_t file_count) {
     collect_words(builder->spec);
 }
 
-static bool check_settings(const struct builder *builder, struct error *err) {
+static bool check_settings(const struct spec_builder *builder, struct error *err) {
     VEC_EACH (setting, builder->settings) {
         struct suggestion suggestion = {.typed = view_of(*setting, strcspn(*setting, "="))};
         bool known = false;
@@ -241,7 +241,7 @@ static bool check_settings(const struct builder *builder, struct error *err) {
     return true;
 }
 
-static bool build(struct builder *builder, const struct spec_source *sources, size_t count,
+static bool build(struct spec_builder *builder, const struct spec_source *sources, size_t count,
                   struct error *err) {
     for (size_t i = 0; i < count; i++)
         if (!check_source(&sources[i], err))
@@ -269,7 +269,7 @@ struct spec *spec_parse(const struct spec_source *sources, size_t count,
                                                    protocol_builtins, refused_builtins, NULL};
     static const struct strings no_settings;
     struct spec *spec = NEW(struct spec);
-    struct builder builder = {.spec = spec, .settings = variables ? variables : &no_settings};
+    struct spec_builder builder = {.spec = spec, .settings = variables ? variables : &no_settings};
     builder.files = xcalloc(count + 1, sizeof *builder.files);
     builder.script = spec->script = script_new(&(struct script_host){
         &builder, tables, find_constant, session_methods, builder_leave_block, take_bare_name});

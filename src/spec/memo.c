@@ -36,8 +36,9 @@ static void remember(struct memo_slot *slot, const struct key *key, struct value
     memcpy(slot->key, key->bytes, key->len);
 }
 
-bool memo_call(struct memo *memo, struct script *script, struct place place, struct value function,
-               const struct value *args, size_t count, struct value *result) {
+bool memo_call(struct call_cache *memo, struct script *script, struct source_location place,
+               struct value function, const struct value *args, size_t count,
+               struct value *result) {
     struct key key;
     key.len = 0;
     bool fits =

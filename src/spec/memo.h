@@ -7,7 +7,7 @@
 enum { MEMO_SLOTS = 1024, MEMO_KEY_BYTES = 160, MEMO_RESULT_BYTES = 32 };
 
 /* Starts zeroed. */
-struct memo {
+struct call_cache {
     struct memo_slot {
         size_t key_len;
         uint8_t key[MEMO_KEY_BYTES];
@@ -17,6 +17,6 @@ struct memo {
 };
 
 /* script_call() for a function that uses no state. The result is valid until the next call. */
-MUST_USE bool memo_call(struct memo *memo, struct script *script, struct place place,
-                        struct value function, const struct value *args, size_t count,
-                        struct value *result);
+MUST_USE bool memo_call(struct call_cache *memo, struct script *script,
+                        struct source_location place, struct value function,
+                        const struct value *args, size_t count, struct value *result);

@@ -1,7 +1,7 @@
 /* Computes the dependent fields of an instance. */
 #include "spec/internal.h"
 
-struct job {
+struct render_task {
     struct instance *instance;
     const struct context *context; /* or NULL */
     const struct spec *spec;
@@ -17,18 +17,18 @@ struct input {
     size_t children;
 };
 
-static bool gather_inputs(const struct job *job, struct input *inputs, size_t *count) {
-    const struct rule *rule = job->rule;
-    const struct instance *instance = job->instance;
+static bool gather_inputs(const struct render_task *task, struct input *inputs, size_t *count) {
+    const struct rule *rule = task->rule;
+    const struct instance *instance = task->instance;
     if (rule->origin != FROM_FIELDS) {
-        const struct slot *slot = job->context ? &job->context->slots[rule->slot] : NULL;
+        const struct context_slot *slot = task->context ? &task->context->slots[rule->slot] : NULL;
         if (!slot || !slot->known)
             return false;
         inputs[(*count)++] = (struct input){buf_view(&slot->bytes), slot->node, 0};
     }
     for (size_t i = 0; i < rule->source_count; i++) {
         struct input *input = &inputs[(*count)++];
-        size_t part = instance_nearest(instance, job->part, rule->sources[i]);
+        size_t part = instance_nearest(instance, task->part, rule->sources[i]);
         *input = (struct input){.node = &instance->message->form->nodes[rule->sources[i]]};
         if (part == SIZE_MAX)
             continue;
@@ -39,7 +39,7 @@ static bool gather_inputs(const struct job *job, struct input *inputs, size_t *c
              child = parts[child].end)
             input->children++;
     }
-    return job->context || !rule->uses_state;
+    return task->context || !rule->uses_state;
 }
 
 static struct value value_of(const struct input *input) {
@@ -50,10 +50,11 @@ static struct value value_of(const struct input *input) {
     return value_int(number);
 }
 
-static struct value joined(const struct job *job, const struct input *inputs, size_t count) {
+static struct value joined(const struct render_task *task, const struct input *inputs,
+                           size_t count) {
     if (count == 1)
         return value_bytes(inputs[0].bytes);
-    struct buf *all = &job->spec->scratch->render_input;
+    struct buf *all = &task->spec->scratch->render_input;
     all->len = 0;
     for (size_t i = 0; i < count; i++)
         buf_add(all, inputs[i].bytes);
@@ -61,85 +62,87 @@ static struct value joined(const struct job *job, const struct input *inputs, si
 }
 
 /* Digits that a pattern found stand for their number in a field that is not text. */
-static struct value copied(const struct job *job, const struct input *inputs, size_t count) {
+static struct value copied(const struct render_task *task, const struct input *inputs,
+                           size_t count) {
     integer number;
-    if (count != 1 || job->node->kind != NODE_INTEGER || job->node->format == FORMAT_DECIMAL)
-        return joined(job, inputs, count);
-    bool matched =
-        job->rule->origin == FROM_REPLY && job->spec->slots.items[job->rule->slot].reading.pattern;
-    if (matched && job->node->format != FORMAT_HEX && integer_parse(inputs->bytes, 10, &number))
+    if (count != 1 || task->node->kind != NODE_INTEGER || task->node->format == FORMAT_DECIMAL)
+        return joined(task, inputs, count);
+    bool matched = task->rule->origin == FROM_REPLY &&
+                   task->spec->slots.items[task->rule->slot].reading.pattern;
+    if (matched && task->node->format != FORMAT_HEX && integer_parse(inputs->bytes, 10, &number))
         return value_int(number);
     return value_of(inputs);
 }
 
-static bool call(const struct job *job, struct value function, const struct value *args,
+static bool call(const struct render_task *task, struct value function, const struct value *args,
                  size_t count, struct value *result) {
-    const struct spec *spec = job->spec;
-    const struct rule *rule = job->rule;
+    const struct spec *spec = task->spec;
+    const struct rule *rule = task->rule;
     if (rule->uses_state)
         return script_call(spec->script, rule->place, function, args, count, result);
     return memo_call(&spec->scratch->render_memo, spec->script, rule->place, function, args, count,
                      result);
 }
 
-static bool apply_stage(const struct job *job, const struct stage *stage, struct value *value) {
+static bool apply_stage(const struct render_task *task, const struct rule_stage *stage,
+                        struct value *value) {
     uint64_t number;
     if (stage->kind == STAGE_CALL)
-        return call(job, stage->function, value, 1, value);
+        return call(task, stage->function, value, 1, value);
     if (stage->kind == STAGE_LENGTH && value->kind == VALUE_BYTES)
         *value = value_int(value->bytes.len);
     if (stage->kind != STAGE_INCREMENT)
         return true;
-    if (value->kind == VALUE_BYTES && node_read_number(job->node, value->bytes, &number))
+    if (value->kind == VALUE_BYTES && node_read_number(task->node, value->bytes, &number))
         *value = value_int(number);
     value->number += value_is_int(*value);
     return value_is_int(*value);
 }
 
-static bool apply_call(const struct job *job, const struct input *inputs, size_t count,
+static bool apply_call(const struct render_task *task, const struct input *inputs, size_t count,
                        struct value *value) {
-    struct value function = job->rule->stages[0].function, args[RULE_MAX_SOURCES];
+    struct value function = task->rule->stages[0].function, args[RULE_MAX_SOURCES];
     bool builtin = function.kind == VALUE_BUILTIN;
     if (builtin && function.builtin->required == 1) {
-        args[0] = joined(job, inputs, count);
-        return call(job, function, args, 1, value);
+        args[0] = joined(task, inputs, count);
+        return call(task, function, args, 1, value);
     }
     for (size_t i = 0; i < count; i++)
         args[i] = builtin ? value_bytes(inputs[i].bytes) : value_of(&inputs[i]);
-    return call(job, function, args, count, value);
+    return call(task, function, args, count, value);
 }
 
-static bool apply_first_stage(const struct job *job, const struct input *inputs, size_t count,
-                              struct value *value) {
-    const struct stage *stage = &job->rule->stages[0];
+static bool apply_first_stage(const struct render_task *task, const struct input *inputs,
+                              size_t count, struct value *value) {
+    const struct rule_stage *stage = &task->rule->stages[0];
     if (stage->kind == STAGE_CALL)
-        return apply_call(job, inputs, count, value);
+        return apply_call(task, inputs, count, value);
     if (stage->kind == STAGE_LENGTH || stage->kind == STAGE_COUNT) {
-        *value = value_int(job->rule->offset);
+        *value = value_int(task->rule->offset);
         for (size_t i = 0; i < count; i++)
             value->number += stage->kind == STAGE_COUNT ? inputs[i].children : inputs[i].bytes.len;
         return true;
     }
-    *value = copied(job, inputs, count);
+    *value = copied(task, inputs, count);
     if (count == 1 && stage->kind == STAGE_INCREMENT && value_is_int(value_of(inputs)))
         *value = value_of(inputs);
-    return apply_stage(job, stage, value);
+    return apply_stage(task, stage, value);
 }
 
-static bool apply_later_stages(const struct job *job, struct value *value) {
+static bool apply_later_stages(const struct render_task *task, struct value *value) {
     bool ok = true;
-    for (size_t i = 1; ok && i < job->rule->stage_count && value->kind != VALUE_NONE; i++)
-        ok = apply_stage(job, &job->rule->stages[i], value);
+    for (size_t i = 1; ok && i < task->rule->stage_count && value->kind != VALUE_NONE; i++)
+        ok = apply_stage(task, &task->rule->stages[i], value);
     if (ok && value->kind == VALUE_FLOAT && value->real > -0x1p64 && value->real < 0x1p64)
         *value = value_int((integer)value->real);
     return ok;
 }
 
 /* As in boofuzz, a block that is aligned already gets a whole unit more. */
-static void write_padding(const struct job *job, struct buf *out) {
-    const struct part *parts = job->instance->parts.items, *pad = &parts[job->part];
-    size_t modulus = (size_t)job->rule->offset, before = pad->offset - parts[pad->parent].offset;
-    struct view pattern = job->node->padding;
+static void write_padding(const struct render_task *task, struct buf *out) {
+    const struct part *parts = task->instance->parts.items, *pad = &parts[task->part];
+    size_t modulus = (size_t)task->rule->offset, before = pad->offset - parts[pad->parent].offset;
+    struct view pattern = task->node->padding;
     for (size_t i = 0; i < modulus - before % modulus; i++)
         buf_add_byte(out, pattern.len ? pattern.data[i % pattern.len] : 0);
 }
@@ -164,69 +167,70 @@ static bool encode(const struct spec *spec, const struct hook *encoder, struct b
     return true;
 }
 
-static bool compute_from(const struct job *job, const struct input *inputs, size_t count,
+static bool compute_from(const struct render_task *task, const struct input *inputs, size_t count,
                          struct buf *out) {
-    const struct rule *rule = job->rule;
+    const struct rule *rule = task->rule;
     struct value value;
     if (rule->stage_count > 1 || rule->stages[0].kind == STAGE_CALL)
-        script_begin(job->spec->script, job->context ? job->context->cells : NULL, false);
-    if (!apply_first_stage(job, inputs, count, &value) || !apply_later_stages(job, &value) ||
+        script_begin(task->spec->script, task->context ? task->context->cells : NULL, false);
+    if (!apply_first_stage(task, inputs, count, &value) || !apply_later_stages(task, &value) ||
         value.kind == VALUE_NONE)
         return false;
 
-    const struct node *written = rule->plain ? rule->plain : job->node;
+    const struct node *written = rule->plain ? rule->plain : task->node;
     if (value_is_int(value))
         node_write_number(written, value.number, out);
     else if (value.kind == VALUE_BYTES)
         buf_add(out, value.bytes);
     else
-        return script_fail_value(job->spec->script, rule->place, value, "a string or a number");
+        return script_fail_value(task->spec->script, rule->place, value, "a string or a number");
     if (rule->swap_words)
         swap_words(out);
     node_fit(written, out);
-    return !rule->plain || encode(job->spec, &(struct hook){rule->encoder, rule->place}, out);
+    return !rule->plain || encode(task->spec, &(struct hook){rule->encoder, rule->place}, out);
 }
 
 /* False if the field is to stay as it is. */
-static bool compute(const struct job *job, struct buf *out) {
-    const struct rule *rule = job->rule;
+static bool compute(const struct render_task *task, struct buf *out) {
+    const struct rule *rule = task->rule;
     out->len = 0;
     if (rule->stages[0].kind == STAGE_PAD) {
-        write_padding(job, out);
+        write_padding(task, out);
         return true;
     }
     struct input inputs[RULE_MAX_SOURCES];
     size_t count = 0;
-    return gather_inputs(job, inputs, &count) && compute_from(job, inputs, count, out);
+    return gather_inputs(task, inputs, &count) && compute_from(task, inputs, count, out);
 }
 
 /* A checksum over its own place sees zeros there. */
-static bool compute_over_itself(const struct job *job, struct buf *out) {
-    struct buf *saved = &job->spec->scratch->render_saved;
-    buf_set(saved, instance_bytes_of(job->instance, job->part));
+static bool compute_over_itself(const struct render_task *task, struct buf *out) {
+    struct buf *saved = &task->spec->scratch->render_saved;
+    buf_set(saved, instance_bytes_of(task->instance, task->part));
     if (saved->len)
-        memset(job->instance->bytes.data + job->instance->parts.items[job->part].offset, 0,
+        memset(task->instance->bytes.data + task->instance->parts.items[task->part].offset, 0,
                saved->len);
-    bool ok = compute(job, out);
-    instance_set_bytes(job->instance, job->part, buf_view(saved));
+    bool ok = compute(task, out);
+    instance_set_bytes(task->instance, task->part, buf_view(saved));
     return ok;
 }
 
-static void apply_rule(const struct job *job, bool only_compare) {
+static void apply_rule(const struct render_task *task, bool only_compare) {
     enum { MAX_ROUNDS = 3 }; /* a length that counts its own digits can change their number */
-    struct buf *value = &job->spec->scratch->render_value;
-    struct part *part = &job->instance->parts.items[job->part];
-    bool measures = job->rule->stages[0].kind == STAGE_LENGTH;
+    struct buf *value = &task->spec->scratch->render_value;
+    struct part *part = &task->instance->parts.items[task->part];
+    bool measures = task->rule->stages[0].kind == STAGE_LENGTH;
     for (int round = 0; round < MAX_ROUNDS; round++) {
-        if (!(job->rule->covers_itself && !measures ? compute_over_itself : compute)(job, value))
+        if (!(task->rule->covers_itself && !measures ? compute_over_itself : compute)(task, value))
             return;
         if (only_compare) {
-            part->kept = !view_equals(buf_view(value), instance_bytes_of(job->instance, job->part));
+            part->kept =
+                !view_equals(buf_view(value), instance_bytes_of(task->instance, task->part));
             return;
         }
         bool resized = value->len != part->len;
-        instance_set_bytes(job->instance, job->part, buf_view(value));
-        if (!resized || !job->rule->covers_itself)
+        instance_set_bytes(task->instance, task->part, buf_view(value));
+        if (!resized || !task->rule->covers_itself)
             return;
     }
 }
@@ -253,7 +257,7 @@ static void apply_rules(struct instance *instance, const struct context *context
     for (size_t rank = 0; rank < form->rule_count; rank++) {
         for (size_t i = first[rank]; i; i = next[i]) {
             const struct node *node = &form->nodes[instance->parts.items[i].node];
-            apply_rule(&(struct job){instance, context, form->spec, i, node, node->rule},
+            apply_rule(&(struct render_task){instance, context, form->spec, i, node, node->rule},
                        only_compare);
         }
     }
@@ -270,12 +274,12 @@ void instance_keep_deviations(struct instance *instance) {
 bool rule_gives(const struct form *form, const struct node *field, const struct view *sources,
                 struct view bytes) {
     struct input inputs[RULE_MAX_SOURCES];
-    struct job job = {.spec = form->spec, .node = field, .rule = field->rule};
+    struct render_task task = {.spec = form->spec, .node = field, .rule = field->rule};
     struct buf *value = &form->spec->scratch->render_value;
     for (size_t i = 0; i < field->rule->source_count; i++)
         inputs[i] = (struct input){sources[i], &form->nodes[field->rule->sources[i]], 0};
     value->len = 0;
-    return compute_from(&job, inputs, field->rule->source_count, value) &&
+    return compute_from(&task, inputs, field->rule->source_count, value) &&
            view_equals(buf_view(value), bytes);
 }
 
@@ -287,11 +291,11 @@ bool rule_invert_length(const struct form *form, const struct node *field, uint6
         *len = number - (uint64_t)rule->offset;
         return *len <= most;
     }
-    struct job job = {.spec = form->spec, .node = field, .rule = rule};
+    struct render_task task = {.spec = form->spec, .node = field, .rule = rule};
     script_begin(form->spec->script, NULL, false);
     for (*len = 0; *len <= MIN(most, (size_t)MAX_TRIED); ++*len) {
         struct value value = value_int((integer)*len + rule->offset);
-        if (!apply_later_stages(&job, &value))
+        if (!apply_later_stages(&task, &value))
             break;
         if (value_is_int(value) && value.number == number)
             return true;

@@ -113,12 +113,12 @@ static struct view first_word(struct view reply) {
     return view_slice(reply, 0, len);
 }
 
-struct tally {
+struct reply_counts {
     const struct pattern *expect;
     bool answered, closed, expected, failed;
 };
 
-static void count_replies(const struct spec *spec, struct view data, struct tally *tally) {
+static void count_replies(const struct spec *spec, struct view data, struct reply_counts *tally) {
     struct view reply;
     for (const struct dialect *dialect; (dialect = reply_take(spec, &data, &reply));) {
         struct view class = classify(spec, dialect, reply);
@@ -133,9 +133,9 @@ static void count_replies(const struct spec *spec, struct view data, struct tall
     }
 }
 
-static struct tally count_step(const struct spec *spec, const struct step *step,
-                               const struct pattern *expect) {
-    struct tally tally = {.expect = expect};
+static struct reply_counts count_step(const struct spec *spec, const struct step *step,
+                                      const struct pattern *expect) {
+    struct reply_counts tally = {.expect = expect};
     VEC_EACH (reply, &step->replies) {
         bool secondary = spec->secondary >> reply->connection & 1;
         if (reply->kind == REPLY_CLOSED)
@@ -156,7 +156,7 @@ bool reply_declines(const struct spec *spec, const struct step *step) {
 
 enum verdict reply_verdict(const struct spec *spec, const struct step *step) {
     const struct message *message = spec_find_message(spec, step->name);
-    struct tally tally = count_step(spec, step, message ? message->form->expect : NULL);
+    struct reply_counts tally = count_step(spec, step, message ? message->form->expect : NULL);
     if (tally.answered || tally.expected)
         return (tally.expect ? tally.expected : !tally.failed) ? VERDICT_ACCEPTED : VERDICT_REFUSED;
     if (tally.closed && (step->kind == STEP_SEND || step->kind == STEP_OPEN))

@@ -30,7 +30,7 @@ static void add_origin(struct buf *out, const struct form *form, const struct ru
         [STAGE_COPY] = "copy",           [STAGE_LENGTH] = "length", [STAGE_COUNT] = "count",
         [STAGE_INCREMENT] = "increment", [STAGE_PAD] = "padding",   [STAGE_CALL] = "a function",
     };
-    const struct stage *stage = &rule->stages[0];
+    const struct rule_stage *stage = &rule->stages[0];
     bool builtin = stage->kind == STAGE_CALL && stage->function.kind == VALUE_BUILTIN;
     buf_printf(out, "  <- %s", builtin ? stage->function.builtin->name : stages[stage->kind]);
     if (rule->origin != FROM_FIELDS)

@@ -153,14 +153,14 @@ static const struct action {
     [STEP_WAIT] = {"wait", wait_code},       [STEP_PASS] = {"wait", wait_code},
 };
 
-struct writer {
+struct python_writer {
     const struct talk *talk;
     const struct script_plan *plan;
     struct buf steps;
     VEC(const char *) needed;
 };
 
-static void need(struct writer *writer, const char *code) {
+static void need(struct python_writer *writer, const char *code) {
     VEC_EACH (have, &writer->needed)
         if (*have == code)
             return;
@@ -193,7 +193,7 @@ static void add_bytes(struct buf *out, struct view bytes) {
     }
 }
 
-static void add_message(struct writer *writer, size_t index) {
+static void add_message(struct python_writer *writer, size_t index) {
     struct view data = buf_view(&writer->talk->steps.items[index].data);
     struct buf *out = &writer->steps;
     size_t done = 0;
@@ -219,7 +219,7 @@ static void add_address(struct buf *out, const struct endpoint *endpoint) {
 }
 
 /* A port that the server named will be another one next time. */
-static void add_destination(struct writer *writer, size_t index) {
+static void add_destination(struct python_writer *writer, size_t index) {
     const struct step *steps = writer->talk->steps.items;
     for (size_t source = index; source-- > 0;) {
         VEC_EACH (reply, &steps[source].replies) {
@@ -257,7 +257,7 @@ static void add_expected(struct buf *out, const struct step *step) {
     buf_add_text(out, listed ? "])\n" : ")\n");
 }
 
-static void add_step(struct writer *writer, size_t index) {
+static void add_step(struct python_writer *writer, size_t index) {
     const struct step *step = &writer->talk->steps.items[index];
     struct buf *out = &writer->steps;
     uint16_t offered = offered_port(writer->talk, index);
@@ -279,7 +279,7 @@ static void add_step(struct writer *writer, size_t index) {
 }
 
 void export_python(const struct talk *talk, const struct script_plan *plan, struct buf *out) {
-    struct writer writer = {.talk = talk, .plan = plan};
+    struct python_writer writer = {.talk = talk, .plan = plan};
     for (size_t i = 0; i < talk->steps.len; i++)
         add_step(&writer, i);
 

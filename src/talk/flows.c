@@ -24,11 +24,11 @@ struct conversation {
     bool lossy;
 };
 
-struct flow {
-    LIST_ENTRY(flow) in_bucket;
-    TAILQ_ENTRY(flow) by_age;
+struct captured_flow {
+    LIST_ENTRY(captured_flow) in_bucket;
+    TAILQ_ENTRY(captured_flow) by_age;
     enum transport transport;
-    struct address ends[2];            /* by enum side */
+    struct packet_address ends[2];     /* by enum side */
     struct conversation *conversation; /* NULL once the flow has ended */
     uint8_t connection;
     bool answered;
@@ -40,7 +40,7 @@ struct flow {
     struct stream stream;
 };
 
-TAILQ_HEAD(flow_queue, flow);
+TAILQ_HEAD(flow_queue, captured_flow);
 
 struct flows {
     const struct capture_sink *sink;
@@ -49,7 +49,7 @@ struct flows {
     size_t ended_count;
     size_t memory;
     uint64_t begun;
-    LIST_HEAD(bucket, flow) buckets[BUCKETS];
+    LIST_HEAD(bucket, captured_flow) buckets[BUCKETS];
 };
 
 struct flows *flows_new(const struct capture_sink *sink, struct capture_tally *tally) {
@@ -61,11 +61,11 @@ struct flows *flows_new(const struct capture_sink *sink, struct capture_tally *t
     return flows;
 }
 
-static bool same_host(const struct address *a, const struct address *b) {
+static bool same_host(const struct packet_address *a, const struct packet_address *b) {
     return memcmp(a->host, b->host, sizeof a->host) == 0;
 }
 
-static bool same_address(const struct address *a, const struct address *b) {
+static bool same_address(const struct packet_address *a, const struct packet_address *b) {
     return a->port == b->port && same_host(a, b);
 }
 
@@ -76,12 +76,12 @@ static struct bucket *bucket_of(struct flows *flows, const struct packet *packet
     return &flows->buckets[hash % BUCKETS];
 }
 
-static enum side side_of(const struct flow *flow, const struct packet *packet) {
+static enum side side_of(const struct captured_flow *flow, const struct packet *packet) {
     return same_address(&flow->ends[SIDE_CLIENT], &packet->from) ? SIDE_CLIENT : SIDE_SERVER;
 }
 
-static struct flow *find_flow(struct flows *flows, const struct packet *packet) {
-    struct flow *flow;
+static struct captured_flow *find_flow(struct flows *flows, const struct packet *packet) {
+    struct captured_flow *flow;
     LIST_FOREACH(flow, bucket_of(flows, packet), in_bucket) {
         enum side side = side_of(flow, packet);
         if (flow->transport == packet->transport &&
@@ -111,14 +111,14 @@ static void end_conversation(struct flows *flows, struct conversation *conversat
     free(conversation);
 }
 
-static void forget(struct flows *flows, struct flow *flow) {
+static void forget(struct flows *flows, struct captured_flow *flow) {
     TAILQ_REMOVE(&flows->ended, flow, by_age);
     flows->ended_count--;
     LIST_REMOVE(flow, in_bucket);
     free(flow);
 }
 
-static void end_flow(struct flows *flows, struct flow *flow) {
+static void end_flow(struct flows *flows, struct captured_flow *flow) {
     struct conversation *conversation = flow->conversation;
     stream_flush(&flow->stream);
     conversation->lossy |= flow->stream.lossy;
@@ -133,7 +133,8 @@ static void end_flow(struct flows *flows, struct flow *flow) {
         forget(flows, TAILQ_LAST(&flows->ended, flow_queue));
 }
 
-static void take_data(struct flow *flow, enum side side, struct view data, enum boundary boundary) {
+static void take_data(struct captured_flow *flow, enum side side, struct view data,
+                      enum boundary boundary) {
     struct conversation *conversation = flow->conversation;
     if (side == SIDE_CLIENT)
         transcript_send(&conversation->transcript, flow->connection, data, boundary);
@@ -146,7 +147,7 @@ static void take_data(struct flow *flow, enum side side, struct view data, enum 
 }
 
 static void take_segment(void *context, enum side side, struct view data, uint8_t flags) {
-    struct flow *flow = context;
+    struct captured_flow *flow = context;
     struct transcript *transcript = &flow->conversation->transcript;
     if (side == SIDE_CLIENT)
         flow->largest = MAX(flow->largest, data.len);
@@ -182,13 +183,13 @@ static bool comes_from_caller(const struct flows *flows, const struct packet *pa
     return packet->from.port >= SYSTEM_PORTS || packet->to.port < SYSTEM_PORTS;
 }
 
-static void reverse(struct flow *flow) {
-    struct address caller = flow->ends[SIDE_CLIENT];
+static void reverse(struct captured_flow *flow) {
+    struct packet_address caller = flow->ends[SIDE_CLIENT];
     flow->ends[SIDE_CLIENT] = flow->ends[SIDE_SERVER];
     flow->ends[SIDE_SERVER] = caller;
 }
 
-static bool is_group(const struct address *address) {
+static bool is_group(const struct packet_address *address) {
     static const uint8_t ipv4[12];
     if (memcmp(address->host, ipv4, sizeof ipv4) != 0)
         return address->host[0] == 0xff;
@@ -196,8 +197,8 @@ static bool is_group(const struct address *address) {
 }
 
 /* A server may answer a datagram from a new port, or a broadcast from its own address. */
-static bool answers(const struct packet *packet, const struct flow *request) {
-    const struct address *client = &request->ends[SIDE_CLIENT], *server = client + 1;
+static bool answers(const struct packet *packet, const struct captured_flow *request) {
+    const struct packet_address *client = &request->ends[SIDE_CLIENT], *server = client + 1;
     if (packet->transport != TRANSPORT_UDP || request->transport != TRANSPORT_UDP ||
         request->answered || packet->to.port != client->port)
         return false;
@@ -206,15 +207,17 @@ static bool answers(const struct packet *packet, const struct flow *request) {
 }
 
 /* Whether the flow goes to a port that this side of an earlier one has named. */
-static bool was_invited(const struct flow *flow, const struct flow *main, enum side by) {
-    const struct address *called = &flow->ends[SIDE_SERVER];
+static bool was_invited(const struct captured_flow *flow, const struct captured_flow *main,
+                        enum side by) {
+    const struct packet_address *called = &flow->ends[SIDE_SERVER];
     return called->port != main->ends[by].port && same_host(called, &main->ends[by]) &&
            same_host(&flow->ends[SIDE_CLIENT], &main->ends[!by]) &&
            mentions_have(&main->conversation->mentioned[by], called->port);
 }
 
 /* Makes the flow a part of an earlier one's conversation, if it is one. */
-static bool join(struct flow *flow, const struct packet *packet, struct flow *main) {
+static bool join(struct captured_flow *flow, const struct packet *packet,
+                 struct captured_flow *main) {
     struct transcript *transcript = &main->conversation->transcript;
     if (answers(packet, main)) {
         flow->ends[SIDE_CLIENT] = packet->to;
@@ -232,9 +235,9 @@ static bool join(struct flow *flow, const struct packet *packet, struct flow *ma
     return flow->connection != 0;
 }
 
-static struct conversation *find_conversation(struct flows *flows, struct flow *flow,
+static struct conversation *find_conversation(struct flows *flows, struct captured_flow *flow,
                                               const struct packet *packet) {
-    struct flow *main = TAILQ_FIRST(&flows->live);
+    struct captured_flow *main = TAILQ_FIRST(&flows->live);
     for (size_t i = 0; main && i < NEIGHBOURS; i++, main = TAILQ_NEXT(main, by_age))
         if (main->connection == 1 && join(flow, packet, main))
             return main->conversation;
@@ -245,8 +248,8 @@ static struct conversation *find_conversation(struct flows *flows, struct flow *
     return conversation;
 }
 
-static struct flow *begin_flow(struct flows *flows, const struct packet *packet) {
-    struct flow *flow = NEW(struct flow);
+static struct captured_flow *begin_flow(struct flows *flows, const struct packet *packet) {
+    struct captured_flow *flow = NEW(struct captured_flow);
     flow->transport = packet->transport;
     flow->ends[SIDE_CLIENT] = packet->from;
     flow->ends[SIDE_SERVER] = packet->to;
@@ -261,7 +264,8 @@ static struct flow *begin_flow(struct flows *flows, const struct packet *packet)
 }
 
 /* Whether the packet starts something new between the same two addresses. */
-static bool supersedes(const struct packet *packet, uint64_t time_s, const struct flow *flow) {
+static bool supersedes(const struct packet *packet, uint64_t time_s,
+                       const struct captured_flow *flow) {
     enum side side = side_of(flow, packet);
     if (packet->transport == TRANSPORT_UDP)
         return !flow->conversation ||
@@ -272,21 +276,21 @@ static bool supersedes(const struct packet *packet, uint64_t time_s, const struc
            (!flow->conversation || (half->started && half->first != packet->seq + 1));
 }
 
-static void keep_within_memory(struct flows *flows, struct flow *flow) {
+static void keep_within_memory(struct flows *flows, struct captured_flow *flow) {
     struct conversation *conversation = flow->conversation;
     charge(flows, &flow->charged, sizeof *flow + stream_memory(&flow->stream));
     charge(flows, &conversation->charged, sizeof *conversation + conversation->transcript.memory);
     if (flow->done[SIDE_CLIENT] && flow->done[SIDE_SERVER])
         end_flow(flows, flow);
     while (flows->memory > FLOWS_MAX_MEMORY) {
-        struct flow *quietest = TAILQ_LAST(&flows->live, flow_queue);
+        struct captured_flow *quietest = TAILQ_LAST(&flows->live, flow_queue);
         quietest->crowded_out = true;
         end_flow(flows, quietest);
     }
 }
 
 void flows_add(struct flows *flows, const struct packet *packet, uint64_t time_s) {
-    struct flow *flow = find_flow(flows, packet);
+    struct captured_flow *flow = find_flow(flows, packet);
     if (flow && supersedes(packet, time_s, flow)) {
         if (flow->conversation)
             end_flow(flows, flow);
@@ -319,7 +323,7 @@ void flows_add(struct flows *flows, const struct packet *packet, uint64_t time_s
 void flows_end(struct flows *flows) {
     while (!TAILQ_EMPTY(&flows->live))
         end_flow(flows, TAILQ_LAST(&flows->live, flow_queue));
-    for (struct flow *flow = TAILQ_FIRST(&flows->ended), *next; flow; flow = next) {
+    for (struct captured_flow *flow = TAILQ_FIRST(&flows->ended), *next; flow; flow = next) {
         next = TAILQ_NEXT(flow, by_age);
         free(flow);
     }

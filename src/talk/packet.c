@@ -40,7 +40,7 @@ static uint32_t number_at(struct view header, size_t offset, size_t width) {
     return (uint32_t)value;
 }
 
-static const struct link {
+static const struct link_header {
     enum link_type type;
     uint8_t header_len;
     int8_t ethertype_at; /* -1: the IP header's own version tells */
@@ -51,7 +51,7 @@ static const struct link {
     {LINK_IPV6, 0, -1},
 };
 
-static const struct link *find_link(uint32_t type) {
+static const struct link_header *find_link(uint32_t type) {
     for (size_t i = 0; i < COUNT_OF(links); i++)
         if (links[i].type == type)
             return &links[i];
@@ -62,7 +62,7 @@ bool link_type_is_known(uint32_t link_type) {
     return find_link(link_type) != NULL;
 }
 
-static bool skip_link(struct reader *reader, const struct link *link) {
+static bool skip_link(struct reader *reader, const struct link_header *link) {
     struct view header;
     if (!link || !reader_take(reader, link->header_len, &header))
         return false;

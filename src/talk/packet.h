@@ -26,14 +26,14 @@ struct frame {
 enum { TCP_FIN = 1, TCP_SYN = 2, TCP_RST = 4, TCP_PSH = 8, TCP_ACK = 16 };
 
 /* An IPv4 address fills the last four bytes. There is no padding, so it can be compared whole. */
-struct address {
+struct packet_address {
     uint8_t host[16];
     uint16_t port;
 };
 
 struct packet {
     enum transport transport;
-    struct address from, to;
+    struct packet_address from, to;
     uint32_t seq, ack; /* TCP */
     uint8_t flags;
     struct view payload;

@@ -103,7 +103,10 @@ static void a_context_follows_what_was_really_sent_and_answered(void **state) {
 
     instance_default(&instance, spec_find_message(spec, "FIRST"));
     instance_set_number(&instance, part_named(&instance, "sequence"), 41);
-    context_sent(frozen, &instance);
+    struct step first = {0};
+    instance_to_step(&instance, &first);
+    context_sent_step(frozen, &first);
+    step_free(&first);
     instance_default(&instance, spec_find_message(spec, "SECOND"));
     instance_render(&instance, frozen);
     assert_bytes(buf_view(&instance.bytes), LITERAL("SECOND42\0\0\x02\x01"
