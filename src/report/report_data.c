@@ -26,19 +26,6 @@ static void copy_member(json_t *into, const char *key, const char *folder, const
     json_decref(document);
 }
 
-/* What a report must not show. */
-struct report_secrets {
-    struct secrets *values;    /* of --env and --set, and the private files */
-    struct secrets *passwords; /* of --set, for which no text counts as public */
-};
-
-static void add_set_values(struct report_secrets secrets, const struct strings *pairs) {
-    VEC_EACH (pair, pairs) {
-        secrets_add_variable(secrets.values, *pair);
-        secrets_add_password(secrets.passwords, *pair);
-    }
-}
-
 /* The steps alone. The notes hold the values of --set, and mean little outside the file. */
 static void set_conversation(json_t *row, const struct screened_finding *finding) {
     struct buf text = {0};
@@ -53,27 +40,36 @@ static void set_conversation(json_t *row, const struct screened_finding *finding
     buf_free(&text);
 }
 
-static void complete_finding(json_t *row, const char *dir, struct report_secrets secrets) {
+/* Adds the NAME=VALUE pairs of its conversation to `variables`. */
+static void complete_finding(json_t *row, const char *dir, struct secrets *secrets,
+                             struct strings *variables) {
     const char *name = document_text(row, "name");
     if (!finding_name_is_valid(name))
         return;
     char *folder = xprintf("%s/findings/%s", dir, name);
     copy_member(row, "stack", folder, FINDING_FILE);
     struct screened_finding finding = {0};
-    privacy_read_finding(secrets.values, folder, &finding);
-    add_set_values(secrets, &finding.notes.variables);
+    privacy_read_finding(secrets, folder, &finding);
+    strings_add_all(variables, &finding.notes.variables);
     set_conversation(row, &finding);
     set_text(row, "report", buf_view(&finding.report));
     screened_finding_free(&finding);
     free(folder);
 }
 
-/* Takes the data. */
-static json_t *mask(json_t *data, struct secrets *secrets) {
-    json_t *masked = privacy_mask_json(secrets, data);
-    json_decref(data);
-    secrets_free(secrets);
-    return masked;
+/* The values of --set join the secrets only here. Conversations send them on purpose, so a report
+ * shows such a conversation, with the value masked. A password is masked even if it is an ordinary
+ * word, which takes a second pass with no text counted as public. */
+static json_t *mask(json_t *data, struct secrets *secrets, const struct strings *variables) {
+    struct secrets *passwords = secrets_new();
+    VEC_EACH (pair, variables) {
+        secrets_add_variable(secrets, *pair);
+        secrets_add_password(passwords, *pair);
+    }
+    json_t *once = privacy_mask_json(secrets, data), *twice = privacy_mask_json(passwords, once);
+    json_decref(once);
+    secrets_free(passwords);
+    return twice;
 }
 
 json_t *report_data_load(const char *dir, struct error *err) {
@@ -86,16 +82,18 @@ json_t *report_data_load(const char *dir, struct error *err) {
     copy_member(data, "started_in", dir, SETUP_FILE);
 
     struct setup setup = {0};
-    struct strings set_values = {0};
+    struct strings variables = {0};
     if (setup_load(dir, &setup, &(struct error){0})) /* a sync folder has none */
-        setup_values(&setup, "--set", &set_values);
-    struct report_secrets secrets = {privacy_load_for_reader(dir), secrets_new()};
-    add_set_values(secrets, &set_values);
-    strings_free(&set_values);
-    setup_free(&setup);
-
+        setup_values(&setup, "--set", &variables);
+    struct secrets *secrets = privacy_load_for_reader(dir);
     json_t *findings = json_object_get(data, "finding_table");
     for (size_t i = 0; i < json_array_size(findings); i++)
-        complete_finding(json_array_get(findings, i), dir, secrets);
-    return mask(mask(data, secrets.values), secrets.passwords);
+        complete_finding(json_array_get(findings, i), dir, secrets, &variables);
+
+    json_t *masked = mask(data, secrets, &variables);
+    json_decref(data);
+    secrets_free(secrets);
+    strings_free(&variables);
+    setup_free(&setup);
+    return masked;
 }
