@@ -19,8 +19,9 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/backtalk.1.gz DESTINATION share/man/ma
 
 set(documents share/doc/backtalk)
 install(FILES ../LICENSE DESTINATION ${documents} RENAME copyright)
-install(FILES ../README.md ../CONTRIBUTING.md ../LICENSE DESTINATION ${documents} OPTIONAL)
+install(FILES ../README.md ../CHANGELOG.md ../CONTRIBUTING.md ../LICENSE DESTINATION ${documents} OPTIONAL)
 install(DIRECTORY ../docs ../examples DESTINATION ${documents} USE_SOURCE_PERMISSIONS)
+install(FILES ../bench/README.md DESTINATION ${documents}/bench)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import BUILD, NOBODY, ROOT, Backtalk
+from test_docs import links
 
 
 def output(*command, **options):
@@ -53,6 +54,12 @@ def test_the_man_page_has_every_command_and_option(backtalk, prefix):
     assert list(sections) == commands(backtalk)
     for name, text in sections.items():
         assert set(options(backtalk, name)) - set(text.split()) == {"--help"}
+
+
+def test_the_installed_pages_link_only_to_what_is_installed(prefix):
+    pages = list((prefix / "share/doc/backtalk").rglob("*.md"))
+    assert len(pages) > 20
+    assert [target for page in pages for target, _ in links(page) if not target.exists()] == []
 
 
 def test_pkg_config_builds_a_harness_with_another_compiler(prefix):
