@@ -220,8 +220,7 @@ static bool save_entry(struct coordinator *coordinator, struct talk *talk, enum 
     struct moment found = now(coordinator);
     if (origin == ORIGIN_SEED)
         return run_add_seed(coordinator->config->run, talk, found.elapsed_ms, err);
-    found.execs = MAX(found.execs, (uint64_t)1); /* a turn's cases are counted when it ends */
-    return run_add_entry(coordinator->config->run, talk, found, NULL, err);
+    return run_add_entry(coordinator->config->run, talk, found, err);
 }
 
 bool coordinator_add_find(struct coordinator *coordinator, struct talk *talk,

@@ -404,11 +404,9 @@ static bool add_entry(struct run *run, const struct talk *talk, struct moment fo
     return ok;
 }
 
-bool run_add_entry(struct run *run, const struct talk *talk, struct moment found, uint64_t *id,
+bool run_add_entry(struct run *run, const struct talk *talk, struct moment found,
                    struct error *err) {
-    if (id)
-        *id = run->next_id;
-    return add_entry(run, talk, found, found.execs > 0, err);
+    return add_entry(run, talk, found, true, err);
 }
 
 bool run_add_seed(struct run *run, const struct talk *talk, uint64_t elapsed_ms,

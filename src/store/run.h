@@ -44,10 +44,10 @@ void run_withhold_files(struct run *run, const struct strings *paths);
 /* Takes what is now known to be private out of what was saved before. */
 MUST_USE bool run_clean_saved(struct run *run, struct error *err);
 
-/* These save a whole conversation under the next free number: one that the fuzzer made, whose
- * number goes to `id` unless that is NULL, and a seed. */
+/* These save a whole conversation under the next free number: one that the fuzzer made, and a
+ * seed. */
 MUST_USE bool run_add_entry(struct run *run, const struct talk *talk, struct moment found,
-                            uint64_t *id, struct error *err);
+                            struct error *err);
 MUST_USE bool run_add_seed(struct run *run, const struct talk *talk, uint64_t elapsed_ms,
                            struct error *err);
 

@@ -1,4 +1,4 @@
-/* Adding up statistics: of workers, of the starts of a run, or of machines. */
+/* Adding up statistics: of jobs, of the starts of a run, or of machines. */
 #pragma once
 
 #include <jansson.h>

@@ -1,8 +1,8 @@
 #include "scratch.h"
-#include "store/courier.h"
 #include "store/exchange.h"
 #include "store/finding.h"
 #include "store/shared.h"
+#include "store/sync.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -39,7 +39,7 @@ static struct talk talk_of(int number) {
 static void discover(struct machine machine, int first, int count) {
     for (int i = first; i < first + count; i++) {
         struct talk talk = talk_of(i);
-        assert_true(run_add_entry(machine.run, &talk, (struct moment){1, 1}, NULL, &err));
+        assert_true(run_add_entry(machine.run, &talk, (struct moment){1, 1}, &err));
         talk_free(&talk);
     }
 }
@@ -169,23 +169,24 @@ static void a_shared_bug_is_one_finding(void **state) {
     stop(a), stop(b), stop(c);
 }
 
-static void the_courier_has_delivered_when_it_has_started(void **state) {
+static void the_sync_process_has_delivered_when_it_has_started(void **state) {
+    enum { PATIENCE_MS = 10000 };
     struct machine a = start("a"), b = start("b");
     discover(b, 9, 1);
-    struct courier *courier = courier_start(a.run, "shared", &err);
-    assert_non_null(courier);
+    struct sync_process *process = sync_start(a.run, "shared", PATIENCE_MS, &err);
+    assert_non_null(process);
     discover(a, 7, 1);
-    courier_stop(courier);
+    sync_stop(process, PATIENCE_MS);
 
-    courier = courier_start(b.run, "shared", &err);
-    struct parcel parcel;
-    assert_true(courier_take(courier, &parcel));
-    assert_string_equal(buf_text(&parcel.talk.steps.items[1].data), "message 7");
-    talk_free(&parcel.talk);
-    assert_false(courier_take(courier, &parcel));
-    courier_stop(courier);
+    process = sync_start(b.run, "shared", PATIENCE_MS, &err);
+    struct synced_talk arrived;
+    assert_true(sync_take(process, &arrived));
+    assert_string_equal(buf_text(&arrived.talk.steps.items[1].data), "message 7");
+    talk_free(&arrived.talk);
+    assert_false(sync_take(process, &arrived));
+    sync_stop(process, PATIENCE_MS);
 
-    assert_null(courier_start(b.run, "a", &err));
+    assert_null(sync_start(b.run, "a", PATIENCE_MS, &err));
     assert_non_null(strstr(err.text, "is a run"));
     stop(a), stop(b);
 }
@@ -199,7 +200,7 @@ int main(void) {
         SHARED_TEST(torn_and_foreign_files_are_skipped),
         SHARED_TEST(a_folder_that_comes_back_is_caught_up_with),
         SHARED_TEST(a_shared_bug_is_one_finding),
-        SHARED_TEST(the_courier_has_delivered_when_it_has_started),
+        SHARED_TEST(the_sync_process_has_delivered_when_it_has_started),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -24,8 +24,8 @@ static uint64_t add(struct run *run, const char *message) {
     struct talk talk = {0};
     talk_add(&talk, STEP_OPEN, 1);
     talk_add_send(&talk, 1, view_of_text(message));
-    uint64_t id;
-    assert_true(run_add_entry(run, &talk, (struct moment){1500, 7}, &id, &err));
+    uint64_t id = run_next_id(run);
+    assert_true(run_add_entry(run, &talk, (struct moment){1500, 7}, &err));
     talk_free(&talk);
     return id;
 }
