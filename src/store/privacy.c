@@ -254,22 +254,39 @@ static void drop_withheld_replies(const struct talk *talk, struct view report, s
     buf_free(&steps);
 }
 
-static void clean_report(struct secrets *secrets, const struct talk *talk, struct view report,
-                         struct buf *out) {
-    struct buf shortened = {0};
+/* A password may be an ordinary word, so the command and the stack are left alone. */
+static void mask_passwords(const struct strings *variables, struct view report, struct buf *out) {
+    struct secrets *passwords = secrets_new();
+    VEC_EACH (pair, variables)
+        secrets_add_password(passwords, *pair);
+    for (struct view line; text_next_line(&report, &line);) {
+        if (is_replay_command(line) || view_starts_with(without_indent(line), view_of_text("#")))
+            buf_add(out, line);
+        else
+            secrets_mask(passwords, line, out);
+        buf_add_byte(out, '\n');
+    }
+    secrets_free(passwords);
+}
+
+static void clean_report(struct secrets *secrets, const struct strings *variables,
+                         const struct talk *talk, struct view report, struct buf *out) {
+    struct buf shortened = {0}, masked = {0};
     if (talk_has_withheld_reply(talk)) {
         drop_withheld_replies(talk, report, &shortened);
         report = buf_view(&shortened);
     }
-    secrets_mask(secrets, report, out);
+    secrets_mask(secrets, report, &masked);
+    mask_passwords(variables, buf_view(&masked), out);
+    buf_free(&masked);
     buf_free(&shortened);
 }
 
 /* Findings. */
 
-bool privacy_save_finding(struct secrets *secrets, const char *findings,
-                          const struct finding *finding, struct finding_files files,
-                          struct error *err) {
+bool privacy_save_finding(struct secrets *secrets, const struct strings *variables,
+                          const char *findings, const struct finding *finding,
+                          struct finding_files files, struct error *err) {
     struct talk minimal = {0}, original = {0};
     struct buf report = {0};
     if (files.minimal) {
@@ -286,7 +303,7 @@ bool privacy_save_finding(struct secrets *secrets, const char *findings,
     if (files.report) {
         struct buf text = {0};
         clean_command(secrets, view_of_text(files.report), &text);
-        clean_report(secrets, &minimal, buf_view(&text), &report);
+        clean_report(secrets, variables, &minimal, buf_view(&text), &report);
         files.report = buf_text(&report);
         buf_free(&text);
     }
@@ -321,7 +338,8 @@ void privacy_read_finding(struct secrets *secrets, const char *folder,
     finding->is_private =
         finding_is_private(folder) || secrets_in_messages(secrets, &finding->talk);
 
-    clean_report(secrets, &finding->talk, buf_view(&without_values), &finding->report);
+    clean_report(secrets, &finding->notes.variables, &finding->talk, buf_view(&without_values),
+                 &finding->report);
     finding->report_changed = !view_equals(buf_view(&stored), buf_view(&finding->report));
     buf_free(&without_values);
     buf_free(&stored);

@@ -35,10 +35,11 @@ void privacy_trust_seed(struct secrets *secrets, const struct talk *seed);
  * program's symbols gave. It is the value itself if there are no secrets. */
 MUST_USE json_t *privacy_mask_json(struct secrets *secrets, json_t *value);
 
-/* Like finding_save(), without what is private. */
-MUST_USE bool privacy_save_finding(struct secrets *secrets, const char *findings,
-                                   const struct finding *finding, struct finding_files files,
-                                   struct error *err);
+/* Like finding_save(), without what is private. The report also loses the passwords among the
+ * variables, which are those of --set. */
+MUST_USE bool privacy_save_finding(struct secrets *secrets, const struct strings *variables,
+                                   const char *findings, const struct finding *finding,
+                                   struct finding_files files, struct error *err);
 
 /* A stored finding's texts, without what is private. Starts zeroed. */
 struct screened_finding {

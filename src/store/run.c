@@ -359,8 +359,8 @@ bool run_save_stats(struct run *run, json_t *stats, struct error *err) {
 
 bool run_save_finding(struct run *run, const struct finding *finding, struct finding_files files,
                       struct error *err) {
-    return begin_saving(run, err) &&
-           privacy_save_finding(secrets_of(run), run->findings, finding, files, err);
+    return begin_saving(run, err) && privacy_save_finding(secrets_of(run), &run->notes.variables,
+                                                          run->findings, finding, files, err);
 }
 
 static bool save_talk_in(const char *folder, const char *name, const struct talk *talk,

@@ -74,7 +74,7 @@ def test_nothing_shared_has_a_secret_and_the_finding_replays(backtalk, server, o
     shared = fuzz_and_report(backtalk, server, options)
 
     assert holders(TOKEN, *shared) == holders(CONTENTS, *shared) == []
-    assert holders(PASSWORD, "reports") == []
+    assert holders(PASSWORD, "reports", *Path().glob("*/findings/*/report.txt")) == []
     assert len(holders("BUG", "reports/out.html", "reports/out.sarif", "reports/shared.sarif")) == 3
     assert Path("out").stat().st_mode & 0o077 == Path("shared").stat().st_mode & 0o077 == 0
 
