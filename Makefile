@@ -32,7 +32,7 @@ demo:
 
 # `python3 -m bench --help` lists what BENCH_FLAGS can hold.
 bench:
-	@$(NEED) bench peers
+	@$(NEED) bench peers bugs
 	@$(MAKE) all
 	@$(PYTHON) -m bench $(BENCH_FLAGS)
 

@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from . import builds, described, endurance, jobs, profile, speed, stock
+from .bugs import score
+from .bugs.catalog import PACKAGES
 from .depth import ablation, paper, peers
 from .depth.targets import TARGETS
 from .harness import openssl, planted
@@ -23,6 +25,7 @@ PARTS = {
     "builds": builds,
     "stock": stock,
     "depth": peers,
+    "bugs": score,
     "paper": paper,
     "ablation": ablation,
     "described": described,
@@ -42,7 +45,7 @@ def parse_arguments() -> argparse.Namespace:
         epilog="parts:\n" + "\n".join(f"  {name:12}{part.__doc__}" for name, part in PARTS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    known = list(SERVERS | TARGETS)
+    known = list(SERVERS | TARGETS | PACKAGES)
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: speed and depth")
     parser.add_argument(
         "--full", action="store_true", help="all parts, depth on all servers, and 600 s a run"
@@ -64,19 +67,35 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--boofuzz", type=Path, metavar="PYTHON", help="one that has boofuzz")
     parser.add_argument(
-        "--reuse", action="store_true", help="judge the runs in build/bench-runs, and add the rest"
+        "--baseline", type=Path, metavar="BACKTALK", help="bugs: another build to compare with"
+    )
+    parser.add_argument(
+        "--fuzz-options",
+        action="append",
+        metavar="OPTIONS",
+        help="bugs: run this build with them, as in --fuzz-options=--no-comparisons; repeatable",
+    )
+    parser.add_argument(
+        "--reuse", action="store_true", help="take the runs that were kept, and make the rest"
     )
     args = parser.parse_args()
     args.parts = args.parts or (list(PARTS) if args.full else QUICK_PARTS)
     if args.seconds is None:
         args.seconds = FULL_SECONDS if args.full else QUICK_SECONDS
-    for needed in (args.aflnet and args.aflnet / "afl-clang-fast", args.boofuzz):
+    beside_baseline = args.baseline and args.baseline.resolve().with_name("backtalk-cc")
+    aflnet_compiler = args.aflnet and args.aflnet / "afl-clang-fast"
+    for needed in (args.baseline, beside_baseline, aflnet_compiler, args.boofuzz):
         if needed and not needed.is_file():
             parser.error(f"there is no {needed}")
     for name in set(args.parts) - set(PARTS):
         parser.error(f"there is no part '{name}'; choose from {', '.join(PARTS)}")
-    if args.stock and {"depth", "paper", "ablation"} & set(args.parts):
-        parser.error("depth, paper and ablation build their servers; --stock needs other parts")
+    for name in args.server or ():
+        if args.parts == ["bugs"] and name not in PACKAGES:
+            parser.error(f"bugs has no server '{name}'; choose from {', '.join(PACKAGES)}")
+        if args.parts != ["bugs"] and name not in SERVERS | TARGETS:
+            parser.error(f"only the part bugs has the server '{name}'; run it alone")
+    for name in {"depth", "bugs", "paper", "ablation"} & set(args.parts) if args.stock else ():
+        parser.error(f"{name} builds its servers; --stock needs other parts")
     if min(args.seconds, args.runs, args.aflnet_times) <= 0:
         parser.error("--seconds, --runs and --aflnet-times must be above 0")
     return args
@@ -93,6 +112,8 @@ def main() -> None:
     args = parse_arguments()
     names = args.server or [name for name, server in SERVERS.items() if server.recipe]
     variant = None if args.stock else Variant(args.compiler, args.asan)
+    if args.parts == ["bugs"]:  # it has builds of its own
+        names, variant = [], Variant(asan=True)
     servers = [TARGETS[name].server if name in TARGETS else SERVERS[name] for name in names]
     settings = Settings(servers, variant, args.seconds, args.runs, tuple(args.tls or ["1.2"]))
     settings = replace(
@@ -103,6 +124,8 @@ def main() -> None:
         aflnet_times=args.aflnet_times,
         boofuzz=args.boofuzz and args.boofuzz.absolute(),
         reuse=args.reuse,
+        baseline=args.baseline and args.baseline.resolve(),
+        fuzz_options=tuple(args.fuzz_options or [""]),
     )
     try:
         for server in settings.servers:

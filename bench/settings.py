@@ -23,6 +23,8 @@ class Settings:
     aflnet_times: int = 3  # the length of its runs, over the others'
     boofuzz: Path | None = None  # a Python that can import it
     reuse: bool = False  # runs that were made before are only judged again
+    baseline: Path | None = None  # another build of Backtalk
+    fuzz_options: tuple[str, ...] = ("",)  # this build runs once with each
 
     def program(self, server: Server) -> Path:
         return build(server, self.variant) if self.variant and server.recipe else unpack(server)

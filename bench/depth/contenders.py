@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 import struct
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -84,32 +85,38 @@ def aflnet_messages(data: bytes) -> Iterator[bytes]:
         data = data[4 + length :]
 
 
+def run_aflnet(
+    home: Path, launch: Launch, seconds: float, options: str, server_args: tuple[str, ...]
+) -> dict[str, str]:
+    """Leaves `out` in the launch's folder, and returns its fuzzer_stats."""
+    folder = launch.folder
+    (folder / "in").mkdir()
+    for seed in launch.seeds.iterdir():
+        lines = (line for line in seed.read_text().splitlines() if line.startswith("> "))
+        raw = b"".join(ast.literal_eval("b" + line[2:]) for line in lines)
+        (folder / "in" / seed.stem).write_bytes(raw)
+    clean = folder / "clean"
+    clean.write_text(f"#!/bin/sh\n{restore_command(launch)}\n")
+    clean.chmod(0o755)
+
+    command = ["timeout", "-k", "10", "-s", "INT", str(seconds), str(home / "afl-fuzz")]
+    command += ["-d", "-i", "in", "-o", "out", "-m", "none", "-t", "5000+", "-c", str(clean)]
+    command += ["-N", launch.port.replace(":", "://127.0.0.1/")]
+    command += [option.replace("$AFLNET", str(home)) for option in options.split()]
+    command += ["-D", "10000", "-q", "3", "-s", "3", "-E", "-K", "-R", "--", *launch]
+    command += server_args
+    quiet = ["NO_UI", "NO_AFFINITY", "SKIP_CPUFREQ", "I_DONT_CARE_ABOUT_MISSING_CRASHES"]
+    env = os.environ | launch.env | {f"AFL_{name}": "1" for name in quiet}
+    run_pinned([JAIL, str(folder), *command], folder, {124, 137}, env=env)
+    return dict(re.findall(r"(\w+) *: (.*)", (folder / "out/fuzzer_stats").read_text()))
+
+
 def aflnet(target: Target, home: Path, stamina: int) -> Contender:
     """`home` holds a built AFLNet."""
-    options = (target.aflnet or "").split()
 
     def run(launch: Launch, seconds: float, _: int) -> Harvest:
-        folder = launch.folder
-        (folder / "in").mkdir()
-        for seed in launch.seeds.iterdir():
-            lines = (line for line in seed.read_text().splitlines() if line.startswith("> "))
-            raw = b"".join(ast.literal_eval("b" + line[2:]) for line in lines)
-            (folder / "in" / seed.stem).write_bytes(raw)
-        clean = folder / "clean"
-        clean.write_text(f"#!/bin/sh\n{restore_command(launch)}\n")
-        clean.chmod(0o755)
-
-        command = ["timeout", "-k", "10", "-s", "INT", str(seconds), str(home / "afl-fuzz")]
-        command += ["-d", "-i", "in", "-o", "out", "-m", "none", "-t", "5000+", "-c", str(clean)]
-        command += ["-N", launch.port.replace(":", "://127.0.0.1/")]
-        command += [option.replace("$AFLNET", str(home)) for option in options]
-        command += ["-D", "10000", "-q", "3", "-s", "3", "-E", "-K", "-R", "--", *launch]
-        command += target.aflnet_args
-        quiet = ["NO_UI", "NO_AFFINITY", "SKIP_CPUFREQ", "I_DONT_CARE_ABOUT_MISSING_CRASHES"]
-        env = os.environ | launch.env | {f"AFL_{name}": "1" for name in quiet}
-        run_pinned([JAIL, str(folder), *command], folder, {124, 137}, env=env)
-
-        start = clean.stat().st_mtime
+        folder, start = launch.folder, time.time()
+        stats = run_aflnet(home, launch, seconds, target.aflnet or "", target.aflnet_args)
         talks = seeds_of(launch)  # it may cut them into other messages
         lengths = []
         for number, path in enumerate(sorted(folder.glob("out/replayable-queue/id*"))):
@@ -117,7 +124,6 @@ def aflnet(target: Target, home: Path, stamina: int) -> Contender:
             lengths.append(len(messages))
             talk = write_talk(folder / f"talks/{number}.talk", messages)
             talks.append((path.stat().st_mtime - start, talk))
-        stats = dict(re.findall(r"(\w+) *: (.*)", (folder / "out/fuzzer_stats").read_text()))
         execs = int(stats["execs_done"])
         sent = round(execs * mean(lengths))  # it counts none, so its queue stands for its cases
         return Harvest(talks, execs, sent, int(stats["unique_crashes"]))

@@ -1,0 +1,42 @@
+"""What is known about a source package and its security fixes."""
+
+import hashlib
+from dataclasses import dataclass
+
+from ..servers.server import Recipe, Server
+
+
+@dataclass(frozen=True)
+class Bug:
+    """`kind` and `needs` are model-labelled, from the patch and Debian's changelog."""
+
+    name: str
+    kind: str
+    needs: str | None  # what the benchmark's configuration lacks to reach it, if anything
+    # The fix, as shell patterns that each match one line of debian/patches/series. Where one patch
+    # mends several bugs, PATTERN:FILE is its change to that file.
+    patches: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Package:
+    server: Server  # with a recipe
+    version: str  # of the source package
+    bugs: tuple[Bug, ...]
+    options: tuple[str, ...] = ()  # for both fuzz and replay, such as the description
+    aflnet: str | None = None  # its options, as in depth/targets.py. None if it lacks the protocol
+    aflnet_args: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.server.name
+
+    @property
+    def recipe(self) -> Recipe:
+        assert self.server.recipe
+        return self.server.recipe
+
+
+def digest(*values: object) -> str:
+    """A short name for a folder whose contents depend on the values."""
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:10]
