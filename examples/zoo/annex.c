@@ -138,20 +138,6 @@ static void on_ring(const char *argument) {
     reply(ring);
 }
 
-static void on_pond(const char *argument) {
-    char *pond = allocate(strtoull(argument, NULL, 10) + 1);
-    *pond = '\0';
-    reply(pond);
-    free(pond);
-}
-
-static void on_lake(const char *argument) {
-    char *lake = allocate(strtoull(argument, NULL, 10) + 2);
-    *lake = '\0';
-    reply(lake);
-    free(lake);
-}
-
 static void on_enter(const char *argument) {
     (void)argument;
     lock(&door);
@@ -243,12 +229,11 @@ static const struct annex_command {
     const char *word;
     void (*handle)(const char *argument);
 } commands[] = {
-    {"SWIM", on_swim},   {"DIVE", on_dive},   {"TANK", on_tank}, {"HEAT", on_heat},
-    {"COOL", on_cool},   {"SIGN", on_sign},   {"FLAG", on_flag}, {"TAG", on_tag},
-    {"RING", on_ring},   {"POND", on_pond},   {"LAKE", on_lake}, {"ENTER", on_enter},
-    {"LEAVE", on_leave}, {"WALK", on_walk},   {"RIDE", on_ride}, {"SAIL", on_sail},
-    {"SHOW", on_show},   {"TALK", on_talk},   {"HELP", on_help}, {"LOST", on_lost},
-    {"CLASS", on_class}, {"COACH", on_coach},
+    {"SWIM", on_swim}, {"DIVE", on_dive},   {"TANK", on_tank},   {"HEAT", on_heat},
+    {"COOL", on_cool}, {"SIGN", on_sign},   {"FLAG", on_flag},   {"TAG", on_tag},
+    {"RING", on_ring}, {"ENTER", on_enter}, {"LEAVE", on_leave}, {"WALK", on_walk},
+    {"RIDE", on_ride}, {"SAIL", on_sail},   {"SHOW", on_show},   {"TALK", on_talk},
+    {"HELP", on_help}, {"LOST", on_lost},   {"CLASS", on_class}, {"COACH", on_coach},
 };
 
 /* Each read is one command. */

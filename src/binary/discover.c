@@ -113,6 +113,15 @@ static bool is_plausible(const struct instruction *instruction) {
     }
 }
 
+bool discover_is_all_code(const struct image *image, uint64_t start, uint64_t size) {
+    struct instruction step;
+    for (uint64_t at = start; at < start + size; at = step.end)
+        if (!instruction_read_operands(image, at, &step) || !is_plausible(&step) ||
+            (step.relative > start && step.relative < start + size))
+            return false;
+    return true;
+}
+
 /* The offset that the instruction loads as an address, or 0. */
 static uint64_t address_taken(const struct discovery *d, const struct instruction *instruction) {
     const ZydisDecodedInstruction *decoded = &instruction->decoded;
@@ -123,6 +132,17 @@ static uint64_t address_taken(const struct discovery *d, const struct instructio
     if (d->image->is_fixed && loads && decoded->raw.imm[0].value.u > d->image->lowest)
         return decoded->raw.imm[0].value.u - d->image->lowest;
     return 0;
+}
+
+/* The entry point hands main() to the C library. In a static program that library has unwind
+ * tables, and may be nearly all of the code. */
+static bool main_lies_in_gap(const struct discovery *d) {
+    struct instruction step;
+    for (uint64_t at = d->image->entry;
+         instruction_read(d->image, at, &step) && step.transfer == TRANSFER_NONE; at = step.end)
+        if (marks_at(d, address_taken(d, &step)) & IN_GAP)
+            return true;
+    return false;
 }
 
 /* Marks what the instruction uses as memory. `holds` has the address that each register was last
@@ -254,6 +274,28 @@ static bool is_followed_by_code(const struct discovery *d) {
     return true;
 }
 
+/* Whether the instruction holds four bytes that data would hardly hold by chance: the mark of an
+ * indirect call's target, or the address of something in this file. */
+static bool is_telling(const struct discovery *d, const struct instruction *instruction) {
+    const ZydisDecodedInstruction *decoded = &instruction->decoded;
+    if (instruction->target)
+        return decoded->raw.imm[0].size == 32;
+    uint64_t used = instruction->relative ?: address_taken(d, instruction);
+    if (!used && d->image->is_fixed && decoded->raw.disp.size == 32)
+        used = (uint64_t)decoded->raw.disp.value - d->image->lowest;
+    return decoded->mnemonic == ZYDIS_MNEMONIC_ENDBR64 || (used && used < d->image->span);
+}
+
+/* A pointer may as well lead to a table. One whose bytes pass for a function that keeps to itself
+ * cannot be told from such a function, so both are left alone. */
+static bool is_surely_code(const struct discovery *d) {
+    struct instruction step;
+    VEC_EACH (offset, &d->trail)
+        if (instruction_read(d->image, *offset, &step) && is_telling(d, &step))
+            return is_followed_by_code(d);
+    return false;
+}
+
 static void take_back(struct discovery *d, uint32_t offset) {
     do
         d->marks[offset++ - d->text.offset] &= ~(STARTS | CONTINUES);
@@ -275,7 +317,7 @@ static void follow(struct discovery *d, uint32_t start, enum evidence evidence) 
         if ((marks_at(d, offset) & (IN_GAP | STARTS)) == IN_GAP)
             sound = try_instruction(d, offset, evidence);
     }
-    sound = sound && (evidence != POINTER || is_followed_by_code(d));
+    sound = sound && (evidence != POINTER || is_surely_code(d));
     struct instruction step;
     VEC_EACH (offset, &d->trail) {
         if (!sound)
@@ -344,7 +386,7 @@ void discover_functions(const struct image *image, function_list *functions) {
         !extent_has(image->code, d.text.offset + d.text.bytes.len - 1))
         d.text = image->code;
     d.marks = xcalloc(d.text.bytes.len + 1, sizeof *d.marks);
-    if (mark_gaps(&d, functions)) {
+    if (mark_gaps(&d, functions) || main_lies_in_gap(&d)) {
         calls_init(&d.calls, image, functions);
         survey_text(&d, functions);
         add_lead(&d, image->entry, CERTAIN, IS_CALLED);

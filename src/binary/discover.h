@@ -12,3 +12,6 @@
 /* Takes the known functions, in ascending order, and appends those in the gaps between them. A file
  * that is described all but completely is left as it is. */
 void discover_functions(const struct image *image, function_list *functions);
+
+/* Whether a compiler could have written all of these bytes, and none of them is used as data. */
+bool discover_is_all_code(const struct image *image, uint64_t start, uint64_t size);

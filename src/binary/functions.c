@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/reader.h"
 #include "binary/discover.h"
+#include "binary/go_table.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -11,7 +12,7 @@ struct finder {
     const struct image *image;
     function_list *found;
     struct extent stubs[3];
-    struct map named, foreign, fragments; /* by offset */
+    struct map sized, named, foreign, fragments; /* by offset */
 };
 
 static void add(struct finder *finder, uint64_t offset, uint64_t size) {
@@ -22,6 +23,7 @@ static void add(struct finder *finder, uint64_t offset, uint64_t size) {
     for (size_t i = 0; i < COUNT_OF(finder->stubs); i++)
         if (extent_has(finder->stubs[i], offset))
             return;
+    map_add(&finder->sized, offset, 0);
     VEC_PUSH(finder->found, (struct function){.offset = (uint32_t)offset, .size = (uint32_t)size});
 }
 
@@ -85,7 +87,9 @@ static void add_unwindable(struct finder *finder) {
          data.d_size && dwarf_next_cfi(image->file.data, &data, true, at, &next, &entry) == 0;
          at = next) {
         if (dwarf_cfi_cie_p(&entry)) {
-            map_add(&encodings, at, address_encoding(&entry.cie));
+            /* The entry for a signal's trampoline starts a byte early, inside the padding. */
+            if (!strchr(entry.cie.augmentation, 'S'))
+                map_add(&encodings, at, address_encoding(&entry.cie));
             continue;
         }
         const uint32_t *encoding = map_find(&encodings, entry.fde.CIE_pointer);
@@ -98,25 +102,8 @@ static void add_unwindable(struct finder *finder) {
     map_free(&encodings);
 }
 
-/* Go has a table of its own, which stripping leaves. This is its form since Go 1.18. */
-static void add_go(struct finder *finder) {
-    struct {
-        uint32_t magic, sizes;
-        uint64_t count, files, text, other_tables[4], entries;
-    } header;
-    struct view table = image_section(finder->image, ".gopclntab").bytes;
-    struct reader reader = {table};
-    if (!reader_copy(&reader, &header, sizeof header) || (header.magic | 1) != 0xfffffff1)
-        return;
-    uint64_t text = header.text ? header.text - finder->image->lowest
-                                : image_section(finder->image, ".text").offset;
-    reader.rest = view_slice(table, header.entries, SIZE_MAX);
-    uint32_t entry[2], start = 0;
-    for (uint64_t i = 0; i <= header.count && reader_copy(&reader, entry, sizeof entry); i++) {
-        if (i)
-            add(finder, text + start, entry[0] - start);
-        start = entry[0];
-    }
+static void add_go_function(void *context, const struct image_symbol *symbol) {
+    add(context, symbol->offset, symbol->size);
 }
 
 static bool is_foreign(const struct image_symbol *symbol) {
@@ -143,10 +130,13 @@ static void add_named(void *context, const struct image_symbol *symbol) {
         map_add(&finder->foreign, symbol->offset, 0);
     if (strstr(symbol->name, ".cold"))
         map_add(&finder->fragments, symbol->offset, 0);
-    add(finder, symbol->offset, symbol->size);
+    /* In assembly, a symbol's size may take in a table after the code. */
+    if (!map_find(&finder->sized, symbol->offset) &&
+        discover_is_all_code(finder->image, symbol->offset, symbol->size))
+        add(finder, symbol->offset, symbol->size);
 }
 
-/* Of two with one start the shorter wins, since a symbol may take in a table after the code. */
+/* Of two with one start the shorter wins. */
 static int by_place(const void *a, const void *b) {
     const struct function *first = a, *second = b;
     if (first->offset != second->offset)
@@ -173,7 +163,7 @@ void functions_find(const struct image *image, function_list *functions) {
                                       image_section(image, ".plt.got"),
                                       image_section(image, ".plt.sec")}};
     add_unwindable(&finder);
-    add_go(&finder);
+    go_table_each_function(image, add_go_function, &finder);
     image_each_function(image, add_named, &finder);
     sort(functions);
     size_t described = functions->len;
@@ -197,6 +187,7 @@ void functions_find(const struct image *image, function_list *functions) {
         functions->items[kept++] = *function;
     }
     functions->len = kept;
+    map_free(&finder.sized);
     map_free(&finder.named);
     map_free(&finder.foreign);
     map_free(&finder.fragments);

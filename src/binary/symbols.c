@@ -5,6 +5,7 @@
 #include "binary/code.h"
 #include "binary/declaration.h"
 #include "binary/demangle.h"
+#include "binary/go_table.h"
 #include "binary/layout.h"
 
 #include <dwarf.h>
@@ -218,6 +219,12 @@ static int by_start(const void *a, const void *b) {
     return (first->end > second->end) - (first->end < second->end);
 }
 
+static void add_go_span(void *context, const struct image_symbol *symbol) {
+    struct symbols *symbols = context;
+    Dwarf_Addr start = symbols->start + symbol->offset;
+    VEC_PUSH(&symbols->spans, (struct symbol_span){start, start + symbol->size, symbol->name});
+}
+
 static void list_spans(struct symbols *symbols) {
     VEC_RESERVE(&symbols->spans, 1);
     for (int i = 0, count = dwfl_module_getsymtab(symbols->module); i < count; i++) {
@@ -228,6 +235,8 @@ static void list_spans(struct symbols *symbols) {
             GELF_ST_TYPE(symbol.st_info) != STT_TLS)
             VEC_PUSH(&symbols->spans, (struct symbol_span){start, start + symbol.st_size});
     }
+    if (symbols->is_go && !symbols->spans.len)
+        go_table_each_function(code_image(symbols->code), add_go_span, symbols);
     qsort(symbols->spans.items, symbols->spans.len, sizeof(struct symbol_span), by_start);
 }
 

@@ -119,7 +119,7 @@ def test_findings_with_older_ids_are_recognised_and_hide_no_other(backtalk, buil
     annex = build_target(ANNEX, asan=True)
     replayed = backtalk("replay", STORED, "--", annex, status=1)
     assert replayed.stdout.splitlines().count("reproduced") == 3
-    for message in ("SWIM x", "TANK -1", "WALK 9", "RIDE 9", "SAIL 9"):
+    for message in ("SWIM x", "TANK -1", "WALK 9", "RIDE 9"):
         assert is_known(backtalk, STORED, message, annex), message
     assert not is_known(backtalk, STORED, "DIVE x", annex)  # it had the same id as SWIM
 

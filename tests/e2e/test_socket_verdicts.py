@@ -328,6 +328,7 @@ def test_each_place_of_a_go_panic_is_a_finding_that_replays(backtalk, go_server)
 def test_a_go_panic_is_seen_in_a_stripped_program(mode, go_server):
     seen = play(mode, ["follow recovered"], go_server("-ldflags=-s -w"))
     assert seen.outcome == "panicked" and "nil pointer" in seen.report
+    assert seen.is_in("main.follow")
 
 
 def test_a_go_panic_that_only_unwinds_is_no_bug_unless_it_ends_the_server(go_server):
