@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/uio.h>
 
 enum { MAX_OWN_RANGES = 16, MAPS_BYTES = 8 << 20 };
 
@@ -69,6 +70,23 @@ struct range space_first_foreign(struct range range) {
 
 bool space_is_runtime_code(uintptr_t address) {
     return range_has((struct range){(uintptr_t)__ehdr_start, (uintptr_t)__etext}, address);
+}
+
+/* Page by page, since after an overflow the first ones are not mapped. */
+size_t space_copy_stack(uintptr_t top, char *copy, size_t room) {
+    long self = real(getpid);
+    size_t copied = 0;
+    for (size_t at = 0, len; at < room; at += len) {
+        len = min(PAGE - (top + at) % PAGE, room - at);
+        struct iovec ours = {copy + at, len}, theirs = {(void *)(top + at), len};
+        if (real(process_vm_readv, self, &ours, 1, &theirs, 1, 0) > 0)
+            copied = at + len;
+        else if (copied)
+            break;
+        else
+            memset(copy + at, 0, len);
+    }
+    return copied;
 }
 
 int space_open_proc(const char *name, int flags) {

@@ -26,6 +26,9 @@ struct range space_first_foreign(struct range range);
 
 bool space_is_runtime_code(uintptr_t address);
 
+/* Copies from a stack pointer up, as far as there is memory and room. Gives the length. */
+size_t space_copy_stack(uintptr_t top, char *copy, size_t room);
+
 /* Opens /proc/self/NAME, whatever the target did to its root and identity. */
 int space_open_proc(const char *name, int flags);
 /* As readlink() on /proc/self/fd/FD, likewise. */

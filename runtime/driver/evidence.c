@@ -4,8 +4,6 @@
 #include "driver/results.h"
 #include "model/identity.h"
 
-#include <sys/uio.h>
-
 enum { DWARF_STACK_POINTER = 7 };
 
 static KEPT_ARRAY struct channel_evidence own;
@@ -26,22 +24,6 @@ void evidence_begin_case(void) {
         forget_child_crash();
 }
 
-/* Page by page, since after an overflow the first ones are not mapped. */
-static void copy_stack(uintptr_t top) {
-    long self = real(getpid);
-    own.stack_len = 0;
-    for (size_t at = 0, len; at < sizeof own.stack; at += len) {
-        len = min(PAGE - (top + at) % PAGE, sizeof own.stack - at);
-        struct iovec ours = {own.stack + at, len}, theirs = {(void *)(top + at), len};
-        if (real(process_vm_readv, self, &ours, 1, &theirs, 1, 0) > 0)
-            own.stack_len = at + len;
-        else if (own.stack_len)
-            return;
-        else
-            memset(own.stack + at, 0, len);
-    }
-}
-
 /* `backtalk replay --gdb` has its breakpoint here, and loads the registers from the argument. */
 EXPORT void backtalk_at_fault(const uint64_t *by_dwarf_number);
 __attribute__((noinline)) void backtalk_at_fault(const uint64_t *by_dwarf_number) {
@@ -57,7 +39,7 @@ void evidence_take(enum channel_outcome outcome, int signal, uintptr_t address,
     own.maps_len = 0;
     own.crash = (struct record_crash){.signal = signal, .fault_address = address};
     registers_to_dwarf(registers, own.crash.registers);
-    copy_stack(registers_sp(registers));
+    own.stack_len = space_copy_stack(registers_sp(registers), own.stack, sizeof own.stack);
     backtalk_at_fault(own.crash.registers);
 }
 

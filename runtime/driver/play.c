@@ -7,6 +7,7 @@
 #include "driver/evidence.h"
 #include "driver/faults.h"
 #include "driver/harness.h"
+#include "driver/notices.h"
 #include "driver/probes.h"
 #include "driver/results.h"
 #include "driver/settle.h"
@@ -104,6 +105,7 @@ static bool play_step(const struct channel_step *step, const struct channel_case
         (syscall_count - syscalls_before) * WORK_PER_SYSCALL;
     record->has_state = harness_state(&record->state);
     compare_collect();
+    notices_collect();
     return alive && !evidence_taken();
 }
 
@@ -112,6 +114,7 @@ enum channel_outcome play_case(const struct channel_case *header) {
     meter.on = ++channel->stats.cases % METER_ONE_IN == 0;
     results_begin_case();
     ending_begin_case();
+    notices_begin_case();
     faults_begin_case();
     settle_begin_case();
     usage_begin_case();

@@ -28,6 +28,7 @@ enum {
     CHANNEL_MAX_PENALTY = 8, /* at which a batch ends early */
     CHANNEL_MAX_SIBLINGS = 128,
     CHANNEL_MAX_PRIVATE_FILES = 4096,
+    CHANNEL_MAX_NOTICES = 64, /* in one step */
     CHANNEL_EDGE_SLOTS = 1 << 20,
 
     CHANNEL_CASES_BYTES = 16 << 20,
@@ -38,6 +39,7 @@ enum {
     CHANNEL_STACK_BYTES = 64 << 10,
     CHANNEL_REPORT_BYTES = 64 << 10,
     CHANNEL_MAPS_BYTES = 1 << 20,
+    CHANNEL_NOTICE_TEXT_BYTES = 16 << 10,
 };
 
 /* Where a sanitizer is told to write. No such file is ever made. */
@@ -93,8 +95,10 @@ enum record_type {
     RECORD_REPLY,       /* bytes; `kind` is a channel_reply */
     RECORD_FEATURES,    /* uint32_t each */
     RECORD_COMPARISONS, /* record_comparison each */
+    RECORD_NOTICE,      /* record_notice and then text; `kind` is a channel_monitor */
+    RECORD_PLACE,       /* record_crash, of the notice before it */
     RECORD_CRASH,       /* record_crash */
-    RECORD_STACK,
+    RECORD_STACK,       /* this and the next three: of the place or the crash before them */
     RECORD_MAPS,
     RECORD_REPORT,
     RECORD_OUTPUT,
@@ -148,6 +152,18 @@ struct record_crash {
     uint64_t loop[RECORD_LOOP];           /* of a hang: instructions that ran in its frame, or 0 */
 };
 
+/* As enum monitor in src/exec/monitor.h, which explains them. */
+enum channel_monitor {
+    CHANNEL_MONITOR_PLACES,
+    CHANNEL_MONITORS,
+};
+
+enum { RECORD_NOTICE_NUMBERS = 6 };
+
+struct record_notice {
+    uint64_t numbers[RECORD_NOTICE_NUMBERS];
+};
+
 struct record_end {
     uint64_t cycles;
     int64_t exit_status;
@@ -170,7 +186,8 @@ struct channel_setup {
     int64_t clock_s;
     uint64_t memory_bytes;
     uint32_t timeout_ms;
-    uint32_t ignored; /* a bit for each channel_outcome that is not to end a case */
+    uint32_t ignored;  /* a bit for each channel_outcome that is not to end a case */
+    uint32_t monitors; /* a bit for each channel_monitor that is on */
     bool rewinds;
     bool client; /* the target connects to `port` */
     bool has_helpers;
@@ -322,6 +339,24 @@ struct channel_child_crash {
     struct channel_evidence evidence;
 };
 
+/* What monitors have seen in the present step. runtime/driver/notices.h explains. */
+struct channel_notices {
+    _Atomic uint32_t count; /* of the slots that have been taken */
+    struct channel_notice {
+        _Atomic uint32_t state;
+        uint8_t monitor;
+        bool has_place;
+        uint32_t text_len;
+        uint32_t stack_len;
+        uint32_t maps_len;
+        struct record_notice record;
+        struct record_crash crash;
+        char text[CHANNEL_NOTICE_TEXT_BYTES];
+        char stack[CHANNEL_STACK_BYTES];
+        char maps[CHANNEL_MAPS_BYTES];
+    } slots[CHANNEL_MAX_NOTICES];
+};
+
 /* The processes that the target forked as it started. runtime/driver/siblings.h explains. */
 struct channel_siblings {
     _Atomic uint32_t messages; /* writes to real pipes and sockets, by any process */
@@ -374,6 +409,7 @@ struct channel {
     uint64_t output_len;
     char output[CHANNEL_OUTPUT_BYTES]; /* a ring of what the present case printed */
     struct channel_child_crash child_crash;
+    struct channel_notices notices;
     struct channel_private_files private_files;
     struct channel_coverage coverage;
     struct channel_probes probes;

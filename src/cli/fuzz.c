@@ -9,6 +9,7 @@
 #include "cli/remember.h"
 #include "engine/schedule.h"
 #include "exec/layered.h"
+#include "oracle/oracle.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -123,6 +124,18 @@ static bool describe_by_guess(struct fuzz_inputs *inputs, struct executor *execu
     return fuzz_inputs_describe(inputs, &options->protocols, &options->variables, err);
 }
 
+static void tell_of_unserved(struct oracle_set oracles, const struct target_info *target) {
+    struct buf names = {0};
+    const struct oracle *oracle;
+    for (size_t row = 0; (oracle = oracle_at(row)); row++)
+        if (oracles_have(oracles, oracle) && !oracle_is_served(oracle, target))
+            buf_printf(&names, "%s%s", names.len ? ", " : "", oracle->name);
+    if (names.len)
+        fprintf(stderr, "The %s executor cannot serve these oracles, so they are off: %s.\n",
+                executor_kind_name(target->kind), buf_text(&names));
+    buf_free(&names);
+}
+
 /* Starts the target, and settles the description and the executor in the options. `last_cases` is
  * where --connect keeps what led up to an outage. The caller frees the executor, even on failure.
  */
@@ -140,6 +153,7 @@ static bool start_target(struct executor **executor, struct fuzz_inputs *inputs,
         return false;
     *executor = executor_with_layer(*executor, inputs->spec);
     oracles_arm(oracles, *executor); /* it may be another by now */
+    tell_of_unserved(oracles, executor_target(*executor));
     return dry_run_warn(*executor, inputs->spec, &inputs->seeds, err);
 }
 

@@ -164,6 +164,11 @@ void executor_ignore(struct executor *executor, unsigned outcomes) {
         executor->backend->ignore(executor, outcomes);
 }
 
+void executor_monitor(struct executor *executor, unsigned monitors) {
+    if (executor->backend->monitor)
+        executor->backend->monitor(executor, monitors & executor->target.can.monitors);
+}
+
 unsigned executor_sanitizers(const struct executor *executor) {
     return executor->backend->sanitizers ? executor->backend->sanitizers(executor) : 0;
 }

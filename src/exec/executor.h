@@ -87,7 +87,8 @@ struct capabilities {
     /* It starts the target itself, sees where it fails, and can answer connections that it opens.
      */
     bool owns_target;
-    bool debugging; /* gdb can attach to the target */
+    bool debugging;    /* gdb can attach to the target */
+    unsigned monitors; /* those that it serves */
 };
 
 struct target_info {
@@ -210,6 +211,9 @@ void executor_mark_known(struct executor *executor, uint32_t feature);
  * not to end a case from now on. A failed server then counts as OUTCOME_EXITED, and after the other
  * two the case goes on. Other bits mean nothing. */
 void executor_ignore(struct executor *executor, unsigned outcomes);
+
+/* From now on these monitors are on, as far as the executor serves them, and no others. */
+void executor_monitor(struct executor *executor, unsigned monitors);
 
 /* The sanitizers that the running target was built with, as enum sanitizer. This reads its files.
  */

@@ -350,6 +350,10 @@ static void layered_ignore(struct executor *executor, unsigned outcomes) {
     executor_ignore(layered_of(executor)->inner, outcomes);
 }
 
+static void layered_monitor(struct executor *executor, unsigned monitors) {
+    executor_monitor(layered_of(executor)->inner, monitors);
+}
+
 static void layered_private_files(const struct executor *executor, struct strings *paths) {
     executor_private_files(layered_of(executor)->inner, paths);
 }
@@ -375,6 +379,7 @@ struct executor *executor_with_layer(struct executor *inner, const struct spec *
         .set_timeout = layered_set_timeout,
         .mark_known = layered_mark_known,
         .ignore = layered_ignore,
+        .monitor = layered_monitor,
         .private_files = layered_private_files,
         .sanitizers = layered_sanitizers,
         .add = layered_add,

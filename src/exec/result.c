@@ -4,6 +4,15 @@ static struct view copy_view(struct view view, struct arena *memory) {
     return view_of(arena_copy(memory, view.data, view.len), view.len);
 }
 
+struct crash *crash_copy(const struct crash *crash, struct arena *memory) {
+    struct crash *copy = ARENA_COPY(memory, crash, 1);
+    copy->stack = copy_view(crash->stack, memory);
+    copy->maps = copy_view(crash->maps, memory);
+    copy->report = copy_view(crash->report, memory);
+    copy->output = copy_view(crash->output, memory);
+    return copy;
+}
+
 static struct step_result copy_step(struct step_result step, struct arena *memory) {
     struct reply_view *replies = ARENA_COPY(memory, step.replies, step.reply_count);
     for (size_t i = 0; i < step.reply_count; i++)
@@ -11,16 +20,13 @@ static struct step_result copy_step(struct step_result step, struct arena *memor
     step.replies = replies;
     step.features = ARENA_COPY(memory, step.features, step.feature_count);
     step.comparisons = ARENA_COPY(memory, step.comparisons, step.comparison_count);
+    struct notice *notices = ARENA_COPY(memory, step.notices, step.notice_count);
+    for (size_t i = 0; i < step.notice_count; i++) {
+        notices[i].text = copy_view(notices[i].text, memory);
+        notices[i].place = notices[i].place ? crash_copy(notices[i].place, memory) : NULL;
+    }
+    step.notices = notices;
     return step;
-}
-
-static struct crash *copy_crash(const struct crash *crash, struct arena *memory) {
-    struct crash *copy = ARENA_COPY(memory, crash, 1);
-    copy->stack = copy_view(crash->stack, memory);
-    copy->maps = copy_view(crash->maps, memory);
-    copy->report = copy_view(crash->report, memory);
-    copy->output = copy_view(crash->output, memory);
-    return copy;
 }
 
 /* The array doubles, so it is full whenever its length is 0 or a power of two. */
@@ -40,7 +46,7 @@ void result_append(struct result *whole, const struct result *part, struct arena
         *add_step(whole, memory) = copy_step(part->steps[i], memory);
     whole->outcome = part->outcome;
     whole->exit_status = part->exit_status;
-    whole->crash = part->crash ? copy_crash(part->crash, memory) : NULL;
+    whole->crash = part->crash ? crash_copy(part->crash, memory) : NULL;
     whole->elapsed_ns += part->elapsed_ns;
 }
 
@@ -50,6 +56,14 @@ struct result result_after(struct result result, size_t steps) {
         result.steps += steps;
     result.step_count -= steps;
     return result;
+}
+
+const struct notice *result_find_notice(const struct result *result, enum monitor monitor) {
+    for (size_t i = 0; i < result->step_count; i++)
+        for (size_t k = 0; k < result->steps[i].notice_count; k++)
+            if (result->steps[i].notices[k].monitor == monitor)
+                return &result->steps[i].notices[k];
+    return NULL;
 }
 
 uint64_t result_skipped_ms(const struct result *result) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "exec/monitor.h"
 #include "talk/talk.h"
 
 /* An edge together with how often it ran: 1, 2, 3, 4-7, 8-15, 16-31, 32-127 or more times. */
@@ -51,6 +52,16 @@ struct reply_view {
     struct view data;
 };
 
+enum { NOTICE_NUMBERS = 6 };
+
+/* What a monitor has seen. monitor.h says what the numbers and the text of each mean. */
+struct notice {
+    enum monitor monitor;
+    uint64_t numbers[NOTICE_NUMBERS];
+    struct view text;
+    const struct crash *place; /* registers, stack and maps; NULL without MONITOR_PLACES */
+};
+
 struct step_result {
     bool delivered;      /* false when the step's connection was already gone */
     bool has_state;      /* the target has called backtalk_state() */
@@ -63,6 +74,8 @@ struct step_result {
     size_t feature_count;
     const struct comparison *comparisons; /* with CASE_COMPARISONS */
     size_t comparison_count;
+    const struct notice *notices;
+    size_t notice_count;
 };
 
 enum { CRASH_REGISTERS = 17, CRASH_LOOP = 61 };
@@ -94,6 +107,12 @@ void result_append(struct result *whole, const struct result *part, struct arena
 
 /* The result without its first steps. It shares all that it points to. */
 struct result result_after(struct result result, size_t steps);
+
+/* The first notice of that monitor, or NULL. */
+const struct notice *result_find_notice(const struct result *result, enum monitor monitor);
+
+/* The copy lasts until the arena is reset. */
+struct crash *crash_copy(const struct crash *crash, struct arena *memory);
 
 /* Over all its steps. */
 uint64_t result_skipped_ms(const struct result *result);

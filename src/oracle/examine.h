@@ -16,7 +16,8 @@ struct examiner {
 /* Starts zeroed, and may be used for one conversation after another. */
 struct examination {
     struct recording recording;
-    struct bug bug; /* its oracle is NULL if there is none */
+    struct bug bug;           /* its oracle is NULL if there is none */
+    struct evidence evidence; /* for that bug */
     /* An oracle that suspected the conversation, and then showed that it has no such bug. */
     const struct oracle *disproved;
 };

@@ -109,11 +109,28 @@ unsigned oracles_ignored_outcomes(struct oracle_set set) {
     return ignored;
 }
 
+unsigned oracles_monitors(struct oracle_set set) {
+    unsigned monitors = 0;
+    for (size_t row = 0; row < COUNT_OF(table); row++)
+        monitors |= has_row(set, row) ? table[row]->monitors : 0;
+    return monitors;
+}
+
+bool oracle_is_served(const struct oracle *oracle, const struct target_info *target) {
+    return !(oracle->monitors & ~target->can.monitors);
+}
+
+static bool applies(const struct oracle *oracle, struct executor *executor) {
+    return oracle_is_served(oracle, executor_target(executor)) &&
+           (!oracle->applies || oracle->applies(executor));
+}
+
 struct oracle_set oracles_arm(struct oracle_set set, struct executor *executor) {
     for (size_t row = 0; row < COUNT_OF(table); row++)
-        if (has_row(set, row) && table[row]->applies && !table[row]->applies(executor))
+        if (has_row(set, row) && !applies(table[row], executor))
             set = oracles_without(set, table[row]);
     executor_ignore(executor, oracles_ignored_outcomes(set));
+    executor_monitor(executor, oracles_monitors(set));
     return set;
 }
 
@@ -130,14 +147,18 @@ const struct oracle *oracles_suspect(struct oracle_set set, const struct observa
     return NULL;
 }
 
+const struct crash *observation_place(const struct observation *seen) {
+    return seen->evidence && seen->evidence->place ? seen->evidence->place : seen->result->crash;
+}
+
 void oracle_identify(const struct oracle *oracle, const struct observation *seen,
                      struct symbolizer *symbolizer, struct bug *bug) {
     *bug = (struct bug){.oracle = oracle};
     snprintf(bug->kind, sizeof bug->kind, "%s", oracle->name);
     if (oracle->identify)
         oracle->identify(seen, symbolizer, bug);
-    else if (seen->result->crash)
-        bug_locate(bug, symbolizer, seen->result->crash);
+    else if (observation_place(seen))
+        bug_locate(bug, symbolizer, observation_place(seen));
     else
-        bug_name_by(bug, view_of(NULL, 0));
+        bug_name_by(bug, seen->evidence ? buf_view(&seen->evidence->signature) : view_of(NULL, 0));
 }

@@ -12,14 +12,24 @@
 
 struct player;
 
+/* What a proof has found out. It starts empty. */
+struct evidence {
+    struct buf signature;      /* for bug_name_by() */
+    struct buf text;           /* escaped lines for the report, after those of explain() */
+    const struct crash *place; /* or NULL; it is named and shown like that of a crash */
+    struct arena memory;       /* for the place */
+};
+
 /* What came of a case. */
 struct observation {
     /* The steps. For suspect() they may be only the last of the conversation, and have no replies.
      * For the other functions they are all of it, with the replies. */
     const struct talk *talk;
     /* For suspect() it has a result for each of those steps that began. Otherwise only its outcome,
-     * exit status and crash can be relied on. */
+     * exit status, crash and notices can be relied on. */
     const struct result *result;
+    /* NULL in the fuzzing loop. Otherwise prove() may fill it in, for identify() and explain(). */
+    struct evidence *evidence;
 };
 
 struct oracle {
@@ -28,13 +38,16 @@ struct oracle {
     /* The bad outcome that is this oracle's to judge, if any. It suspects every case that ends so,
      * and while it is off, executors are told to ignore that outcome. */
     enum outcome outcome;
+    /* The monitors whose notices suspect() reads. Where one is not served, the oracle is off. */
+    unsigned monitors;
 
     /* The functions are optional. */
 
     /* Whether a case with any other outcome may show such a bug. It sees every case of a run. */
     bool (*suspect)(const struct observation *seen);
 
-    /* Gives the bug its kind and name. By default, bug_locate() does so from the crash. */
+    /* Gives the bug its kind and name. By default that goes by the crash, or else by the place or
+     * the signature in the evidence. */
     void (*identify)(const struct observation *seen, struct symbolizer *symbolizer,
                      struct bug *bug);
 
@@ -54,6 +67,9 @@ struct oracle {
 
 /* The first oracle of the set that suspects the case, or NULL. */
 const struct oracle *oracles_suspect(struct oracle_set set, const struct observation *seen);
+
+/* The place in the evidence, or else the crash, or NULL. */
+const struct crash *observation_place(const struct observation *seen);
 
 /* Fills in the bug that an oracle has suspected. The bug borrows from the symbolizer. */
 void oracle_identify(const struct oracle *oracle, const struct observation *seen,

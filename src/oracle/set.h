@@ -16,7 +16,7 @@ MUST_USE bool oracles_choose(const struct strings *on, const struct strings *off
                              struct oracle_set *set, struct error *err);
 
 /* For an executor that has just started: gives the oracles of the set that apply to its target, and
- * has it ignore the outcomes that none of them judges. */
+ * has it run their monitors and ignore the outcomes that none of them judges. */
 struct oracle_set oracles_arm(struct oracle_set set, struct executor *executor);
 
 bool oracles_have(struct oracle_set set, const struct oracle *oracle);
@@ -25,6 +25,12 @@ struct oracle_set oracles_without(struct oracle_set set, const struct oracle *or
 
 /* The outcomes that no oracle of the set judges, as executor_ignore() takes them. */
 unsigned oracles_ignored_outcomes(struct oracle_set set);
+
+/* Those that the oracles of the set read, as executor_monitor() takes them. */
+unsigned oracles_monitors(struct oracle_set set);
+
+/* Whether the target's executor has the monitors that the oracle reads. */
+bool oracle_is_served(const struct oracle *oracle, const struct target_info *target);
 
 /* NULL if there is none of that name. */
 const struct oracle *oracle_named(const char *name);

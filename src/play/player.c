@@ -91,6 +91,7 @@ static bool prepare_target(struct player *player, const struct environment *envi
     uint32_t timeout_ms = player_timeout_ms(player, options.patient);
     executor_set_timeout(player->executor, MIN(options.timeout_ms ?: timeout_ms, timeout_ms));
     executor_ignore(player->executor, options.ignored);
+    executor_monitor(player->executor, options.monitors);
     return true;
 }
 

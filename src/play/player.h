@@ -15,7 +15,7 @@ struct player;
 MUST_USE struct player *player_new(const struct executor_config *config, const struct spec *spec);
 
 /* A player for a target that is running already, which it borrows and never starts again. Neither
- * environments nor the time-outs and ignored outcomes of a play have any effect on it. */
+ * environments nor the time-outs, ignored outcomes and monitors of a play have any effect on it. */
 MUST_USE struct player *player_on(struct executor *executor, const struct spec *spec);
 
 /* A player for the target that this one played last, but as its users run it: over real sockets,
@@ -45,6 +45,7 @@ struct play_options {
     bool patient;
     uint32_t timeout_ms; /* a shorter one than the usual, or 0 */
     unsigned ignored;    /* outcomes, as for executor_ignore() */
+    unsigned monitors;   /* as for executor_monitor() */
     const struct step_watcher *watcher;
 };
 

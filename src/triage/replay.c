@@ -65,6 +65,15 @@ static void try_real_sockets(const struct examiner *examiner, struct replay *rep
     real_play_free(&real);
 }
 
+static void list_unserved(const struct player *player, const struct oracle *oracle,
+                          struct buf *out) {
+    if (!oracle_is_served(oracle, player_target(player)))
+        buf_printf(out,
+                   "The %s executor cannot serve the %s oracle. Give `-- PROGRAM`, and leave out "
+                   "--executor.\n",
+                   executor_kind_name(player_target(player)->kind), oracle->name);
+}
+
 static enum replay_verdict judge(const struct stored_case *stored, struct replay *replay) {
     const char *expected = stored_case_expects(stored);
     if (replay->seen.bug.oracle)
@@ -99,6 +108,7 @@ bool replay_case(const struct examiner *given, const struct stored_case *stored,
     bool ok = reproduce(&examiner, &talk, expected, &replay->seen, err);
     if (ok && !replay->seen.bug.oracle && expected) {
         needs_list_missing(examiner.player, &stored->talk, &replay->cause);
+        list_unserved(examiner.player, oracle_of_finding(expected), &replay->cause);
         if (options.tries_real_sockets)
             try_real_sockets(&examiner, replay);
     }

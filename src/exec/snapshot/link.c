@@ -234,6 +234,7 @@ bool link_request(struct runtime_link *link, size_t depth, size_t cases_len, boo
     request->cursor = request->results_len = request->penalty = 0;
     channel->setup.timeout_ms = link->config.timeout_ms;
     channel->setup.ignored = link->ignored;
+    channel->setup.monitors = link->monitors;
     uint32_t number = ++request->requested;
     syscall(SYS_futex, &request->requested, FUTEX_WAKE, 1);
 

@@ -21,6 +21,8 @@ _Static_assert(sizeof(struct comparison) == sizeof(struct record_comparison) &&
                    SAME(COMPARISON_BYTES, RECORD_BYTES) &&
                    SAME(CRASH_REGISTERS, RECORD_REGISTERS) && SAME(CRASH_LOOP, RECORD_LOOP),
                "comparisons and registers agree");
+_Static_assert(SAME(MONITORS, CHANNEL_MONITORS) && SAME(NOTICE_NUMBERS, RECORD_NOTICE_NUMBERS),
+               "the monitors agree");
 
 struct case_reader {
     struct records *records;
@@ -28,6 +30,7 @@ struct case_reader {
     size_t steps_sent;
     struct result *result;
     struct crash *crash;
+    struct crash *described;  /* the crash, or the place that came after it */
     struct step_result *step; /* the last that began, or NULL */
 };
 
@@ -49,7 +52,8 @@ static bool read_step(struct case_reader *reader, struct view data) {
                                          .state = step.state,
                                          .work = step.work,
                                          .skipped_ms = step.skipped_ms,
-                                         .replies = records->replies.items + records->replies.len};
+                                         .replies = records->replies.items + records->replies.len,
+                                         .notices = records->notices.items + records->notices.len};
     return true;
 }
 
@@ -121,6 +125,24 @@ static bool read_crash(struct crash *crash, struct view data) {
     return true;
 }
 
+static bool read_notice(struct case_reader *reader, struct record record, struct view data) {
+    struct notice notice = {.monitor = record.kind};
+    struct reader bytes = {data};
+    if (record.kind >= MONITORS || !reader_copy(&bytes, notice.numbers, sizeof notice.numbers))
+        return false;
+    notice.text = view_slice(data, sizeof notice.numbers, SIZE_MAX);
+    reader->records->notices.items[reader->records->notices.len++] = notice;
+    reader->step->notice_count++;
+    return true;
+}
+
+static bool read_place(struct case_reader *reader, struct view data) {
+    struct records *records = reader->records;
+    reader->described = &records->places.items[records->places.len++];
+    records->notices.items[records->notices.len - 1].place = reader->described;
+    return read_crash(reader->described, data);
+}
+
 static bool read_end(struct case_reader *reader, struct record record, struct view data) {
     struct record_end end;
     struct result *result = reader->result;
@@ -138,7 +160,7 @@ static bool read_end(struct case_reader *reader, struct record record, struct vi
 }
 
 static bool read_record(struct case_reader *reader, struct record record, struct view data) {
-    struct crash *crash = reader->crash;
+    struct crash *crash = reader->described;
     switch (record.type) {
     case RECORD_STEP:
         return read_step(reader, data);
@@ -148,9 +170,13 @@ static bool read_record(struct case_reader *reader, struct record record, struct
         return reader->step && read_features(reader, data);
     case RECORD_COMPARISONS:
         return reader->step && read_comparisons(reader, data);
+    case RECORD_NOTICE:
+        return reader->step && read_notice(reader, record, data);
+    case RECORD_PLACE:
+        return reader->step && reader->step->notice_count && read_place(reader, data);
     case RECORD_CRASH:
-        reader->result->crash = crash;
-        return read_crash(crash, data);
+        reader->result->crash = reader->described = reader->crash;
+        return read_crash(reader->crash, data);
     case RECORD_STACK:
         crash->stack = data;
         return true;
@@ -177,16 +203,20 @@ static bool take_record(struct reader *bytes, struct record *record, struct view
 
 /* Makes room for all, so that nothing moves while results come to point at it. */
 static void reserve(struct records *records) {
-    size_t steps = 0, replies = 0;
+    size_t steps = 0, replies = 0, notices = 0, places = 0;
     struct reader bytes = {buf_view(&records->bytes)};
     struct record record;
     for (struct view data; take_record(&bytes, &record, &data);) {
         steps += record.type == RECORD_STEP;
         replies += record.type == RECORD_REPLY;
+        notices += record.type == RECORD_NOTICE;
+        places += record.type == RECORD_PLACE;
     }
-    records->steps.len = records->replies.len = 0;
+    records->steps.len = records->replies.len = records->notices.len = records->places.len = 0;
     VEC_RESERVE(&records->steps, steps + 1);
     VEC_RESERVE(&records->replies, replies + 1);
+    VEC_RESERVE(&records->notices, notices + 1);
+    VEC_RESERVE(&records->places, places + 1);
 }
 
 static bool read_case(struct records *records, size_t index, struct reader *bytes,
@@ -195,7 +225,8 @@ static bool read_case(struct records *records, size_t index, struct reader *byte
                                  .limits = limits,
                                  .steps_sent = limits->step_counts[index],
                                  .result = &records->results[index],
-                                 .crash = &records->crashes[index]};
+                                 .crash = &records->crashes[index],
+                                 .described = &records->crashes[index]};
     *reader.result = (struct result){.steps = records->steps.items + records->steps.len};
     struct record record;
     for (struct view data;
@@ -222,4 +253,6 @@ void records_free(struct records *records) {
     buf_free(&records->bytes);
     VEC_FREE(&records->steps);
     VEC_FREE(&records->replies);
+    VEC_FREE(&records->notices);
+    VEC_FREE(&records->places);
 }

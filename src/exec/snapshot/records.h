@@ -9,6 +9,8 @@ struct records {
     struct buf bytes;
     VEC(struct step_result) steps;
     VEC(struct reply_view) replies;
+    VEC(struct notice) notices;
+    VEC(struct crash) places; /* of the notices */
     struct result results[EXECUTOR_MAX_BATCH];
     struct crash crashes[EXECUTOR_MAX_BATCH];
 };

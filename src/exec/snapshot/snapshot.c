@@ -30,7 +30,8 @@ struct snapshots {
     uint16_t step_counts[EXECUTOR_MAX_BATCH];
     size_t case_count;
     struct records records;
-    struct buf crash_maps[EXECUTOR_MAX_BATCH];
+    struct buf mended;
+    struct arena mended_maps;
 
     struct buf pushed[EXECUTOR_MAX_DEPTH];
     bool resets;    /* the next request ends a case that was left to continue */
@@ -72,8 +73,11 @@ static void read_target(struct snapshots *self) {
     target->kind = self->link.config.kind;
     target->harness = theirs->harness;
     target->client = self->link.config.client;
-    target->can = (struct capabilities){
-        .snapshots = true, .virtual_time = true, .owns_target = true, .debugging = true};
+    target->can = (struct capabilities){.snapshots = true,
+                                        .virtual_time = true,
+                                        .owns_target = true,
+                                        .debugging = true,
+                                        .monitors = EVERY_MONITOR};
     target->listener_count = MIN(theirs->listener_count, (uint32_t)TARGET_MAX_LISTENERS);
     for (size_t i = 0; i < target->listener_count; i++)
         target->listeners[i] = link_endpoint_from(&theirs->listeners[i]);
@@ -129,16 +133,20 @@ static bool snapshots_add(struct executor *executor, const struct step *steps, s
     return encode_case((struct snapshots *)executor, steps, count, options, false);
 }
 
+static void mend_maps(struct snapshots *self, struct crash *crash) {
+    self->mended.len = 0;
+    probes_mend_maps(self->link.probes, crash->maps, &self->mended);
+    crash->maps = view_of(arena_copy(&self->mended_maps, self->mended.data, self->mended.len),
+                          self->mended.len);
+}
+
 static void mend_crash_maps(struct snapshots *self, size_t count) {
-    for (size_t i = 0, used = 0; i < count; i++) {
-        if (!self->records.results[i].crash)
-            continue;
-        struct crash *crash = &self->records.crashes[i];
-        struct buf *mended = &self->crash_maps[used++];
-        mended->len = 0;
-        probes_mend_maps(self->link.probes, crash->maps, mended);
-        crash->maps = buf_view(mended);
-    }
+    arena_reset(&self->mended_maps);
+    for (size_t i = 0; i < count; i++)
+        if (self->records.results[i].crash)
+            mend_maps(self, &self->records.crashes[i]);
+    VEC_EACH (place, &self->records.places)
+        mend_maps(self, place);
 }
 
 /* Gives how many cases have a result. If the runtime falls silent or writes nonsense, the case
@@ -329,6 +337,10 @@ static void snapshots_ignore(struct executor *executor, unsigned outcomes) {
     ((struct snapshots *)executor)->link.ignored = outcomes;
 }
 
+static void snapshots_monitor(struct executor *executor, unsigned monitors) {
+    ((struct snapshots *)executor)->link.monitors = monitors;
+}
+
 static void snapshots_private_files(const struct executor *executor, struct strings *paths) {
     struct runtime_link *link = &((struct snapshots *)executor)->link;
     link_read_private_files(link);
@@ -353,8 +365,8 @@ static void snapshots_free(struct executor *executor) {
     link_close(&self->link);
     for (size_t i = 0; i < EXECUTOR_MAX_DEPTH; i++)
         buf_free(&self->pushed[i]);
-    for (size_t i = 0; i < EXECUTOR_MAX_BATCH; i++)
-        buf_free(&self->crash_maps[i]);
+    buf_free(&self->mended);
+    arena_free(&self->mended_maps);
     records_free(&self->records);
     buf_free(&self->batch);
     free(self);
@@ -368,6 +380,7 @@ static const struct backend backend = {
     .set_timeout = snapshots_set_timeout,
     .mark_known = snapshots_mark_known,
     .ignore = snapshots_ignore,
+    .monitor = snapshots_monitor,
     .private_files = snapshots_private_files,
     .sanitizers = snapshots_sanitizers,
     .add = snapshots_add,
