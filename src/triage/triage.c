@@ -102,9 +102,10 @@ static bool pending_is_urgent(const struct triage *triage) {
            ms_until(triage->config.deadline_ms) <= clock_now_ms() - triage->opened_ms;
 }
 
-static void tell_of_overrun(struct triage *triage) {
-    if (time_left_ms(triage) == 0 && !triage->told_of_overrun) {
-        registry_say(&triage->registry, "The run goes on past --time to confirm a finding.");
+/* Before work that is expected to take so long, and with 0 after it. */
+static void tell_of_overrun(struct triage *triage, uint64_t expected_ms) {
+    if (time_left_ms(triage) <= expected_ms && !triage->told_of_overrun) {
+        text_warn("the run goes on past --time to confirm a finding");
         triage->told_of_overrun = true;
     }
 }
@@ -263,7 +264,7 @@ static bool investigate(struct triage *triage, const struct talk *talk, struct m
         ok = registry_is_confirmed(&triage->registry, result->finding) ||
              prove_and_file(triage, &confirmation, now, &result->finding, err);
     }
-    tell_of_overrun(triage);
+    tell_of_overrun(triage, 0);
     player_stop(triage->examiner.player);
     confirmation_free(&confirmation);
     return ok;
@@ -274,6 +275,8 @@ static bool file_pending(struct triage *triage, struct pending_crash *crash, boo
                          uint32_t *index, struct error *err) {
     const struct examination *seen = &crash->as_seen.seen;
     struct investigation result = {NO_FINDING};
+    if (may_play)
+        tell_of_overrun(triage, checking_ms(triage, &crash->as_seen));
     if (may_play && !investigate(triage, &seen->recording.talk, crash->moment, &result, err))
         return false;
     if (result.showed_bug)
@@ -443,7 +446,7 @@ static bool recheck_earlier_findings(struct triage *triage, struct error *err) {
         if (ok && left.to_confirm.steps.len)
             ok = investigate(triage, &left.to_confirm, finding_at(triage, i)->found,
                              &(struct investigation){0}, err);
-        tell_of_overrun(triage);
+        tell_of_overrun(triage, 0);
         confirmation_free(&left.to_minimize);
         talk_free(&left.to_confirm);
     }

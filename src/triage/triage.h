@@ -26,7 +26,7 @@ struct triage_config {
     /* Keeps to a tenth of the time, by leaving hangs and minimising to triage_tend(). */
     bool paced;
     /* By clock_now_ms(), or 0: when the run is to end. Work that was put off is begun early enough
-     * to be done by then. Only confirming a finding goes on past it, and says so in the news. */
+     * to be done by then. Only confirming a finding goes on past it, with a warning. */
     uint64_t deadline_ms;
     struct oracle_set oracles; /* as the user chose them */
 };
@@ -35,8 +35,7 @@ struct triage_counts {
     size_t confirmed; /* and not fixed since */
     size_t known;     /* those of the confirmed that do not count as new */
     size_t unconfirmed;
-    size_t
-        inconclusive; /* a resume could not tell whether they are fixed, and they are not known */
+    size_t inconclusive; /* not known, and a resume could not tell whether they are fixed */
     size_t fixed;
     uint64_t hits;
 };
