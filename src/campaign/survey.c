@@ -22,7 +22,7 @@ struct survey {
     struct player *player;
     struct recording recording;
 
-struct state_tracker *states;
+    struct state_tracker *states;
 };
 
 static void learn_modules(struct survey *survey) {
@@ -46,7 +46,7 @@ static void note(struct survey *survey, const struct step_result *result, const 
         struct census_module *module =
             site.module < survey->modules.len ? survey->modules.items[site.module] : NULL;
         if (module && event <= SURVEY_NOT_TAKEN)
-            census_note(survey->census, module, site.to, (enum census_event)event, state);
+            census_note(module, site.to, (enum census_event)event, state);
         if (!module || !census_wants(module, site.to, survey->round))
             executor_mark_known(survey->executor, result->features[i]);
     }
@@ -56,7 +56,7 @@ static void after_step(void *owner, struct executor *executor, const struct step
                        const struct step_result *result) {
     (void)executor;
     struct survey *survey = owner;
-note(survey, result, state_tracker_step(survey->states, step, result));
+    note(survey, result, state_tracker_step(survey->states, step, result));
 }
 
 /* What ran at the start comes with the first step, so let that be one that does nothing. */
@@ -70,7 +70,7 @@ static bool start(struct survey *survey, struct error *err) {
     player_free(survey->player);
     survey->player = player_on(survey->executor, survey->plan->spec);
     executor_ignore(survey->executor, UINT_MAX); /* so that a conversation goes as far as it can */
-    
+
     const struct step nothing = {.kind = STEP_WAIT, .connection = 1};
     const struct result *result =
         executor_run_one(survey->executor, &nothing, 1, case_with(0), err);
@@ -124,8 +124,7 @@ bool survey_take(const struct survey_plan *plan, struct census *census, struct e
 
                             .states = state_tracker_new(plan->signal, plan->spec)};
 
-    bool ok = play_round(&survey, CENSUS_BLOCKS, err) &&
-              (!census->saw_branches || play_round(&survey, CENSUS_BRANCHES, err));
+    bool ok = play_round(&survey, CENSUS_BLOCKS, err) && play_round(&survey, CENSUS_BRANCHES, err);
 
     player_free(survey.player);
     executor_free(survey.executor);

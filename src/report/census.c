@@ -55,8 +55,8 @@ static witness both(witness a, witness b) {
     return !a || !b ? WITNESS_NONE : a == WITNESS_SEVERAL ? b : a;
 }
 
-void census_note(struct census *census, struct census_module *module, uint32_t offset,
-                 enum census_event event, witness state) {
+void census_note(struct census_module *module, uint32_t offset, enum census_event event,
+                 witness state) {
     const struct block *block = flow_find(&module->flow, offset);
     if (!block || offset != (event == CENSUS_REACHED ? block->offset : block->branch))
         return;
@@ -65,7 +65,6 @@ void census_note(struct census *census, struct census_module *module, uint32_t o
                         : event == CENSUS_TAKEN ? &seen->taken
                                                 : &seen->not_taken;
     *of_event = either(*of_event, state);
-    census->saw_branches |= event != CENSUS_REACHED;
 }
 
 /* The nth edge that leaves a block, or NULL. */

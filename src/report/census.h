@@ -28,9 +28,8 @@ struct census {
     VEC(struct census_module *) modules;
     struct strings states; /* state N is at N - 1 */
     size_t conversations;
-    size_t faults;     /* how many of those crashed or hung */
-    size_t cut_short;  /* or went where the executor could not follow */
-    bool saw_branches; /* or else the edges are only those that the blocks prove */
+    size_t faults;    /* how many of those crashed or hung */
+    size_t cut_short; /* or went where the executor could not follow */
 };
 
 /* The state of a target that does not wait for a client yet. */
@@ -46,8 +45,8 @@ enum census_event { CENSUS_REACHED, CENSUS_TAKEN, CENSUS_NOT_TAKEN };
 enum census_round { CENSUS_BLOCKS, CENSUS_BRANCHES };
 
 /* The offset is that of a block or of a branch. Any other is ignored. */
-void census_note(struct census *census, struct census_module *module, uint32_t offset,
-                 enum census_event event, witness state);
+void census_note(struct census_module *module, uint32_t offset, enum census_event event,
+                 witness state);
 /* Whether more news of the place could still change a figure. */
 bool census_wants(const struct census_module *module, uint32_t offset, enum census_round round);
 

@@ -124,12 +124,11 @@ def test_the_program_goes_by_the_name_of_its_link_too(backtalk, build_target):
     assert module_names(coverage(backtalk, "--cover", "alias", talks, "--", "./alias")) == {"stock"}
 
 
-def test_real_sockets_give_a_lower_bound_on_the_edges(backtalk, build_target):
+def test_real_sockets_give_the_same_edges_as_the_runtime(backtalk, build_target):
     server, talks = build_stock(build_target), write_talks("talks", "a b h1", "h0")
-    exact = coverage(backtalk, talks, "--", server)
-    bound = coverage(backtalk, "--executor", "socket", talks, "--", server)
-    assert exact["branches_followed"] and not bound["branches_followed"]
-    assert exact["edges"]["hit"] / 2 < bound["edges"]["hit"] < exact["edges"]["hit"]
+    modelled = coverage(backtalk, talks, "--", server)
+    real = coverage(backtalk, "--executor", "socket", talks, "--", server)
+    assert real["edges"] == modelled["edges"] and real["edges"]["hit"] > 0
 
 
 def test_mistakes_are_explained(backtalk, build_target):

@@ -85,8 +85,9 @@ def test_no_process_outlives_its_case(backtalk, build_target):
                     f"exec ./start {build_target('parlour')} 7001")
     counter.chmod(0o755)
     write_talk("seed.talk", "COUNT")
-    backtalk(FUZZ, "--executor", "socket", "-i", "seed.talk", "--execs", 20, "--", "./count",
-             status=FOUND_OR_NOT)
+    only_count = ["--strategies", "sequence"]  # SAVE would write a file, and so cause a restart
+    backtalk(FUZZ, only_count, "--executor", "socket", "-i", "seed.talk", "--execs", 20, "--",
+             "./count")
     assert stats()["forks"] > 20 and stats()["restarts"] == 0
 
 

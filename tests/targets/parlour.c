@@ -118,7 +118,8 @@ static void survive(int signal) {
 /* As a virtual machine does, in code that it has generated. */
 static void fault_on_purpose(void) {
     static const unsigned char load_from_null[] = {0x8b, 0x04, 0x25, 0, 0, 0, 0};
-    void *code = mmap(NULL, 1, PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *code =
+        mmap(NULL, 1, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memcpy(code, load_from_null, sizeof load_from_null);
     signal(SIGSEGV, survive);
     if (!sigsetjmp(survived, 1))
