@@ -20,10 +20,10 @@ enum {
 };
 
 /* As the terminal numbers them. */
-enum ink { PLAIN = 0, BOLD = 1, DIM = 2, RED = 31, GREEN = 32, YELLOW = 33, CYAN = 36 };
+enum text_attribute { PLAIN = 0, BOLD = 1, DIM = 2, RED = 31, GREEN = 32, YELLOW = 33, CYAN = 36 };
 
 /* Cuts off what would pass the right edge or the bottom. */
-struct pen {
+struct screen_writer {
     struct screen_style style;
     struct buf text;
     unsigned column;
@@ -31,49 +31,53 @@ struct pen {
 };
 
 /* Writes trusted UTF-8 up to a column. */
-static void put_until(struct pen *pen, enum ink ink, const char *text, unsigned edge) {
-    if (pen->row >= pen->style.rows)
+static void put_until(struct screen_writer *writer, enum text_attribute attribute, const char *text,
+                      unsigned edge) {
+    if (writer->row >= writer->style.rows)
         return;
-    bool coloured = ink != PLAIN && pen->style.colour;
+    bool coloured = attribute != PLAIN && writer->style.colour;
     if (coloured)
-        buf_printf(&pen->text, "\033[%dm", ink);
+        buf_printf(&writer->text, "\033[%dm", attribute);
     for (; *text; text++) {
         bool begins = (*text & 0xc0) != 0x80;
-        if (begins && pen->column >= MIN(edge, pen->style.columns))
+        if (begins && writer->column >= MIN(edge, writer->style.columns))
             break;
-        pen->column += begins;
-        buf_add_byte(&pen->text, (uint8_t)*text);
+        writer->column += begins;
+        buf_add_byte(&writer->text, (uint8_t)*text);
     }
     if (coloured)
-        buf_add_text(&pen->text, "\033[m");
+        buf_add_text(&writer->text, "\033[m");
 }
 
-PRINTF(3, 4) static void put(struct pen *pen, enum ink ink, const char *format, ...) {
+PRINTF(3, 4)
+static void put(struct screen_writer *writer, enum text_attribute attribute, const char *format,
+                ...) {
     char text[4 * MAX_COLUMNS];
     va_list args;
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    put_until(pen, ink, text, MAX_COLUMNS);
+    put_until(writer, attribute, text, MAX_COLUMNS);
 }
 
-static void put_name(struct pen *pen, enum ink ink, const char *name, unsigned edge) {
+static void put_name(struct screen_writer *writer, enum text_attribute attribute, const char *name,
+                     unsigned edge) {
     struct buf safe = {0};
-    label_add_name(&safe, name, pen->style.unicode ? "→" : "->");
-    put_until(pen, ink, buf_text(&safe), edge);
+    label_add_name(&safe, name, writer->style.unicode ? "→" : "->");
+    put_until(writer, attribute, buf_text(&safe), edge);
     buf_free(&safe);
 }
 
-static void pad(struct pen *pen, unsigned column) {
-    put(pen, PLAIN, "%*s", (int)(column - MIN(column, pen->column)), "");
+static void pad(struct screen_writer *writer, unsigned column) {
+    put(writer, PLAIN, "%*s", (int)(column - MIN(column, writer->column)), "");
 }
 
-static void end_line(struct pen *pen) {
-    if (pen->row < pen->style.rows) {
-        buf_add_byte(&pen->text, '\n');
-        pen->row++;
+static void end_line(struct screen_writer *writer) {
+    if (writer->row < writer->style.rows) {
+        buf_add_byte(&writer->text, '\n');
+        writer->row++;
     }
-    pen->column = 0;
+    writer->column = 0;
 }
 
 static double rate_at(const json_t *history, double time, double span) {
@@ -85,11 +89,12 @@ static double rate_at(const json_t *history, double time, double span) {
 
 /* The whole run so far, in the rest of the line. Edges rise from where the first sample has them,
  * since the seeds' share would flatten all else. */
-static void put_trend(struct pen *pen, const json_t *history, double elapsed, bool of_edges) {
+static void put_trend(struct screen_writer *writer, const json_t *history, double elapsed,
+                      bool of_edges) {
     static const char *const blocks[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     static const char *const marks[] = {"_", ".", ",", "-", "=", "+", "*", "#"};
-    pad(pen, MAX(pen->column + 1, (unsigned)TREND_COLUMN));
-    size_t count = MIN(json_array_size(history), (size_t)(pen->style.columns - pen->column));
+    pad(writer, MAX(writer->column + 1, (unsigned)TREND_COLUMN));
+    size_t count = MIN(json_array_size(history), (size_t)(writer->style.columns - writer->column));
     double floor = figure(history_start(history), "edges"), values[MAX_COLUMNS], top = 0;
     for (size_t i = 0; i < count; i++) {
         double time = elapsed * (double)(i + 1) / (double)count;
@@ -100,151 +105,153 @@ static void put_trend(struct pen *pen, const json_t *history, double elapsed, bo
     struct buf trend = {0};
     for (size_t i = 0; i < count; i++) {
         size_t level = (size_t)(figure_share(values[i], top) * 7 + 0.5);
-        buf_add_text(&trend, pen->style.unicode ? blocks[level] : marks[level]);
+        buf_add_text(&trend, writer->style.unicode ? blocks[level] : marks[level]);
     }
-    put_until(pen, of_edges ? GREEN : CYAN, buf_text(&trend), MAX_COLUMNS);
+    put_until(writer, of_edges ? GREEN : CYAN, buf_text(&trend), MAX_COLUMNS);
     buf_free(&trend);
 }
 
-static void draw_title(struct pen *pen, const json_t *status) {
+static void draw_title(struct screen_writer *writer, const json_t *status) {
     const char *program = json_string_value(json_array_get(json_object_get(status, "command"), 0));
     double jobs = figure(status, "jobs");
-    put_name(pen, BOLD, program ? basename(program) : "backtalk", pen->style.columns / 2);
-    put(pen, PLAIN, "  %s  ", label_duration(figure(status, "elapsed_s")).text);
-    put_name(pen, DIM, document_text(status, "executor"), MAX_COLUMNS);
-    put(pen, DIM, ", %.0f job%s", jobs, jobs == 1 ? "" : "s");
+    put_name(writer, BOLD, program ? basename(program) : "backtalk", writer->style.columns / 2);
+    put(writer, PLAIN, "  %s  ", label_duration(figure(status, "elapsed_s")).text);
+    put_name(writer, DIM, document_text(status, "executor"), MAX_COLUMNS);
+    put(writer, DIM, ", %.0f job%s", jobs, jobs == 1 ? "" : "s");
     if (json_is_number(json_object_get(status, "stability")))
-        put(pen, DIM, ", %.1f%% stable", 100 * figure(status, "stability"));
-    end_line(pen);
+        put(writer, DIM, ", %.1f%% stable", 100 * figure(status, "stability"));
+    end_line(writer);
 }
 
-static void draw_totals(struct pen *pen, const json_t *status, const json_t *history) {
+static void draw_totals(struct screen_writer *writer, const json_t *status, const json_t *history) {
     double elapsed = figure(status, "elapsed_s");
     struct covered covered = figure_coverage(status);
-    put(pen, DIM, "Speed     ");
-    put(pen, BOLD, "%s/s", label_count(rate_at(history, elapsed, RECENT_S)).text);
-    put(pen, PLAIN, ", %s cases in all", label_count(figure(status, "execs")).text);
-    put_trend(pen, history, elapsed, false);
-    end_line(pen);
+    put(writer, DIM, "Speed     ");
+    put(writer, BOLD, "%s/s", label_count(rate_at(history, elapsed, RECENT_S)).text);
+    put(writer, PLAIN, ", %s cases in all", label_count(figure(status, "execs")).text);
+    put_trend(writer, history, elapsed, false);
+    end_line(writer);
 
     if (covered.unit) {
         const json_t *earlier = history_at(history, elapsed - 60);
         earlier = figure(earlier, "execs") > 0 ? earlier : history_start(history);
-        put(pen, DIM, "Coverage  ");
-        put(pen, BOLD, "%.0f %s", covered.hit, covered.unit);
+        put(writer, DIM, "Coverage  ");
+        put(writer, BOLD, "%.0f %s", covered.hit, covered.unit);
         if (covered.total > 0)
-            put(pen, PLAIN, " (%.1f%%)", 100 * figure_share(covered.hit, covered.total));
-        put(pen, PLAIN, ", %+.0f in %s", covered.hit - figure(earlier, "edges"),
+            put(writer, PLAIN, " (%.1f%%)", 100 * figure_share(covered.hit, covered.total));
+        put(writer, PLAIN, ", %+.0f in %s", covered.hit - figure(earlier, "edges"),
             label_duration(elapsed - figure(earlier, "elapsed_s")).text);
-        put_trend(pen, history, elapsed, true);
-        end_line(pen);
+        put_trend(writer, history, elapsed, true);
+        end_line(writer);
     }
 
-    put(pen, DIM, "Corpus    ");
-    put(pen, PLAIN, "%.0f conversations, the last new one %s ago", figure(status, "corpus"),
+    put(writer, DIM, "Corpus    ");
+    put(writer, PLAIN, "%.0f conversations, the last new one %s ago", figure(status, "corpus"),
         label_duration(elapsed - figure(status, "last_find_s")).text);
-    end_line(pen);
+    end_line(writer);
 }
 
-static void draw_state(struct pen *pen, const json_t *state, double total_s, unsigned name_end) {
+static void draw_state(struct screen_writer *writer, const json_t *state, double total_s,
+                       unsigned name_end) {
     double share = figure_share(figure(state, "time_s"), total_s);
-    put_name(pen, PLAIN, document_text(state, "name"), name_end - 1);
-    pad(pen, name_end);
-    put(pen, PLAIN, "%3.0f%% ", 100 * share);
+    put_name(writer, PLAIN, document_text(state, "name"), name_end - 1);
+    pad(writer, name_end);
+    put(writer, PLAIN, "%3.0f%% ", 100 * share);
     for (unsigned i = 0; i < BAR_COLUMNS && i + 0.05 < share * BAR_COLUMNS; i++)
-        put(pen, CYAN, "%s", pen->style.unicode ? "━" : "=");
-    pad(pen, name_end + 5 + BAR_COLUMNS);
-    put(pen, PLAIN, "%8s", label_count(figure(state, "execs")).text);
-    put(pen, PLAIN, "%8s", label_count(figure(state, "edges")).text);
-    put(pen, PLAIN, "%8s", label_count(figure(state, "finds")).text);
-    put(pen, figure(state, "crashes") > 0 ? RED : DIM, "%9s",
+        put(writer, CYAN, "%s", writer->style.unicode ? "━" : "=");
+    pad(writer, name_end + 5 + BAR_COLUMNS);
+    put(writer, PLAIN, "%8s", label_count(figure(state, "execs")).text);
+    put(writer, PLAIN, "%8s", label_count(figure(state, "edges")).text);
+    put(writer, PLAIN, "%8s", label_count(figure(state, "finds")).text);
+    put(writer, figure(state, "crashes") > 0 ? RED : DIM, "%9s",
         label_count(figure(state, "crashes")).text);
-    end_line(pen);
+    end_line(writer);
 }
 
-static void draw_states(struct pen *pen, const json_t *status, unsigned room) {
+static void draw_states(struct screen_writer *writer, const json_t *status, unsigned room) {
     enum { FRAME_ROWS = 2, MIN_NAME_COLUMNS = 16 };
     const json_t *states = json_object_get(status, "state_table");
     if (room <= FRAME_ROWS || !json_array_size(states))
         return;
-    unsigned name_end = MAX(pen->style.columns, (unsigned)STATE_FIGURE_COLUMNS + MIN_NAME_COLUMNS) -
-                        STATE_FIGURE_COLUMNS;
+    unsigned name_end =
+        MAX(writer->style.columns, (unsigned)STATE_FIGURE_COLUMNS + MIN_NAME_COLUMNS) -
+        STATE_FIGURE_COLUMNS;
     json_t *busiest =
         figure_ranking(states, "time_s", MIN(room - FRAME_ROWS, (unsigned)MAX_STATE_ROWS));
-    end_line(pen);
-    put(pen, DIM, "State");
+    end_line(writer);
+    put(writer, DIM, "State");
     if (json_array_size(busiest) < json_array_size(states))
-        put(pen, DIM, " (%zu of %zu)", json_array_size(busiest), json_array_size(states));
-    pad(pen, name_end);
-    put(pen, DIM, "%-*s%8s%8s%8s%9s", 5 + BAR_COLUMNS, "Time", "Cases",
+        put(writer, DIM, " (%zu of %zu)", json_array_size(busiest), json_array_size(states));
+    pad(writer, name_end);
+    put(writer, DIM, "%-*s%8s%8s%8s%9s", 5 + BAR_COLUMNS, "Time", "Cases",
         figure_coverage_title(status), "Finds", "Crashes");
-    end_line(pen);
+    end_line(writer);
     for (size_t i = 0; i < json_array_size(busiest); i++)
-        draw_state(pen, json_array_get(busiest, i), figure_sum(states, "time_s"), name_end);
+        draw_state(writer, json_array_get(busiest, i), figure_sum(states, "time_s"), name_end);
     json_decref(busiest);
 }
 
-static void draw_findings(struct pen *pen, const json_t *findings) {
+static void draw_findings(struct screen_writer *writer, const json_t *findings) {
     json_t *latest = figure_ranking(findings, "found_s", MAX_FINDING_ROWS);
-    end_line(pen);
-    put(pen, DIM, "Findings  ");
+    end_line(writer);
+    put(writer, DIM, "Findings  ");
     if (json_array_size(findings))
-        put(pen, BOLD, "%zu", json_array_size(findings));
+        put(writer, BOLD, "%zu", json_array_size(findings));
     else
-        put(pen, PLAIN, "none");
+        put(writer, PLAIN, "none");
     if (json_array_size(findings) > MAX_FINDING_ROWS)
-        put(pen, PLAIN, ", the latest first");
-    end_line(pen);
+        put(writer, PLAIN, ", the latest first");
+    end_line(writer);
     for (size_t i = 0; i < json_array_size(latest); i++) {
         const json_t *finding = json_array_get(latest, i);
         bool known = json_is_true(json_object_get(finding, "known"));
-        put(pen, PLAIN, "%8s  ", label_duration(figure(finding, "found_s")).text);
-        put_name(pen, figure_is_open(finding) ? RED : DIM,
+        put(writer, PLAIN, "%8s  ", label_duration(figure(finding, "found_s")).text);
+        put_name(writer, figure_is_open(finding) ? RED : DIM,
                  known ? "known" : document_text(finding, "status"), 21);
-        pad(pen, 22);
-        put_name(pen, PLAIN, document_text(finding, "summary"), MAX_COLUMNS);
-        end_line(pen);
+        pad(writer, 22);
+        put_name(writer, PLAIN, document_text(finding, "summary"), MAX_COLUMNS);
+        end_line(writer);
     }
     json_decref(latest);
 }
 
-static void draw_wrapped(struct pen *pen, const char *heading, const char *text) {
+static void draw_wrapped(struct screen_writer *writer, const char *heading, const char *text) {
     enum { INDENT = 10 };
-    put(pen, YELLOW, "%s", heading);
+    put(writer, YELLOW, "%s", heading);
     for (int len; (len = (int)strcspn(text += *text == ' ', " ")); text += len) {
-        if (pen->column > INDENT && pen->column + 1 + (unsigned)len > pen->style.columns)
-            end_line(pen);
-        pad(pen, MAX(pen->column + 1, (unsigned)INDENT));
-        put(pen, PLAIN, "%.*s", len, text);
+        if (writer->column > INDENT && writer->column + 1 + (unsigned)len > writer->style.columns)
+            end_line(writer);
+        pad(writer, MAX(writer->column + 1, (unsigned)INDENT));
+        put(writer, PLAIN, "%.*s", len, text);
     }
-    end_line(pen);
+    end_line(writer);
 }
 
-static void draw_advice(struct pen *pen, const json_t *status) {
+static void draw_advice(struct screen_writer *writer, const json_t *status) {
     struct strings advice = {0};
     advice_collect(status, &advice);
     VEC_EACH (text, &advice)
-        draw_wrapped(pen, "Warning", *text);
+        draw_wrapped(writer, "Warning", *text);
     strings_free(&advice);
 }
 
-static void draw_news(struct pen *pen, const json_t *status) {
-    draw_findings(pen, json_object_get(status, "finding_table"));
-    draw_advice(pen, status);
+static void draw_news(struct screen_writer *writer, const json_t *status) {
+    draw_findings(writer, json_object_get(status, "finding_table"));
+    draw_advice(writer, status);
 }
 
 unsigned screen_render(struct buf *out, const json_t *status, const json_t *history,
                        struct screen_style style) {
     style.columns = MIN(style.columns, (unsigned)MAX_COLUMNS);
-    struct pen pen = {.style = style}, trial = pen;
-    draw_news(&trial, status); /* to learn how many rows are left for the states */
-    buf_free(&trial.text);
+    struct screen_writer writer = {.style = style}, measured = writer;
+    draw_news(&measured, status); /* to learn how many rows are left for the states */
+    buf_free(&measured.text);
 
-    draw_title(&pen, status);
-    draw_totals(&pen, status, history);
-    draw_states(&pen, status, style.rows - MIN(style.rows, pen.row + trial.row));
-    draw_news(&pen, status);
-    buf_add(out, buf_view(&pen.text));
-    buf_free(&pen.text);
-    return pen.row;
+    draw_title(&writer, status);
+    draw_totals(&writer, status, history);
+    draw_states(&writer, status, style.rows - MIN(style.rows, writer.row + measured.row));
+    draw_news(&writer, status);
+    buf_add(out, buf_view(&writer.text));
+    buf_free(&writer.text);
+    return writer.row;
 }

@@ -61,7 +61,7 @@ struct dependency {
     struct declared_name field;
     struct names from_messages;      /* outDep */
     struct declared_name from_field; /* outDep, and resDep on a described reply */
-    struct reading reading;          /* any other resDep */
+    struct reply_extractor reading;  /* any other resDep */
     size_t file;
 };
 
@@ -71,7 +71,7 @@ struct declared_edge {
 
 /* What one file of a description says about the whole. */
 struct file_draft {
-    struct dialect dialect;
+    struct reply_rules rules;
     bool has_replies;
     VEC(const struct spec_source *) included;
 };

@@ -83,10 +83,10 @@ static void note_action(struct context *context, const struct message *message, 
                         uint8_t connection, struct view bytes) {
     const struct spec *spec = context->spec;
     if (kind == STEP_SEND) {
-        const struct dialect *dialect =
+        const struct reply_rules *rules =
             is_carriers(spec, message, bytes) ? &spec->carrier : &spec->main;
-        if (dialect == &spec->main || connection == spec->layer.connection)
-            notify(context, &dialect->sent, value_bytes(bytes));
+        if (rules == &spec->main || connection == spec->layer.connection)
+            notify(context, &rules->sent, value_bytes(bytes));
     } else if (kind == STEP_OPEN || kind == STEP_ACCEPT) {
         notify(context, &spec->main.opened, value_int(connection));
         if (connection == spec->layer.connection) {
@@ -104,9 +104,10 @@ void context_sent_step(struct context *context, const struct step *step) {
     note_action(context, message, step->kind, step->connection, buf_view(&step->data));
 }
 
-static void note_reply(struct context *context, const struct dialect *dialect, struct view reply) {
+static void note_reply(struct context *context, const struct reply_rules *rules,
+                       struct view reply) {
     const struct spec *spec = context->spec;
-    bool of_carrier = dialect == &spec->carrier;
+    bool of_carrier = rules == &spec->carrier;
     for (size_t i = 0; i < spec->slots.len; i++) {
         struct view found;
         if (spec->slots.items[i].of_carrier == of_carrier &&
@@ -119,7 +120,7 @@ static void note_reply(struct context *context, const struct dialect *dialect, s
         if (form->taps && form->of_carrier == of_carrier && dissect_as(instance, *described, reply))
             context_sent_fields(context, instance);
     }
-    notify(context, &dialect->received, value_bytes(reply));
+    notify(context, &rules->received, value_bytes(reply));
 }
 
 void context_reply(struct context *context, uint8_t connection, struct view data) {
@@ -129,9 +130,9 @@ void context_reply(struct context *context, uint8_t connection, struct view data
     if (spec->secondary >> connection & 1)
         return;
     struct view reply;
-    for (const struct dialect *dialect; (dialect = reply_take(spec, &data, &reply));)
-        if (dialect == &spec->main || connection == spec->layer.connection)
-            note_reply(context, dialect, reply);
+    for (const struct reply_rules *rules; (rules = reply_take(spec, &data, &reply));)
+        if (rules == &spec->main || connection == spec->layer.connection)
+            note_reply(context, rules, reply);
 }
 
 void context_observe(struct context *context, const struct step *step) {

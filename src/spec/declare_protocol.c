@@ -165,19 +165,20 @@ static bool connect_messages(struct call *call) {
 }
 
 /* A pattern, (OFFSET, LENGTH) or, where it makes sense, a function. */
-static struct reading argument_reading(struct call *call, const char *name,
-                                       enum anchoring anchoring) {
+static struct reply_extractor argument_reading(struct call *call, const char *name,
+                                               enum anchoring anchoring) {
     struct value value = argument(call, name);
     if (value.kind == VALUE_BYTES)
-        return (struct reading){.pattern = argument_pattern(call, name, anchoring)};
+        return (struct reply_extractor){.pattern = argument_pattern(call, name, anchoring)};
     if (value.kind != VALUE_LIST)
-        return (struct reading){.hook = argument_hook(call, name, 1)};
+        return (struct reply_extractor){.hook = argument_hook(call, name, 1)};
     const struct value *pair = value.list->items;
     if (value.list->len == 2 && value_is_int(pair[0]) && value_is_int(pair[1]) &&
         !(pair[0].number >> 24) && !(pair[1].number >> 24) && pair[1].number)
-        return (struct reading){.offset = (size_t)pair[0].number, .len = (size_t)pair[1].number};
+        return (struct reply_extractor){.offset = (size_t)pair[0].number,
+                                        .len = (size_t)pair[1].number};
     call_expects(call, call_index(call, name), "(OFFSET, LENGTH)");
-    return (struct reading){0};
+    return (struct reply_extractor){0};
 }
 
 static void read_reply_source(struct call *call, struct dependency *dependency) {
@@ -224,19 +225,19 @@ static bool declare_replies(struct call *call) {
     struct spec_builder *builder = builder_of(call);
     struct file_draft *file = &builder->files[builder->file];
     file->has_replies = true;
-    file->dialect.frame = argument_reading(call, "frame", MATCH_START);
-    file->dialect.code = argument_reading(call, "code", MATCH_ANYWHERE);
-    file->dialect.errors = argument_pattern(call, "errors", MATCH_WHOLE);
-    file->dialect.expect = argument_pattern(call, "expect", MATCH_WHOLE);
-    return !file->dialect.frame.len || call_expects(call, 0, "a regular expression or a function");
+    file->rules.frame = argument_reading(call, "frame", MATCH_START);
+    file->rules.code = argument_reading(call, "code", MATCH_ANYWHERE);
+    file->rules.errors = argument_pattern(call, "errors", MATCH_WHOLE);
+    file->rules.expect = argument_pattern(call, "expect", MATCH_WHOLE);
+    return !file->rules.frame.len || call_expects(call, 0, "a regular expression or a function");
 }
 
 static bool declare_hooks(struct call *call) {
     struct spec_builder *builder = builder_of(call);
-    struct dialect *dialect = &builder->files[builder->file].dialect;
-    dialect->opened = argument_hook(call, "opened", 1);
-    dialect->sent = argument_hook(call, "sent", 1);
-    dialect->received = argument_hook(call, "received", 1);
+    struct reply_rules *rules = &builder->files[builder->file].rules;
+    rules->opened = argument_hook(call, "opened", 1);
+    rules->sent = argument_hook(call, "sent", 1);
+    rules->received = argument_hook(call, "received", 1);
     return true;
 }
 

@@ -14,22 +14,22 @@ struct hook {
 };
 
 /* A way to find something in a reply. At most one member is set. */
-struct reading {
+struct reply_extractor {
     const struct pattern *pattern;
     struct hook hook;
     size_t offset, len;
 };
 
 /* How one protocol's replies are read, and what it notes of a conversation. */
-struct dialect {
-    struct reading frame, code;
+struct reply_rules {
+    struct reply_extractor frame, code;
     const struct pattern *errors, *expect;
     struct hook opened, sent, received;
 };
 
 /* Where a dependency's value comes from, when it is not a field that a tap gives. */
 struct slot_source {
-    struct reading reading;
+    struct reply_extractor reading;
     bool of_carrier;
     bool from_replies; /* directly or not */
 };
@@ -75,7 +75,7 @@ struct spec {
     struct spec_about about;
     const struct pattern *greeting;
 
-    struct dialect main, carrier;
+    struct reply_rules main, carrier;
     bool has_carrier;
     bool carrying; /* and there are messages for it to carry */
     struct layer layer;
@@ -104,13 +104,14 @@ bool hook_call(const struct spec *spec, const struct hook *hook, struct cell *ce
 void context_sent_fields(struct context *context, const struct instance *instance);
 
 /* What a pattern or a position finds. */
-bool reading_find(const struct reading *reading, struct view reply, struct view *found);
+bool reading_find(const struct reply_extractor *reading, struct view reply, struct view *found);
 
 /* The length of the carrier's own record at the start of the bytes, or 0. */
 size_t carrier_frame(const struct spec *spec, struct view bytes);
 
 /* reply_next(), which also tells whose reply it is. NULL at the end. */
-const struct dialect *reply_take(const struct spec *spec, struct view *rest, struct view *reply);
+const struct reply_rules *reply_take(const struct spec *spec, struct view *rest,
+                                     struct view *reply);
 
 /* The part of that node which is closest to part `from`, or SIZE_MAX. */
 size_t instance_nearest(const struct instance *instance, size_t from, size_t node);

@@ -123,10 +123,10 @@ static bool check_source(const struct spec_source *source, struct error *err) {
 static void merge_dialects(struct spec_builder *builder, size_t file_count) {
     struct spec *spec = builder->spec;
     for (size_t i = 0; i < file_count; i++) {
-        const struct dialect *from = &builder->files[i].dialect;
-        struct dialect *into =
+        const struct reply_rules *from = &builder->files[i].rules;
+        struct reply_rules *into =
             spec->has_carrier && i == builder->layer_file ? &spec->carrier : &spec->main;
-        struct dialect merged = builder->files[i].has_replies ? *from : *into;
+        struct reply_rules merged = builder->files[i].has_replies ? *from : *into;
         merged.opened = from->opened.function.kind ? from->opened : into->opened;
         merged.sent = from->sent.function.kind ? from->sent : into->sent;
         merged.received = from->received.function.kind ? from->received : into->received;

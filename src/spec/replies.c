@@ -5,21 +5,21 @@
 
 #include <ctype.h>
 
-bool reading_find(const struct reading *reading, struct view reply, struct view *found) {
+bool reading_find(const struct reply_extractor *reading, struct view reply, struct view *found) {
     if (reading->pattern)
         return pattern_match(reading->pattern, reply, found, NULL);
     *found = view_slice(reply, reading->offset, reading->len);
     return reading->len && found->len == reading->len;
 }
 
-/* 0 if the dialect does not say, or the bytes do not start with a reply. */
-static size_t frame_length(const struct spec *spec, const struct dialect *dialect,
+/* 0 if the rules does not say, or the bytes do not start with a reply. */
+static size_t frame_length(const struct spec *spec, const struct reply_rules *rules,
                            struct view bytes) {
     size_t len = 0;
     struct value value = value_bytes(bytes);
-    if (dialect->frame.pattern)
-        pattern_match(dialect->frame.pattern, bytes, NULL, &len);
-    else if (hook_call(spec, &dialect->frame.hook, NULL, &value, 1, &value) && value_is_int(value))
+    if (rules->frame.pattern)
+        pattern_match(rules->frame.pattern, bytes, NULL, &len);
+    else if (hook_call(spec, &rules->frame.hook, NULL, &value, 1, &value) && value_is_int(value))
         len = (size_t)MIN(MAX(value.number, (integer)0), (integer)bytes.len);
     return len;
 }
@@ -28,7 +28,8 @@ size_t carrier_frame(const struct spec *spec, struct view bytes) {
     return spec->has_carrier ? frame_length(spec, &spec->carrier, bytes) : 0;
 }
 
-const struct dialect *reply_take(const struct spec *spec, struct view *rest, struct view *reply) {
+const struct reply_rules *reply_take(const struct spec *spec, struct view *rest,
+                                     struct view *reply) {
     if (rest->len == 0)
         return NULL;
     size_t len = carrier_frame(spec, *rest);
@@ -55,15 +56,15 @@ static void add_printable(struct buf *out, struct view bytes, bool hex) {
 }
 
 /* Empty if the reply has none. Lasts until the next call. */
-static struct view classify(const struct spec *spec, const struct dialect *dialect,
+static struct view classify(const struct spec *spec, const struct reply_rules *rules,
                             struct view reply) {
     struct buf *class = &spec->scratch->replies_class;
     struct value value = value_bytes(reply);
     struct view found;
     class->len = 0;
-    if (reading_find(&dialect->code, reply, &found)) {
-        add_printable(class, found, !dialect->code.pattern);
-    } else if (hook_call(spec, &dialect->code.hook, NULL, &value, 1, &value)) {
+    if (reading_find(&rules->code, reply, &found)) {
+        add_printable(class, found, !rules->code.pattern);
+    } else if (hook_call(spec, &rules->code.hook, NULL, &value, 1, &value)) {
         if (value.kind == VALUE_BYTES)
             add_printable(class, value.bytes, false);
         else if (value_is_int(value))
@@ -71,7 +72,7 @@ static struct view classify(const struct spec *spec, const struct dialect *diale
     }
     for (size_t i = 0; i < spec->replies.len && !class->len; i++) {
         const struct message *described = spec->replies.items[i];
-        if (described->form->of_carrier == (dialect == &spec->carrier) &&
+        if (described->form->of_carrier == (rules == &spec->carrier) &&
             dissect_as(&spec->scratch->replies_described, described, reply))
             add_printable(class, view_of_text(described->name), false);
     }
@@ -87,8 +88,8 @@ bool reply_class(const struct spec *spec, uint8_t connection, struct view data, 
     if (known->hash != hash) {
         *known = (struct known_class){.hash = hash};
         struct view reply;
-        for (const struct dialect *dialect; (dialect = reply_take(spec, &data, &reply));) {
-            struct view class = view_slice(classify(spec, dialect, reply), 0, REPLY_MAX_CLASS);
+        for (const struct reply_rules *rules; (rules = reply_take(spec, &data, &reply));) {
+            struct view class = view_slice(classify(spec, rules, reply), 0, REPLY_MAX_CLASS);
             if (class.len)
                 memcpy(known->text, class.data, known->len = class.len);
         }
@@ -120,16 +121,16 @@ struct reply_counts {
 
 static void count_replies(const struct spec *spec, struct view data, struct reply_counts *tally) {
     struct view reply;
-    for (const struct dialect *dialect; (dialect = reply_take(spec, &data, &reply));) {
-        struct view class = classify(spec, dialect, reply);
-        bool classless = !dialect->code.pattern && !dialect->code.len &&
-                         !dialect->code.hook.function.kind && !spec->replies.len;
+    for (const struct reply_rules *rules; (rules = reply_take(spec, &data, &reply));) {
+        struct view class = classify(spec, rules, reply);
+        bool classless = !rules->code.pattern && !rules->code.len &&
+                         !rules->code.hook.function.kind && !spec->replies.len;
         if (classless)
             class = first_word(reply);
         tally->answered = true;
         tally->expected |= tally->expect && pattern_match(tally->expect, class, NULL, NULL);
-        tally->failed |= dialect->errors ? pattern_match(dialect->errors, class, NULL, NULL)
-                                         : reply_looks_like_error(reply);
+        tally->failed |= rules->errors ? pattern_match(rules->errors, class, NULL, NULL)
+                                       : reply_looks_like_error(reply);
     }
 }
 

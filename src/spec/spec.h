@@ -1,6 +1,11 @@
 /* A protocol's description, loaded and checked: its messages and the paths through them. The
  * language is in docs/language.md. A spec has scratch space inside, so neither it nor anything
- * made from it is thread-safe. */
+ * made from it is thread-safe.
+ *
+ * Loading runs the description as a script. Its calls (declare_*.c) fill a builder, which link_*.c
+ * check and turn into a graph of messages, each with a form (form.h). An instance (instance.h) is a
+ * message with values. render.c computes its dependent fields, some from what the conversation has
+ * established (context.h), and dissect.h finds the instance that given bytes are. */
 #pragma once
 
 #include "base/error.h"

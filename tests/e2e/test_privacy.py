@@ -117,9 +117,9 @@ def test_a_file_that_only_fuzzing_reaches_is_withheld(backtalk, server):
     assert holders(CONTENTS, "out/corpus", "out/findings", "out/stats.json", "shared") == []
 
 
-def test_a_finding_that_has_to_send_a_secret_stays_in_its_run(backtalk, server):
+def test_a_finding_that_has_to_send_a_secret_stays_in_its_run(backtalk, build_target):
     write_talk("seeds/echo.talk", f"ECHO {TOKEN}")
-    fuzz_and_report(backtalk, server)
+    fuzz_and_report(backtalk, ["--", build_target("file_server", "-DECHO_BUG")])
     (folder,) = findings()
     assert (folder / "private.txt").exists() and findings("shared") == {}
     assert holders(TOKEN, "reports", "shared", "out/corpus", folder / "report.txt") == []

@@ -1,6 +1,6 @@
 /* A server that gives secrets away. WHO is answered with $TOKEN, and GET with the file that it
  * names, which HEX sends in hexadecimal. BUG crashes it once it has said all that, to a client that
- * knew the password. ECHO with the token crashes it too. */
+ * knew the password. With -DECHO_BUG, so does ECHO with the token. */
 #include "one_client.h"
 
 #include <fcntl.h>
@@ -29,11 +29,6 @@ static const char *send_file(const char *path, bool in_hex) {
     return reply;
 }
 
-__attribute__((noinline)) static void echo(const char *text) {
-    if (strstr(text, getenv("TOKEN")))
-        *nothing = 1;
-}
-
 static const char *handle(char *message, size_t len) {
     (void)len;
     message[strcspn(message, "\r\n")] = '\0';
@@ -46,8 +41,10 @@ static const char *handle(char *message, size_t len) {
     }
     if (strncmp(message, "PASS ", 5) == 0)
         logged_in = strcmp(message + 5, "plum-orchard-31") == 0;
-    if (strncmp(message, "ECHO ", 5) == 0)
-        echo(message + 5);
+#ifdef ECHO_BUG
+    if (strncmp(message, "ECHO ", 5) == 0 && strstr(message, getenv("TOKEN") ?: "\n"))
+        *nothing = 1;
+#endif
     if (strcmp(message, "BUG") == 0 && logged_in && told_token && sent_file)
         *nothing = 2;
     return logged_in ? "230\r\n" : "530\r\n";
