@@ -302,6 +302,7 @@ def go_server(tmp_path_factory):
         ("lookUp", "runtime error: index out of range"),
         ("follow", "runtime error: invalid memory address"),
         ("divide", "runtime error: integer divide by zero"),
+        ("store", "assignment to entry in nil map"),
         ("complain", "cannot happen"),
         ("insist", "no such user"),
     ],

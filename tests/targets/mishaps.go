@@ -11,6 +11,7 @@ import (
 type giveUp struct{}
 
 var nowhere *int
+var noMap map[int]int
 
 //go:noinline
 func lookUp(index int) int { return make([]int, 2)[index] }
@@ -20,6 +21,9 @@ func follow() int { return *nowhere }
 
 //go:noinline
 func divide(by int) int { return 1 / by }
+
+//go:noinline
+func store() { noMap[0] = 1 }
 
 //go:noinline
 func complain() { panic("cannot happen") }
@@ -40,6 +44,8 @@ func act(name string) {
 		follow()
 	case "divide":
 		divide(len(name) - 6)
+	case "store":
+		store()
 	case "complain":
 		complain()
 	case "insist":

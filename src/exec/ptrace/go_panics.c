@@ -14,7 +14,7 @@ enum { MAX_MESSAGE_BYTES = 1024 };
 #define UNWINDING_PACKAGES "@(fmt.|text/template|regexp/syntax.|encoding/@(gob|json).|go/)*"
 #define ABORT_HANDLER "net/http: abort Handler"
 
-/* The runtime's own errors become text only when they are printed. */
+/* Most of the runtime's own errors become text only when they are printed. */
 static const struct {
     const char *raised_by;
     const char *message;
@@ -51,11 +51,13 @@ static void name_function_at(const struct layout *layout, uint64_t address, stru
 static void describe_runtime_error(const char *raised_by, struct buf *message) {
     for (size_t i = 0; i < COUNT_OF(RUNTIME_ERRORS); i++) {
         if (text_matches(raised_by, RUNTIME_ERRORS[i].raised_by)) {
+            message->len = 0;
             buf_printf(message, "runtime error: %s", RUNTIME_ERRORS[i].message);
             return;
         }
     }
-    buf_printf(message, "runtime error in %s", raised_by);
+    if (!message->len)
+        buf_printf(message, "runtime error in %s", raised_by);
 }
 
 /* What errors.New() and fmt.Errorf() point to begins with a string too. */
@@ -80,14 +82,14 @@ bool go_panic_examine(pid_t thread, const struct layout *layout, struct buf *rep
 
     struct buf caller = {0}, message = {0};
     name_function_at(layout, return_address - 1, &caller);
-    bool is_bug = text_matches(buf_text(&caller), RUNTIME_PACKAGES);
-    if (is_bug) {
+    describe_value(thread, kind, registers.rbx, &message);
+    bool by_runtime = text_matches(buf_text(&caller), RUNTIME_PACKAGES);
+    if (by_runtime)
         describe_runtime_error(buf_text(&caller), &message);
-    } else {
-        describe_value(thread, kind, registers.rbx, &message);
-        is_bug = kind != KIND_STRUCT && !text_matches(buf_text(&caller), UNWINDING_PACKAGES) &&
-                 strcmp(buf_text(&message), ABORT_HANDLER) != 0;
-    }
+    bool only_unwinds = kind == KIND_STRUCT ||
+                        text_matches(buf_text(&caller), UNWINDING_PACKAGES) ||
+                        strcmp(buf_text(&message), ABORT_HANDLER) == 0;
+    bool is_bug = by_runtime || !only_unwinds;
     if (is_bug) {
         report->len = 0;
         buf_printf(report, "panic: %s\n", buf_text(&message));
