@@ -28,7 +28,7 @@ static bool receive(struct connections *connections, uint8_t connection) {
     struct connection_socket *end = &connections->list[connection];
     if (!end->open || end->at_end)
         return false;
-    struct socket_address from = {.len = sizeof from.local};
+    struct net_address from = {.len = sizeof from.local};
     ssize_t got = recvfrom(end->fd, chunk, sizeof chunk, MSG_DONTWAIT, &from.any, &from.len);
     if (got < 0 && errno == EAGAIN)
         return false;
@@ -122,7 +122,7 @@ void connections_refuse(struct connections *connections, uint8_t connection) {
 
 void connections_dial(struct connections *connections, uint8_t connection, const struct port *port,
                       bool follows) {
-    const struct socket_address *to = &port->address;
+    const struct net_address *to = &port->address;
     int fd = socket(to->any.sa_family, port->type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd >= 0)
         connections_adopt(connections, connection, fd);

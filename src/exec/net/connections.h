@@ -28,7 +28,7 @@ struct connection_socket {
     bool stream;
     bool at_end;
     int fd;
-    struct socket_address to; /* of a datagram socket that follows its server from port to port */
+    struct net_address to; /* of a datagram socket that follows its server from port to port */
 };
 
 /* Starts zeroed but for the last two members. */

@@ -8,14 +8,14 @@
 
 enum { MAX_DESCRIPTORS = 4096, FIRST_EPHEMERAL_PORT = 32768, LAST_EPHEMERAL_PORT = 60999 };
 
-bool address_is_loopback(const struct socket_address *address) {
+bool address_is_loopback(const struct net_address *address) {
     return address->any.sa_family == AF_INET
                ? ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET
                : address->any.sa_family == AF_INET6 && IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
 }
 
 static bool name_local(struct port *port) {
-    const struct socket_address *address = &port->address;
+    const struct net_address *address = &port->address;
     size_t len = MIN(address->len, sizeof address->local) - offsetof(struct sockaddr_un, sun_path);
     port->endpoint.transport = TRANSPORT_UNIX;
     memcpy(port->endpoint.path, address->local.sun_path, len);
@@ -25,7 +25,7 @@ static bool name_local(struct port *port) {
 }
 
 bool port_complete(struct port *port) {
-    struct socket_address *address = &port->address;
+    struct net_address *address = &port->address;
     port->endpoint = (struct endpoint){0};
     if (address->len < sizeof address->any.sa_family)
         return false;
@@ -54,7 +54,7 @@ static int option_of(int fd, int name) {
 }
 
 static bool awaits_clients(int fd, int type) {
-    struct socket_address peer;
+    struct net_address peer;
     return type == SOCK_DGRAM ? getpeername(fd, &peer.any, &(socklen_t){sizeof peer.local}) != 0
                               : option_of(fd, SO_ACCEPTCONN) > 0;
 }

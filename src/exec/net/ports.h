@@ -8,7 +8,7 @@
 #include <netinet/in.h>
 #include <sys/un.h>
 
-struct socket_address {
+struct net_address {
     union {
         struct sockaddr any;
         struct sockaddr_in v4;
@@ -18,12 +18,12 @@ struct socket_address {
     socklen_t len;
 };
 
-bool address_is_loopback(const struct socket_address *address);
+bool address_is_loopback(const struct net_address *address);
 
 struct port {
     struct endpoint endpoint;
     int type; /* SOCK_STREAM and so on */
-    struct socket_address address;
+    struct net_address address;
     uint64_t inode;
     pid_t holder; /* the first process in which it was found */
 };

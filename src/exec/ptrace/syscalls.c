@@ -84,7 +84,7 @@ static struct trapped_syscall call_out(pid_t thread, pid_t process,
         return call;
 
     call.destination.type = ports_type_of(process, (int)r->rdi);
-    struct socket_address *address = &call.destination.address;
+    struct net_address *address = &call.destination.address;
     address->len = MIN(message.msg_namelen, (socklen_t)sizeof address->local);
     if (tracee_read(thread, (uintptr_t)message.msg_name, address, address->len) &&
         port_complete(&call.destination))

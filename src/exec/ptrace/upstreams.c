@@ -33,7 +33,7 @@ static void allow_sharing(int fd) {
 
 /* Sharing a datagram port would take it from its owner, so only our own successor may. */
 static int open_upstream(const struct port *port, bool succeeds_ours) {
-    const struct socket_address *address = &port->address;
+    const struct net_address *address = &port->address;
     int fd = socket(address->any.sa_family, port->type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (port->type != SOCK_DGRAM || succeeds_ours)
         allow_sharing(fd);
@@ -83,7 +83,7 @@ int upstreams_take(struct upstreams *upstreams) {
         return accept4(upstream->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
     int fd = upstream->fd;
-    struct socket_address from = {.len = sizeof from.local};
+    struct net_address from = {.len = sizeof from.local};
     if (recvfrom(fd, NULL, 0, MSG_PEEK, &from.any, &from.len) >= 0)
         (void)!connect(fd, &from.any, from.len);
     upstream->fd = open_upstream(&upstream->port, true);

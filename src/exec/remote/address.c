@@ -28,15 +28,15 @@ static char *split(const char *text, int *type, uint16_t *number) {
 }
 
 /* Only the plain forms: 0177.1 and its kin are names here. */
-static bool read_number(const char *host, struct socket_address *address) {
-    *address = (struct socket_address){.v4.sin_family = AF_INET, .len = sizeof address->v4};
+static bool read_number(const char *host, struct net_address *address) {
+    *address = (struct net_address){.v4.sin_family = AF_INET, .len = sizeof address->v4};
     if (inet_pton(AF_INET, strcmp(host, "localhost") ? host : "127.0.0.1", &address->v4.sin_addr))
         return true;
-    *address = (struct socket_address){.v6.sin6_family = AF_INET6, .len = sizeof address->v6};
+    *address = (struct net_address){.v6.sin6_family = AF_INET6, .len = sizeof address->v6};
     return inet_pton(AF_INET6, host, &address->v6.sin6_addr);
 }
 
-static bool look_up(const char *host, int type, struct socket_address *address, struct error *err) {
+static bool look_up(const char *host, int type, struct net_address *address, struct error *err) {
     struct addrinfo *found;
     int failure = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = type}, &found);
     if (failure) {
