@@ -120,7 +120,7 @@ static bool check_source(const struct spec_source *source, struct error *err) {
 }
 
 /* Of the files that are not the carrier, the last to say something is heard. */
-static void merge_dialects(struct spec_builder *builder, size_t file_count) {
+static void merge_reply_rules(struct spec_builder *builder, size_t file_count) {
     struct spec *spec = builder->spec;
     for (size_t i = 0; i < file_count; i++) {
         const struct reply_rules *from = &builder->files[i].rules;
@@ -203,7 +203,7 @@ static void link_all(struct spec_builder *builder, size_t file_count) {
     VEC_EACH (hook, &builder->hooks)
         script_inspect(builder->script, *hook);
     link_implied_messages(builder);
-    merge_dialects(builder, file_count);
+    merge_reply_rules(builder, file_count);
     list_messages(builder);
     VEC_EACH (draft, &builder->messages)
         link_nodes(builder, &(*draft)->root, &(*draft)->form, &(*draft)->nodes);

@@ -12,7 +12,7 @@ bool reading_find(const struct reply_extractor *reading, struct view reply, stru
     return reading->len && found->len == reading->len;
 }
 
-/* 0 if the rules does not say, or the bytes do not start with a reply. */
+/* 0 if the rules do not say, or the bytes do not start with a reply. */
 static size_t frame_length(const struct spec *spec, const struct reply_rules *rules,
                            struct view bytes) {
     size_t len = 0;
