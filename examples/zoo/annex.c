@@ -47,7 +47,7 @@ static void require(bool holds, const char *what) {
         check_failed(what);
 }
 
-static void note(int level, const char *format, ...) {
+__attribute__((format(printf, 2, 3))) static void note(int level, const char *format, ...) {
     char text[128];
     va_list arguments;
     va_start(arguments, format);
@@ -195,6 +195,26 @@ static void on_talk(const char *argument) {
     reply("talked");
 }
 
+/* So is this one's. */
+__attribute__((format(printf, 1, 2))) static void chalk(const char *format, ...) {
+    char slate[SIGN_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsprintf(slate, format, arguments);
+    va_end(arguments);
+    reply(slate);
+}
+
+static void on_menu(const char *argument) {
+    chalk("1 %s", argument);
+    reply("a menu");
+}
+
+static void on_news(const char *argument) {
+    chalk("%s!", argument);
+    reply("news");
+}
+
 static void call_keeper(void) {
     ++*keeper;
 }
@@ -234,6 +254,7 @@ static const struct annex_command {
     {"RING", on_ring}, {"ENTER", on_enter}, {"LEAVE", on_leave}, {"WALK", on_walk},
     {"RIDE", on_ride}, {"SAIL", on_sail},   {"SHOW", on_show},   {"TALK", on_talk},
     {"HELP", on_help}, {"LOST", on_lost},   {"CLASS", on_class}, {"COACH", on_coach},
+    {"MENU", on_menu}, {"NEWS", on_news},
 };
 
 /* Each read is one command. */

@@ -24,14 +24,13 @@ static struct call_site call_of(const struct stack_frame *frame) {
     return code ? code_call_at(code, frame->offset) : (struct call_site){0};
 }
 
-static unsigned memory_of(const char *kind, struct view report) {
+static unsigned memory_of(const char *kind, bool writes) {
     if (text_matches(kind, "*stack-@(buffer|use)-*"))
         return OWN_STACK;
     if (text_matches(kind, "global-*"))
         return OWN_GLOBAL;
     /* A function that copies into a block of the right size may still read past its source. */
-    if (text_matches(kind, "heap-buffer-overflow") &&
-        view_find(report, view_of_text("\nWRITE ")) != SIZE_MAX)
+    if (text_matches(kind, "heap-buffer-overflow") && writes)
         return OWN_FIXED_BLOCK | OWN_SIZED_BLOCK | OWN_STATE;
     if (text_matches(kind, "heap-*"))
         return OWN_FIXED_BLOCK | OWN_STATE;
@@ -50,7 +49,8 @@ struct fault blame_classify(const char *kind, struct view report, const struct s
         (first == stack->len ||
          !text_matches(call_of(&stack->frames[first]).import, CHECKS_MEMORY)))
         return (struct fault){FAULT_STOP};
-    return (struct fault){FAULT_ACCESS, memory_of(kind, report)};
+    bool writes = view_find(report, view_of_text("\nWRITE ")) != SIZE_MAX;
+    return (struct fault){FAULT_ACCESS, memory_of(kind, writes), writes};
 }
 
 static bool is_inlined(const struct stack_frame *frame) {
@@ -98,7 +98,9 @@ static bool acts_as_helper(struct symbolizer *symbolizer, const struct stack_fra
     struct routine calling = symbolizer_study(symbolizer, caller);
     if (fault.manner == FAULT_PANIC)
         return always_stops(&routine, fault) && routine.takes_arguments;
-    if (routine.is_variadic || (fault.manner == FAULT_STOP && calling.is_variadic))
+    /* A formatter reads where its caller's arguments point, but must bound its writes itself. */
+    if ((routine.is_variadic && !fault.writes) ||
+        (fault.manner == FAULT_STOP && calling.is_variadic))
         return true;
     switch (fault.manner) {
     case FAULT_STOP:

@@ -19,6 +19,7 @@ enum fault_manner {
 struct fault {
     enum fault_manner manner;
     unsigned memory; /* for an access: the enum own_memory that it may have been to */
+    bool writes;     /* a sanitizer has said that the access is a write */
 };
 
 /* What kind of fault it is, from the bug's kind, the sanitizer's report and the failing call. */

@@ -34,6 +34,7 @@ OVERFLOWS = {
     "on_ring": [f"RING {LONG}"],
     "skip_route": ["WALK 9", "RIDE 9", "SAIL 9"],
     "announce": [f"SHOW {LONG}", f"TALK {LONG}"],
+    "chalk": [f"MENU {LONG}", f"NEWS {LONG}"],
 }
 CXX = {
     "shop::Till::open": ["OPEN"],
