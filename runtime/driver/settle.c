@@ -149,7 +149,7 @@ static void pause_for_children(void) {
     waited_for_children += pause;
     if (waited_for_children >= FOR_IDLE_CHILDREN) {
         channel->request.penalty += CHANNEL_MAX_PENALTY / 2; /* a batch would take a minute */
-        channel->stats.outlasted++;
+        channel->stats.child_timeouts++;
     }
 }
 

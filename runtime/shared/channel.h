@@ -310,7 +310,7 @@ struct channel_probes {
 struct channel_stats {
     uint64_t cases;
     uint64_t forks;
-    uint64_t outlasted; /* cases that gave up waiting for a child to finish */
+    uint64_t child_timeouts; /* cases that gave up waiting for a child to finish */
     int64_t clone_pid;
     uint64_t target_cycles; /* estimated from a sample of the cases */
     struct channel_reason {

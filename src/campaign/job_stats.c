@@ -118,8 +118,9 @@ json_t *job_stats_collect(struct job_stats *job) {
     json_object_set_new(stats, "crash_share", json_real((double)counts.crash_ns / elapsed_ns));
 
     json_t *spent = json_object();
-    for (size_t i = 0; i < executed.spent_count; i++)
-        json_object_set_new(spent, executed.spent[i].name, count_if(true, executed.spent[i].count));
+    for (size_t i = 0; i < executed.fork_reason_count; i++)
+        json_object_set_new(spent, executed.fork_reasons[i].name,
+                            count_if(true, executed.fork_reasons[i].count));
     json_object_set_new(stats, "workers_spent", spent);
     json_object_set_new(stats, "unstable_table",
                         unstable_table(&job->unstable, job->executor, counts.unstable_edges,

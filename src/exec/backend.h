@@ -31,9 +31,10 @@ struct executor {
 };
 
 /* The `rewind` and `fork` executors, which differ only in what the runtime does after a case. On
- * failure, `deaf` tells whether the target listens and never reads, which real sockets hide. */
-MUST_USE struct executor *snapshot_executor_start(const struct executor_config *config, bool *deaf,
-                                                  struct error *err);
+ * failure, `never_reads` tells whether the target listens and never reads, which real sockets hide.
+ */
+MUST_USE struct executor *snapshot_executor_start(const struct executor_config *config,
+                                                  bool *never_reads, struct error *err);
 MUST_USE struct executor *socket_executor_start(const struct executor_config *config,
                                                 struct error *err);
 MUST_USE struct executor *remote_executor_start(const struct executor_config *config,

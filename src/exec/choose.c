@@ -203,7 +203,7 @@ static bool play_samples(struct chooser *chooser, struct executor *rewind,
     struct executor_stats stats = {0};
     bool ok = true;
     for (struct sample *sample = picked; sample < picked + count; sample++) {
-        bool in_time = clock_now_ms() < end_ms || stats.outlasted;
+        bool in_time = clock_now_ms() < end_ms || stats.child_timeouts;
         bool plays = ok && !chooser->leaves_children && (sample == picked || in_time);
         ok = ok && (!plays || sample_play(sample, rewind, err));
         if (ok && plays && (sample->from_user || !lacks_listener(sample)))
@@ -213,7 +213,7 @@ static bool play_samples(struct chooser *chooser, struct executor *rewind,
 
         /* The runtime waits in vain for such a child. A rare one is still the lesser cost. */
         executor_stats(rewind, &stats);
-        chooser->leaves_children = stats.outlasted > count / 2;
+        chooser->leaves_children = stats.child_timeouts > count / 2;
     }
     return ok;
 }

@@ -86,12 +86,14 @@ static struct executor *start_fastest(struct executor_config *config, struct err
     const char *obstacle = obstacle_in_program(config);
     struct error first = {0};
     config->kind = config->avoids_rewinding ? EXECUTOR_FORK : EXECUTOR_REWIND;
-    bool deaf = false;
-    struct executor *executor = obstacle ? NULL : snapshot_executor_start(config, &deaf, &first);
+    bool never_reads = false;
+    struct executor *executor =
+        obstacle ? NULL : snapshot_executor_start(config, &never_reads, &first);
     if (executor)
         return executor;
     config->kind = EXECUTOR_SOCKET;
-    if (first.kind != ERROR_INPUT && !deaf && (executor = socket_executor_start(config, err)))
+    if (first.kind != ERROR_INPUT && !never_reads &&
+        (executor = socket_executor_start(config, err)))
         snprintf(executor->target.fallback, sizeof executor->target.fallback, "%s%.*s",
                  obstacle ? obstacle : "under the runtime, ", (int)strcspn(first.text, "\n"),
                  first.text);

@@ -111,20 +111,20 @@ struct edge_site {
     uint32_t to;     /* offset of the block */
 };
 
-enum { EXECUTOR_MAX_SPEND_REASONS = 16 };
+enum { EXECUTOR_MAX_FORK_REASONS = 16 };
 
 struct executor_stats {
     uint64_t forks;
-    uint64_t outlasted;   /* cases whose child process did not finish in the time that it gets */
-    int clone_pid;        /* of the last fork, in the target's own namespace */
-    uint64_t restarts;    /* of the whole target */
-    double target_share;  /* of the time in executor_run(), what the target's own code took */
-    uint64_t run_ns;      /* in executor_run() */
-    struct spend_reason { /* why rewinding gave way to a fresh fork, the commonest first */
+    uint64_t child_timeouts; /* cases whose child process did not finish in the time that it gets */
+    int clone_pid;           /* of the last fork, in the target's own namespace */
+    uint64_t restarts;       /* of the whole target */
+    double target_share;     /* of the time in executor_run(), what the target's own code took */
+    uint64_t run_ns;         /* in executor_run() */
+    struct fork_reason {     /* why rewinding gave way to a fresh fork, the commonest first */
         char name[32];
         uint64_t count;
-    } spent[EXECUTOR_MAX_SPEND_REASONS];
-    size_t spent_count;
+    } fork_reasons[EXECUTOR_MAX_FORK_REASONS];
+    size_t fork_reason_count;
 };
 
 enum case_flags {

@@ -191,9 +191,9 @@ static void print_summary(const struct trial *trial) {
            trial->outcomes[OUTCOME_EXITED], trial->outcomes[OUTCOME_CRASHED],
            trial->outcomes[OUTCOME_HUNG], trial->outcomes[OUTCOME_UNREACHABLE], stats[REWIND].forks,
            stats[REWIND].restarts, stats[REWIND].run_ns / 1000000, stats[FORK].run_ns / 1000000);
-    for (size_t i = 0; i < stats[REWIND].spent_count; i++)
-        printf("%s\"%s\": %" PRIu64, i ? ", " : "", stats[REWIND].spent[i].name,
-               stats[REWIND].spent[i].count);
+    for (size_t i = 0; i < stats[REWIND].fork_reason_count; i++)
+        printf("%s\"%s\": %" PRIu64, i ? ", " : "", stats[REWIND].fork_reasons[i].name,
+               stats[REWIND].fork_reasons[i].count);
     puts("}}");
 }
 

@@ -179,10 +179,10 @@ static bool explain_silence(struct runtime_link *link, bool busy, struct error *
     size_t count = MIN(target->listener_count, (uint32_t)CHANNEL_MAX_LISTENERS);
     for (size_t i = 0; i < count; i++) {
         listeners[i] = link_endpoint_from(&target->listeners[i]);
-        link->deaf |= !busy && endpoint_matches(&link->config.port, &listeners[i]);
+        link->never_reads |= !busy && endpoint_matches(&link->config.port, &listeners[i]);
     }
     launch_explain_silence(&link->launch, &link->config, listeners, count, err);
-    if (link->deaf)
+    if (link->never_reads)
         error_add(err, "If it hands the socket to another program, use --executor socket.");
     return busy && error_add(err, "It was still computing or sleeping after %d seconds.",
                              BUSY_START_MS / 1000);

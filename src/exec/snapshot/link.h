@@ -17,7 +17,7 @@ struct runtime_link {
     unsigned monitors;            /* those that are on */
     struct strings private_files; /* from all starts */
     size_t private_files_read;    /* of those that this start has listed */
-    bool deaf;               /* it failed to start, at rest beside a listener that it never used */
+    bool never_reads;        /* it failed to start, at rest beside a listener that it never used */
     struct process *process; /* NULL while the target is not running */
 };
 

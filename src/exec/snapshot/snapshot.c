@@ -303,7 +303,7 @@ static void snapshots_stats(const struct executor *executor, struct executor_sta
     const struct snapshots *self = (const struct snapshots *)executor;
     struct channel_stats theirs = self->link.channel->stats;
     stats->forks = theirs.forks;
-    stats->outlasted = theirs.outlasted;
+    stats->child_timeouts = theirs.child_timeouts;
     stats->clone_pid = (int)theirs.clone_pid;
     stats->restarts = self->restarts;
     stats->run_ns = (uint64_t)((double)self->run_cycles * ns_per_cycle(self));
@@ -311,8 +311,8 @@ static void snapshots_stats(const struct executor *executor, struct executor_sta
         stats->target_share = MIN(1.0, (double)theirs.target_cycles / (double)self->run_cycles);
     qsort(theirs.fork_reasons, COUNT_OF(theirs.fork_reasons), sizeof *theirs.fork_reasons,
           commonest_first);
-    for (size_t i = 0; i < EXECUTOR_MAX_SPEND_REASONS && theirs.fork_reasons[i].count; i++) {
-        struct spend_reason *reason = &stats->spent[stats->spent_count++];
+    for (size_t i = 0; i < EXECUTOR_MAX_FORK_REASONS && theirs.fork_reasons[i].count; i++) {
+        struct fork_reason *reason = &stats->fork_reasons[stats->fork_reason_count++];
         reason->count = theirs.fork_reasons[i].count;
         for (size_t k = 0; k + 1 < sizeof reason->name && theirs.fork_reasons[i].name[k]; k++)
             reason->name[k] = isprint((uint8_t)theirs.fork_reasons[i].name[k])
@@ -405,7 +405,7 @@ static bool start_in_either_role(struct runtime_link *link, struct error *err) {
     return false;
 }
 
-struct executor *snapshot_executor_start(const struct executor_config *config, bool *deaf,
+struct executor *snapshot_executor_start(const struct executor_config *config, bool *never_reads,
                                          struct error *err) {
     struct snapshots *self = NEW(struct snapshots);
     self->base.backend = &backend;
@@ -413,7 +413,7 @@ struct executor *snapshot_executor_start(const struct executor_config *config, b
     self->born_ns = clock_now_ns();
     self->born_cycles = channel_cycles();
     if (!link_open(&self->link, config, err) || !start_in_either_role(&self->link, err)) {
-        *deaf = self->link.deaf;
+        *never_reads = self->link.never_reads;
         snapshots_free(&self->base);
         return NULL;
     }
