@@ -71,6 +71,29 @@ static bool recall(const char *dir, const struct setup *setup, struct options *o
     return true;
 }
 
+/* This much is taken even from a stranger's run. A description can open no file and start no
+ * program, and the corpus means little without it. */
+static bool recall_description(const char *dir, struct options *options, struct error *err) {
+    if (options->protocols.len)
+        return true;
+    struct setup setup = {0};
+    size_t typed = options->given.len;
+    bool ok = setup_load(dir, &setup, err);
+    VEC_EACH (stored, &setup.options) {
+        const struct option_row *row = option_find(*stored);
+        const char *value = value_of(*stored);
+        if (row == option_find("--protocol") && value) {
+            char *source = bundled_find(value) ? xstrdup(value) : description_find_copy(dir, value);
+            ok = ok && (!source || option_set(row, source, options, err));
+            free(source);
+        } else if (row == option_find("--set")) {
+            ok = ok && recall_option(dir, *stored, typed, options, err);
+        }
+    }
+    setup_free(&setup);
+    return ok;
+}
+
 static bool ask_for_program(const char *dir, const struct setup *setup, struct error *err) {
     if (!setup->command.len)
         return error_set(
@@ -144,6 +167,7 @@ struct run *remember_open_run(struct options *options, struct error *err) {
     if (!run)
         return NULL;
     if (!recall_from(run_dir(run), options, err) ||
+        !recall_description(run_dir(run), options, err) ||
         (!run_resumed(run) && !save(run, options, err))) {
         run_close(run);
         return NULL;

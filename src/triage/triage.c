@@ -169,10 +169,17 @@ static bool minimize_later(struct triage *triage, size_t at, uint64_t slice_ms, 
 
 /* Confirming */
 
-static const char *headline(const struct finding *finding, bool was_fixed) {
+/* For the announcement of a finding that is about to be confirmed. */
+static const char *occasion(const struct finding *finding) {
+    if (finding->status == FINDING_FIXED)
+        return "Not fixed after all";
+    return *document_text(finding->facts, "confirmed_by") ? "Confirmed again" : "New finding";
+}
+
+static const char *headline(const struct finding *finding, const char *occasion) {
     if (finding->status != FINDING_CONFIRMED)
         return "Unconfirmed finding";
-    return finding->known ? "Known finding" : was_fixed ? "Not fixed after all" : "New finding";
+    return finding->known ? "Known finding" : occasion;
 }
 
 /* Time and memory are matters of degree: a case that another start sees through was only expensive.
@@ -194,6 +201,7 @@ static bool file_finding(struct triage *triage, struct confirmation *confirmatio
     if (*index == NO_FINDING || (!holds && !is_new))
         return true;
 
+    const char *if_confirmed = occasion(finding_at(triage, *index));
     finding_at(triage, *index)->minimized = false;
     const struct talk *original = is_new || was_fixed ? &confirmation->seen.recording.talk : NULL;
     if (!registry_save(registry, *index, confirmation, original, err))
@@ -205,7 +213,7 @@ static bool file_finding(struct triage *triage, struct confirmation *confirmatio
         if (slice_ms && !minimize(triage, at, slice_ms, err))
             return false;
     }
-    registry_announce(registry, *index, headline(finding_at(triage, *index), was_fixed));
+    registry_announce(registry, *index, headline(finding_at(triage, *index), if_confirmed));
     return true;
 }
 

@@ -98,8 +98,8 @@ def test_findings_are_still_known(backtalk, server, known):
 def test_the_run_resumes_with_all_that_it_had(backtalk, mended_server):
     corpus = messages_in("run/corpus")
     done = backtalk("fuzz", "-o", "run", "--sync", "sync", "--execs", 50, "--random-seed", 1,
-                    "-p", "run/protocol-archive.description", mended_server, status=1)
-    assert "skipped" not in done.stderr
+                    mended_server, status=1)
+    assert "skipped" not in done.stderr and "New finding" not in done.stderr
     assert {folder.name: finding["status"] for folder, finding in findings("run").items()} == {
         name: "fixed" if function == "take_file" else "confirmed"
         for name, function in FINDINGS.items()
