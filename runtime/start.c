@@ -3,6 +3,7 @@
 #include "base/role.h"
 #include "base/sanitizers.h"
 #include "base/space.h"
+#include "driver/allocations.h"
 #include "driver/compare.h"
 #include "driver/coverage.h"
 #include "driver/faults.h"
@@ -77,6 +78,7 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
             arch_patch_vdso(auxv[1]);
     start_model();
     siblings_join();
+    allocations_init();
     faults_init();
     watchdog_init();
     coverage_init();

@@ -30,6 +30,11 @@ static inline uint64_t max(uint64_t a, uint64_t b) {
     return a > b ? a : b;
 }
 
+static inline uint64_t hash_mix(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 32;
+}
+
 static inline uintptr_t page_down(uintptr_t address) {
     return address & -(uintptr_t)PAGE;
 }

@@ -17,13 +17,8 @@ static KEPT uint64_t steps_collected;
 static KEPT_ARRAY uint8_t site_counts[SITE_SLOTS];
 static KEPT_ARRAY uint32_t seen[SEEN_SLOTS];
 
-static uint64_t mix(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-    return hash ^ hash >> 32;
-}
-
 static uint8_t *count_of(uint32_t site) {
-    return &site_counts[mix(0, site) % SITE_SLOTS];
+    return &site_counts[hash_mix(0, site) % SITE_SLOTS];
 }
 
 void compare_begin_case(uint16_t site) {
@@ -38,7 +33,7 @@ static bool has_room(uintptr_t pc) {
 /* Takes a hash of the operands. Each step leaves marks of its own, so `seen` needs no clearing.
  * The slots stay the same, or what is logged would depend on the age of the clone. */
 static bool is_new(uintptr_t pc, uint64_t hash) {
-    hash = mix(mix(0, pc), hash);
+    hash = hash_mix(hash_mix(0, pc), hash);
     uint32_t *slot = &seen[hash % SEEN_SLOTS], mark = (hash >> 32) + steps_collected;
     if (*slot == mark)
         return false;
@@ -55,7 +50,7 @@ static struct record_comparison *add(uintptr_t pc, enum record_operands kind, si
 }
 
 void compare_integers(uintptr_t pc, unsigned width, bool constant, uint64_t a, uint64_t b) {
-    if (a == b || width > sizeof a || !has_room(pc) || !is_new(pc, mix(mix(0, a), b)))
+    if (a == b || width > sizeof a || !has_room(pc) || !is_new(pc, hash_mix(hash_mix(0, a), b)))
         return;
     struct record_comparison *entry =
         add(pc, constant ? RECORD_CONSTANT : RECORD_INTEGERS, width, width);
@@ -66,7 +61,7 @@ void compare_integers(uintptr_t pc, unsigned width, bool constant, uint64_t a, u
 static uint64_t mix_bytes(uint64_t hash, const uint8_t *bytes, size_t len) {
     for (size_t i = 0; i < len; i++)
         hash = hash * 33 + bytes[i];
-    return mix(hash, len);
+    return hash_mix(hash, len);
 }
 
 void compare_bytes(uintptr_t pc, const void *a, size_t a_len, const void *b, size_t b_len) {

@@ -15,7 +15,15 @@ enum { OUTPUT_TAIL_BYTES = 4096, KILLED_BY_SIGNAL = 128 };
 static KEPT enum channel_outcome outcome; /* unless there is evidence */
 static KEPT int exit_status;
 
+static bool was_asked_to_stop;
+
+void ending_expect_exit(void) {
+    was_asked_to_stop = true;
+}
+
 bool ending_is_ignored(enum channel_outcome which) {
+    if (was_asked_to_stop && (which == CHANNEL_SERVER_FAILED || which == CHANNEL_DEADLOCKED))
+        return true;
     return channel->setup.ignored >> which & 1;
 }
 

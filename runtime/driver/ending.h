@@ -4,7 +4,9 @@
 #include "shared/channel.h"
 #include "x86_64/arch.h"
 
-/* Whether the executor has asked that this outcome not end a case. */
+/* The server has been asked to stop, so it may exit with any status, and need serve nobody. */
+void ending_expect_exit(void);
+/* Whether that, or the executor's wish, keeps this outcome from ending a case. */
 bool ending_is_ignored(enum channel_outcome outcome);
 
 /* For a task of the clone. Earlier evidence, with its outcome, goes before either. */

@@ -6,6 +6,7 @@
 #include "driver/deadlock.h"
 #include "driver/ending.h"
 #include "driver/harness.h"
+#include "driver/leaks.h"
 #include "driver/play.h"
 #include "driver/probes.h"
 #include "driver/results.h"
@@ -171,6 +172,7 @@ void fork_server_main(void) {
     descriptors_each(notify_of_snapshot);
     deadlock_init();
     coverage_on_snapshot();
+    leaks_on_snapshot();
     undo_init();
     rewind_init();
     for (;; depth++) {

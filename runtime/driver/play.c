@@ -7,6 +7,7 @@
 #include "driver/evidence.h"
 #include "driver/faults.h"
 #include "driver/harness.h"
+#include "driver/leaks.h"
 #include "driver/notices.h"
 #include "driver/probes.h"
 #include "driver/results.h"
@@ -16,12 +17,16 @@
 #include "model/listener.h"
 #include "model/peer.h"
 #include "model/process.h"
+#include "model/signal.h"
 #include "model/syscall.h"
 #include "model/task.h"
 #include "model/usage.h"
 
 /* In the unit of one edge. */
 enum { WORK_PER_SYSCALL = 100 };
+
+/* What a server gets to end in good order. */
+#define TIME_TO_STOP (10 * SECOND)
 
 static bool act_on_harness(const struct channel_step *step, const void *data) {
     switch (step->action) {
@@ -34,6 +39,12 @@ static bool act_on_harness(const struct channel_step *step, const void *data) {
     default:
         return step->action == CHANNEL_WAIT;
     }
+}
+
+static bool ask_to_stop(void) {
+    ending_expect_exit();
+    signal_send(NULL, (struct signal_cause){.signal = SIGTERM, .code = SI_USER, .pid = 1});
+    return true;
 }
 
 static bool act_on_sockets(const struct channel_step *step, const void *data) {
@@ -57,6 +68,8 @@ static bool act_on_sockets(const struct channel_step *step, const void *data) {
         return peer_hang_up(number, HANG_UP_SHUTDOWN);
     case CHANNEL_RESET:
         return peer_hang_up(number, HANG_UP_RESET);
+    case CHANNEL_STOP:
+        return ask_to_stop();
     default:
         return step->action == CHANNEL_WAIT;
     }
@@ -71,9 +84,19 @@ static bool needs_lost_listener(const struct channel_step *step, const void *dat
     return !listener || !(listener->watch & WATCH_NEW_LISTENER);
 }
 
+static bool await_exit(uint16_t *skipped_ms) {
+    uint64_t began = clock_now();
+    if (tasks_run() && settle_until(began + TIME_TO_STOP))
+        return true;
+    *skipped_ms = (clock_now() - began) / MILLISECOND;
+    return false;
+}
+
 static bool settle(const struct channel_step *step, const void *data, struct record_step *record) {
     if (step->action == CHANNEL_WAIT)
         return settle_until(clock_now() + *(const uint32_t *)data * MILLISECOND);
+    if (step->action == CHANNEL_STOP)
+        return await_exit(&record->skipped_ms);
     /* A connection that the target opens before it greets, as for ident, may well time out. */
     uint32_t also = WATCH_CONNECTIONS | WATCH_NEW_LISTENER;
     if (step->action != CHANNEL_OPEN)
@@ -103,6 +126,7 @@ static bool play_step(const struct channel_step *step, const struct channel_case
     record->work =
         coverage_collect(flags & CHANNEL_ALL_FEATURES ? COVERAGE_ALL : COVERAGE_UNKNOWN) +
         (syscall_count - syscalls_before) * WORK_PER_SYSCALL;
+    leaks_end_step(record->work);
     record->has_state = harness_state(&record->state);
     compare_collect();
     notices_collect();
@@ -122,7 +146,14 @@ enum channel_outcome play_case(const struct channel_case *header) {
     watchdog_begin_case();
 
     const struct channel_step *step = (const void *)(header + 1);
-    for (unsigned left = header->step_count; left && play_step(step, header); left--)
+    unsigned left = header->step_count;
+    for (; left && play_step(step, header); left--)
         step = (const void *)((const char *)(step + 1) + channel_padded(step->len));
+    if (header->takes_snapshot) {
+        leaks_freeze();
+    } else if (!left && header->step_count && !(header->flags & CHANNEL_CONTINUES)) {
+        leaks_end_case();
+        notices_collect();
+    }
     return ending_finish_case(channel_cycles() - began);
 }

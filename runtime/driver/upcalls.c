@@ -1,11 +1,14 @@
 /* Hands each event of the model to the parts of the driver that care about it. */
 #include "model/upcalls.h"
 
+#include "driver/allocations.h"
 #include "driver/coverage.h"
 #include "driver/ending.h"
 #include "driver/evidence.h"
 #include "driver/faults.h"
 #include "driver/journal.h"
+#include "driver/leaks.h"
+#include "driver/notices.h"
 #include "driver/panic.h"
 #include "driver/probes.h"
 #include "driver/report.h"
@@ -78,7 +81,18 @@ void upcall_exec_failed(void) {
     watchdog_init();
 }
 
+uint32_t upcall_descriptor_made(uint32_t serial) {
+    return leaks_note_descriptor(serial);
+}
+
+void upcall_reading(void) {
+    allocations_fill_stack();
+}
+
 void upcall_reply(enum channel_reply kind, unsigned connection, struct io *io, bool joins) {
+    if (io && monitor_is_on(CHANNEL_MONITOR_WRITES) && task_running())
+        notice_post(&(struct notice_draft){
+            CHANNEL_MONITOR_WRITES, {connection, io_left(io)}, .place = current->call});
     results_reply(kind, connection, io, joins);
 }
 

@@ -5,6 +5,7 @@
 #include "model/file.h"
 #include "model/limits.h"
 #include "model/syscall.h"
+#include "model/upcalls.h"
 
 #include <dirent.h>
 #include <linux/close_range.h>
@@ -15,10 +16,12 @@ enum { CHANGEABLE_FLAGS = O_APPEND | O_NONBLOCK | O_DIRECT | O_NOATIME | O_ASYNC
 struct descriptor {
     struct object *object;
     bool closes_on_exec;
+    struct descriptor_origin origin;
 };
 
 static struct descriptor *slots;
 static size_t slot_count;
+static uint32_t made;
 
 static size_t descriptor_limit(void) {
     return min(limit_of(RLIMIT_NOFILE), 1 << 20);
@@ -33,6 +36,18 @@ int descriptor_real(int fd, int otherwise) {
     return !object ? -EBADF : object->real >= 0 ? object->real : otherwise;
 }
 
+uint32_t descriptors_made(void) {
+    return made;
+}
+
+int descriptors_end(void) {
+    return (int)slot_count;
+}
+
+struct descriptor_origin descriptor_origin(int fd) {
+    return slots[fd].origin;
+}
+
 static void put(size_t fd, struct object *object, int flags) {
     if (fd >= slot_count) {
         size_t count = max(fd + 1, slot_count * 2 + 16);
@@ -41,6 +56,10 @@ static void put(size_t fd, struct object *object, int flags) {
     }
     struct object *old = slots[fd].object;
     slots[fd] = (struct descriptor){object, flags & O_CLOEXEC};
+    if (object) {
+        made++;
+        slots[fd].origin = (struct descriptor_origin){made, upcall_descriptor_made(made)};
+    }
     if (old)
         object_release(old);
 }

@@ -93,6 +93,14 @@ int descriptor_real(int fd, int otherwise);
 /* Cuts a count of descriptors down to the size of the table, as select() does. */
 int descriptors_within(int count);
 void descriptors_each(void (*visit)(struct object *object));
+/* Each descriptor has a serial, counted from 1, and what upcall_descriptor_made() gave for it. */
+struct descriptor_origin {
+    uint32_t serial;
+    uint32_t site;
+};
+uint32_t descriptors_made(void);
+int descriptors_end(void); /* none from this number on is open */
+struct descriptor_origin descriptor_origin(int fd);
 /* Lays the real table out like the virtual one. Undo that if the exec fails. */
 void descriptors_prepare_exec(void);
 void descriptors_cancel_exec(void);

@@ -78,6 +78,7 @@ size_t peer_hear_stream(struct peer *peer, struct io *io) {
 void peers_note_reader(void) {
     reader = current->tid;
     task_note_serving();
+    upcall_reading();
 }
 
 const struct task *peers_reader(void) {

@@ -29,6 +29,11 @@ void upcall_forked(long result);
 void upcall_executing(void);
 void upcall_exec_failed(void);
 
+/* Gives a number that the descriptor is to keep. */
+uint32_t upcall_descriptor_made(uint32_t serial);
+/* The present system call reads what the fuzzer has sent. */
+void upcall_reading(void);
+
 /* Takes what is left of `io`, which may be NULL. With `joins`, it extends a like reply before it.
  */
 void upcall_reply(enum channel_reply kind, unsigned connection, struct io *io, bool joins);

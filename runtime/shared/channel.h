@@ -79,6 +79,7 @@ enum channel_action {
     CHANNEL_RESET,
     CHANNEL_WAIT, /* the data is a uint32_t of milliseconds */
     CHANNEL_PASS,
+    CHANNEL_STOP,
 };
 
 struct channel_step {
@@ -155,7 +156,21 @@ struct record_crash {
 /* As enum monitor in src/exec/monitor.h, which explains them. */
 enum channel_monitor {
     CHANNEL_MONITOR_PLACES,
+    CHANNEL_MONITOR_UNSAMPLED,
+    CHANNEL_MONITOR_LOST_BLOCKS,
+    CHANNEL_MONITOR_DESCRIPTORS,
+    CHANNEL_MONITOR_ALLOCATION,
+    CHANNEL_MONITOR_OPENING,
+    CHANNEL_MONITOR_FILL,
+    CHANNEL_MONITOR_WRITES,
     CHANNEL_MONITORS,
+};
+
+enum { CHANNEL_FIRST_FILL = 0xa5 };
+
+struct channel_aim {
+    uint32_t serial;
+    uint8_t fill;
 };
 
 enum { RECORD_NOTICE_NUMBERS = 6 };
@@ -188,6 +203,7 @@ struct channel_setup {
     uint32_t timeout_ms;
     uint32_t ignored;  /* a bit for each channel_outcome that is not to end a case */
     uint32_t monitors; /* a bit for each channel_monitor that is on */
+    struct channel_aim aim;
     bool rewinds;
     bool client; /* the target connects to `port` */
     bool has_helpers;
@@ -312,7 +328,8 @@ struct channel_stats {
     uint64_t forks;
     uint64_t child_timeouts; /* cases that gave up waiting for a child to finish */
     int64_t clone_pid;
-    uint64_t target_cycles; /* estimated from a sample of the cases */
+    uint64_t target_cycles;   /* estimated from a sample of the cases */
+    int64_t search_credit_ns; /* the time that searches for lost blocks have left */
     struct channel_reason {
         char name[32];
         uint64_t count;
@@ -355,6 +372,12 @@ struct channel_notices {
         char stack[CHANNEL_STACK_BYTES];
         char maps[CHANNEL_MAPS_BYTES];
     } slots[CHANNEL_MAX_NOTICES];
+};
+
+/* What the monitors of leaks have dealt with, hashed. Outlives a restart of the target. */
+struct channel_leaks {
+    uint8_t searched[1 << 17]; /* a bit for each site, and each set of them */
+    uint32_t suspicions[1 << 14];
 };
 
 /* The processes that the target forked as it started. runtime/driver/siblings.h explains. */
@@ -410,6 +433,7 @@ struct channel {
     char output[CHANNEL_OUTPUT_BYTES]; /* a ring of what the present case printed */
     struct channel_child_crash child_crash;
     struct channel_notices notices;
+    struct channel_leaks leaks;
     struct channel_private_files private_files;
     struct channel_coverage coverage;
     struct channel_probes probes;

@@ -155,3 +155,12 @@ size_t arch_count_calls(struct range code, uintptr_t function) {
     }
     return count;
 }
+
+/* For syscall_entry. */
+const struct registers *stack_fill_call;
+uint64_t stack_fill_word;
+
+void arch_fill_stack_on_return(const struct registers *call, uint8_t byte) {
+    stack_fill_call = call;
+    stack_fill_word = byte * 0x0101010101010101UL;
+}

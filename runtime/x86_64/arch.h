@@ -95,6 +95,11 @@ void arch_handle_traps(void);
 void arch_patch_libc(void);
 void arch_patch_vdso(uintptr_t vdso);
 
+/* When this system call returns, the stack below its caller is filled with the byte. That takes in
+ * the red zone, so it is only for the calls of libc that keep nothing there, such as read(). A call
+ * that came by a trap is left as it is. */
+void arch_fill_stack_on_return(const struct registers *call, uint8_t byte);
+
 /* How many times the code calls a function directly. */
 size_t arch_count_calls(struct range code, uintptr_t function);
 
@@ -116,6 +121,7 @@ static inline uintptr_t arch_shadow_of(uintptr_t address) {
     return (address >> 3) + 0x7fff8000;
 }
 
+#define ARCH_SHADOW ((struct range){0x7fff7000, 0x10007fff8000})
 #define ARCH_SHADOW_PAGE_SPAN (8UL * PAGE)
 
 /* Address space that neither the kernel nor a sanitizer picks by itself. MemorySanitizer allows the

@@ -77,6 +77,7 @@ allowed_end:
 /* Stands in for a `syscall` instruction, which leaves rcx and r11 undefined. Here rcx is the place
  * after that instruction, for unwinders, and r11 is where to go on. */
 .set FRAME, 128 + 144 + 256 /* the red zone, struct registers, the vector registers */
+.set FILLED_WORDS, 4096
 function syscall_entry
     .cfi_def_cfa %rsp, 0
     .cfi_register %rip, %rcx
@@ -108,10 +109,20 @@ function syscall_entry
     mov RDI(%rsp), %rdi
     mov R11(%rsp), %r11
     mov RIP(%rsp), %rcx
+    cmp %rsp, stack_fill_call(%rip)
     lea FRAME(%rsp), %rsp
     .cfi_def_cfa_offset 0
     .cfi_register %rip, %rcx
     .cfi_same_value %rbx
+    je 1f
+    jmp *%r11
+1:  .cfi_undefined %rip
+    movq $0, stack_fill_call(%rip)
+    mov $FILLED_WORDS, %ecx
+2:  pushq stack_fill_word(%rip)
+    dec %ecx
+    jnz 2b
+    lea 8 * FILLED_WORDS(%rsp), %rsp
     jmp *%r11
 end syscall_entry
 

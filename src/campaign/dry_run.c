@@ -38,8 +38,9 @@ struct dead_end {
 
 /* Takes the player. */
 static struct dry_run dry_run_start(struct player *player, const struct spec *spec) {
-    struct dry_run run = {
-        spec, {player, symbolizer_new(), oracles_default()}, .start_ms = clock_now_ms()};
+    struct dry_run run = {spec,
+                          {player, symbolizer_new(), oracles_focus(oracles_default(), NULL)},
+                          .start_ms = clock_now_ms()};
     run.fates = xcalloc(spec ? spec_messages(spec).len : 1, sizeof *run.fates);
     return run;
 }

@@ -59,7 +59,7 @@ static void teach_throttle(struct batch *batch, const struct candidate *candidat
 
 /* Counts a candidate's result, and notes what is new in it. */
 static void observe(struct batch *batch, size_t index, const struct execution *run) {
-    const struct candidate *candidate = &batch->candidates[index];
+    struct candidate *candidate = &batch->candidates[index];
     const struct result *result = run->result;
     uint64_t case_ns = runner_case_ns(batch->runner, result);
     batch->totals.cases_ns += case_ns;
@@ -70,6 +70,10 @@ static void observe(struct batch *batch, size_t index, const struct execution *r
     mutator_observe(batch->mutator, candidate, run, case_ns);
     teach_throttle(batch, candidate, run);
     batch->pending[index] = keeper_note(batch->keeper, run);
+    if (inspector_wants(batch->inspector, run, candidate->changed, candidate->origin)) {
+        candidate_finalize(candidate);
+        inspector_offer(batch->inspector, run);
+    }
 }
 
 /* A mutated first step has been computed from the prefix already. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/crash_throttle.h"
+#include "engine/inspector.h"
 #include "engine/keeper.h"
 
 /* Since batch_begin(). */
@@ -12,12 +13,13 @@ struct batch_totals {
     struct find_totals finds;
 };
 
-/* Starts zeroed but for the first four members. */
+/* Starts zeroed but for the first five members. */
 struct batch {
     struct corpus *corpus;
     struct runner *runner;
     struct mutator *mutator;
     struct keeper *keeper;
+    struct inspector *inspector;
 
     struct candidate candidates[EXECUTOR_MAX_BATCH];
     struct pending_find pending[EXECUTOR_MAX_BATCH];

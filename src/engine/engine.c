@@ -30,6 +30,7 @@ struct engine {
     struct mutator mutator;
     struct stages stages;
     struct keeper keeper;
+    struct inspector inspector;
     struct batch batch;
     struct recording recording; /* lent to each turn */
 
@@ -76,7 +77,9 @@ struct engine *engine_new(const struct engine_config *config) {
     init_mutation(engine);
     engine->seeder = (struct seeder){corpus, runner};
     engine->keeper = (struct keeper){corpus, runner, &engine->mutator};
-    engine->batch = (struct batch){corpus, runner, &engine->mutator, &engine->keeper};
+    engine->inspector = (struct inspector){&corpus->tree, runner};
+    engine->batch =
+        (struct batch){corpus, runner, &engine->mutator, &engine->keeper, &engine->inspector};
     return engine;
 }
 
@@ -85,6 +88,7 @@ void engine_free(struct engine *engine) {
         return;
     recording_free(&engine->recording);
     batch_free(&engine->batch);
+    inspector_free(&engine->inspector);
     keeper_free(&engine->keeper);
     stages_free(&engine->stages);
     mutator_free(&engine->mutator);
@@ -147,6 +151,8 @@ static bool explain_dead_end(const struct engine *engine, struct error *err) {
 
 static bool begin_visit(struct engine *engine, struct error *err) {
     const struct engine_config *config = &engine->config;
+    if (!inspector_run(&engine->inspector, engine->fuzzed_ns, err))
+        return false;
     uint64_t start_ns = config->now_ns();
     struct tree_node *prefix = schedule_next(&engine->schedule, &engine->corpus.states,
                                              &engine->corpus.tree, &engine->rng);

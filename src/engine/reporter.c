@@ -1,10 +1,12 @@
 #include "engine/reporter.h"
 
 #include "engine/states.h"
+#include "oracle/examine.h"
 
 enum {
     MAX_SUSPICION_GROUPS = 1 << 16,
     LONGEST_SILENCE = 1024, /* repeats within a group, after which one is reported in any case */
+    SAMPLES_PER_REPORT = 64,
 };
 
 void reporter_free(struct reporter *reporter) {
@@ -93,6 +95,30 @@ bool reporter_judge(struct reporter *reporter, const struct execution *run, stru
     }
     talk_free(&talk);
     return reported;
+}
+
+/* A bug that every reply shows would come up with each sample, and a report costs a clean start. */
+static bool is_sample_due(struct reporter *reporter, const struct bug *bug) {
+    uint64_t group = view_hash(view_of_text(bug->name), 0);
+    map_add(&reporter->suspicions, group, 0);
+    uint32_t count = ++*map_find(&reporter->suspicions, group);
+    return count == 1 || count % SAMPLES_PER_REPORT == 0;
+}
+
+bool reporter_sample(struct reporter *reporter, const struct talk *talk, struct error *err) {
+    const struct engine_config *config = reporter->config;
+    reporter->symbolizer = reporter->symbolizer ?: symbolizer_new();
+    const struct examiner examiner = {player_on(config->executor, config->spec),
+                                      reporter->symbolizer, config->oracles};
+    struct examination seen = {.recording.talk = talk_copy(talk)};
+    bool ok = examine_as_sample(&examiner, &seen, err);
+    executor_monitor(config->executor, oracles_monitors(config->oracles), (struct monitor_aim){0});
+    if (ok && seen.bug.oracle && is_sample_due(reporter, &seen.bug))
+        ok = config->hooks.suspected(config->hooks.owner, seen.bug.oracle, &seen.recording.talk,
+                                     &seen.recording.result, err);
+    examination_free(&seen);
+    player_free(examiner.player);
+    return ok;
 }
 
 bool reporter_found(const struct reporter *reporter, const struct tree_node *last,

@@ -32,6 +32,11 @@ const struct oracle *reporter_suspect(const struct reporter *reporter, const str
 MUST_USE bool reporter_judge(struct reporter *reporter, const struct execution *run,
                              struct error *err);
 
+/* Has the oracles that take samples play a whole conversation, and reports what they prove. The
+ * executor must have no snapshot. */
+MUST_USE bool reporter_sample(struct reporter *reporter, const struct talk *talk,
+                              struct error *err);
+
 /* Gives the conversation that ends in a node to the `found` hook. */
 MUST_USE bool reporter_found(const struct reporter *reporter, const struct tree_node *last,
                              struct error *err);

@@ -14,7 +14,9 @@ struct backend {
     void (*ignore)(struct executor *executor, unsigned outcomes);
     void (*private_files)(const struct executor *executor, struct strings *paths);
     unsigned (*sanitizers)(const struct executor *executor);
-    void (*monitor)(struct executor *executor, unsigned monitors); /* NULL if it serves none */
+    void (*monitor)(struct executor *executor, unsigned monitors,
+                    struct monitor_aim aim);                      /* NULL if it serves none */
+    size_t (*count_descriptors)(const struct executor *executor); /* may be NULL */
     bool (*add)(struct executor *executor, const struct step *steps, size_t count,
                 struct case_options options);
     const struct result *(*run)(struct executor *executor, struct error *err);

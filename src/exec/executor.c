@@ -166,13 +166,18 @@ void executor_ignore(struct executor *executor, unsigned outcomes) {
         executor->backend->ignore(executor, outcomes);
 }
 
-void executor_monitor(struct executor *executor, unsigned monitors) {
+void executor_monitor(struct executor *executor, unsigned monitors, struct monitor_aim aim) {
     if (executor->backend->monitor)
-        executor->backend->monitor(executor, monitors & executor->target.can.monitors);
+        executor->backend->monitor(executor, monitors & executor->target.can.monitors, aim);
 }
 
 unsigned executor_sanitizers(const struct executor *executor) {
     return executor->backend->sanitizers ? executor->backend->sanitizers(executor) : 0;
+}
+
+size_t executor_count_descriptors(const struct executor *executor) {
+    return executor->backend->count_descriptors ? executor->backend->count_descriptors(executor)
+                                                : 0;
 }
 
 void executor_private_files(const struct executor *executor, struct strings *paths) {

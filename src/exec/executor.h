@@ -213,11 +213,15 @@ void executor_mark_known(struct executor *executor, uint32_t feature);
 void executor_ignore(struct executor *executor, unsigned outcomes);
 
 /* From now on these monitors are on, as far as the executor serves them, and no others. */
-void executor_monitor(struct executor *executor, unsigned monitors);
+void executor_monitor(struct executor *executor, unsigned monitors, struct monitor_aim aim);
 
 /* The sanitizers that the running target was built with, as enum sanitizer. This reads its files.
  */
 unsigned executor_sanitizers(const struct executor *executor);
+
+/* How many descriptors the target has open now, by the kernel's count. That is 0 unless it runs
+ * over real sockets and was started by us. */
+size_t executor_count_descriptors(const struct executor *executor);
 
 /* Adds to `paths`, unless it has them, the files that the target has opened for reading so far and
  * that only their owner may read. The paths are those outside the sandbox. */

@@ -350,8 +350,8 @@ static void layered_ignore(struct executor *executor, unsigned outcomes) {
     executor_ignore(layered_of(executor)->inner, outcomes);
 }
 
-static void layered_monitor(struct executor *executor, unsigned monitors) {
-    executor_monitor(layered_of(executor)->inner, monitors);
+static void layered_monitor(struct executor *executor, unsigned monitors, struct monitor_aim aim) {
+    executor_monitor(layered_of(executor)->inner, monitors, aim);
 }
 
 static void layered_private_files(const struct executor *executor, struct strings *paths) {
@@ -360,6 +360,10 @@ static void layered_private_files(const struct executor *executor, struct string
 
 static unsigned layered_sanitizers(const struct executor *executor) {
     return executor_sanitizers(layered_of(executor)->inner);
+}
+
+static size_t layered_count_descriptors(const struct executor *executor) {
+    return executor_count_descriptors(layered_of(executor)->inner);
 }
 
 static bool is_needed(const struct target_info *target, const struct spec *spec) {
@@ -382,6 +386,7 @@ struct executor *executor_with_layer(struct executor *inner, const struct spec *
         .monitor = layered_monitor,
         .private_files = layered_private_files,
         .sanitizers = layered_sanitizers,
+        .count_descriptors = layered_count_descriptors,
         .add = layered_add,
         .run = layered_run,
         .push = layered_push,

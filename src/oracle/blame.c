@@ -42,8 +42,8 @@ struct fault blame_classify(const char *kind, struct view report, const struct s
     if (text_matches(kind, "panic"))
         return (struct fault){FAULT_PANIC};
     if (text_matches(
-            kind,
-            "@(deadlock|out-of-memory|allocation-size-too-big|calloc-overflow|mutex-*|lock-*)"))
+            kind, "@(deadlock|out-of-memory|allocation-size-too-big|calloc-overflow|mutex-*|lock-*|"
+                  "@(memory|descriptor)-leak|uninitialized-reply)"))
         return (struct fault){FAULT_DEMAND};
     if (text_matches(kind, "@(SIGABRT|SIGILL|SIGTRAP|server-exit)") &&
         (first == stack->len ||

@@ -13,7 +13,8 @@ enum fault_manner {
     FAULT_ACCESS, /* a bad access to memory, or bad arithmetic */
     FAULT_STOP,   /* the program chose to end: an assertion, an abort, an exit */
     FAULT_PANIC,  /* the same, but the check may be the language's own */
-    FAULT_DEMAND, /* it asked for what it could not have: too much memory, or a lock */
+    FAULT_DEMAND, /* it asked for what it could not have: too much memory, or a lock. What it
+                     allocated or opened, and then lost, is blamed in the same way. */
 };
 
 struct fault {

@@ -21,16 +21,6 @@ static void add_new_client(struct talk *talk, const struct talk *fatal) {
     talk_add(talk, STEP_SHUTDOWN, 1);
 }
 
-/* A server that takes one client at a time needs the old ones to leave. */
-static void add_departures(struct talk *talk) {
-    unsigned used = 0;
-    VEC_EACH (step, &talk->steps)
-        used |= 1U << step->connection;
-    for (uint8_t connection = 1; connection <= TALK_MAX_CONNECTIONS; connection++)
-        if (used >> connection & 1)
-            talk_add(talk, STEP_CLOSE, connection);
-}
-
 static bool has_replies(const struct talk *talk, size_t first_step) {
     for (size_t i = first_step; i < talk->steps.len; i++)
         if (talk->steps.items[i].replies.len)
@@ -48,7 +38,7 @@ static bool prove(struct player *player, const struct observation *seen, bool *p
     add_new_client(&alone, seen->talk);
 
     struct talk afterwards = talk_copy(seen->talk);
-    add_departures(&afterwards);
+    talk_add_departures(&afterwards); /* a server may take one client at a time */
     talk_add(&afterwards, STEP_WAIT, 1)->wait_ms = recovery_ms;
     size_t arrival = afterwards.steps.len;
     add_new_client(&afterwards, seen->talk);

@@ -1,10 +1,28 @@
 #include "oracle/examine.h"
 
-static void evidence_clear(struct evidence *evidence) {
-    buf_free(&evidence->signature);
-    buf_free(&evidence->text);
-    arena_free(&evidence->memory);
-    *evidence = (struct evidence){0};
+/* Leaves the bug without an oracle unless it is proven. */
+static bool judge(const struct examiner *examiner, const struct oracle *oracle,
+                  struct examination *examination, struct error *err) {
+    struct recording *recording = &examination->recording;
+    const struct observation seen = {&recording->talk, &recording->result, &examination->evidence};
+    bool proven = true;
+    evidence_free(&examination->evidence);
+    if (oracle->prove && !oracle->prove(examiner->player, &seen, &proven, err))
+        return false;
+    if (proven)
+        oracle_identify(oracle, &seen, examiner->symbolizer, &examination->bug);
+    return true;
+}
+
+bool examine_as_sample(const struct examiner *examiner, struct examination *examination,
+                       struct error *err) {
+    const struct target_info *target = player_target(examiner->player);
+    const struct oracle *oracle;
+    for (size_t row = 0; !examination->bug.oracle && (oracle = oracle_at(row)); row++)
+        if (oracle->takes_samples && oracles_have(examiner->oracles, oracle) &&
+            oracle_is_served(oracle, target) && !judge(examiner, oracle, examination, err))
+            return false;
+    return true;
 }
 
 bool examine(const struct examiner *examiner, const struct talk *talk, struct play_options options,
@@ -16,22 +34,18 @@ bool examine(const struct examiner *examiner, const struct talk *talk, struct pl
     /* A false suspicion may have ended the case early, so it is played again without that oracle.
      */
     for (struct oracle_set oracles = examiner->oracles;;) {
-        evidence_clear(&examination->evidence);
         options.ignored = oracles_ignored_outcomes(oracles);
-        options.monitors = oracles_monitors(oracles) | 1U << MONITOR_PLACES;
+        options.monitors =
+            oracles_monitors(oracles) | 1U << MONITOR_PLACES | 1U << MONITOR_UNSAMPLED;
         if (!player_play(examiner->player, talk, options, recording, err))
             return false;
         const struct oracle *oracle = oracles_suspect(oracles, &seen);
         if (!oracle)
-            return true;
-
-        bool proven = true;
-        if (oracle->prove && !oracle->prove(examiner->player, &seen, &proven, err))
+            return examine_as_sample(examiner, examination, err);
+        if (!judge(examiner, oracle, examination, err))
             return false;
-        if (proven) {
-            oracle_identify(oracle, &seen, examiner->symbolizer, &examination->bug);
+        if (examination->bug.oracle)
             return true;
-        }
         examination->disproved = oracle;
         oracles = oracles_without(oracles, oracle);
     }
@@ -57,6 +71,6 @@ void examination_describe(const struct examination *examination, struct symboliz
 
 void examination_free(struct examination *examination) {
     recording_free(&examination->recording);
-    evidence_clear(&examination->evidence);
+    evidence_free(&examination->evidence);
     examination->bug.oracle = examination->disproved = NULL;
 }

@@ -27,6 +27,11 @@ MUST_USE bool examine(const struct examiner *examiner, const struct talk *talk,
                       struct play_options options, struct examination *examination,
                       struct error *err);
 
+/* The last part of that, for an examination that has a conversation and no bug so far: asks the
+ * oracles that take samples. */
+MUST_USE bool examine_as_sample(const struct examiner *examiner, struct examination *examination,
+                                struct error *err);
+
 /* Appends the evidence for its bug, such as the stack, escaped for a terminal. */
 void examination_describe(const struct examination *examination, struct symbolizer *symbolizer,
                           struct buf *out);

@@ -1,6 +1,7 @@
 #include "oracle/oracle.h"
 
 #include "base/suggest.h"
+#include "base/text.h"
 #include "oracle/table.h"
 
 #include <stdio.h>
@@ -102,6 +103,13 @@ struct oracle_set oracles_without(struct oracle_set set, const struct oracle *or
     return set;
 }
 
+struct oracle_set oracles_focus(struct oracle_set set, const struct oracle *oracle) {
+    for (size_t row = 0; row < COUNT_OF(table); row++)
+        if (table[row]->monitors && table[row] != oracle)
+            set = oracles_without(set, table[row]);
+    return set;
+}
+
 unsigned oracles_ignored_outcomes(struct oracle_set set) {
     unsigned ignored = 0;
     for (size_t row = 0; row < COUNT_OF(table); row++)
@@ -112,7 +120,7 @@ unsigned oracles_ignored_outcomes(struct oracle_set set) {
 unsigned oracles_monitors(struct oracle_set set) {
     unsigned monitors = 0;
     for (size_t row = 0; row < COUNT_OF(table); row++)
-        monitors |= has_row(set, row) ? table[row]->monitors : 0;
+        monitors |= has_row(set, row) && !table[row]->takes_samples ? table[row]->monitors : 0;
     return monitors;
 }
 
@@ -130,7 +138,7 @@ struct oracle_set oracles_arm(struct oracle_set set, struct executor *executor) 
         if (has_row(set, row) && !applies(table[row], executor))
             set = oracles_without(set, table[row]);
     executor_ignore(executor, oracles_ignored_outcomes(set));
-    executor_monitor(executor, oracles_monitors(set));
+    executor_monitor(executor, oracles_monitors(set), (struct monitor_aim){0});
     return set;
 }
 
@@ -147,6 +155,19 @@ const struct oracle *oracles_suspect(struct oracle_set set, const struct observa
     return NULL;
 }
 
+void evidence_take_place(struct evidence *evidence, const struct notice *notice) {
+    if (notice && notice->place)
+        evidence->place = crash_copy(notice->place, &evidence->memory);
+}
+
+void evidence_free(struct evidence *evidence) {
+    buf_free(&evidence->signature);
+    buf_free(&evidence->summary);
+    buf_free(&evidence->text);
+    arena_free(&evidence->memory);
+    *evidence = (struct evidence){0};
+}
+
 const struct crash *observation_place(const struct observation *seen) {
     return seen->evidence && seen->evidence->place ? seen->evidence->place : seen->result->crash;
 }
@@ -155,10 +176,40 @@ void oracle_identify(const struct oracle *oracle, const struct observation *seen
                      struct symbolizer *symbolizer, struct bug *bug) {
     *bug = (struct bug){.oracle = oracle};
     snprintf(bug->kind, sizeof bug->kind, "%s", oracle->name);
+    if (seen->evidence && seen->evidence->summary.len)
+        snprintf(bug->message, sizeof bug->message, "%s", buf_text(&seen->evidence->summary));
     if (oracle->identify)
         oracle->identify(seen, symbolizer, bug);
     else if (observation_place(seen))
         bug_locate(bug, symbolizer, observation_place(seen));
     else
         bug_name_by(bug, seen->evidence ? buf_view(&seen->evidence->signature) : view_of(NULL, 0));
+}
+
+/* Of the frames beneath the target's own, only the function that it called is of interest, and not
+ * even that where it is the runtime's stand-in. */
+static void drop_inner_frames(struct bug *bug) {
+    struct stack *stack = &bug->stack;
+    size_t own = stack_next_own(stack, 0);
+    if (own == 0 || own == stack->len)
+        return;
+    size_t dropped = own - !text_matches(stack->frames[own - 1].module, "*backtalk-runtime.so");
+    stack->len -= dropped;
+    bug->top -= dropped;
+    memmove(stack->frames, stack->frames + dropped, stack->len * sizeof *stack->frames);
+}
+
+void oracle_identify_by_proof(const struct observation *seen, struct symbolizer *symbolizer,
+                              struct bug *bug) {
+    if (seen->evidence) {
+        bug_locate(bug, symbolizer, seen->evidence->place);
+        drop_inner_frames(bug);
+    } else {
+        uint64_t hash = talk_hash(seen->talk);
+        bug_name_by(bug, view_of(&hash, sizeof hash));
+    }
+}
+
+bool oracle_applies_to_sockets(struct executor *executor) {
+    return !executor_target(executor)->harness;
 }

@@ -15,10 +15,16 @@ struct player;
 /* What a proof has found out. It starts empty. */
 struct evidence {
     struct buf signature;      /* for bug_name_by() */
+    struct buf summary;        /* a few words for the headline */
     struct buf text;           /* escaped lines for the report, after those of explain() */
     const struct crash *place; /* or NULL; it is named and shown like that of a crash */
-    struct arena memory;       /* for the place */
+    const void *details;       /* for the oracle's own functions */
+    struct arena memory;       /* for those two */
 };
+
+/* Copies the notice's place, if there is a notice and it has one. */
+void evidence_take_place(struct evidence *evidence, const struct notice *notice);
+void evidence_free(struct evidence *evidence);
 
 /* What came of a case. */
 struct observation {
@@ -40,6 +46,9 @@ struct oracle {
     enum outcome outcome;
     /* The monitors whose notices suspect() reads. Where one is not served, the oracle is off. */
     unsigned monitors;
+    /* No single play shows its bugs, so it has no suspect(), and leaves its monitors to prove().
+     * That gets every conversation that is examined, and a sample of those of a run. */
+    bool takes_samples;
 
     /* The functions are optional. */
 
@@ -55,6 +64,10 @@ struct oracle {
      * target cannot be run. */
     bool (*prove)(struct player *player, const struct observation *seen, bool *proven,
                   struct error *err);
+
+    /* For an oracle with monitors, which a target lacks as its users run it: whether the bug that
+     * was proven can be seen there too, in some other way. */
+    bool (*shows_unaltered)(struct player *unaltered, const struct observation *seen);
 
     /* Appends lines that tell a maintainer what was seen. They stand above the stack, if there is
      * one. What comes from the target must be escaped. */
@@ -74,6 +87,14 @@ const struct crash *observation_place(const struct observation *seen);
 /* Fills in the bug that an oracle has suspected. The bug borrows from the symbolizer. */
 void oracle_identify(const struct oracle *oracle, const struct observation *seen,
                      struct symbolizer *symbolizer, struct bug *bug);
+
+/* An identify() for bugs that only their proof can tell apart. Until then each suspected case is a
+ * group of its own and costs a clean start, so the suspicions must be rare. */
+void oracle_identify_by_proof(const struct observation *seen, struct symbolizer *symbolizer,
+                              struct bug *bug);
+
+/* An applies() for oracles that play further clients, which a harness does not have. */
+bool oracle_applies_to_sockets(struct executor *executor);
 
 /* The kind in the name of a finding, which reads KIND-ID. */
 void finding_kind_of_name(const char *name, char kind[KIND_MAX + 1]);

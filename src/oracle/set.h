@@ -23,6 +23,10 @@ bool oracles_have(struct oracle_set set, const struct oracle *oracle);
 struct oracle_set oracles_with(struct oracle_set set, const struct oracle *oracle);
 struct oracle_set oracles_without(struct oracle_set set, const struct oracle *oracle);
 
+/* Without the oracles that need monitors, but for this one, which may be NULL. One conversation may
+ * show the bugs of several, and the first would hide the one that is looked for. */
+struct oracle_set oracles_focus(struct oracle_set set, const struct oracle *oracle);
+
 /* The outcomes that no oracle of the set judges, as executor_ignore() takes them. */
 unsigned oracles_ignored_outcomes(struct oracle_set set);
 

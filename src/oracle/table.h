@@ -7,4 +7,7 @@
     ROW(oracle_out_of_memory)                                                                      \
     ROW(oracle_deadlock)                                                                           \
     ROW(oracle_server_exit)                                                                        \
-    ROW(oracle_panic)
+    ROW(oracle_panic)                                                                              \
+    ROW(oracle_descriptor_leak)                                                                    \
+    ROW(oracle_memory_leak)                                                                        \
+    ROW(oracle_uninitialized_reply)

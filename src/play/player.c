@@ -91,7 +91,6 @@ static bool prepare_target(struct player *player, const struct environment *envi
     uint32_t timeout_ms = player_timeout_ms(player, options.patient);
     executor_set_timeout(player->executor, MIN(options.timeout_ms ?: timeout_ms, timeout_ms));
     executor_ignore(player->executor, options.ignored);
-    executor_monitor(player->executor, options.monitors);
     return true;
 }
 
@@ -108,16 +107,19 @@ static bool play_watched(struct recording *recording, const struct playing *play
     return true;
 }
 
-/* The steps go one at a time, so that each has the whole time-out. */
-static bool play_steps(struct player *player, const struct talk *talk,
-                       const struct step_watcher *watcher, struct recording *recording,
-                       struct error *err) {
+static bool play_steps(struct player *player, const struct talk *talk, struct play_options options,
+                       struct recording *recording, struct error *err) {
+    static const struct step_watcher nobody;
+    const struct step_watcher *watcher = options.watcher ?: &nobody;
+    executor_monitor(player->executor, options.monitors, options.aim);
     struct playing playing = {player->executor, player->spec};
     playing.context = player->spec ? context_new(player->spec) : NULL;
     bool ok = true;
     bool awaits_replies = player->config.unaltered; /* until one has been awaited in vain */
-    for (size_t i = 0; ok && i < talk->steps.len && recording->result.outcome == OUTCOME_IDLE;
-         i++) {
+    if (options.at_once && !awaits_replies)
+        ok = recording_play(recording, &playing, talk->steps.len, err);
+    for (size_t i = recording->played;
+         ok && i < talk->steps.len && recording->result.outcome == OUTCOME_IDLE; i++) {
         bool awaits = awaits_replies && talk->steps.items[i].replies.len;
         playing.options = case_with(watcher->flags | (awaits ? CASE_AWAITS_REPLY : 0));
         ok = play_watched(recording, &playing, watcher, err);
@@ -130,12 +132,11 @@ static bool play_steps(struct player *player, const struct talk *talk,
 
 bool player_play(struct player *player, const struct talk *talk, struct play_options options,
                  struct recording *recording, struct error *err) {
-    static const struct step_watcher nobody;
     recording_begin(recording, talk->steps.items, talk->steps.len);
     environment_free(&recording->talk.environment);
     recording->talk.environment = environment_copy(&talk->environment);
     bool ok = (player->borrows || prepare_target(player, &talk->environment, options, err)) &&
-              play_steps(player, talk, options.watcher ?: &nobody, recording, err);
+              play_steps(player, talk, options, recording, err);
     talk_truncate(&recording->talk, recording->played);
     if (!ok)
         player_stop(player);

@@ -15,7 +15,7 @@ struct player;
 MUST_USE struct player *player_new(const struct executor_config *config, const struct spec *spec);
 
 /* A player for a target that is running already, which it borrows and never starts again. Neither
- * environments nor the time-outs, ignored outcomes and monitors of a play have any effect on it. */
+ * environments nor the time-outs and ignored outcomes of a play have any effect on it. */
 MUST_USE struct player *player_on(struct executor *executor, const struct spec *spec);
 
 /* A player for the target that this one played last, but as its users run it: over real sockets,
@@ -43,9 +43,13 @@ struct play_options {
     /* What looks like a hang may be slow work, or a long way to a crash. A patient play allows
      * PLAYER_PATIENT_TIMEOUT_MS, unless the user has set a time-out. */
     bool patient;
+    /* The steps go one at a time, so that each has the whole time-out. With this they share it,
+     * which is faster, and no watcher is called. */
+    bool at_once;
     uint32_t timeout_ms; /* a shorter one than the usual, or 0 */
     unsigned ignored;    /* outcomes, as for executor_ignore() */
     unsigned monitors;   /* as for executor_monitor() */
+    struct monitor_aim aim;
     const struct step_watcher *watcher;
 };
 

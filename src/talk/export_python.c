@@ -122,6 +122,10 @@ static const char wait_code[] = "def wait(seconds, expect=()):\n"
                                 "    time.sleep(seconds)\n"
                                 "    settle(expect)\n";
 
+static const char stop_code[] = "def stop(number, expect=()):\n"
+                                "    print(\"Now stop the server with SIGTERM.\", flush=True)\n"
+                                "    settle(expect)\n";
+
 static const char accept_code[] =
     "def listen(port):\n"
     "    while listeners:\n"
@@ -151,6 +155,7 @@ static const struct action {
     [STEP_ACCEPT] = {"accept", accept_code}, [STEP_CLOSE] = {"close", close_code},
     [STEP_RESET] = {"reset", reset_code},    [STEP_SHUTDOWN] = {"shutdown", shutdown_code},
     [STEP_WAIT] = {"wait", wait_code},       [STEP_PASS] = {"wait", wait_code},
+    [STEP_STOP] = {"stop", stop_code},
 };
 
 struct python_writer {

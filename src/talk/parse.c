@@ -130,6 +130,7 @@ static bool parse_step(struct talk_parser *p, enum step_kind kind) {
         step->wait_ms = (uint32_t)ms;
         return true;
     case STEP_PASS:
+    case STEP_STOP:
         return true;
     default:
         return parse_connection(p, isdigit(scanner_peek(&p->in)), &step->connection) &&

@@ -94,6 +94,22 @@ size_t talk_message_count(const struct talk *talk) {
     return count;
 }
 
+void talk_add_departures(struct talk *talk) {
+    unsigned used = 0;
+    VEC_EACH (step, &talk->steps)
+        used |= 1U << step->connection;
+    for (uint8_t connection = 1; connection <= TALK_MAX_CONNECTIONS; connection++)
+        if (used >> connection & 1)
+            talk_add(talk, STEP_CLOSE, connection);
+}
+
+bool talk_has_step(const struct talk *talk, enum step_kind kind) {
+    VEC_EACH (step, &talk->steps)
+        if (step->kind == kind)
+            return true;
+    return false;
+}
+
 bool talk_has_withheld_reply(const struct talk *talk) {
     VEC_EACH (step, &talk->steps)
         VEC_EACH (reply, &step->replies)

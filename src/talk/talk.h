@@ -24,6 +24,7 @@ enum step_kind {
     STEP_RESET,    /* hang up with a reset */
     STEP_WAIT,     /* let time pass */
     STEP_PASS,     /* in a harness, let the waiting flight through as it is */
+    STEP_STOP,     /* ask the server to end in good order, with SIGTERM */
 };
 
 enum reply_kind {
@@ -72,6 +73,7 @@ void step_forget_name(struct step *step);
 bool step_same_action(const struct step *a, const struct step *b);
 
 bool steps_accept(const struct step *steps, size_t count); /* whether any is a STEP_ACCEPT */
+bool talk_has_step(const struct talk *talk, enum step_kind kind);
 
 /* Hashes of the actions alone. A conversation's is that of its steps, chained from 0. */
 uint64_t step_hash(const struct step *step, uint64_t before);
@@ -87,3 +89,6 @@ bool talk_has_withheld_reply(const struct talk *talk);
 /* Append a step and return it. The pointer lasts until the next change to the steps. */
 struct step *talk_add(struct talk *talk, enum step_kind kind, uint8_t connection);
 struct step *talk_add_send(struct talk *talk, uint8_t connection, struct view data);
+
+/* Appends a close for each connection that any step has used. */
+void talk_add_departures(struct talk *talk);

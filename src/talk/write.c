@@ -193,7 +193,8 @@ void talk_format(const struct talk *talk, const struct talk_notes *notes, struct
     add_target_options(&requirements, &talk->environment);
     add_needs(&requirements, &talk->environment);
     bool is_finding = notes && notes->expect;
-    bool needs_version_2 = is_finding || requirements.len || talk_has_withheld_reply(talk);
+    bool needs_version_2 = is_finding || requirements.len || talk_has_withheld_reply(talk) ||
+                           talk_has_step(talk, STEP_STOP);
 
     buf_printf(out, TALK_HEADER " %d\n", needs_version_2 ? 2 : 1);
     /* It comes first, so that a file that was cut short anywhere below still has it. */

@@ -50,22 +50,18 @@ static bool check_other_seed(const struct examiner *examiner, const struct exami
     return ok;
 }
 
-static bool has_wait(const struct talk *talk) {
-    VEC_EACH (step, &talk->steps)
-        if (step->kind == STEP_WAIT)
-            return true;
-    return false;
-}
-
 /* For a bug that shows under any seed, and that the real play has not shown. */
 static enum proof explain_miss(const struct target_info *target, const struct examination *seen,
                                const struct real_play *real) {
     if (target->harness)
         return PROOF_HARNESS;
+    if (seen->bug.oracle->monitors)
+        return PROOF_MONITOR;
     /* With no sleep cut short, the `socket` executor's own two plays were as real as any. */
     if (!target->can.snapshots && !result_skipped_ms(&seen->recording.result))
         return PROOF_SOCKETS;
-    if (real->lacked_time || (target->can.virtual_time && has_wait(&seen->recording.talk)))
+    if (real->lacked_time ||
+        (target->can.virtual_time && talk_has_step(&seen->recording.talk, STEP_WAIT)))
         return PROOF_VIRTUAL_TIME;
     return real->outcome == REAL_PASSED ? PROOF_REFUTED : PROOF_RUNTIME;
 }

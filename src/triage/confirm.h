@@ -15,6 +15,7 @@ enum proof {
     PROOF_RUNTIME,       /* they could not be tried, or the conversation went another way */
     PROOF_VIRTUAL_TIME,
     PROOF_HARNESS,
+    PROOF_MONITOR, /* only a monitor sees it */
 
     PROOF_SOCKETS,
 };

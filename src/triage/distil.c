@@ -26,7 +26,9 @@ bool distil_measure(const struct examiner *examiner, const struct talk *talk,
                     struct error *err) {
     struct collector collector = {numbers, cover};
     struct step_watcher watcher = {CASE_ALL_FEATURES, .after = collect, .owner = &collector};
-    bool ok = examine(examiner, talk, (struct play_options){.watcher = &watcher}, seen, err);
+    struct examiner plain = *examiner; /* a conversation that only leaks is still worth keeping */
+    plain.oracles = oracles_focus(examiner->oracles, NULL);
+    bool ok = examine(&plain, talk, (struct play_options){.watcher = &watcher}, seen, err);
     if (seen->bug.oracle)
         cover->features.len = 0;
     map_free(&collector.in_cover);

@@ -80,7 +80,9 @@ static void shrink_hang(struct minimizer *m, struct talk *talk) {
 
 bool minimize_talk(const struct examiner *examiner, struct talk *talk, struct minimize_goal goal,
                    struct budget budget, struct minimized *done, struct error *err) {
-    struct minimizer m = {examiner, goal, budget, .done = done, .err = err};
+    struct examiner focused = *examiner;
+    focused.oracles = oracles_focus(examiner->oracles, oracle_of_finding(goal.name));
+    struct minimizer m = {&focused, goal, budget, .done = done, .err = err};
     VEC_EACH (step, &talk->steps)
         step_clear_replies(step);
     if (bug_names_a_hang(goal.name))

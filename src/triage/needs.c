@@ -75,7 +75,7 @@ void needs_record(const struct examiner *examiner, struct examination *seen) {
     environment->listener = listener_to_record(target);
     environment->plays_server = target->client;
     environment->executor[0] = '\0';
-    if (!target->can.snapshots)
+    if (!target->can.snapshots || seen->bug.oracle->monitors)
         needs_record_executor(examiner, environment);
 
     unsigned needed = sanitizers_that_saw(seen);
@@ -174,6 +174,9 @@ void needs_list_missing(const struct player *player, const struct talk *recorded
         if (needed->sanitizers || needed->memory_bytes)
             buf_add_text(out, "Over --connect, Backtalk sees neither a sanitizer nor the server's "
                               "memory. Give `-- PROGRAM`.\n");
+        if (talk_has_step(recorded, STEP_STOP))
+            buf_add_text(out,
+                         "Over --connect, Backtalk cannot stop the server. Give `-- PROGRAM`.\n");
         return;
     }
     list_missing_sanitizers(player, needed->sanitizers, out);

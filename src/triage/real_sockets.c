@@ -62,6 +62,21 @@ static enum real_outcome judge(const struct spec *spec, const struct examination
     return diverged ? REAL_DIVERGED : REAL_PASSED;
 }
 
+/* Without its monitors, an oracle cannot tell that its bug is absent. */
+static enum real_outcome ask_oracle(const struct examiner *examiner,
+                                    const struct examination *first) {
+    const struct oracle *oracle = first->bug.oracle;
+    if (!oracle->shows_unaltered)
+        return REAL_NOT_TRIED;
+    struct evidence evidence = first->evidence; /* shares all, and is only read */
+    struct player *unaltered = player_unaltered(examiner->player);
+    bool shows = oracle->shows_unaltered(
+        unaltered,
+        &(struct observation){&first->recording.talk, &first->recording.result, &evidence});
+    player_free(unaltered);
+    return shows ? REAL_SAME_BUG : REAL_DIVERGED;
+}
+
 void real_sockets_play(const struct examiner *examiner, const struct examination *first,
                        struct real_play *real) {
     const struct talk *talk = &first->recording.talk;
@@ -71,6 +86,10 @@ void real_sockets_play(const struct examiner *examiner, const struct examination
     real->lacked_time = wait_ms > LONGEST_WAIT_MS;
     if (real->lacked_time)
         return;
+    if (first->bug.oracle && first->bug.oracle->monitors) {
+        real->outcome = ask_oracle(examiner, first);
+        return;
+    }
 
     struct talk paused = {0};
     real->lacked_time = !add_pauses(&first->recording, LONGEST_WAIT_MS - wait_ms, &paused);

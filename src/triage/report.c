@@ -25,6 +25,8 @@ static const struct {
                        UNDER_RUNTIME "The conversation could not be repeated over real sockets."},
     [PROOF_VIRTUAL_TIME] = {"runtime-virtual-time", UNDER_RUNTIME "It needs virtual time."},
     [PROOF_HARNESS] = {"runtime-harness", UNDER_RUNTIME "A harness has no sockets."},
+    [PROOF_MONITOR] = {"runtime-monitor", UNDER_RUNTIME
+                       "It was seen from inside the server, and not over real sockets."},
     [PROOF_SOCKETS] = {"sockets",
                        "Confirmed by a clean start over real sockets, without Backtalk's runtime."},
 };

@@ -21,8 +21,12 @@ static bool narrow_to_loop(const struct examiner *examiner, const struct talk *t
     return ok;
 }
 
-bool reproduce(const struct examiner *examiner, const struct talk *talk, const char *name,
+bool reproduce(const struct examiner *given, const struct talk *talk, const char *name,
                struct examination *seen, struct error *err) {
+    struct examiner focused = *given;
+    if (name)
+        focused.oracles = oracles_focus(given->oracles, oracle_of_finding(name));
+    const struct examiner *examiner = &focused;
     struct play_options options = {.patient = !name || !bug_names_a_hang(name)};
     for (int tries = name ? TRIES_FOR_A_SAMPLED_BUG : 1; tries > 0; tries--) {
         if (!examine(examiner, talk, options, seen, err))

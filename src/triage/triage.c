@@ -225,8 +225,9 @@ struct investigation {
     bool played;
 };
 
-static bool investigate(struct triage *triage, const struct talk *talk, struct moment now,
-                        struct investigation *result, struct error *err);
+static bool investigate(struct triage *triage, const struct oracle *suspecting,
+                        const struct talk *talk, struct moment now, struct investigation *result,
+                        struct error *err);
 
 /* Where real sockets show another bug than the runtime, theirs is the one to report, if it holds.
  */
@@ -234,7 +235,7 @@ static bool file_other_bug(struct triage *triage, const struct confirmation *con
                            struct moment now, uint32_t *index, struct error *err) {
     struct investigation other = {NO_FINDING};
     if (confirmation->other_bug.steps.len &&
-        !investigate(triage, &confirmation->other_bug, now, &other, err))
+        !investigate(triage, NULL, &confirmation->other_bug, now, &other, err))
         return false;
     *index = registry_is_confirmed(&triage->registry, other.finding) ? other.finding : NO_FINDING;
     return true;
@@ -255,12 +256,15 @@ static bool prove_and_file(struct triage *triage, struct confirmation *confirmat
     return file_finding(triage, confirmation, now, index, err);
 }
 
-static bool investigate(struct triage *triage, const struct talk *talk, struct moment now,
-                        struct investigation *result, struct error *err) {
+static bool investigate(struct triage *triage, const struct oracle *suspecting,
+                        const struct talk *talk, struct moment now, struct investigation *result,
+                        struct error *err) {
     struct confirmation confirmation = {0};
     struct error why;
     *result = (struct investigation){.finding = NO_FINDING};
-    result->played = confirm_from_clean_start(&triage->examiner, talk, NULL, &confirmation, &why);
+    struct examiner examiner = triage->examiner;
+    examiner.oracles = oracles_focus(examiner.oracles, suspecting);
+    result->played = confirm_from_clean_start(&examiner, talk, NULL, &confirmation, &why);
     result->showed_bug = confirmation.proof != PROOF_NONE;
     result->harmless = result->played && confirmation.seen.disproved;
     if (!result->played)
@@ -285,11 +289,13 @@ static bool file_pending(struct triage *triage, struct pending_crash *crash, boo
     struct investigation result = {NO_FINDING};
     if (may_play)
         tell_of_overrun(triage, checking_ms(triage, &crash->as_seen));
-    if (may_play && !investigate(triage, &seen->recording.talk, crash->moment, &result, err))
+    if (may_play &&
+        !investigate(triage, seen->bug.oracle, &seen->recording.talk, crash->moment, &result, err))
         return false;
     if (result.showed_bug)
         *index = result.finding;
-    if (result.showed_bug || result.harmless ||
+    bool is_mere_suspicion = seen->bug.oracle->prove && !seen->recording.result.crash;
+    if (result.showed_bug || result.harmless || is_mere_suspicion ||
         (result.played && is_only_expensive(triage, &seen->bug)))
         return true;
     return file_finding(triage, &crash->as_seen, crash->moment, index, err);
@@ -452,7 +458,8 @@ static bool recheck_earlier_findings(struct triage *triage, struct error *err) {
         if (ok && left.to_minimize.proof)
             add_unminimized(triage, i, &left.to_minimize);
         if (ok && left.to_confirm.steps.len)
-            ok = investigate(triage, &left.to_confirm, finding_at(triage, i)->found,
+            ok = investigate(triage, oracle_of_finding(finding_at(triage, i)->name),
+                             &left.to_confirm, finding_at(triage, i)->found,
                              &(struct investigation){0}, err);
         tell_of_overrun(triage, 0);
         confirmation_free(&left.to_minimize);

@@ -96,7 +96,8 @@ void connections_begin_step(struct connections *connections, enum step_kind kind
                             uint8_t connection, struct view data) {
     struct connection_socket *end = &connections->list[connection];
     bool hangs_up = kind == STEP_CLOSE || kind == STEP_RESET || kind == STEP_SHUTDOWN;
-    connections->log->delivered = kind == STEP_WAIT || (hangs_up && end->open && !end->at_end);
+    connections->log->delivered =
+        kind == STEP_WAIT || kind == STEP_STOP || (hangs_up && end->open && !end->at_end);
     connections->unsent = data;
     connections->sending_on = kind == STEP_SEND ? connection : 0;
     if (kind == STEP_SHUTDOWN && end->open)

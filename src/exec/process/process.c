@@ -213,29 +213,54 @@ static void add_modules_of(pid_t process, struct buf *text, struct strings *path
     layout_free(&layout);
 }
 
+/* Helpers and Backtalk's own processes are left out. */
+static pid_list list_members(const struct process *process, struct buf *text) {
+    pid_list family = {0}, members = {0};
+    proc_add_children(text, process->supervisor, &family);
+    for (size_t i = 0; i < family.len && i < MAX_LISTED_PROCESSES; i++) {
+        pid_t member = family.items[i];
+        if (strcmp(proc_read(text, member, "comm"), HELPERS_PARENT_NAME "\n") == 0)
+            continue;
+        if (!runs_our_program(member))
+            VEC_PUSH(&members, member);
+        struct strings threads = proc_list(member, "task");
+        VEC_EACH (name, &threads)
+            proc_add_children(text, (pid_t)strtol(*name, NULL, 10), &family);
+        strings_free(&threads);
+    }
+    VEC_FREE(&family);
+    return members;
+}
+
 void process_list_modules(const struct process *process, struct strings *paths) {
     if (!strings_contain(paths, process->program))
         strings_add(paths, process->program);
     struct buf text = {0};
-    pid_list family = {0};
-    proc_add_children(&text, process->supervisor, &family);
-    for (size_t i = 0; i < family.len && i < MAX_LISTED_PROCESSES; i++) {
-        pid_t member = family.items[i];
-        if (strcmp(proc_read(&text, member, "comm"), HELPERS_PARENT_NAME "\n") == 0)
-            continue;
-        bool is_ours = runs_our_program(member);
-        struct strings threads = proc_list(member, "task");
-        VEC_EACH (name, &threads) {
-            pid_t thread = (pid_t)strtol(*name, NULL, 10);
-            proc_add_children(&text, thread, &family);
-            /* A first thread that has exited shows no maps, so the last one is asked too. */
-            if (!is_ours && (name == threads.items || !name[1]))
-                add_modules_of(thread, &text, paths);
-        }
+    pid_list members = list_members(process, &text);
+    VEC_EACH (member, &members) {
+        /* A first thread that has exited shows no maps, so the last one is asked too. */
+        struct strings threads = proc_list(*member, "task");
+        VEC_EACH (name, &threads)
+            if (name == threads.items || !name[1])
+                add_modules_of((pid_t)strtol(*name, NULL, 10), &text, paths);
         strings_free(&threads);
     }
-    VEC_FREE(&family);
+    VEC_FREE(&members);
     buf_free(&text);
+}
+
+size_t process_count_descriptors(const struct process *process) {
+    struct buf text = {0};
+    pid_list members = list_members(process, &text);
+    size_t count = 0;
+    VEC_EACH (member, &members) {
+        struct strings names = proc_list(*member, "fd");
+        count += names.len;
+        strings_free(&names);
+    }
+    VEC_FREE(&members);
+    buf_free(&text);
+    return count;
 }
 
 void process_free(struct process *process) {

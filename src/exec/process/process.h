@@ -56,5 +56,8 @@ bool process_is_awake(const struct process *process);
  * mapped as code. Helpers and Backtalk's own processes are left out. */
 void process_list_modules(const struct process *process, struct strings *paths);
 
+/* How many descriptors those processes have open between them. */
+size_t process_count_descriptors(const struct process *process);
+
 /* Kills whatever is left, and waits until it is gone. */
 void process_free(struct process *process);

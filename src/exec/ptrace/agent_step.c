@@ -54,6 +54,15 @@ static void dial(struct agent *agent, const struct agent_order *order) {
     VEC_FREE(&ports.list);
 }
 
+/* As a service manager does, it signals every process. Any exit is in order then. */
+static void ask_to_stop(struct tracer *tracer) {
+    tracer->server = 0;
+    tracer->ignored |= 1U << OUTCOME_DEADLOCKED;
+    VEC_EACH (task, &tracer->tasks.all)
+        if (task->id == task->process)
+            kill(task->id, SIGTERM);
+}
+
 static void act(struct agent *agent, const struct agent_order *order, struct view data) {
     bool opens = order->kind == STEP_OPEN;
     bool accepts =
@@ -66,6 +75,8 @@ static void act(struct agent *agent, const struct agent_order *order, struct vie
         connections_refuse(&agent->connections, order->connection);
     else if (opens)
         dial(agent, order);
+    else if (order->kind == STEP_STOP)
+        ask_to_stop(&agent->tracer);
 }
 
 /* As under the runtime, a stream that the target opens succeeds, and is reset if the target seems

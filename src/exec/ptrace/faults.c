@@ -71,7 +71,7 @@ struct followed_fault *fault_catch(pid_t thread, const siginfo_t *info) {
 
 void fault_free(struct followed_fault *fault) {
     if (fault)
-        evidence_free(&fault->evidence);
+        crash_evidence_free(&fault->evidence);
     free(fault);
 }
 
@@ -100,7 +100,7 @@ static bool is_in_handler(const struct followed_fault *fault, pid_t thread,
     unwinder_free(unwinder);
     symbol_cache_free(&files);
     layout_free(&layout);
-    evidence_free(&now);
+    crash_evidence_free(&now);
     return found;
 }
 

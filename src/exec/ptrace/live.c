@@ -210,6 +210,10 @@ void live_describe(const struct live *live, struct target_info *target) {
 }
 
 /* The modules of its start count too, since the last case may have ended the target. */
+size_t live_count_descriptors(const struct live *live) {
+    return live->process ? process_count_descriptors(live->process) : 0;
+}
+
 unsigned live_sanitizers(struct live *live) {
     if (live->process)
         process_list_modules(live->process, &live->modules);

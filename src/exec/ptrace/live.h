@@ -42,6 +42,7 @@ uint64_t live_sandboxes(const struct live *live);
 void live_set_timeout(struct live *live, uint32_t timeout_ms);
 void live_ignore(struct live *live, unsigned outcomes);
 unsigned live_sanitizers(struct live *live);
+size_t live_count_descriptors(const struct live *live);
 void live_private_files(struct live *live, struct strings *paths);
 
 /* Whether live_step() can do this at all. */

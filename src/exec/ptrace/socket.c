@@ -124,6 +124,10 @@ static unsigned socket_sanitizers(const struct executor *executor) {
     return live_sanitizers(((const struct socket_executor *)executor)->live);
 }
 
+static size_t socket_count_descriptors(const struct executor *executor) {
+    return live_count_descriptors(((const struct socket_executor *)executor)->live);
+}
+
 static void socket_free(struct executor *executor) {
     struct socket_executor *self = (struct socket_executor *)executor;
     live_free(self->live);
@@ -142,6 +146,7 @@ static const struct backend backend = {
     .ignore = socket_ignore,
     .private_files = socket_private_files,
     .sanitizers = socket_sanitizers,
+    .count_descriptors = socket_count_descriptors,
     .add = replayer_add,
     .run = replayer_run,
     .push = replayer_push,

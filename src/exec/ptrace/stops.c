@@ -24,7 +24,7 @@ static void drop_fault(struct traced_task *task) {
 }
 
 static void take_evidence_of_fault(struct case_verdict *verdict, struct followed_fault *fault) {
-    evidence_free(&verdict->evidence);
+    crash_evidence_free(&verdict->evidence);
     verdict->evidence = fault->evidence;
     fault->evidence = (struct crash_evidence){0};
 }

@@ -83,7 +83,7 @@ void evidence_take(struct crash_evidence *evidence, pid_t thread) {
     proc_read(&evidence->maps, thread, "maps");
 }
 
-void evidence_free(struct crash_evidence *evidence) {
+void crash_evidence_free(struct crash_evidence *evidence) {
     buf_free(&evidence->stack);
     buf_free(&evidence->maps);
 }

@@ -40,4 +40,4 @@ void evidence_take_stack(struct crash_evidence *evidence, pid_t thread,
                          const struct user_regs_struct *registers);
 /* Replaces all of it with where the thread stands now. */
 void evidence_take(struct crash_evidence *evidence, pid_t thread);
-void evidence_free(struct crash_evidence *evidence);
+void crash_evidence_free(struct crash_evidence *evidence);

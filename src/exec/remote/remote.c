@@ -254,7 +254,7 @@ static void act(struct remote *remote, const struct step *step) {
     } else if (step->kind == STEP_WAIT) {
         sleep_until(clock_now_ns() + (uint64_t)step->wait_ms * 1000000);
         listen_for(remote, &remote->connections, 0);
-    } else if (end->open && !end->at_end && step->kind != STEP_PASS) {
+    } else if (end->open && !end->at_end && step->kind != STEP_PASS && step->kind != STEP_STOP) {
         keep_to_rate(remote);
         listen_for(remote, &remote->connections, reply_ms);
     }

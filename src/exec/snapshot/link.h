@@ -13,8 +13,9 @@ struct runtime_link {
     struct launch launch;
     struct probes *probes;
     uint64_t helper_waits;
-    unsigned ignored;             /* a bit for each outcome that is not to end a case */
-    unsigned monitors;            /* those that are on */
+    unsigned ignored;  /* a bit for each outcome that is not to end a case */
+    unsigned monitors; /* those that are on */
+    struct monitor_aim aim;
     struct strings private_files; /* from all starts */
     size_t private_files_read;    /* of those that this start has listed */
     bool never_reads;        /* it failed to start, at rest beside a listener that it never used */

@@ -21,7 +21,8 @@ _Static_assert(sizeof(struct comparison) == sizeof(struct record_comparison) &&
                    SAME(COMPARISON_BYTES, RECORD_BYTES) &&
                    SAME(CRASH_REGISTERS, RECORD_REGISTERS) && SAME(CRASH_LOOP, RECORD_LOOP),
                "comparisons and registers agree");
-_Static_assert(SAME(MONITORS, CHANNEL_MONITORS) && SAME(NOTICE_NUMBERS, RECORD_NOTICE_NUMBERS),
+_Static_assert(SAME(MONITORS, CHANNEL_MONITORS) && SAME(FIRST_FILL, CHANNEL_FIRST_FILL) &&
+                   SAME(NOTICE_NUMBERS, RECORD_NOTICE_NUMBERS),
                "the monitors agree");
 
 struct case_reader {

@@ -12,7 +12,8 @@
 _Static_assert((int)STEP_OPEN == CHANNEL_OPEN && (int)STEP_SEND == CHANNEL_SEND &&
                    (int)STEP_ACCEPT == CHANNEL_ACCEPT && (int)STEP_CLOSE == CHANNEL_CLOSE &&
                    (int)STEP_SHUTDOWN == CHANNEL_SHUTDOWN && (int)STEP_RESET == CHANNEL_RESET &&
-                   (int)STEP_WAIT == CHANNEL_WAIT && (int)STEP_PASS == CHANNEL_PASS,
+                   (int)STEP_WAIT == CHANNEL_WAIT && (int)STEP_PASS == CHANNEL_PASS &&
+                   (int)STEP_STOP == CHANNEL_STOP,
                "the steps agree");
 _Static_assert((int)CASE_ALL_FEATURES == CHANNEL_ALL_FEATURES &&
                    (int)CASE_COMPARISONS == CHANNEL_COMPARISONS &&
@@ -337,8 +338,11 @@ static void snapshots_ignore(struct executor *executor, unsigned outcomes) {
     ((struct snapshots *)executor)->link.ignored = outcomes;
 }
 
-static void snapshots_monitor(struct executor *executor, unsigned monitors) {
-    ((struct snapshots *)executor)->link.monitors = monitors;
+static void snapshots_monitor(struct executor *executor, unsigned monitors,
+                              struct monitor_aim aim) {
+    struct runtime_link *link = &((struct snapshots *)executor)->link;
+    link->monitors = monitors;
+    link->aim = aim;
 }
 
 static void snapshots_private_files(const struct executor *executor, struct strings *paths) {

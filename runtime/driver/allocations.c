@@ -1,0 +1,197 @@
+#include "driver/allocations.h"
+
+#include "base/sanitizers.h"
+#include "driver/notices.h"
+#include "driver/sites.h"
+#include "model/process.h"
+#include "model/task.h"
+
+#include <dlfcn.h>
+#include <malloc.h>
+#include <stdlib.h>
+
+enum {
+    MOST_FILLED = 1 << 20, /* of one block */
+    ASAN_FILL = 0xbe,
+    /* A task that is further than this from the top of its stack may be on one of its own making,
+     * with other data right below. */
+    DEEPEST_FILLED_CALL = 256 << 10,
+};
+
+extern void *__libc_stack_end;
+extern __typeof__(malloc) __libc_malloc;
+
+KEPT_ARRAY struct heap_event heap_log[HEAP_LOG_EVENTS];
+uint32_t heap_event_count;
+static bool lost_track;
+
+#define EACH_FUNCTION(X)                                                                           \
+    X(malloc)                                                                                      \
+    X(calloc)                                                                                      \
+    X(realloc)                                                                                     \
+    X(free)                                                                                        \
+    X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) X(malloc_usable_size)
+
+#define DECLARE(name) __typeof__(name) *(name);
+#define RESOLVE(name) next.name = (__typeof__(name) *)dlsym(RTLD_NEXT, #name);
+
+static KEPT struct { EACH_FUNCTION(DECLARE) } next;
+
+/* The loader allocates before any constructor has run. An older dlsym() calls calloc(), and does
+ * without if that fails. */
+static bool resolve(void) {
+    static bool began;
+    if (began)
+        return false;
+    began = true;
+    EACH_FUNCTION(RESOLVE)
+    return true;
+}
+
+#define HAS_NEXT(name) (!UNLIKELY(!next.name) || resolve())
+
+/* What the child of a fork for one connection loses, it takes with it when it exits. */
+static bool is_logging(void) {
+    return driven() &&
+           (monitor_is_on(CHANNEL_MONITOR_FILL) || monitor_is_on(CHANNEL_MONITOR_ALLOCATION) ||
+            (monitor_is_on(CHANNEL_MONITOR_LOST_BLOCKS) && !process_followed()));
+}
+
+/* A sanitizer should see its caller and not us, so each function ends in a tail call for it. */
+static bool intercepts(void) {
+    return is_logging() && !__asan_init && !__msan_init;
+}
+
+static void log_event(const void *block, uint32_t size, uint32_t site) {
+    if (heap_event_count < HEAP_LOG_EVENTS)
+        heap_log[heap_event_count] = (struct heap_event){(uintptr_t)block, size, site};
+    heap_event_count++;
+}
+
+static uint8_t fill_for(uint32_t serial) {
+    return serial < channel->setup.aim.serial ? channel->setup.aim.fill : CHANNEL_FIRST_FILL;
+}
+
+__attribute__((noinline)) static void post_place(size_t size) {
+    struct registers registers = {0};
+    registers_capture(&registers);
+    notice_post(&(struct notice_draft){CHANNEL_MONITOR_ALLOCATION, {size}, .place = &registers});
+}
+
+static void log_block(const void *block, size_t size, const uintptr_t *caller) {
+    lost_track |= size >= HEAP_FREED;
+    log_event(block, size, hash_mix(site_of(caller), *caller));
+    if (monitor_is_on(CHANNEL_MONITOR_ALLOCATION) && heap_event_count == channel->setup.aim.serial)
+        post_place(size);
+}
+
+/* `defined` is how many of the block's first bytes are not fresh. The slack is filled too, since
+ * realloc() may grow the block into it. */
+static void *note_block(void *block, size_t size, size_t defined, const uintptr_t *caller) {
+    if (!block)
+        return NULL;
+    log_block(block, size, caller);
+    if (monitor_is_on(CHANNEL_MONITOR_FILL) && defined < size)
+        memset((char *)block + defined, fill_for(heap_event_count),
+               min(next.malloc_usable_size(block) - defined, MOST_FILLED));
+    return block;
+}
+
+/* Where the return address lies. */
+#define CALLER ((const uintptr_t *)__builtin_frame_address(0) + 1)
+
+EXPORT void *malloc(size_t size) {
+    if (!HAS_NEXT(malloc))
+        return NULL;
+    return intercepts() ? note_block(next.malloc(size), size, 0, CALLER) : next.malloc(size);
+}
+
+EXPORT void *calloc(size_t count, size_t size) {
+    if (!HAS_NEXT(calloc))
+        return NULL;
+    if (!intercepts())
+        return next.calloc(count, size);
+    return note_block(next.calloc(count, size), count * size, count * size, CALLER);
+}
+
+EXPORT void free(void *block) {
+    if (!block || !HAS_NEXT(free))
+        return;
+    if (intercepts())
+        log_event(block, HEAP_FREED, 0);
+    next.free(block);
+}
+
+/* The old block is logged first, since another thread may get its address before the call ends. */
+EXPORT void *realloc(void *old, size_t size) {
+    if (!HAS_NEXT(realloc))
+        return NULL;
+    if (!intercepts())
+        return next.realloc(old, size);
+    size_t defined = old && monitor_is_on(CHANNEL_MONITOR_FILL) ? next.malloc_usable_size(old) : 0;
+    if (old)
+        log_event(old, HEAP_FREED, 0);
+    void *block = next.realloc(old, size);
+    lost_track |= old && size && !block;
+    return note_block(block, size, defined, CALLER);
+}
+
+EXPORT int posix_memalign(void **block, size_t alignment, size_t size) {
+    if (!HAS_NEXT(posix_memalign))
+        return ENOMEM;
+    if (!intercepts())
+        return next.posix_memalign(block, alignment, size);
+    int error = next.posix_memalign(block, alignment, size);
+    if (!error)
+        note_block(*block, size, 0, CALLER);
+    return error;
+}
+
+#define DEFINE_ALIGNED(name, parameters, arguments)                                                \
+    EXPORT void *name parameters {                                                                 \
+        if (!HAS_NEXT(name))                                                                       \
+            return NULL;                                                                           \
+        return intercepts() ? note_block(next.name arguments, size, 0, CALLER)                     \
+                            : next.name arguments;                                                 \
+    }
+
+DEFINE_ALIGNED(aligned_alloc, (size_t alignment, size_t size), (alignment, size))
+DEFINE_ALIGNED(memalign, (size_t alignment, size_t size), (alignment, size))
+DEFINE_ALIGNED(valloc, (size_t size), (size))
+DEFINE_ALIGNED(pvalloc, (size_t size), (size))
+
+/* The hook is called for calloc() too, which trusts a large block to be blank. ASan marks the start
+ * of every other. */
+static void on_asan_allocation(const volatile void *block, size_t size) {
+    if (!is_logging())
+        return;
+    log_block((const void *)block, size, CALLER);
+    if (monitor_is_on(CHANNEL_MONITOR_FILL) && *(const volatile uint8_t *)block == ASAN_FILL)
+        memset((void *)block, fill_for(heap_event_count), min(size, MOST_FILLED));
+}
+
+static void on_asan_free(const volatile void *block) {
+    if (is_logging())
+        log_event((const void *)block, HEAP_FREED, 0);
+}
+
+void allocations_init(void) {
+    if (__asan_init)
+        __sanitizer_install_malloc_and_free_hooks(on_asan_allocation, on_asan_free);
+}
+
+bool allocations_all_logged(void) {
+    return !lost_track && heap_event_count <= HEAP_LOG_EVENTS;
+}
+
+bool allocations_show_all_reuse(void) {
+    return __asan_init || next.malloc == __libc_malloc;
+}
+
+void allocations_fill_stack(void) {
+    if (!driven() || !monitor_is_on(CHANNEL_MONITOR_FILL))
+        return;
+    uintptr_t top = current->first_stack ?: (uintptr_t)__libc_stack_end;
+    if (top - registers_sp(current->call) < DEEPEST_FILLED_CALL)
+        arch_fill_stack_on_return(current->call, fill_for(0));
+}
