@@ -46,6 +46,8 @@ add_module(draft USES spec)
 
 add_module(store USES spec PACKAGES jansson libcrypto)
 
+add_module(convert USES draft store)
+
 add_module(exec USES spec binary PACKAGES libseccomp)
 
 add_module(record USES exec)
@@ -53,7 +55,6 @@ add_module(record USES exec)
 add_module(play USES exec store)
 
 add_module(oracle USES play)
-
 
 add_module(triage USES oracle mutate)
 
@@ -63,7 +64,7 @@ add_module(report USES binary store)
 
 add_module(campaign USES engine report triage)
 
-add_module(cli USES campaign draft record)
+add_module(cli USES campaign convert record)
 
 add_executable(backtalk cli/main.c)
 target_link_libraries(backtalk PRIVATE cli)

@@ -29,6 +29,9 @@ void text_complain(const char *label, const char *text);
 PRINTF(1, 2) void text_warn(const char *format, ...);
 void text_warn_all(const struct strings *warnings);
 
+/* The ending of a noun that follows this number: "s", or "" for one. */
+#define PLURAL(count) ((count) == 1 ? "" : "s")
+
 /* The text without a leading UTF-8 byte order mark. */
 struct view text_skip_bom(struct view text);
 

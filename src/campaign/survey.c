@@ -2,7 +2,6 @@
 
 #include "engine/state_tracker.h"
 #include "exec/layered.h"
-
 #include "play/player.h"
 #include "spec/spec.h"
 
@@ -118,17 +117,27 @@ static bool play_round(struct survey *survey, enum census_round round, struct er
     return true;
 }
 
-bool survey_take(const struct survey_plan *plan, struct census *census, struct error *err) {
-    struct survey survey = {.plan = plan,
-                            .census = census,
+static int by_environment(const void *a, const void *b) {
+    const struct talk *first = &((const struct seed *)a)->talk;
+    const struct talk *second = &((const struct seed *)b)->talk;
+    if (first->environment.seed != second->environment.seed)
+        return first->environment.seed < second->environment.seed ? -1 : 1;
+    return (first->environment.clock_s > second->environment.clock_s) -
+           (first->environment.clock_s < second->environment.clock_s);
+}
 
-                            .states = state_tracker_new(plan->signal, plan->spec)};
+void survey_sort(struct seed *seeds, size_t count) {
+    qsort(seeds, count, sizeof *seeds, by_environment);
+}
+
+bool survey_take(const struct survey_plan *plan, struct census *census, struct error *err) {
+    struct survey survey = {
+        .plan = plan, .census = census, .states = state_tracker_new(plan->signal, plan->spec)};
 
     bool ok = play_round(&survey, CENSUS_BLOCKS, err) && play_round(&survey, CENSUS_BRANCHES, err);
 
     player_free(survey.player);
     executor_free(survey.executor);
-
     recording_free(&survey.recording);
     state_tracker_free(survey.states);
     VEC_FREE(&survey.modules);

@@ -16,4 +16,7 @@ struct survey_plan {
     void (*progress)(size_t done, size_t total);
 };
 
+/* Brings together the seeds that need the same start of the target, which saves restarts. */
+void survey_sort(struct seed *seeds, size_t count);
+
 MUST_USE bool survey_take(const struct survey_plan *plan, struct census *census, struct error *err);

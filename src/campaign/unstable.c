@@ -1,15 +1,11 @@
 #include "campaign/unstable.h"
 
 #include "base/text.h"
-#include "binary/symbols.h"
 
 enum { MAX_ROWS = 20, MAX_NAME_BYTES = 200 };
 
 void unstable_free(struct unstable *unstable) {
-    VEC_EACH (symbols, &unstable->symbols)
-        if (*symbols)
-            symbols_free(*symbols);
-    VEC_FREE(&unstable->symbols);
+    symbol_cache_free(&unstable->symbols);
     json_decref(unstable->places);
 }
 
@@ -21,12 +17,8 @@ static void name_edge(struct unstable *unstable, const struct executor *executor
         buf_add_text(name, "(no place is known)");
         return;
     }
-    while (unstable->symbols.len <= site.module)
-        VEC_PUSH(&unstable->symbols, NULL);
-    struct symbols **symbols = &unstable->symbols.items[site.module];
-    if (!*symbols)
-        *symbols = symbols_open(path, false);
-    const char *function = symbols_locate(*symbols, site.to)->function;
+    struct symbols *symbols = symbol_cache_get(&unstable->symbols, path, SYMBOLS_NAMES);
+    const char *function = symbols_locate(symbols, site.to)->function;
     text_escape_line(
         name, view_slice(view_of_text(function ? function : basename(path)), 0, MAX_NAME_BYTES));
     if (!function)

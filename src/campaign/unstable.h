@@ -1,15 +1,16 @@
 /* Says where the edges lie that do not repeat when a case does. */
 #pragma once
 
+#include "binary/symbol_cache.h"
 #include "exec/executor.h"
 
 #include <jansson.h>
 
 /* Starts zeroed. */
 struct unstable {
-    size_t located;                /* how many of the edges are in `places` */
-    json_t *places;                /* counts by name */
-    VEC(struct symbols *) symbols; /* by module */
+    size_t located; /* how many of the edges are in `places` */
+    json_t *places; /* counts by name */
+    struct symbol_cache symbols;
 };
 
 void unstable_free(struct unstable *unstable);

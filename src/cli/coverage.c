@@ -72,16 +72,6 @@ static bool load_description(struct corpus_files *files, const struct options *o
            (files->spec = spec_load(&options->protocols, &options->variables, err));
 }
 
-/* Those that need the same start of the target come together. */
-static int by_environment(const void *a, const void *b) {
-    const struct talk *first = &((const struct seed *)a)->talk;
-    const struct talk *second = &((const struct seed *)b)->talk;
-    if (first->environment.seed != second->environment.seed)
-        return first->environment.seed < second->environment.seed ? -1 : 1;
-    return (first->environment.clock_s > second->environment.clock_s) -
-           (first->environment.clock_s < second->environment.clock_s);
-}
-
 static void prepare_seeds(struct corpus_files *files, const struct options *typed,
                           const struct options *options) {
     VEC_EACH (seed, &files->seeds) {
@@ -89,7 +79,7 @@ static void prepare_seeds(struct corpus_files *files, const struct options *type
             dissect_talk(files->spec, &seed->talk, seed_may_need_cutting(seed));
         seed->talk.environment = playback_environment(&seed->talk.environment, typed, options);
     }
-    qsort(files->seeds.items, files->seeds.len, sizeof *files->seeds.items, by_environment);
+    survey_sort(files->seeds.items, files->seeds.len);
 }
 
 static void show_progress(size_t done, size_t total) {

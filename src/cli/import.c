@@ -1,224 +1,27 @@
 /* backtalk import: turns captures and other fuzzers' seeds into conversations. */
-#include "base/map.h"
-#include "base/text.h"
-#include "cli/outbox.h"
-#include "draft/draft.h"
-#include "spec/dissect.h"
-#include "talk/seeds.h"
+#include "cli/options.h"
+#include "convert/importer.h"
+#include "convert/outbox.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
-enum { MAX_LISTED = 12 };
-
-/* What came from one service, or with a zeroed endpoint from files that are no captures. */
-struct service_counts {
-    struct endpoint service;
-    size_t conversations, messages, named;
-};
-
-struct import {
-    const struct options *options;
-    struct endpoint wanted; /* zeroed for every service */
-    struct spec *spec;
-    struct talk_notes notes;
-    VEC(struct service_counts) sources;
-    struct map source_index;
-    size_t written;
-    struct error *err;
-};
-
-static uint64_t key_of(const struct endpoint *service) {
-    return (uint64_t)service->transport << 16 | service->port;
-}
-
-static struct service_counts *source_of(struct import *import, const struct endpoint *service) {
-    uint64_t key = key_of(service);
-    if (map_add(&import->source_index, key, (uint32_t)import->sources.len))
-        VEC_ADD(&import->sources)->service = *service;
-    return &import->sources.items[*map_find(&import->source_index, key)];
-}
-
-static bool is_wanted(const struct import *import, const struct endpoint *service) {
-    return !service->port || endpoint_matches(&import->wanted, service);
-}
-
-static char *name_of(const struct seed *seed) {
-    char *stem = outbox_stem(seed->path);
-    if (!seed->number)
-        return stem;
-    char *name = xprintf("%s-%s%u-%04" PRIu64, stem,
-                         seed->service.transport == TRANSPORT_UDP ? "udp" : "tcp",
-                         seed->service.port, seed->number);
-    free(stem);
-    return name;
-}
-
-static void take(void *context, struct seed *seed) {
-    struct import *import = context;
-    struct service_counts *source = source_of(import, &seed->service);
-    bool wanted = is_wanted(import, &seed->service) && !import->err->kind;
-    if (wanted && import->spec)
-        dissect_talk(import->spec, &seed->talk, seed_may_need_cutting(seed));
-    else if (import->options->port.transport != TRANSPORT_UDP && !import->options->seed_format)
-        seed_split_text(seed);
-    source->conversations++;
-    VEC_EACH (step, &seed->talk.steps) {
-        source->messages += step->kind == STEP_SEND;
-        source->named += step->kind == STEP_SEND && step->name;
-    }
-    if (!wanted)
-        return;
-    char *name = name_of(seed);
-    import->written += outbox_write_talk(import->options->out, name, &seed->talk,
-                                         import->spec ? &import->notes : &seed->notes, import->err);
-    free(name);
-}
-
-static int busiest_first(const void *a, const void *b) {
-    const struct service_counts *left = a, *right = b;
-    if (left->messages != right->messages)
-        return left->messages < right->messages ? 1 : -1;
-    return left->service.port - right->service.port;
-}
-
-static void list_sources(struct import *import, struct buf *out) {
-    qsort(import->sources.items, import->sources.len, sizeof(struct service_counts), busiest_first);
-    for (size_t i = 0; i < MIN(import->sources.len, (size_t)MAX_LISTED); i++) {
-        const struct service_counts *source = &import->sources.items[i];
-        size_t start = out->len;
-        if (source->service.port)
-            endpoint_format(&source->service, out);
-        else
-            buf_add_text(out, "files");
-        buf_printf(out, "%*s%zu conversation%s, %zu message%s", 11 - (int)(out->len - start), "",
-                   source->conversations, source->conversations == 1 ? "" : "s", source->messages,
-                   source->messages == 1 ? "" : "s");
-        if (!is_wanted(import, &source->service))
-            buf_add_text(out, ", left out");
-        else if (import->spec)
-            buf_printf(out, ", %zu known to the description", source->named);
-        buf_add_byte(out, '\n');
-    }
-    if (import->sources.len > MAX_LISTED)
-        buf_printf(out, "and %zu more ports\n", import->sources.len - MAX_LISTED);
-}
-
-static bool conclude(struct import *import, struct error *err) {
-    const struct options *options = import->options;
-    struct buf text = {0};
-    list_sources(import, &text);
-    if (import->written) {
-        printf("%sWrote %zu conversation%s to %s\n", buf_text(&text), import->written,
-               import->written == 1 ? "" : "s", options->out);
-        if (import->sources.len > 1 && !import->wanted.port)
-            fputs("They are not all of one service. --port picks one.\n", stderr);
-    } else {
-        error_set(err, ERROR_INPUT, "no conversation goes to that --port. There are:\n%sPick one.",
-                  buf_text(&text));
-    }
-    buf_free(&text);
-    return import->written > 0;
-}
-
-static bool take_all(struct import *import) {
-    const struct options *options = import->options;
-    struct seed_sink sink = {take, import, (enum seed_format)options->seed_format, options->port};
-    struct strings warnings = {0};
-    bool ok = seeds_read(&options->operands, &sink, &warnings, import->err);
-    if (ok)
-        text_warn_all(&warnings);
-    strings_free(&warnings);
-    return ok && !import->err->kind;
-}
-
-/* The service whose conversations have the most steps. */
-static struct endpoint busiest_service(const struct seeds *seeds) {
-    struct map steps = {0};
-    struct endpoint best = {0};
-    uint32_t most = 0;
-    VEC_EACH (seed, &seeds->list) {
-        map_add(&steps, key_of(&seed->service), 0);
-        uint32_t *count = map_find(&steps, key_of(&seed->service));
-        if ((*count += (uint32_t)seed->talk.steps.len) > most && seed->service.port) {
-            most = *count;
-            best = seed->service;
-        }
-    }
-    map_free(&steps);
-    return best;
-}
-
-/* Writes the draft, and makes it the description of the import. */
-static bool adopt_draft(struct import *import, struct view text, struct buf *summary) {
-    char *path = outbox_write(import->options->out, "description", "py", text, import->err);
-    if (!path)
-        return false;
-    import->spec = spec_parse(&(struct spec_source){path, text}, 1, NULL, import->err);
-    strings_add(&import->notes.protocols, basename(path));
-    buf_printf(summary, "Wrote the draft to %s\nTry it with `backtalk check -p ", path);
-    text_shell_word(summary, path);
-    buf_add_text(summary, " -- PROGRAM`.\n");
-    free(path);
-    return import->spec != NULL;
-}
-
-static bool describe_loaded(struct import *import, struct seeds *seeds, struct buf *summary) {
-    VEC(struct talk *) talks = {0};
-    if (!import->wanted.port)
-        import->wanted = busiest_service(seeds);
-    VEC_EACH (seed, &seeds->list) {
-        if (!is_wanted(import, &seed->service))
-            continue;
-        seed_split_text(seed);
-        VEC_EACH (step, &seed->talk.steps)
-            step_forget_name(step);
-        VEC_PUSH(&talks, &seed->talk);
-    }
-    struct buf text = {0};
-    bool ok = !talks.len ||
-              (draft_describe(talks.items, talks.len, &text, summary)
-                   ? adopt_draft(import, buf_view(&text), summary)
-                   : error_set(import->err, ERROR_INPUT,
-                               "there is nothing to describe: no conversation starts with a "
-                               "message of up to %d bytes",
-                               DRAFT_MAX_BYTES));
-    for (size_t i = 0; ok && i < seeds->list.len; i++)
-        take(import, &seeds->list.items[i]);
-    buf_free(&text);
-    VEC_FREE(&talks);
-    return ok && !import->err->kind;
-}
-
-/* A draft needs the conversations in memory, so this takes only as many as -i does. */
-static bool describe(struct import *import, struct buf *summary) {
-    const struct options *options = import->options;
-    struct seeds seeds = {.port = options->port, .format = (enum seed_format)options->seed_format};
-    bool ok = seeds_load_all(&seeds, &options->operands, import->err);
-    if (ok)
-        text_warn_all(&seeds.skipped);
-    ok = ok && describe_loaded(import, &seeds, summary);
-    seeds_free(&seeds);
-    return ok;
-}
-
 static int run(struct options *options, struct error *err) {
-    struct import import = {.options = options, .wanted = options->port, .err = err};
-    struct buf summary = {0};
+    const struct import_config config = {.paths = &options->operands,
+                                         .format = (enum seed_format)options->seed_format,
+                                         .port = options->port,
+                                         .protocols = &options->protocols,
+                                         .variables = &options->variables,
+                                         .drafts_description = options->describe,
+                                         .folder = options->out};
+    struct import_report report = {0};
     bool ok = !options->describe || !options->protocols.len ||
               error_set(err, ERROR_INPUT, "--describe makes a description, so leave out -p");
-    ok = ok && outbox_open(options, "import", err) &&
-         outbox_take_description(options, &import.spec, &import.notes, err) &&
-         (options->describe ? describe(&import, &summary) : take_all(&import)) &&
-         conclude(&import, err);
+    ok = ok && outbox_open(options->out, "import", err) && importer_run(&config, &report, err);
     if (ok)
-        fputs(buf_text(&summary), stdout);
-    buf_free(&summary);
-    if (import.spec)
-        spec_free(import.spec);
-    talk_notes_free(&import.notes);
-    VEC_FREE(&import.sources);
-    map_free(&import.source_index);
+        fputs(buf_text(&report.text), stdout);
+    if (report.mixes_services)
+        fputs("They are not all of one service. --port picks one.\n", stderr);
+    buf_free(&report.text);
     return ok ? STATUS_CLEAN : (int)err->kind;
 }
 

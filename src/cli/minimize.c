@@ -13,13 +13,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static size_t bytes_sent(const struct talk *talk) {
-    size_t bytes = 0;
-    VEC_EACH (step, &talk->steps)
-        bytes += step->data.len;
-    return bytes;
-}
-
 /* What the run knows to be private, with what was typed and what the target has opened since. */
 static struct secrets *load_secrets(const struct playback *playback, const struct strings *opened) {
     struct secrets *secrets = privacy_load_for_reader(playback->run);
@@ -102,8 +95,8 @@ static bool minimize_loaded(struct playback *playback, struct confirmation *conf
     if (!written)
         return false;
     fprintf(stderr, "%s: from %zu messages and %zu bytes to %zu and %zu, in %" PRIu64 " tries.%s\n",
-            name, talk_message_count(&talk), bytes_sent(&talk), talk_message_count(small),
-            bytes_sent(small), done.plays, done.complete ? "" : " It may shrink further.");
+            name, talk_message_count(&talk), talk_bytes_sent(&talk), talk_message_count(small),
+            talk_bytes_sent(small), done.plays, done.complete ? "" : " It may shrink further.");
     return true;
 }
 
@@ -131,7 +124,6 @@ static bool measure(struct playback *playback, const struct strings *files, stru
         struct talk talk = playback_talk(playback);
         struct examination seen = {0};
         ok = ok && distil_measure(&playback->examiner, &talk, &numbers, &covers[i], &seen, err);
-        covers[i].size = (uint64_t)talk.steps.len << 32 | bytes_sent(&talk);
         if (ok && seen.bug.oracle)
             text_warn("left out %s, which ends in %s", files->items[i], seen.bug.name);
         examination_free(&seen);

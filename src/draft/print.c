@@ -297,7 +297,7 @@ static void add_kind(struct printer *printer, const struct message_kind *kind) {
     size_t names = list_names(printer);
     if (!names)
         return;
-    buf_printf(out, "\n# Seen %zu time%s\n", kind->count, kind->count == 1 ? "" : "s");
+    buf_printf(out, "\n# Seen %zu time%s\n", kind->count, PLURAL(kind->count));
     if (names > 1)
         buf_printf(out, "for name in %s:\n", buf_text(&printer->names));
     printer->depth = names > 1;
@@ -412,8 +412,8 @@ void print_summary(const struct study *study, struct buf *out) {
         {FIELD_TOKEN, "a token from a reply"},
     };
     buf_printf(out, "%zu kind%s of %s message, from %zu step%s\n", study->kinds.len,
-               study->kinds.len == 1 ? "" : "s", study->text ? "text" : "binary",
-               study->samples.len, study->samples.len == 1 ? "" : "s");
+               PLURAL(study->kinds.len), study->text ? "text" : "binary", study->samples.len,
+               PLURAL(study->samples.len));
     for (size_t i = 0; i < COUNT_OF(findings); i++) {
         size_t count = kinds_with(study, findings[i].kind);
         if (count)

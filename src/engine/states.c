@@ -1,5 +1,6 @@
 #include "engine/states.h"
 
+#include "base/text.h"
 #include "spec/replies.h"
 
 #include <ctype.h>
@@ -228,7 +229,7 @@ static void describe(const struct states *states, struct state_sign seen, struct
         buf_add_text(name, "start");
     } else {
         buf_printf(name, "after %" PRIu64 "%s message%s", value, value == MAX_MESSAGES ? "+" : "",
-                   value == 1 ? "" : "s");
+                   PLURAL(value));
     }
 }
 

@@ -95,7 +95,7 @@ static void advise_on_findings(const json_t *status, struct strings *advice) {
                              ? "report.txt in a finding's folder has what the fuzzer saw."
                              : "A build with -fsanitize=address makes memory errors repeat.";
     strings_take(advice, xprintf("%zu finding%s did not reproduce from a clean start. %s",
-                                 unconfirmed, unconfirmed == 1 ? "" : "s", remedy));
+                                 unconfirmed, PLURAL(unconfirmed), remedy));
 }
 
 void advice_collect(const json_t *status, struct strings *advice) {

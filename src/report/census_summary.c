@@ -187,7 +187,7 @@ static void format_modules(const json_t *summary, struct buf *out) {
     }
     if (idle_count) {
         add_shares(out, &idle);
-        buf_printf(out, "%zu idle module%s\n", idle_count, idle_count == 1 ? "" : "s");
+        buf_printf(out, "%zu idle module%s\n", idle_count, PLURAL(idle_count));
     }
     if (json_array_size(modules) > 1) {
         take_tally(&all, summary);
@@ -231,7 +231,7 @@ static void format_unreached(const json_t *rows, struct buf *out) {
 
 void census_format(const json_t *summary, struct buf *out) {
     uint64_t played = document_count(summary, "conversations");
-    buf_printf(out, "Played %" PRIu64 " conversation%s", played, played == 1 ? "" : "s");
+    buf_printf(out, "Played %" PRIu64 " conversation%s", played, PLURAL(played));
     if (document_count(summary, "faults"))
         buf_printf(out, ", of which %" PRIu64 " crashed or hung",
                    document_count(summary, "faults"));

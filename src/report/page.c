@@ -134,7 +134,7 @@ static void add_finding(struct buf *out, const json_t *finding) {
     buf_printf(out, "%s, found after %s, hit by %s case%s</p>\n",
                json_is_true(json_object_get(finding, "known")) ? " and known" : "",
                label_duration(figure(finding, "found_s")).text,
-               label_count(figure(finding, "hits")).text, figure(finding, "hits") == 1 ? "" : "s");
+               label_count(figure(finding, "hits")).text, PLURAL(figure(finding, "hits")));
     if (*document_text(finding, "cause")) {
         buf_add_text(out, "<p class=warning>It may not be fixed: ");
         html_text(out, document_text(finding, "cause"));

@@ -2,14 +2,12 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "base/vec.h"
-#include "binary/symbols.h"
+#include "binary/symbol_cache.h"
 
 enum { PAGE_BYTES = 4096, MAX_ROWS = 8192, MAX_NAME_BYTES = 200 };
 
 struct reach {
-    VEC(struct symbols *) modules;
-    struct map module_by_path;
+    struct symbol_cache symbols;
     json_t *table;
     struct map row_by_name;
 };
@@ -23,21 +21,16 @@ struct reach *reach_new(void) {
 void reach_free(struct reach *reach) {
     if (!reach)
         return;
-    VEC_EACH (symbols, &reach->modules)
-        symbols_free(*symbols);
-    VEC_FREE(&reach->modules);
-    map_free(&reach->module_by_path);
+    symbol_cache_free(&reach->symbols);
     map_free(&reach->row_by_name);
     json_decref(reach->table);
     free(reach);
 }
 
-static const struct code_location *locate(struct reach *reach, const char *module, uint64_t offset) {
-    uint64_t key = view_hash(view_of_text(module), 0);
-    if (map_add(&reach->module_by_path, key, (uint32_t)reach->modules.len))
-        VEC_PUSH(&reach->modules, symbols_open(module, true));
+static const struct code_location *locate(struct reach *reach, const char *module,
+                                          uint64_t offset) {
     const struct code_location *place =
-        symbols_locate(reach->modules.items[*map_find(&reach->module_by_path, key)], offset);
+        symbols_locate(symbol_cache_get(&reach->symbols, module, SYMBOLS_LINES), offset);
     while (place->caller)
         place = place->caller;
     return place;

@@ -117,7 +117,7 @@ static void draw_title(struct screen_writer *writer, const json_t *status) {
     put_name(writer, BOLD, program ? basename(program) : "backtalk", writer->style.columns / 2);
     put(writer, PLAIN, "  %s  ", label_duration(figure(status, "elapsed_s")).text);
     put_name(writer, DIM, document_text(status, "executor"), MAX_COLUMNS);
-    put(writer, DIM, ", %.0f job%s", jobs, jobs == 1 ? "" : "s");
+    put(writer, DIM, ", %.0f job%s", jobs, PLURAL(jobs));
     if (json_is_number(json_object_get(status, "stability")))
         put(writer, DIM, ", %.1f%% stable", 100 * figure(status, "stability"));
     end_line(writer);

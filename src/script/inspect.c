@@ -1,6 +1,8 @@
 /* Looks at code without running it. */
 #include "script/machine.h"
 
+#include "base/text.h"
+
 enum { MAX_NESTING = 3000 };
 
 bool syntax_declares(struct script *script, const struct syntax *statements) {
@@ -123,5 +125,5 @@ void script_check_call(struct script *script, struct source_location place, stru
     }
     if (count < least || count > most)
         script_fail(script, place, "this function is called with %zu argument%s, but takes %zu",
-                    count, count == 1 ? "" : "s", count < least ? least : most);
+                    count, PLURAL(count), count < least ? least : most);
 }

@@ -109,7 +109,8 @@ bool reading_find(const struct reply_extractor *reading, struct view reply, stru
 /* The length of the carrier's own record at the start of the bytes, or 0. */
 size_t carrier_frame(const struct spec *spec, struct view bytes);
 
-/* reply_next(), which also tells whose reply it is. NULL at the end. */
+/* Takes the next reply from what a step brought on one connection, and returns the rules that it
+ * falls under. NULL at the end. */
 const struct reply_rules *reply_take(const struct spec *spec, struct view *rest,
                                      struct view *reply);
 

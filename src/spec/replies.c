@@ -41,10 +41,6 @@ const struct reply_rules *reply_take(const struct spec *spec, struct view *rest,
     return carriers ? &spec->carrier : &spec->main;
 }
 
-bool reply_next(const struct spec *spec, struct view *rest, struct view *reply) {
-    return reply_take(spec, rest, reply) != NULL;
-}
-
 static void add_printable(struct buf *out, struct view bytes, bool hex) {
     for (size_t i = 0; i < bytes.len && out->len + 1 < REPLY_MAX_CLASS; i++) {
         uint8_t byte = bytes.data[i];

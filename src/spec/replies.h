@@ -5,9 +5,6 @@
 
 enum { REPLY_MAX_CLASS = 32 };
 
-/* Takes the next reply from what a step brought on one connection. False at the end. */
-MUST_USE bool reply_next(const struct spec *spec, struct view *rest, struct view *reply);
-
 /* Appends the class of the last reply in `data` that has one, such as "230", as printable text.
  * False if there is none, or the connection is a secondary one that carries no replies. */
 bool reply_class(const struct spec *spec, uint8_t connection, struct view data, struct buf *out);

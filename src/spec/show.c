@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "spec/form.h"
+#include "talk/seeds.h"
 
 #include <inttypes.h>
 
@@ -105,4 +106,87 @@ void show_mismatch(const struct mismatch *mismatch, struct view bytes, struct bu
     if (mismatch->offset < bytes.len)
         add_shortened(out, view_slice(bytes, mismatch->offset, 16));
     buf_add_text(out, mismatch->offset < bytes.len ? "\n" : "no more\n");
+}
+
+void show_summary(const struct spec *spec, struct buf *out) {
+    const struct spec_about *about = spec_about(spec);
+    size_t messages = spec_messages(spec).len, paths = spec_path_count(spec);
+    buf_printf(out, "# %zu message%s, %zu path%s%s", messages, PLURAL(messages), paths,
+               PLURAL(paths), *about->summary ? ": " : "");
+    text_escape(out, view_of_text(about->summary));
+    buf_add_byte(out, '\n');
+    for (size_t i = 0; i < about->variable_count; i++) {
+        const struct spec_variable *variable = &about->variables[i];
+        buf_add_text(out, "# --set ");
+        text_escape(out, view_of_text(variable->name));
+        buf_add_byte(out, '=');
+        text_quote(out, variable->value);
+        buf_add_text(out, *variable->help ? "  " : "");
+        text_escape(out, view_of_text(variable->help));
+        buf_add_byte(out, '\n');
+    }
+}
+
+/* The step's line alone, without the layout that the lines after it spell out. */
+static void add_step(struct buf *out, const struct step *step) {
+    struct talk talk = {0};
+    talk_add(&talk, STEP_OPEN, 1);
+    struct step *copy = VEC_ADD(&talk.steps);
+    *copy = step_copy(step);
+    step_clear_replies(copy);
+    free(copy->layout);
+    copy->layout = NULL;
+    talk_format_step(&talk, 1, out);
+    talk_free(&talk);
+}
+
+void show_messages(const struct spec *spec, struct buf *out) {
+    struct message_list messages = spec_messages(spec);
+    struct instance instance = {0};
+    VEC_EACH (message, &messages) {
+        struct step step = {0};
+        instance_default(&instance, *message);
+        instance_to_step(&instance, &step);
+        buf_add_byte(out, '\n');
+        for (size_t i = 0; i < (*message)->preamble.len; i++) {
+            buf_add_text(out, i ? ", " : "# after ");
+            text_escape(out, view_of_text((*message)->preamble.items[i]->name));
+        }
+        buf_add_text(out, (*message)->preamble.len ? "\n" : "");
+        add_step(out, &step);
+        show_fields(&instance, out);
+        step_free(&step);
+    }
+    instance_free(&instance);
+}
+
+void show_seeds(const struct spec *spec, const struct seeds *seeds, struct buf *out) {
+    struct instance instance = {0};
+    size_t total = 0, matched = 0, wrong = 0;
+    VEC_EACH (seed, &seeds->list) {
+        buf_add_text(out, "\n# ");
+        text_escape(out, view_of_text(seed->path));
+        buf_add_byte(out, '\n');
+        VEC_EACH (step, &seed->talk.steps) {
+            struct mismatch mismatch;
+            if (step->kind != STEP_SEND)
+                continue;
+            total++;
+            add_step(out, step);
+            if (instance_from_step(&instance, spec, step) ||
+                dissect(&instance, spec, buf_view(&step->data), &mismatch)) {
+                matched++;
+                wrong += show_fields(&instance, out);
+            } else {
+                show_mismatch(&mismatch, buf_view(&step->data), out);
+            }
+        }
+    }
+    buf_printf(out, "\n# %zu of %zu message%s in the seeds match%s", matched, total, PLURAL(total),
+               matched < total ? "; the others are fuzzed as plain bytes" : "");
+    if (wrong)
+        buf_printf(out, "\n# %zu recorded field%s not what the description computes", wrong,
+                   wrong == 1 ? " is" : "s are");
+    buf_add_byte(out, '\n');
+    instance_free(&instance);
 }

@@ -110,6 +110,13 @@ bool talk_has_step(const struct talk *talk, enum step_kind kind) {
     return false;
 }
 
+size_t talk_bytes_sent(const struct talk *talk) {
+    size_t bytes = 0;
+    VEC_EACH (step, &talk->steps)
+        bytes += step->data.len;
+    return bytes;
+}
+
 bool talk_has_withheld_reply(const struct talk *talk) {
     VEC_EACH (step, &talk->steps)
         VEC_EACH (reply, &step->replies)

@@ -84,6 +84,7 @@ MUST_USE struct talk talk_copy(const struct talk *talk);
 /* Drops the steps after the first `len`. */
 void talk_truncate(struct talk *talk, size_t len);
 size_t talk_message_count(const struct talk *talk);
+size_t talk_bytes_sent(const struct talk *talk);
 bool talk_has_withheld_reply(const struct talk *talk);
 
 /* Append a step and return it. The pointer lasts until the next change to the steps. */

@@ -32,6 +32,7 @@ bool distil_measure(const struct examiner *examiner, const struct talk *talk,
     if (seen->bug.oracle)
         cover->features.len = 0;
     map_free(&collector.in_cover);
+    cover->size = (uint64_t)talk->steps.len << 32 | talk_bytes_sent(talk);
     return ok;
 }
 

@@ -7,7 +7,7 @@
 /* What one conversation covers, as numbers that are dense and start from 0. */
 struct cover {
     VEC(uint32_t) features; /* each once */
-    uint64_t size;          /* the smaller of two that are as good is kept */
+    uint64_t size; /* steps, and then bytes; of two that are as good, the smaller is kept */
     bool kept;
 };
 
@@ -17,7 +17,7 @@ struct feature_numbers {
     struct map by_site;
 };
 
-/* Plays a conversation and fills in the features of its cover. It gets none if `seen` has a bug. */
+/* Plays a conversation and fills in its cover, which gets no features if `seen` has a bug. */
 MUST_USE bool distil_measure(const struct examiner *examiner, const struct talk *talk,
                              struct feature_numbers *numbers, struct cover *cover,
                              struct examination *seen, struct error *err);

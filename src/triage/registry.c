@@ -107,7 +107,7 @@ void registry_announce(struct registry *registry, uint32_t index, const char *wh
     const struct finding *finding = &registry->findings.items[index];
     uint64_t messages = document_count(finding->facts, "messages");
     registry_say(registry, "%s: %s, after %" PRIu64 " message%s: %s/%s", what,
-                 document_text(finding->facts, "summary"), messages, messages == 1 ? "" : "s",
+                 document_text(finding->facts, "summary"), messages, PLURAL(messages),
                  registry->folder, finding->name);
 }
 

@@ -1,13 +1,16 @@
-/* New files in the folder that -o names. None replaces a file with other contents. */
+/* convert/ moves conversations between Backtalk's files and those of other tools. importer.h and
+ * exporter.h do a whole `backtalk import` or `export`, with the formats that talk/ knows.
+ *
+ * This header writes their results, and those of `record`, into the folder that -o names. No file
+ * replaces one with other contents. */
 #pragma once
 
-#include "cli/options.h"
 #include "talk/format.h"
 
 struct spec;
 
-/* Makes the folder. The error for a missing -o names the command. */
-MUST_USE bool outbox_open(const struct options *options, const char *command, struct error *err);
+/* Makes the folder. NULL is an error, which tells the user of `command` to give -o. */
+MUST_USE bool outbox_open(const char *folder, const char *command, struct error *err);
 
 /* A file's name without its folder and extension, for the caller to free. */
 MUST_USE char *outbox_stem(const char *path);
@@ -22,5 +25,6 @@ MUST_USE bool outbox_write_talk(const char *folder, const char *stem, const stru
 
 /* Loads what -p names, if anything, and fills the notes with which a conversation in the folder
  * finds it again. */
-MUST_USE bool outbox_take_description(const struct options *options, struct spec **spec,
+MUST_USE bool outbox_take_description(const char *folder, const struct strings *protocols,
+                                      const struct strings *variables, struct spec **spec,
                                       struct talk_notes *notes, struct error *err);

@@ -1,4 +1,4 @@
-#include "cli/outbox.h"
+#include "convert/outbox.h"
 
 #include "base/file.h"
 #include "base/folder.h"
@@ -9,13 +9,13 @@
 
 enum { MAX_STEM = 200 };
 
-bool outbox_open(const struct options *options, const char *command, struct error *err) {
-    if (!options->out)
+bool outbox_open(const char *folder, const char *command, struct error *err) {
+    if (!folder)
         return error_set(err, ERROR_INPUT, "%s needs a folder to write to; name one with -o",
                          command);
-    if (path_kind(options->out) == PATH_FILE)
-        return error_set(err, ERROR_INPUT, "%s is a file; -o takes a folder", options->out);
-    return file_make_dirs(options->out, err);
+    if (path_kind(folder) == PATH_FILE)
+        return error_set(err, ERROR_INPUT, "%s is a file; -o takes a folder", folder);
+    return file_make_dirs(folder, err);
 }
 
 char *outbox_stem(const char *path) {
@@ -66,14 +66,15 @@ bool outbox_write_talk(const char *folder, const char *stem, const struct talk *
     return ok;
 }
 
-bool outbox_take_description(const struct options *options, struct spec **spec,
+bool outbox_take_description(const char *folder, const struct strings *protocols,
+                             const struct strings *variables, struct spec **spec,
                              struct talk_notes *notes, struct error *err) {
-    if (!options->protocols.len)
-        return !options->variables.len ||
+    if (!protocols->len)
+        return !variables->len ||
                error_set(err, ERROR_INPUT, "--set needs a description; name one with -p");
-    if (!(*spec = spec_load(&options->protocols, &options->variables, err)))
+    if (!(*spec = spec_load(protocols, variables, err)))
         return false;
     fputs(spec_warnings(*spec), stderr);
-    strings_add_all(&notes->variables, &options->variables);
-    return description_keep(options->out, &options->protocols, &notes->protocols, err);
+    strings_add_all(&notes->variables, variables);
+    return description_keep(folder, protocols, &notes->protocols, err);
 }
