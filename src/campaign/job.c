@@ -98,7 +98,7 @@ static void make_engine(struct job *job) {
     uint64_t seed = campaign->has_random_seed ? campaign->random_seed
                                               : clock_now_ns() ^ (uint64_t)getpid() << 40;
     seed = view_hash(view_of(&seed, sizeof seed), job->config.salt);
-    job->rng.state = ~seed;
+    job->rng.state = ~seed; /* a stream of its own, apart from the engine's */
     struct schedule_config schedule = campaign->schedule;
     schedule.lane = job->config.index;
     schedule.lanes = campaign->jobs;

@@ -1,4 +1,8 @@
-/* The commands. Each lives in a file of its own and has a row in main.c. */
+/* cli/ turns a command line into calls on the other modules, and prints what they give.
+ *
+ * Each command lives in a file of its own and has a row in main.c. options.h parses by the rows of
+ * option_table.h. remember.h adds the options that a run has stored, and playback.h those that a
+ * conversation's file implies. */
 #pragma once
 
 #include "base/error.h"

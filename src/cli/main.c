@@ -18,14 +18,14 @@ static const struct command *const commands[] = {
 };
 
 static void print_overview(FILE *out) {
-    fputs("Backtalk fuzzes network servers, and finds short conversations that crash them.\n\n"
+    fputs("Backtalk fuzzes network servers, and finds short conversations that show their bugs.\n\n"
           "usage: backtalk COMMAND [OPTION...]\n\nCommands:\n",
           out);
     for (const struct command *const *command = commands; *command; command++)
         fprintf(out, "  %-11s%s\n", (*command)->name, (*command)->summary);
     fputs("\n`backtalk COMMAND --help` gives a command's options and examples.\n"
           "Exit status: 0 nothing found, 1 a finding, 2 wrong usage or a bad input file,\n"
-          "3 the target or the machine could not run the job.\n",
+          "3 no verdict: the target or the machine failed, or a replay was inconclusive.\n",
           out);
 }
 

@@ -1,4 +1,4 @@
-/* backtalk minimize: shrinks a crashing conversation, or a corpus. */
+/* backtalk minimize: shrinks a conversation that shows a bug, or a corpus. */
 #include "base/file.h"
 #include "base/folder.h"
 #include "base/map.h"
@@ -219,7 +219,7 @@ static int run(struct options *options, struct error *err) {
 const struct command command_minimize = {
     .name = "minimize",
     .usage = "[OPTION...] FILE|DIR [-- PROGRAM [ARG...]]",
-    .summary = "Shrink a crashing conversation, or a corpus to the same coverage",
+    .summary = "Shrink a conversation that shows a bug, or a corpus to the same coverage",
     .examples = "  backtalk minimize crash.talk -o small.talk -- ./server\n"
                 "  backtalk minimize backtalk-out/corpus -o seeds\n",
     .bit = FOR_MINIMIZE,

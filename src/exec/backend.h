@@ -1,4 +1,11 @@
-/* What each kind of executor implements. executor.h has the contracts. */
+/* What each kind of executor implements. executor.h has the contracts.
+ *
+ *   snapshot/   `rewind` and `fork`, which drive the runtime inside the target
+ *   ptrace/     `socket`, which watches an unaltered target over real sockets
+ *   remote/     `connect`, for a server that is already running
+ *   layered.c   wraps any of them in a description's layer, such as TLS
+ *
+ * They start targets through process/ and sandbox/, and make real connections through net/. */
 #pragma once
 
 #include "exec/executor.h"

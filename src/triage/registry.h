@@ -1,4 +1,5 @@
-/* The findings of a run, as triage keeps them: in memory, in their folders, and in the news. */
+/* The findings of a run, as triage keeps them: in memory and in their folders, with the lines
+ * that announce them to the user. */
 #pragma once
 
 #include "triage/confirm.h"

@@ -1,6 +1,7 @@
 """The manual hangs together."""
 
 import re
+import subprocess
 
 from support import ROOT
 
@@ -30,3 +31,12 @@ def test_every_link_leads_somewhere():
 
 def test_the_readme_lists_every_page():
     assert set(ROOT.glob("docs/*.md")) <= {target for target, _ in links(ROOT / "README.md")}
+
+
+def test_the_examples_of_extensions_compile():
+    page = (ROOT / "docs/extending.md").read_text()
+    examples = re.findall(r"```c\n(.*?)```", page, flags=re.DOTALL)
+    assert len(examples) >= 3
+    compiler = ["cc", "-D_GNU_SOURCE", "-Wall", "-Werror", "-fsyntax-only", "-I", ROOT / "src"]
+    for example in examples:
+        subprocess.run([*compiler, "-x", "c", "-"], input=example, text=True, check=True)

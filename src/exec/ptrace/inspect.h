@@ -1,4 +1,5 @@
-/* Verdicts on a thread that has not stopped by itself. The target is of no use afterwards. */
+/* Stops a thread that hangs or is deadlocked, to take its stack for the verdict. The target is of
+ * no use afterwards. */
 #pragma once
 
 #include "exec/ptrace/tracer.h"
