@@ -22,14 +22,21 @@ static bool is_listed(const struct stat *status) {
     return false;
 }
 
+/* A file that all may read is still private in a closed folder, which the executor looks for. Such
+ * files are many, so half of the list is kept for those whose own mode says so. */
+static bool has_room_for(const struct stat *status) {
+    uint32_t room = CHANNEL_MAX_PRIVATE_FILES / (status->st_mode & S_IROTH ? 2 : 1);
+    return channel->private_files.count < room;
+}
+
 /* Files in /proc have no size. One that a case has made holds nothing but what the case gave. */
 void private_files_note_opened(int fd, int flags, const struct stat *status) {
-    if (!S_ISREG(status->st_mode) || status->st_mode & (S_IRGRP | S_IROTH) || !status->st_size ||
+    if (!S_ISREG(status->st_mode) || !has_room_for(status) || !status->st_size ||
         (flags & O_ACCMODE) == O_WRONLY || flags & O_PATH ||
         inode_was_created(status->st_dev, status->st_ino) || is_listed(status))
         return;
     struct channel_private_files *files = &channel->private_files;
-    uint32_t slot = files->count < CHANNEL_MAX_PRIVATE_FILES ? files->count++ : UINT32_MAX;
+    uint32_t slot = files->count++;
     if (slot >= CHANNEL_MAX_PRIVATE_FILES)
         return;
     if (!find_path(fd, files->paths[slot]))

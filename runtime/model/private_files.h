@@ -1,4 +1,4 @@
-/* Tells the executor of each file that the target reads and that only its owner may read, so that
+/* Tells the executor of each file that the target reads and that may be private, so that
  * what is in it can be kept out of all that users share. */
 #pragma once
 

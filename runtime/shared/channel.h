@@ -392,7 +392,7 @@ struct channel_siblings {
     } slots[CHANNEL_MAX_SIBLINGS];
 };
 
-/* The files that only their owner may read, and that the target has opened since it started. */
+/* The files that the target has opened since it started, and that may be private. */
 struct channel_private_files {
     _Atomic uint32_t count; /* of the slots that have been taken */
     struct channel_file_id {

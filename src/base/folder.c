@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <ftw.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -57,6 +58,30 @@ bool path_is_program(const char *path) {
         return false;
     errno = S_ISDIR(status.st_mode) ? EISDIR : EACCES;
     return S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+static bool is_within(const char *path, const char *folder) {
+    size_t len = strlen(folder);
+    return strncmp(path, folder, len) == 0 && (path[len] == '/' || path[len] == '\0');
+}
+
+static bool lies_in_closed_folder(const char *path) {
+    char folder[PATH_MAX], here[PATH_MAX];
+    if (!realpath(path, folder) || !getcwd(here, sizeof here))
+        return false;
+    for (char *slash; (slash = strrchr(folder, '/')) > folder;) {
+        *slash = '\0';
+        struct stat status;
+        if (!is_within(here, folder) && stat(folder, &status) == 0 && !(status.st_mode & S_IXOTH))
+            return true;
+    }
+    return false;
+}
+
+bool path_is_private(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+           (!(status.st_mode & S_IROTH) || lies_in_closed_folder(path));
 }
 
 char *path_search(const char *folders, const char *name) {

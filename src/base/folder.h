@@ -22,6 +22,11 @@ MUST_USE char *path_parent(const char *path);
 /* Whether it is a file that may be executed. If not, errno says why. */
 bool path_is_program(const char *path);
 
+/* Whether it is a file that other users cannot read, by its own mode or by that of a folder above
+ * it. The folders that hold the working folder do not count: a closed home does not make secrets of
+ * all that a project's tests serve. */
+bool path_is_private(const char *path);
+
 /* The absolute path of a program in one of the folders of a PATH, which may be NULL. For the caller
  * to free; NULL if there is none. */
 MUST_USE char *path_search(const char *folders, const char *name);

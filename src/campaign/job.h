@@ -17,7 +17,7 @@ struct job_host {
     bool (*suspected)(void *owner, const struct oracle *oracle, struct talk *talk,
                       const struct result *result, struct error *err);
 
-    /* The target has opened a file that only its owner may read. This comes before any
+    /* The target has opened a file that other users cannot read. This comes before any
      * conversation or statistics that could hold the file's contents. */
     bool (*read_private_file)(void *owner, const char *path, struct error *err);
 

@@ -224,7 +224,7 @@ unsigned executor_sanitizers(const struct executor *executor);
 size_t executor_count_descriptors(const struct executor *executor);
 
 /* Adds to `paths`, unless it has them, the files that the target has opened for reading so far and
- * that only their owner may read. The paths are those outside the sandbox. */
+ * that other users cannot read. The paths are those outside the sandbox. */
 void executor_private_files(const struct executor *executor, struct strings *paths);
 
 /* Copies a case into the batch. Returns false, and adds nothing, when the batch is full. An empty

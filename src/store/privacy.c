@@ -11,6 +11,7 @@
 #include <ctype.h>
 #include <elf.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define FILES_LIST PRIVATE_FOLDER "/files.json"
 
@@ -61,6 +62,8 @@ struct secrets *privacy_load_secrets(const char *dir, const struct strings *file
         setup_values(&setup, "--env", &variables);
     VEC_EACH (pair, &variables)
         secrets_add_variable(secrets, *pair);
+    for (char **pair = environ; *pair; pair++) /* which the target inherits */
+        secrets_add_inherited(secrets, *pair);
     VEC_EACH (path, files)
         secrets_add_file(secrets, *path);
 

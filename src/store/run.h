@@ -36,7 +36,7 @@ const json_t *run_earlier_stats(const struct run *run);
 /* Replaces stats.json with these members and the format's version. */
 MUST_USE bool run_save_stats(struct run *run, json_t *stats, struct error *err);
 
-/* Tells of files that the target has opened and that only their owner may read. Their contents are
+/* Tells of files that the target has opened and that other users cannot read. Their contents are
  * kept out of all that is saved from now on, and are taken out of the rest when the run is closed.
  * A known path costs little. The values of --env need no call, since run.json has them. */
 void run_withhold_files(struct run *run, const struct strings *paths);

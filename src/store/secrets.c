@@ -208,11 +208,17 @@ void secrets_add_password(struct secrets *secrets, const char *pair) {
         add_secret(secrets, view_of_text(value_of(pair)), FROM_VARIABLE);
 }
 
+void secrets_add_inherited(struct secrets *secrets, const char *pair) {
+    const char *value = value_of(pair);
+    bool has_login = text_matches(value, "*://*([!/]):+([!/])@*");
+    if (strlen(value) >= WINDOW && (names_a_password(pair) || has_login))
+        secrets_add_variable(secrets, pair);
+}
+
 /* The files of /proc, some of which block or lose what is read, have the size 0. */
 static void read_if_private(const char *path, struct buf *contents) {
     struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0 ||
-        (status.st_mode & S_IROTH))
+    if (!path_is_private(path) || stat(path, &status) != 0 || status.st_size == 0)
         return;
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)

@@ -1,5 +1,5 @@
 /* Recognises private bytes wherever they turn up: the values of variables, and the contents of
- * files that only their owner may read.
+ * files that other users cannot read.
  *
  * A secret is remembered as the hashes of all its windows of 8 bytes, so any part that long is
  * found, in either case and in each of the encodings of encodings.h. A shorter secret is found
@@ -30,7 +30,11 @@ void secrets_add_variable(struct secrets *secrets, const char *pair);
 /* Takes NAME=VALUE, if the name suggests a password, however short or ordinary the value is. */
 void secrets_add_password(struct secrets *secrets, const char *pair);
 
-/* Reads a file. Ignores one that others may read too, a program, and one that cannot be read. */
+/* Takes NAME=VALUE from an environment that is full of ordinary text, and so only if the name
+ * suggests a password, or the value is a URL with one. */
+void secrets_add_inherited(struct secrets *secrets, const char *pair);
+
+/* Reads a file. Ignores one that all may read, a program, and one that cannot be read. */
 void secrets_add_file(struct secrets *secrets, const char *path);
 
 /* Text that is no secret, even where a secret holds it too. */

@@ -107,6 +107,23 @@ def test_a_file_that_all_may_read_is_recorded(backtalk, server):
         assert holders(CONTENTS, path)
 
 
+@pytest.mark.parametrize("executor", ["rewind", "socket"])
+@pytest.mark.parametrize("folder_mode, file_mode", [(0o700, 0o644), (0o755, 0o640)])
+def test_closed_folders_group_files_and_inherited_tokens_are_private(backtalk, server, monkeypatch,
+                                                                     executor, folder_mode,
+                                                                     file_mode):
+    file = write("home/deeper/notes", CONTENTS).resolve()
+    file.chmod(file_mode)
+    Path("home").chmod(folder_mode)
+    write_crash(file)
+    monkeypatch.setenv("TOKEN", TOKEN)
+    backtalk("fuzz", "-o", "out", "-i", "seeds", "--execs", 1, "--executor", executor, server,
+             status=1)
+    assert holders(TOKEN, "out") == holders(CONTENTS, "out") == []
+    replayed = backtalk("replay", "out/findings", status=1).stdout
+    assert TOKEN in replayed and CONTENTS in replayed
+
+
 def test_a_file_that_only_fuzzing_reaches_is_withheld(backtalk, server):
     file = write_file(0o600)
     write_talk("seeds/near.talk", "GET missing")

@@ -1,14 +1,9 @@
 #include "exec/ptrace/private_files.h"
 
+#include "base/folder.h"
+
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-
-static bool is_private(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-           !(status.st_mode & (S_IRGRP | S_IROTH));
-}
 
 static size_t used_bytes(const struct private_file_log *log) {
     return MIN((size_t)log->len, sizeof log->paths);
@@ -25,7 +20,7 @@ void private_files_note(struct private_file_log *log, pid_t thread, int fd, cons
     char descriptor[64];
     snprintf(descriptor, sizeof descriptor, "/proc/%d/fd/%d", thread, fd);
     size_t size = strlen(path) + 1, used = used_bytes(log);
-    if (strncmp(path, "/proc/", strlen("/proc/")) == 0 || !is_private(descriptor) ||
+    if (strncmp(path, "/proc/", strlen("/proc/")) == 0 || !path_is_private(descriptor) ||
         is_noted(log, path) || size > sizeof log->paths - used)
         return;
     memcpy(log->paths + used, path, size);
@@ -39,7 +34,7 @@ void private_files_collect(const struct private_file_log *log, size_t *position,
         size_t len = strnlen(start, end - *position);
         char *path = view_to_text(view_of(start, len));
         *position += len + 1;
-        if (is_private(path))
+        if (path_is_private(path))
             strings_add(paths, path);
         free(path);
     }

@@ -1,4 +1,4 @@
-/* The files that a live target has opened for reading although only their owner may read them. The
+/* The files that a live target has opened for reading although other users cannot read them. The
  * agent notes them in memory that it shares with the fuzzer. */
 #pragma once
 

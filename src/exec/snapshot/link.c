@@ -1,6 +1,7 @@
 #include "exec/snapshot/link.h"
 
 #include "base/clock.h"
+#include "base/folder.h"
 #include "base/text.h"
 
 #include <limits.h>
@@ -101,7 +102,7 @@ void link_read_private_files(struct runtime_link *link) {
             continue;
         }
         char *path = view_to_text(view_of(files->paths[i], CHANNEL_PATH_BYTES));
-        if (*path == '/' && !strings_contain(&link->private_files, path))
+        if (*path == '/' && !strings_contain(&link->private_files, path) && path_is_private(path))
             strings_add(&link->private_files, path);
         free(path);
         link->private_files_read += all_complete;
