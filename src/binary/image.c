@@ -106,6 +106,11 @@ static bool find_dynamic(const struct image *image, int64_t tag, uint64_t *value
     return false;
 }
 
+bool image_is_static_program(const struct image *image) {
+    return image->entry && !image_segment(image, PT_INTERP).bytes.len &&
+           !image_section(image, ".gnu.version_r").bytes.len;
+}
+
 bool image_relocates_code(const struct image *image) {
     uint64_t flags;
     return find_dynamic(image, DT_TEXTREL, &flags) ||

@@ -33,6 +33,9 @@ struct view image_bytes_at(const struct image *image, uint64_t offset);
 struct extent image_section(const struct image *image, const char *name);
 struct extent image_segment(const struct image *image, uint32_t type);
 
+/* Whether it is a program that needs no loader, and so holds its own C library. */
+bool image_is_static_program(const struct image *image);
+
 /* Whether the loader writes into the code, which then differs from the file's. */
 bool image_relocates_code(const struct image *image);
 

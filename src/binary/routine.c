@@ -43,11 +43,13 @@ struct tracker {
     const struct image *image;
     struct routine *routine;
     uint64_t site;
+    bool is_declared; /* in DWARF */
 
     unsigned registers[GPR_COUNT + 1]; /* the last stands for all others, and holds nothing */
     unsigned flags;
     struct map slots; /* of the stack, by base register and displacement */
     bool has_frame_pointer;
+    bool has_cold_stop;
     bool after_bad_store; /* a compiler puts a trap after a store to NULL */
     unsigned instructions, calls;
 };
@@ -257,17 +259,34 @@ static bool tests_vector_count(const struct tracker *t, const struct instruction
            step->operands[0].reg.value == ZYDIS_REGISTER_AL && t->registers[RAX] == FROM_ENTRY;
 }
 
+/* gcc moves a call of abort() to a cold part, which without DWARF is not among the ranges. */
+static bool stops_in_cold_part(const struct tracker *t, const struct instruction *step) {
+    if (t->is_declared || (step->transfer != TRANSFER_JUMP && step->transfer != TRANSFER_BRANCH))
+        return false;
+    const struct function *part = code_function_at(t->code, step->target);
+    return part && part != code_function_at(t->code, step->offset) &&
+           !calls_function_returns(code_calls(t->code), step->target);
+}
+
+static void note_branch(struct tracker *t) {
+    if (t->flags & FROM_CHECKER)
+        return;
+    t->routine->branches++;
+    t->routine->tests_data |= (t->flags & (FROM_ARGUMENT | FROM_MEMORY)) != 0;
+}
+
 static void track(struct tracker *t, const struct instruction *step) {
     if (instruction_is_padding(step))
         return;
     t->instructions++;
     t->routine->is_variadic |= tests_vector_count(t, step);
+    t->has_cold_stop |= stops_in_cold_part(t, step);
     bool after_bad_store = t->after_bad_store;
     t->after_bad_store = false;
     if (step->transfer == TRANSFER_CALL || is_tail_call(t, step))
         track_call(t, step);
     else if (step->transfer == TRANSFER_BRANCH)
-        t->routine->branches += !(t->flags & FROM_CHECKER);
+        note_branch(t);
     else if (step->transfer == TRANSFER_TRAP)
         t->routine->stops += !after_bad_store;
     else if (step->transfer == TRANSFER_NONE && !sets_frame_pointer(step))
@@ -364,10 +383,11 @@ bool routine_study(struct symbols *symbols, const struct code_location *location
         VEC_PUSH(&declaration.ranges,
                  (struct code_range){function->offset, function->offset + function->size});
     size_t bytes = size_of(&declaration);
-    struct tracker tracker = {symbols, code, code_image(code), routine, offset};
+    struct tracker tracker = {symbols, code, code_image(code), routine, offset, is_declared};
     tracker.has_frame_pointer = has_frame_pointer(tracker.image, function);
     if (bytes <= MAX_BYTES)
         track_ranges(&tracker, &declaration);
+    routine->stops += tracker.has_cold_stop;
 
     routine->is_small = bytes <= SMALL_BYTES && tracker.calls <= SMALL_CALLS &&
                         (is_declared ? count_lines(symbols, location, &declaration) <= SMALL_LINES

@@ -24,6 +24,7 @@ struct routine {
     unsigned stops;    /* calls that do not return, and traps */
     unsigned branches; /* on what the program itself tests */
     bool takes_arguments;
+    bool tests_data; /* a branch depends on an argument, or on what a pointer leads to */
     bool takes_number_first, takes_text; /* known only from DWARF */
     bool is_variadic;
     bool parses;      /* bytes that it reads decide where it reads, how much, or what it does */

@@ -65,7 +65,8 @@ static bool play(struct dry_run *run, const struct talk *talk, struct error *err
     if (!examine(&run->examiner, talk, (struct play_options){0}, &run->seen, err))
         return false;
     VEC_EACH (step, &run->seen.recording.talk.steps) {
-        run->sent |= step->kind == STEP_SEND;
+        run->sent |=
+            step->kind == STEP_SEND && !run->seen.bug.oracle; /* a crash explains silence */
         run->answered |= step->kind == STEP_SEND && last_data(step);
     }
     return true;

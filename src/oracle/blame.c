@@ -7,6 +7,7 @@ enum {
     MAX_HELPERS = 12,
     /* A function that never returns and has more ways out than this is a main loop or a session. */
     HELPER_MAX_STOPS = 3,
+    REPORTER_MAX_BRANCHES = 2,
     /* Frames of the C library beneath abort(), where that is linked in: raise() and its like. */
     SIGNALLING_FRAMES = 3,
     ANY_MEMORY = OWN_STACK | OWN_GLOBAL | OWN_FIXED_BLOCK | OWN_STATE | OWN_CONSTANT,
@@ -73,6 +74,13 @@ static bool crashes_on_purpose(const struct routine *routine, const struct routi
            caller->hands_text;
 }
 
+/* It is handed a fixed text, such as a failed assertion's, and has no check of its own. It may
+ * still ask how to report, or whether it is reporting already. */
+static bool only_reports(const struct routine *routine, const struct routine *caller) {
+    return caller->hands_text && routine->takes_arguments && !routine->tests_data &&
+           !routine->parses && routine->branches <= REPORTER_MAX_BRANCHES;
+}
+
 /* Whether a function that may stop the program does so on its caller's word, and not by a rule of
  * its own. */
 static bool checks_for_caller(const struct stack_frame *frame, const struct routine *routine,
@@ -104,7 +112,9 @@ static bool acts_as_helper(struct symbolizer *symbolizer, const struct stack_fra
         return true;
     switch (fault.manner) {
     case FAULT_STOP:
-        return always_stops(&routine, fault) || checks_for_caller(frame, &routine, &calling);
+        return always_stops(&routine, fault) ||
+               (!is_inlined(frame) && only_reports(&routine, &calling)) ||
+               checks_for_caller(frame, &routine, &calling);
     case FAULT_DEMAND:
         return routine.is_small && !routine.parses;
     default:
@@ -115,12 +125,22 @@ static bool acts_as_helper(struct symbolizer *symbolizer, const struct stack_fra
     }
 }
 
-/* A handler that is called through a pointer is nobody's helper. */
 static bool is_called_by_name(const struct stack_frame *frame, const struct stack_frame *caller) {
     if (is_inlined(frame))
         return true;
     struct call_site call = call_of(caller);
     return call.function || call.link;
+}
+
+/* Of the functions that are called through a pointer, a command's handler is nobody's helper, but a
+ * hook for fatal errors is everybody's. */
+static bool is_shared(struct symbolizer *symbolizer, const struct stack_frame *frame,
+                      const struct stack_frame *caller, struct fault fault) {
+    if (is_called_by_name(frame, caller))
+        return symbolizer_has_other_callers(symbolizer, frame, caller);
+    struct routine routine = symbolizer_study(symbolizer, frame);
+    return fault.manner == FAULT_STOP && routine.takes_arguments && always_stops(&routine, fault) &&
+           symbolizer_study(symbolizer, caller).hands_text;
 }
 
 /* In a static program, memcpy() and its like are reached through a stub that picks the version for
@@ -172,12 +192,11 @@ size_t blame_find(struct symbolizer *symbolizer, const struct stack *stack, stru
         bool is_library = at == 0 && !is_inlined(frame) && is_linked_in_library(caller);
         if (!is_library && !acts_as_helper(symbolizer, frame, caller, fault))
             break;
-        bool by_name = is_called_by_name(frame, caller);
-        if (is_library || (by_name && symbolizer_has_other_callers(symbolizer, frame, caller))) {
+        if (is_library || is_shared(symbolizer, frame, caller, fault)) {
             any_shared = true;
             blamed = next;
-        } else if (by_name && !any_shared && blamed == at && fault.manner == FAULT_STOP &&
-                   only_stops(symbolizer, frame)) {
+        } else if (!any_shared && blamed == at && fault.manner == FAULT_STOP &&
+                   is_called_by_name(frame, caller) && only_stops(symbolizer, frame)) {
             blamed = next;
         }
         at = next;

@@ -19,7 +19,9 @@ enum { MAX_FILES = 256, ENOUGH_OWN_FRAMES = 3, FRAMES_WITH_TAIL_CALLS = 16, MAX_
     "@(?(* )__@(asan|ubsan|lsan|msan|tsan|sanitizer|interception)@(_|::)*|"                        \
     "__?(_)interceptor_*|operator @(new|delete)*|backtalk_@(flight|state))"
 #define SYSTEM_FUNCTIONS "@(_start|__libc_*|runtime.*)"
+#define LINKED_IN_LIBC "@(_*|abort|raise|malloc?(_*)|@(unlink|mremap|munmap)_chunk*)"
 #define SYSTEM_HEADERS "*/include/@(*/bits|c++)/*"
+#define STANDARD_FILES "@(/rustc/*|*/usr/include/@(stdlib|stdio|ctype|wchar|inttypes).h)"
 #define STANDARD_FUNCTIONS                                                                         \
     "@(std::*|__gnu_cxx::*|__cxa_*|__cxxabiv1::*|__rust_*|rust_@(panic*|begin_unwind))"
 #define RUST_CRATES "@(std|core|alloc|panic_unwind|panic_abort|__rustc)"
@@ -150,8 +152,16 @@ static size_t disown_tools(struct stack *stack) {
     return own;
 }
 
+/* In a static program the C library is told by its names, nearly all of which are reserved ones. */
+static bool is_linked_in_libc(const struct stack_frame *frame) {
+    if (frame->file || !text_matches(frame->function, LINKED_IN_LIBC))
+        return false;
+    struct code *code = symbols_code(frame->symbols);
+    return code && image_is_static_program(code_image(code));
+}
+
 static bool is_standard(const struct stack_frame *frame) {
-    return text_matches(frame->file, "/rustc/*") ||
+    return text_matches(frame->file, STANDARD_FILES) || is_linked_in_libc(frame) ||
            text_matches(frame->function, STANDARD_FUNCTIONS) ||
            (text_matches(frame->function, RUST_FUNCTIONS) &&
             demangle_is_rust(frame->location->symbol));

@@ -87,11 +87,17 @@ static bool has_sanitizer(const json_t *status, const char *name) {
 static void advise_on_findings(const json_t *status, struct strings *advice) {
     const json_t *findings = json_object_get(status, "finding_table");
     size_t unconfirmed = 0;
-    for (size_t i = 0; i < json_array_size(findings); i++)
-        unconfirmed += is(json_array_get(findings, i), "status", "unconfirmed");
+    bool any_signal = false;
+    for (size_t i = 0; i < json_array_size(findings); i++) {
+        const json_t *finding = json_array_get(findings, i);
+        if (!is(finding, "status", "unconfirmed"))
+            continue;
+        unconfirmed++;
+        any_signal |= text_matches(document_text(finding, "name"), "SIG*");
+    }
     if (!unconfirmed)
         return;
-    const char *remedy = has_sanitizer(status, "address")
+    const char *remedy = !any_signal || has_sanitizer(status, "address")
                              ? "report.txt in a finding's folder has what the fuzzer saw."
                              : "A build with -fsanitize=address makes memory errors repeat.";
     strings_take(advice, xprintf("%zu finding%s did not reproduce from a clean start. %s",

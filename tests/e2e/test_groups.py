@@ -109,6 +109,24 @@ def test_rust_panics_are_grouped_by_their_own_place(backtalk):
     assert_one_finding_for_each(backtalk, RUST, "./checks")
 
 
+def twins(*names):
+    return {f"{name}_{side}": [f"{name}_{side}"] for name in names for side in ("left", "right")}
+
+
+def test_fatal_logs_hooks_and_inline_functions_of_libc_merge_nothing(backtalk, build_target):
+    assert_one_finding_for_each(backtalk, twins("logged", "hooked", "number"), build_target("twins"))
+
+
+def test_the_c_library_of_a_static_program_is_not_blamed(backtalk, build_target):
+    server = build_target("twins", "-static", compiler="gcc", plain=True)
+    assert_one_finding_for_each(backtalk, twins("number", "locked"), server)
+
+
+def test_assertions_of_a_stripped_static_program_stay_apart(backtalk, build_target):
+    server = build_target("twins", "-static", "-s", compiler="gcc", plain=True)
+    assert measure(backtalk, twins("asserted"), server)[:2] == (set(), set())
+
+
 def is_known(backtalk, known, message, server):
     result = backtalk("replay", "--known", known, write_talk("case.talk", message), "--", server,
                       status=FOUND_OR_NOT)
