@@ -65,7 +65,7 @@ struct afl_mutator *afl_mutator_load(const char *path, struct error *err) {
     return NULL;
 }
 
-/* AFL++ gives mutators room to grow an input in place. */
+/* Copies the input with room to spare, since AFL++ lets a mutator grow it in place. */
 static uint8_t *lend(struct buf *copy, struct view bytes, size_t room) {
     buf_set(copy, bytes);
     buf_reserve(copy, room + 1);

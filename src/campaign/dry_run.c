@@ -72,7 +72,8 @@ static bool play(struct dry_run *run, const struct talk *talk, struct error *err
     return true;
 }
 
-/* A server's child for one connection ends with that connection. */
+/* Whether a connection is opened between this step and the next message. A child that served one
+ * connection, and has exited, cannot take it. */
 static bool reopens_after(const struct talk *plan, size_t index) {
     while (++index < plan->steps.len && plan->steps.items[index].kind != STEP_SEND)
         if (plan->steps.items[index].kind == STEP_OPEN)
@@ -241,7 +242,7 @@ static bool listen_upstream(struct dry_run *run, struct error *err) {
     return ok;
 }
 
-/* Only a login is worth a warning. */
+/* Plays a path of the description, and warns if it fails at what is likely to be the login. */
 static bool warn_of_path(struct dry_run *run, struct message_list path, struct error *err) {
     struct dead_end dead_end;
     if (!play_path(run, path, 0, 0, &dead_end, err))
@@ -262,7 +263,7 @@ static bool warn_of_path(struct dry_run *run, struct message_list path, struct e
     return true;
 }
 
-/* For the conversation of this number. The first is always played. */
+/* Whether there is time to play the conversation with this index. The first is always played. */
 static bool has_time(const struct dry_run *run, size_t index) {
     return index == 0 || clock_now_ms() - run->start_ms < SAMPLE_MS;
 }

@@ -25,7 +25,8 @@ static void take(void *context, struct seed *seed) {
     *seed = (struct seed){0};
 }
 
-/* A run holds other files too. */
+/* Of an operand inside a run only the conversations are listed, since a run holds other files too.
+ */
 static bool list_inputs(const struct options *options, struct strings *paths, struct error *err) {
     struct listing listing = {0};
     bool ok = true;
@@ -142,7 +143,7 @@ static bool write_lcov(const struct census *census, const char *path, struct err
     return ok;
 }
 
-/* Says so before the work is done, and not after. */
+/* Refuses a path that cannot be written, before any conversation is played. */
 static bool check_lcov_path(const char *path, struct error *err) {
     char *folder = path_parent(path);
     enum path_kind kind = path_own_kind(path);

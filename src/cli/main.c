@@ -67,7 +67,8 @@ static int run_command(const struct command *command, int argc, char **argv, str
     return status;
 }
 
-/* Under a compiler's name, `linked`, even --help is the compiler's. */
+/* `linked` means that we were started as backtalk-cc or backtalk-c++. Then all arguments go to the
+ * compiler, even --help. */
 static int dispatch(int argc, char **argv, bool linked, struct error *err) {
     if (argc == 0) {
         print_overview(stderr);

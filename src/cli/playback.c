@@ -15,7 +15,7 @@ static bool same_lists(const struct strings *a, const struct strings *b) {
     return a->len == b->len;
 }
 
-/* The next file gets a new one. */
+/* playback_load() makes a new player for the next file. */
 static void drop_player(struct playback *playback) {
     player_free(playback->examiner.player);
     playback->examiner.player = NULL;

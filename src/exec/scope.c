@@ -16,7 +16,9 @@ static const char *const NEVER[] = {
     "libc", "libc-2",        "libpthread", "libpthread-2", "ld-linux-x86-64",
     "ld-2", "libbacktalk-*", NULL};
 
-bool scope_matches(const char *pattern, const char *path) {
+/* A pattern with a slash is for the whole path, and any other for the file's name. That also
+ * matches without its suffixes: libssl, libssl.so and lib*.3 all match libssl.so.3. */
+static bool scope_matches(const char *pattern, const char *path) {
     if (strchr(pattern, '/'))
         return fnmatch(pattern, path, 0) == 0;
     char *with_suffix = xprintf("%s.*", pattern);

@@ -63,7 +63,8 @@ const struct spec *player_spec(const struct player *player);
 /* As given to player_new(). */
 const struct executor_config *player_config(const struct player *player);
 
-/* The processor time after which a step was a hang in the last play, or would have been. */
+/* The processor time after which a step is a hang, in the environment of the last play. `patient`
+ * is as in struct play_options. */
 uint32_t player_timeout_ms(const struct player *player, bool patient);
 
 /* Of the last play. */

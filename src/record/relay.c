@@ -206,7 +206,8 @@ static void pass_on_replies(struct relay *relay) {
         pass_on(relay, reply);
 }
 
-/* Only trying tells whether the target has called the client. */
+/* If the target has opened a connection to the client, as in active FTP, opens the same to the real
+ * client. The only way to find out is to try an accept step. */
 static bool forward_call_out(struct relay *relay, struct error *err) {
     uint8_t number = free_number(relay);
     bool called;
@@ -253,7 +254,7 @@ bool relay_end_conversation(struct relay *relay, struct error *err) {
     return ok;
 }
 
-/* A client that is gone has given its port back. */
+/* UDP has no hang-up, so a client counts as there while its port is taken. */
 static bool datagram_client_is_there(struct relay *relay,
                                      const struct relay_connection *connection) {
     const struct sockaddr_in *peer =
@@ -270,7 +271,7 @@ static bool client_has_left(struct relay *relay) {
     return true;
 }
 
-/* Gives the connection a number, or 0 and its end if there is none left. */
+/* Gives the connection a number. If none is free, *number is 0 and the connection is closed. */
 static bool open_connection(struct relay *relay, struct relay_listener listener,
                             struct relay_connection connection, uint8_t *number,
                             struct error *err) {

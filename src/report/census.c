@@ -11,7 +11,8 @@ void census_free(struct census *census) {
     strings_free(&census->states);
 }
 
-/* A function may be called from anywhere. */
+/* Counts the ways into each block, up to two. A function's first block has one more than its edges
+ * show, since it may be called from anywhere. */
 static void count_ways_in(struct census_module *module) {
     const struct flow *flow = &module->flow;
     VEC_EACH (function, &flow->functions)
@@ -50,7 +51,7 @@ static witness either(witness a, witness b) {
     return !a || a == b ? b : !b ? a : WITNESS_SEVERAL;
 }
 
-/* For what needs both to have happened. */
+/* The witness of something that happens only where both a and b did. */
 static witness both(witness a, witness b) {
     return !a || !b ? WITNESS_NONE : a == WITNESS_SEVERAL ? b : a;
 }
@@ -94,7 +95,8 @@ witness census_edge(const struct census_module *module, const struct edge *edge)
     return edge->kind == EDGE_TAKEN ? from->taken : from->not_taken;
 }
 
-/* An edge can have no more witnesses than its ends have. */
+/* Whether watching the branch could still tell more of this edge: states have reached both its ends
+ * that are not known to have taken it. */
 static bool is_in_doubt(const struct census_module *module, const struct edge *edge) {
     return edge && of_ends(module, edge) && census_edge(module, edge) != of_ends(module, edge) &&
            census_edge(module, edge) != WITNESS_SEVERAL;

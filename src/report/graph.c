@@ -20,7 +20,7 @@ struct drawn_state {
     double x, y; /* of the middle */
 };
 
-/* A node comes after its origin. */
+/* Each state is listed after the one from which it was first reached. */
 struct drawn_graph {
     struct drawn_state nodes[MAX_NODES];
     size_t count;

@@ -10,7 +10,7 @@ static const json_t *last_sample(const json_t *history) {
     return json_array_get(history, json_array_size(history) - 1);
 }
 
-/* Many short starts add a sample each. */
+/* Drops every other sample while there are too many, as after many short starts of a run. */
 static void thin_out(json_t *history) {
     while (json_array_size(history) > MAX_SAMPLES) {
         json_t *kept = json_array();

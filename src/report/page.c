@@ -32,7 +32,7 @@ static void add_cell(struct buf *out, const json_t *table, const json_t *row,
         buf_add_text(out, label_count(1e6 * figure_share(value, execs)).text);
 }
 
-/* The columns end in one without a title. */
+/* `columns` ends with an entry whose title is NULL. */
 static void add_table(struct buf *out, const char *what, const json_t *table,
                       const struct table_column *columns) {
     buf_printf(out, "<table><tr><th>%s", what);

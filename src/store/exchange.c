@@ -54,7 +54,8 @@ static void start_log(struct exchange *exchange) {
     map_clear(&exchange->seen);
 }
 
-/* A copy of a run is a machine of its own. */
+/* Reads how far the exchange had come. A run that was copied from another folder gets a new machine
+ * id and log, so that the two do not write the same files. */
 static void load_state(struct exchange *exchange) {
     json_t *state = document_load(exchange->state_dir, STATE_FILE, &(struct error){0});
     json_t *pages_read = json_object_get(state, "pages_read");

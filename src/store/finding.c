@@ -249,7 +249,8 @@ static bool copy_files(const char *from, const char *to, struct error *err) {
     return ok;
 }
 
-/* A marker that appears during the copy is seen after it. */
+/* Copies a finding under a draft name and renames it. It may be marked private meanwhile, so that
+ * is checked again before the rename. */
 static bool publish(const char *source, const char *copy, struct error *err) {
     char *draft = file_draft_name(copy);
     bool ok =

@@ -64,7 +64,8 @@ static void remove_in(const char *dir, const char *name) {
     free(path);
 }
 
-/* A cached corpus, or what a start that was killed at once has left. */
+/* Whether a folder that holds this entry may still become a new run: it is a cached corpus, or was
+ * left by a start that was killed at once. */
 static bool may_precede_a_run(const char *dir, const char *name) {
     if (strcmp(name, "corpus") == 0)
         return kind_in(dir, name) == PATH_FOLDER;

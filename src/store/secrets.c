@@ -34,7 +34,7 @@ enum {
     BLOCK_OVERLAP = 1024,
 };
 
-/* Which public texts can clear a match. */
+/* Where a secret comes from, which decides the public texts that can rule out a match. */
 enum secret_origin { FROM_VARIABLE, FROM_FILE };
 
 struct window_source {

@@ -63,7 +63,7 @@ bool shared_attach(const char *dir, struct error *err) {
     return ok;
 }
 
-char *shared_talk_path(const char *dir, uint64_t id) {
+static char *shared_talk_path(const char *dir, uint64_t id) {
     return xprintf("%s/talks/%02" PRIx64 "/%016" PRIx64 ".talk", dir, id >> 56, id);
 }
 
@@ -141,7 +141,8 @@ struct overview {
     bool running;
 };
 
-/* A bug is open for as long as it is on any machine. */
+/* Merges one machine's findings into the totals. Hits add up, and a bug stays confirmed as long as
+ * any machine says so. */
 static void add_verdicts(json_t *verdicts, json_t *more) {
     const char *name;
     json_t *verdict;

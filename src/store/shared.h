@@ -25,7 +25,6 @@ struct id_list {
 MUST_USE bool shared_attach(const char *dir, struct error *err);
 
 /* Paths, for the caller to free. */
-MUST_USE char *shared_talk_path(const char *dir, uint64_t id);
 MUST_USE char *shared_page_path(const char *dir, uint64_t log, uint64_t page);
 
 /* Reads SHARED_ID_DIGITS digits followed by the suffix. */

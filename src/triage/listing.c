@@ -75,7 +75,8 @@ static bool is_first_visit(const struct walk *walk, const char *folder) {
 
 static void walk_folder(const struct walk *walk, const char *folder);
 
-/* Gives false for a file of which it is not yet known whether it matters. */
+/* Lists, enters or passes over one entry of a folder. Returns false for a file that is neither a
+ * conversation nor a known companion of one, which the caller must judge. */
 static bool take_entry(const struct walk *walk, const char *path) {
     const char *name = basename(path);
     enum path_kind kind = walk->in_run ? path_own_kind(path) : path_kind(path);

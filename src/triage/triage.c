@@ -84,7 +84,7 @@ static uint64_t credit_ms(const struct triage *triage) {
 }
 
 /* What it takes to confirm a case, or to check what minimising has left of it. A hang is waited out
- * once with patience, and twice more without. */
+ * once with the longer time-out, and twice with the shorter. */
 static uint64_t checking_ms(const struct triage *triage, const struct confirmation *confirmation) {
     const struct player *player = triage->examiner.player;
     uint64_t hanging_ms =
@@ -102,7 +102,7 @@ static bool pending_is_urgent(const struct triage *triage) {
            ms_until(triage->config.deadline_ms) <= clock_now_ms() - triage->opened_ms;
 }
 
-/* Before work that is expected to take so long, and with 0 after it. */
+/* Warns, once, if `expected_ms` more of work would take the run past --time. */
 static void tell_of_overrun(struct triage *triage, uint64_t expected_ms) {
     if (time_left_ms(triage) <= expected_ms && !triage->told_of_overrun) {
         text_warn("the run goes on past --time to confirm a finding");
@@ -133,13 +133,14 @@ static uint64_t slice_within(const struct triage *triage, size_t at, uint64_t av
     return MIN(available_ms - MIN(available_ms, check_ms), (uint64_t)MINIMIZE_MS);
 }
 
-/* The same out of the credit, or 0 if that is too little to be worth it. */
+/* The time that an entry may be minimised for now, out of credit_ms(), or 0 if that is too little
+ * to be worth it. */
 static uint64_t slice_now(const struct triage *triage, size_t at) {
     uint64_t slice_ms = slice_within(triage, at, credit_ms(triage));
     return slice_ms >= triage->unminimized.items[at].slice_ms ? slice_ms : 0;
 }
 
-/* Drops the entry unless a longer slice may do more. */
+/* Minimises an entry for `slice_ms`, and then drops it unless a longer slice may do more. */
 static bool minimize(struct triage *triage, size_t at, uint64_t slice_ms, struct error *err) {
     struct unminimized *entry = &triage->unminimized.items[at];
     struct budget budget = {MINIMIZE_PLAYS, clock_now_ms() + slice_ms, triage->config.heartbeat};
@@ -169,7 +170,7 @@ static bool minimize_later(struct triage *triage, size_t at, uint64_t slice_ms, 
 
 /* Confirming */
 
-/* For the announcement of a finding that is about to be confirmed. */
+/* The opening words of the announcement. Call it before the finding is marked as confirmed. */
 static const char *occasion(const struct finding *finding) {
     if (finding->status == FINDING_FIXED)
         return "Not fixed after all";
