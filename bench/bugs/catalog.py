@@ -44,7 +44,7 @@ RECIPES = {
         configure="./configure --disable-auth-pam --disable-cap --disable-ncurses --disable-curses"
         " --disable-sodium --disable-strip --enable-openssl"
         " --with-modules=mod_sftp:mod_sql:mod_sql_sqlite LIBS=-lcrypt",
-        make="make proftpd",
+        make="(cd contrib/mod_sftp; ./config.status); make proftpd",  # one fix changes a template
         product="proftpd",
     ),
     "exim": Recipe(
@@ -84,8 +84,8 @@ RECIPES = {
     ),
     "telnetd": Recipe(
         package="inetutils",
-        configure="autoreconf; ./configure --disable-clients --disable-servers --enable-telnetd"
-        " --without-pam --without-wrap",
+        configure="autoreconf --install; ./configure --disable-clients --disable-servers"
+        " --enable-telnetd --without-pam --without-wrap",
         make="for part in lib libinetutils libtelnet; do make -C $part; done"
         '; make -C telnetd LDFLAGS="$SERVER_FOLDER/inetd.c"',
         product="telnetd/telnetd",
