@@ -157,7 +157,7 @@ static bool has_status_at(struct view reply, size_t at) {
            isdigit(code.data[2]) && !isalnum(code.data[3]);
 }
 
-/* What the patterns in print.c find. */
+/* The class of a text reply, as the pattern that print.c writes for this `code` will find it. */
 static struct view text_class(enum text_code code, struct view reply) {
     size_t len = 0, space = view_find(reply, view_of_text(" "));
     if (code == CODE_DIGITS && has_status_at(reply, 0))

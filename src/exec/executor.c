@@ -81,7 +81,8 @@ static const char *obstacle_in_program(const struct executor_config *config) {
     return obstacle;
 }
 
-/* A target that starts in neither way is explained by the first. */
+/* Starts the target under the runtime, or failing that over real sockets. If both fail, the error
+ * is the runtime's. */
 static struct executor *start_fastest(struct executor_config *config, struct error *err) {
     const char *obstacle = obstacle_in_program(config);
     struct error first = {0};

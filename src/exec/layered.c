@@ -109,7 +109,7 @@ static struct step_result decode(struct layered *self, struct context *context,
     return step;
 }
 
-/* For steps that do not count as the case's own. */
+/* Takes only how `from` ended, for steps that do not count as the case's own. */
 static void take_outcome(struct layered *self, struct result *into, const struct result *from) {
     struct result ending = result_after(*from, SIZE_MAX);
     result_append(into, &ending, &self->result_memory);

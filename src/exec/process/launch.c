@@ -56,7 +56,7 @@ static bool add_remedy(struct error *err, const char *name, const char *usual) {
     return error_add(err, "%s", usual);
 }
 
-/* A relative path is looked for where the user stands, and then where the target will. */
+/* A relative path is looked for in our working folder, and then in the target's. */
 static bool find_program(struct launch *launch, const struct executor_config *config,
                          struct error *err) {
     const char *name = config->argv[0], *folders = launch_get(launch, "PATH");

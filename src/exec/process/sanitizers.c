@@ -21,7 +21,8 @@ struct ubsan_handlers {
     struct map defined; /* by offset */
 };
 
-/* The runtime refers to its handler for bad types itself, so that one proves nothing. */
+/* Whether a symbol shows that UBSan's checks were compiled in. The sanitizer's own library refers
+ * to the handler for bad types, so that one does not. */
 static bool is_ubsan_handler(const char *name) {
     return view_starts_with(view_of_text(name), view_of_text("__ubsan_handle_")) &&
            !strstr(name, "cfi_bad_type");

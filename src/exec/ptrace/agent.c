@@ -120,7 +120,7 @@ static void greet(struct agent *agent, enum agent_start start) {
     tell(view_of(&agent->greeting, sizeof agent->greeting));
 }
 
-/* It goes in one piece, or each would wake the fuzzer. */
+/* Sends a step's result in one piece, since each piece would wake the fuzzer. */
 static void report_step(struct agent *agent) {
     const struct case_verdict *verdict = &agent->tracer.verdict;
     struct agent_report *report = &agent->report;

@@ -62,7 +62,8 @@ static uint64_t id_address(const struct fork_server *server) {
     return server->robust_list - ID_BEFORE_ROBUST_LIST;
 }
 
-/* What a library has opened or shared so far would carry one case over into the next. */
+/* Whether a fork of this process is as good as a new start. It is not if a library has opened a
+ * descriptor or mapped shared memory, through which one case would affect the next. */
 static bool is_fit(struct fork_server *server, pid_t process) {
     if (!server->has_loader)
         return true;

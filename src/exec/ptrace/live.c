@@ -75,7 +75,8 @@ static bool explain_lost_agent(struct live *live, struct error *err) {
     return add_output(live, err);
 }
 
-/* The agent shares a sandbox with the target, so its word is checked too. */
+/* Reads and checks the agent's first packet. The agent shares a sandbox with the target, so it is
+ * not trusted either. */
 static bool take_greeting(struct live *live) {
     struct agent_greeting *greeting = &live->greeting;
     if (!receive(live, greeting, sizeof *greeting) ||
@@ -248,7 +249,8 @@ bool live_can_run(const struct step *step) {
            (step->kind != STEP_WAIT || step->wait_ms <= EXECUTOR_LONGEST_REAL_WAIT_MS);
 }
 
-/* The case has no bug to show for it, so it counts as an exit. */
+/* The sanitizer itself has failed, which is no bug of the target. Turns the result into an exit,
+ * and warns once. */
 static void excuse_sanitizer_failure(struct live *live, struct view text) {
     live->result.outcome = OUTCOME_EXITED;
     live->result.exit_status = 1;

@@ -287,7 +287,8 @@ void stop_at_exec(struct tracer *tracer, struct traced_task *task) {
     ptrace_coverage_executed(&tracer->coverage, task->id);
 }
 
-/* A daemon's first parent may still hold the listener when the target is ready. */
+/* Another process from the start that holds the listener, or 0. The one that was taken for the
+ * server may have been only a daemon's first parent. */
 static pid_t next_server(const struct tracer *tracer) {
     VEC_EACH (task, &tracer->tasks.all)
         if (task->id == task->process && task->id != tracer->server && task->is_from_start &&

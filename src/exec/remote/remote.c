@@ -267,7 +267,8 @@ static bool has_open_stream(const struct remote *remote) {
     return false;
 }
 
-/* For a server that does not speak first. */
+/* Remembers a message that the server answers, for the health checks of a server that sends no
+ * greeting. */
 static void learn_ping(struct remote *remote, const struct talk *talk) {
     const struct step *first = talk->steps.len > 1 ? &talk->steps.items[1] : NULL;
     if (!remote->greets && !remote->ping.len && first && first->kind == STEP_SEND &&
@@ -276,7 +277,8 @@ static void learn_ping(struct remote *remote, const struct talk *talk) {
         buf_set(&remote->ping, buf_view(&first->data));
 }
 
-/* A check in the middle of a case must not disturb it. */
+/* Checks the server's health after a step. Before the last step it does so only after a silence,
+ * and only where a new client cannot disturb the case. */
 static enum health watch_health(struct remote *remote, const struct step *step, bool last) {
     bool suspect = step->kind != STEP_OPEN && !remote->bytes.len;
     if (!last && (!suspect || has_open_stream(remote)))

@@ -21,7 +21,8 @@ enum { SEARCH_DEPTH = 3, SEARCH_MAX_ENTRIES = 4096 };
 /* How an owner or a group shows when it has no id in the namespace. */
 enum { UNMAPPED_ID = 65534 };
 
-/* An owner without an id here gives way to us. */
+/* Copies owner, mode and times. If the owner has no id in the sandbox, the copy stays ours, and
+ * loses its set-id bits. */
 static void copy_attributes(int fd, const struct stat *status) {
     if (fchown(fd, status->st_uid, status->st_gid) == 0)
         fchmod(fd, status->st_mode & ALLPERMS);

@@ -315,7 +315,8 @@ static uint32_t list_known(const struct probes *probes, uint32_t *list) {
     return count;
 }
 
-/* What is listed loses its breakpoint after a step, which an unknown block must not. */
+/* Lists those of the chosen blocks that are known. A listed block loses its breakpoint after the
+ * step, and an unknown one must keep it. */
 static uint32_t list_chosen(const struct probes *probes, uint32_t *list) {
     uint32_t count = 0;
     for (size_t i = 0; i < probes->chosen_count; i++) {
