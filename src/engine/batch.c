@@ -69,6 +69,9 @@ static void observe(struct batch *batch, size_t index, const struct execution *r
     corpus_note_cost(batch->corpus, case_ns);
     mutator_observe(batch->mutator, candidate, run, case_ns);
     teach_throttle(batch, candidate, run);
+    if (candidate->sampled)
+        plateau_add_sample(batch->plateau, result);
+    batch->observer.observe(batch->observer.owner, candidate->number, run);
     batch->pending[index] = keeper_note(batch->keeper, run);
     if (inspector_wants(batch->inspector, run, candidate->changed, candidate->origin)) {
         candidate_finalize(candidate);
@@ -211,8 +214,15 @@ static bool passes_throttle(struct batch *batch, const struct candidate *candida
     return admitted;
 }
 
-bool batch_add(struct batch *batch, struct error *err) {
-    if (!passes_throttle(batch, batch_slot(batch)))
+bool batch_add(struct batch *batch, size_t number, struct error *err) {
+    struct candidate *candidate = batch_slot(batch);
+    if (!passes_throttle(batch, candidate))
         return true;
+    candidate->number = number;
+    candidate->sampled = strategies_allow(batch->mutator->strategies, STRATEGY_PLATEAU) &&
+                         runner_known_features_are_free(batch->runner) &&
+                         plateau_wants_sample(batch->plateau);
+    if (candidate->sampled)
+        candidate->options.flags |= CASE_ALL_FEATURES;
     return ++batch->len < batch->limit || batch_flush(batch, err);
 }

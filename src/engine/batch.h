@@ -5,6 +5,7 @@
 #include "engine/crash_throttle.h"
 #include "engine/inspector.h"
 #include "engine/keeper.h"
+#include "engine/plateau.h"
 
 /* Since batch_begin(). */
 struct batch_totals {
@@ -13,13 +14,21 @@ struct batch_totals {
     struct find_totals finds;
 };
 
-/* Starts zeroed but for the first five members. */
+/* Is shown each candidate's result, with the number under which the candidate was added. */
+struct batch_observer {
+    void (*observe)(void *owner, size_t number, const struct execution *run);
+    void *owner;
+};
+
+/* Starts zeroed but for the first six members. */
 struct batch {
     struct corpus *corpus;
     struct runner *runner;
     struct mutator *mutator;
     struct keeper *keeper;
     struct inspector *inspector;
+    struct plateau *plateau;
+    struct batch_observer observer; /* must be set while there are candidates */
 
     struct candidate candidates[EXECUTOR_MAX_BATCH];
     struct pending_find pending[EXECUTOR_MAX_BATCH];
@@ -44,7 +53,7 @@ static inline struct candidate *batch_slot(struct batch *batch) {
 }
 
 /* Takes the filled slot, unless the crash throttle refuses it. Runs the batch when it is full. */
-MUST_USE bool batch_add(struct batch *batch, struct error *err);
+MUST_USE bool batch_add(struct batch *batch, size_t number, struct error *err);
 
 /* Runs what has been added, after the runner's prefix. */
 MUST_USE bool batch_flush(struct batch *batch, struct error *err);

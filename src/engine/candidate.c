@@ -20,11 +20,14 @@ void candidate_free(struct candidate *candidate) {
     buf_free(&candidate->bytes);
     instance_free(&candidate->fields);
     step_free(&candidate->finalized);
+    talk_free(&candidate->renamed);
     talk_free(&candidate->precomputed);
     talk_free(&candidate->suspected_guess);
 }
 
 void candidate_release(struct candidate *candidate) {
+    if (candidate->renamed.steps.items)
+        talk_free(&candidate->renamed);
     if (candidate->precomputed.steps.items)
         talk_free(&candidate->precomputed);
     if (candidate->suspected_guess.steps.items)
@@ -42,6 +45,11 @@ void candidate_release(struct candidate *candidate) {
 void mutator_free(struct mutator *mutator) {
     field_mutator_free(&mutator->field_mutator);
     instance_free(&mutator->flight);
+    outline_free(&mutator->outline);
+    patches_free(&mutator->patches);
+    outline_free(&mutator->other_outline);
+    instance_free(&mutator->other_fields);
+    VEC_FREE(&mutator->names);
 }
 
 static struct step send_of(uint8_t connection, struct view bytes) {
@@ -79,6 +87,10 @@ bool mutator_may_borrow(const struct mutator *mutator) {
 void mutator_observe(struct mutator *mutator, const struct candidate *candidate,
                      const struct execution *run, uint64_t case_ns) {
     strategies_count(mutator->strategies, candidate->message, candidate->strategy, case_ns);
+    /* The crash throttle bounds what crashes cost. Charged here, one shallow bug would stop the
+     * strategy that found it. */
+    if (!run->result->crash)
+        strategies_spend(mutator->strategies, candidate->strategy, case_ns);
     for (size_t i = 0; i < run->result->step_count; i++)
         if (run->steps[i].kind == STEP_WAIT)
             mutator->waited_ns += step_cost_ns(&run->result->steps[i]);
@@ -92,6 +104,18 @@ static bool is_stream(const struct mutator *mutator) {
     if (!to || to->transport == TRANSPORT_ANY)
         to = &executor_target(runner->executor)->listeners[0];
     return !is_harness(mutator) && to->transport != TRANSPORT_UDP;
+}
+
+size_t mutator_max_len(const struct mutator *mutator) {
+    return is_stream(mutator) || is_harness(mutator) ? TALK_MAX_MESSAGE : MAX_DATAGRAM;
+}
+
+const struct outline *mutator_outline(struct mutator *mutator, const struct base_message *base) {
+    if (base->fields && (is_harness(mutator) || !rng_one_in(mutator->rng, PLAIN_ONE_IN)))
+        outline_fields(&mutator->outline, base->fields);
+    else
+        outline_bytes(&mutator->outline, buf_view(&base->step.data));
+    return &mutator->outline;
 }
 
 void candidate_plain(struct candidate *candidate, const struct base_message *base) {
@@ -127,6 +151,15 @@ void candidate_use_fields(const struct mutator *mutator, struct candidate *candi
     /* Without snapshots its dependent fields are computed again, which takes the layout. */
     if (!executor_target(mutator->runner->executor)->can.snapshots)
         candidate_finalize(candidate);
+}
+
+void candidate_use_edited(const struct mutator *mutator, struct candidate *candidate,
+                          const struct outline *outline, enum strategy strategy) {
+    if (outline->fields)
+        candidate_use_fields(mutator, candidate, strategy);
+    else
+        candidate_use_bytes(mutator, candidate);
+    candidate->strategy = strategy;
 }
 
 void candidate_finalize(struct candidate *candidate) {
@@ -176,6 +209,14 @@ void candidate_extend(struct mutator *mutator, struct candidate *candidate, size
         add_continuations(mutator, &candidate->list, candidate->origin, count);
     while (is_harness(mutator) && count--)
         step_list_add(&candidate->list, &(struct step){.kind = STEP_PASS, .connection = 1});
+}
+
+void candidate_follow_seeds(struct mutator *mutator, struct candidate *candidate) {
+    const struct tree_node *node = candidate->origin;
+    for (size_t i = 0; node && i < MAX_TAIL; i++)
+        if ((node = corpus_draw_seed_continuation(node, mutator->rng)) &&
+            node->step.kind != STEP_WAIT && affords(mutator, node))
+            step_list_add(&candidate->list, &node->step);
 }
 
 void candidate_run_to_end(struct mutator *mutator, struct candidate *candidate) {
@@ -230,11 +271,7 @@ static void add_valid_run(const struct mutator *mutator, struct step_list *list)
 /* Bugs of order need several valid messages in the right places at once, and none of them shows
  * anything new alone. So a whole strand of such is woven into the rest of a conversation. */
 static void interleave(struct mutator *mutator, struct candidate *candidate) {
-    const struct tree_node *node = candidate->origin;
-    for (size_t i = 0; node && i < MAX_TAIL; i++)
-        if ((node = corpus_draw_seed_continuation(node, mutator->rng)) &&
-            node->step.kind != STEP_WAIT && affords(mutator, node))
-            step_list_add(&candidate->list, &node->step);
+    candidate_follow_seeds(mutator, candidate);
     size_t first_other = candidate->list.steps.len;
     add_valid_run(mutator, &candidate->list);
     mutate_interleave(&candidate->list, first_other, mutator->rng);
@@ -262,9 +299,8 @@ static void choose_sources(struct mutator *mutator, size_t len) {
     const struct tree_node *donor =
         corpus_draw_message(mutator->corpus, mutator->runner->prefix->after.state, mutator->rng);
     mutator->sources.donor = donor ? node_input(donor) : view_of(NULL, 0);
-    size_t most = is_stream(mutator) || is_harness(mutator) ? TALK_MAX_MESSAGE : MAX_DATAGRAM;
     size_t usual = rng_one_in(mutator->rng, 16) ? 1 << 17 : USUAL_MAX_LEN;
-    mutator->sources.max_len = MIN(most, len + usual);
+    mutator->sources.max_len = MIN(mutator_max_len(mutator), len + usual);
 }
 
 static bool allows_all_bytes(const struct mutator *mutator) {
@@ -304,6 +340,17 @@ static bool should_run_to_end(const struct mutator *mutator, const struct candid
     bool grown = candidate->changed == 0 &&
                  candidate->list.steps.items[0].data.len > base->step.data.len + 32;
     return rng_one_in(mutator->rng, grown ? 2 : 16);
+}
+
+bool candidate_patch(struct mutator *mutator, struct candidate *candidate,
+                     const struct base_message *base, enum strategy strategy) {
+    candidate_plain(candidate, base);
+    if (!patches_apply(&mutator->patches, mutator_max_len(mutator), candidate_storage(candidate)))
+        return false;
+    candidate_use_edited(mutator, candidate, mutator->patches.outline, strategy);
+    if (should_run_to_end(mutator, candidate, base))
+        candidate_run_to_end(mutator, candidate);
+    return true;
 }
 
 bool candidate_mutate(struct mutator *mutator, struct candidate *candidate,

@@ -8,7 +8,23 @@
 
 struct spec;
 
-enum strategy { STRATEGY_HEAD, STRATEGY_CONTENT, STRATEGY_SEQUENCE, STRATEGY_COUNT };
+/* In the order of --strategies. */
+enum strategy {
+    /* Random mutation, which looks for new code. */
+    STRATEGY_HEAD,
+    STRATEGY_CONTENT,
+    STRATEGY_SEQUENCE,
+
+    /* These look for bugs in code that is already covered. Each has a stage of its own. */
+    STRATEGY_REPEAT,
+    STRATEGY_GROW,
+    STRATEGY_FILL,
+    STRATEGY_REUSE,
+    STRATEGY_PAIRS,
+
+    STRATEGY_PLATEAU, /* makes no cases, but moves time once coverage is flat */
+    STRATEGY_COUNT
+};
 
 /* What tells one state from another. */
 enum state_signal {
@@ -25,7 +41,7 @@ struct schedule_config {
     enum schedule_kind kind;
     uint32_t only; /* SCHEDULE_ONLY: the message's number, from 1 */
 
-    /* Which of several workers this is. Each leans towards states of its own. Both may be 0. */
+    /* Which of several jobs this is. Each leans towards states of its own. Both may be 0. */
     uint32_t lane;
     uint32_t lanes;
 

@@ -121,8 +121,8 @@ static void make_entry(struct corpus *corpus, const struct admitted_step *step,
     if (step->novelty == NOVELTY_STATE && !node->queue)
         node->fingerprint_len = 0;
 
-    /* A mutated step is worth some turns even if what is new comes only after it. Another worker's
-     * find is worth no more than that, since that worker explores it. */
+    /* A mutated step is worth some turns even if what is new comes only after it. Another job's
+     * find is worth no more than that, since that job explores it. */
     bool minor = step->novelty == NOVELTY_NONE ? changed : request->shared;
     enqueue(corpus, node, step->result, minor ? NOVELTY_MINOR : step->novelty);
 }

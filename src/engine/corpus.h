@@ -33,7 +33,7 @@ struct admission_request {
     const struct tree_node *origin; /* what it was mutated from, or NULL */
     double slowness; /* scales the steps' estimated costs to the time that they take */
     bool seed;       /* every step is marked as a seed's, and is given `novelty` */
-    bool shared;     /* another worker found it, and gives it its first turns */
+    bool shared;     /* another job found it, and gives it its first turns */
 };
 
 struct admission {

@@ -22,6 +22,7 @@ struct engine {
     struct corpus corpus;
     struct schedule schedule;
     struct strategies strategies;
+    struct plateau plateau;
     struct dictionary described_words;
     struct crash_cost crash_cost;
     struct reporter reporter;
@@ -74,12 +75,13 @@ struct engine *engine_new(const struct engine_config *config) {
     engine->reporter = (struct reporter){&engine->config, &engine->crash_cost};
     corpus_init(corpus, config);
     runner_init(runner, &engine->reporter, &corpus->tree.root);
+    plateau_init(&engine->plateau);
     init_mutation(engine);
     engine->seeder = (struct seeder){corpus, runner};
     engine->keeper = (struct keeper){corpus, runner, &engine->mutator};
     engine->inspector = (struct inspector){&corpus->tree, runner};
-    engine->batch =
-        (struct batch){corpus, runner, &engine->mutator, &engine->keeper, &engine->inspector};
+    engine->batch = (struct batch){
+        corpus, runner, &engine->mutator, &engine->keeper, &engine->inspector, &engine->plateau};
     return engine;
 }
 
@@ -97,6 +99,7 @@ void engine_free(struct engine *engine) {
     reporter_free(&engine->reporter);
     dictionary_free(&engine->described_words);
     strategies_free(&engine->strategies);
+    plateau_free(&engine->plateau);
     corpus_free(&engine->corpus);
     free(engine);
 }
@@ -195,6 +198,10 @@ bool engine_turn(struct engine *engine, uint64_t max_execs, struct error *err) {
 
     uint64_t execs = max_execs - turn.execs_left;
     engine->execs += execs;
+    if (strategies_allow(&engine->strategies, STRATEGY_PLATEAU)) {
+        plateau_end_turn(&engine->plateau, &engine->corpus, execs);
+        engine->strategies.flatness = plateau_flatness(&engine->plateau);
+    }
     engine->idle_turns = execs ? 0 : engine->idle_turns + 1;
     if (engine->idle_turns % IDLE_TURNS_PER_VISIT == IDLE_TURNS_PER_VISIT - 1 ||
         engine->fuzzed_ns >= engine->visit_end_ns || schedule_interrupts(&engine->schedule))

@@ -23,7 +23,7 @@ enum arrival {
     ARRIVAL_SEED,
     ARRIVAL_SAVED_SEED, /* a seed that the stored corpus has; kept whole */
     ARRIVAL_SAVED,      /* found at an earlier start; kept up to its last new step */
-    ARRIVAL_SHARED,     /* the same from another worker, which gives it its first turns */
+    ARRIVAL_SHARED,     /* the same from another job, which gives it its first turns */
 };
 
 /* Plays a conversation, shows it to the oracles, and offers it to the corpus. This ends the visit.

@@ -12,7 +12,7 @@ bool entry_is_pending(const struct tree_node *node) {
     return node->turns == 0 && node->novelty != NOVELTY_NONE;
 }
 
-static bool is_favoured(const struct tree_node *node) {
+bool entry_is_favoured(const struct tree_node *node) {
     return node->owned_edges > 0 || node->novelty == NOVELTY_STATE || node->seed;
 }
 
@@ -57,7 +57,7 @@ static double speed_factor(uint64_t case_ns) {
 double entry_weight(const struct tree_node *node) {
     if (!node->queue || node->parent->after.ended)
         return 0;
-    double weight = is_favoured(node)         ? 4
+    double weight = entry_is_favoured(node)   ? 4
                     : node->novel_descendants ? 1.5
                     : node->novelty           ? 0.5
                                               : 0.1;
@@ -65,11 +65,12 @@ double entry_weight(const struct tree_node *node) {
         weight = first_turn_weight(node);
     else if (node->cycle <= node->queue->cycles)
         weight *= 2;
-    if (!is_favoured(node))
+    if (!entry_is_favoured(node))
         weight *= 1024 / (1024.0 + (double)node->step.data.len);
     if (node->fields.message)
         weight *= node->fields.message->weight;
-    return weight * speed_factor(node->case_ns) / (4.0 + node->fruitless_turns);
+    return weight * (1 + node->rarity) * speed_factor(node->case_ns) /
+           (4.0 + node->fruitless_turns);
 }
 
 struct tree_node *entry_draw(const struct node_list *nodes, struct rng *rng) {
@@ -108,7 +109,7 @@ void queue_review(struct entry_queue *queue) {
     VEC_EACH (entry, &queue->entries) {
         double weight = (*entry)->counted_weight = entry_weight(*entry);
         queue->weight += weight;
-        due |= weight > 0 && is_favoured(*entry) && (*entry)->cycle <= queue->cycles;
+        due |= weight > 0 && entry_is_favoured(*entry) && (*entry)->cycle <= queue->cycles;
     }
     queue->cycles += !due;
 }

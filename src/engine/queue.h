@@ -23,6 +23,9 @@ void queue_add(struct entry_queue *queue, struct tree_node *node, enum novelty n
 double entry_weight(const struct tree_node *node);
 bool entry_is_pending(const struct tree_node *node);
 
+/* Whether it is a seed's, or the cheapest way to something. */
+bool entry_is_favoured(const struct tree_node *node);
+
 /* Draws one of the nodes by weight, or NULL. */
 struct tree_node *entry_draw(const struct node_list *nodes, struct rng *rng);
 

@@ -8,6 +8,7 @@ enum {
     /* A round is cut off after this many turns' time, or median cases' if that is longer. */
     LONGEST_ROUND_TURNS = 8,
     LONGEST_ROUND_CASES = 1024,
+    UNFAVOURED_ONE_IN = 4,
 };
 
 static uint64_t longest_round_ns(const struct turn *turn) {
@@ -48,4 +49,13 @@ bool round_has_room(const struct round *round) {
     const struct batch *batch = turn->batch;
     return !turn_is_stopping(turn) && batch->totals.execs + batch->len < turn->execs_left &&
            batch->totals.cases_ns < longest_round_ns(turn);
+}
+
+bool round_has_time_for(const struct round *round, enum strategy strategy) {
+    const struct base_message *base = round->base;
+    if (!base || (base->node && !entry_is_favoured(base->node) &&
+                  !rng_one_in(round->turn->rng, UNFAVOURED_ONE_IN)))
+        return false;
+    return strategies_have_time(round->turn->mutator->strategies,
+                                base->fields ? base->fields->message : NULL, strategy);
 }

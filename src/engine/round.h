@@ -36,3 +36,7 @@ void round_end(struct round *round);
 
 /* Whether there is time, and room within the turn's execs, for one more candidate. */
 bool round_has_room(const struct round *round);
+
+/* Whether the round has a base message, and the strategy's share of the time is not used up.
+ * Favoured entries are the likeliest to be valid, and get most of it. */
+bool round_has_time_for(const struct round *round, enum strategy strategy);

@@ -66,7 +66,7 @@ static struct protocol_state *longest_waiting(const struct states *states) {
     return oldest;
 }
 
-/* By name, since workers come upon states in different orders. */
+/* By name, since jobs come upon states in different orders. */
 static bool is_in_lane(const struct schedule_config *config, const struct protocol_state *state) {
     return config->lanes > 1 &&
            view_hash(view_of_text(state->name), 0) % config->lanes == config->lane;

@@ -6,7 +6,7 @@ void seeder_free(struct seeder *seeder) {
     recording_free(&seeder->recording);
 }
 
-/* The node after which a conversation is played. Another worker's find mostly begins with steps
+/* The node after which a conversation is played. Another job's find mostly begins with steps
  * that the tree has, and those need not be looked at again. */
 static struct tree_node *prefix_of(struct tree *tree, const struct talk *talk,
                                    enum arrival arrival) {
@@ -24,7 +24,7 @@ bool seeder_would_play(const struct seeder *seeder, const struct talk *talk, enu
     return prefix_of(&seeder->corpus->tree, talk, arrival)->depth < talk->steps.len;
 }
 
-/* Another worker's finds come in runs from one visit, and so begin alike. What two in a row have in
+/* Another job's finds come in runs from one visit, and so begin alike. What two in a row have in
  * common gets a snapshot, once replaying it has cost as much as taking one. */
 static bool move_to(struct seeder *seeder, struct tree_node *prefix, struct error *err) {
     struct runner *runner = seeder->runner;

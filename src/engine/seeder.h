@@ -1,5 +1,5 @@
 /* Brings conversations into the corpus that were not found here: the user's seeds, a description's
- * paths, a saved corpus and other workers' finds. engine.h has the contracts. */
+ * paths, a saved corpus and other jobs' finds. engine.h has the contracts. */
 #pragma once
 
 #include "engine/corpus.h"

@@ -71,7 +71,7 @@ static struct strategy_stats sum(struct strategy_stats a, struct strategy_stats 
 
 json_t *table_of_strategies(const struct strategies *strategies) {
     json_t *table = json_array();
-    for (enum strategy strategy = 0; strategy < STRATEGY_COUNT; strategy++) {
+    for (enum strategy strategy = 0; strategy < STRATEGY_PLATEAU; strategy++) {
         struct strategy_stats total = {0};
         for (size_t row = 0; row < strategies->rows; row++)
             total = sum(total, strategies->stats[row][strategy]);

@@ -62,6 +62,7 @@ struct tree_node {
     uint32_t fruitless_turns; /* since its last find */
     uint64_t cycle;           /* the queue's cycle in which it is next due */
     uint64_t case_ns;         /* what its cases have cost lately */
+    double rarity;            /* above 0 if it is the way to code that has run little */
     double counted_weight;    /* its part of the queue's weight */
 };
 

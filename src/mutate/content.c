@@ -50,7 +50,7 @@ static size_t nth_child(const struct instance *instance, size_t choice, size_t n
     return at;
 }
 
-static size_t draw_alternative(const struct instance *instance, size_t choice, struct rng *rng) {
+size_t choice_draw_alternative(const struct instance *instance, size_t choice, struct rng *rng) {
     const struct node *nodes = instance->message->form->nodes;
     size_t index = instance->parts.items[choice].node, drawn = 0, seen = 0;
     for (size_t child = index + 1; child < nodes[index].end; child = nodes[child].end)
@@ -84,7 +84,7 @@ static size_t edit_choice(struct instance *instance, size_t choice, struct rng *
         instance_remove(instance, at);
         return 0;
     }
-    if (!instance_insert(instance, choice, at, draw_alternative(instance, choice, rng)))
+    if (!instance_insert(instance, choice, at, choice_draw_alternative(instance, choice, rng)))
         return 0;
     if (!adds)
         instance_remove(instance, instance->parts.items[at].end);

@@ -21,3 +21,6 @@ bool mutate_head(struct field_mutator *mutator, struct instance *instance, struc
  * outside the instance. */
 bool mutate_content(struct field_mutator *mutator, struct instance *instance,
                     const struct byte_sources *sources, struct rng *rng);
+
+/* One of the nodes that a choice may hold, for instance_insert(). */
+size_t choice_draw_alternative(const struct instance *instance, size_t choice, struct rng *rng);

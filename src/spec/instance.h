@@ -58,6 +58,9 @@ static inline struct view instance_bytes_of(const struct instance *instance, siz
     return view_slice(buf_view(&instance->bytes), at->offset, at->len);
 }
 
+/* The part of that node which is closest to part `from`, or SIZE_MAX. */
+size_t instance_nearest(const struct instance *instance, size_t from, size_t node);
+
 /* Whether the head fields have the same bytes, but for those that rendering computes. */
 bool instance_heads_equal(const struct instance *a, const struct instance *b);
 

@@ -114,9 +114,6 @@ size_t carrier_frame(const struct spec *spec, struct view bytes);
 const struct reply_rules *reply_take(const struct spec *spec, struct view *rest,
                                      struct view *reply);
 
-/* The part of that node which is closest to part `from`, or SIZE_MAX. */
-size_t instance_nearest(const struct instance *instance, size_t from, size_t node);
-
 /* Makes an instance from the form alone. False if it would pass a limit. */
 MUST_USE bool instance_build(struct instance *instance, const struct message *message);
 

@@ -36,6 +36,8 @@ def test_together_they_find_all_and_the_statistics_say_how(backtalk, build_targe
     backtalk("fuzz", DESCRIPTION, options, "--", build_target("three_bugs"), status=1)
     assert bugs_in("backtalk-out") == STRATEGIES
     stats = read_json("backtalk-out/stats.json")
-    assert [row["name"] for row in stats["strategies"] if row["execs"]] == STRATEGIES
+    assert [row["name"] for row in stats["strategies"] if row["execs"]] == [
+        *STRATEGIES, "repeat", "grow", "fill", "reuse", "pairs"
+    ]
     assert {"LOGIN", "PUT", "LOGOUT"} <= {r["name"] for r in stats["message_table"] if r["execs"]}
     assert {"LOGIN → 230", "PUT → 250"} <= {row["name"] for row in stats["state_table"]}

@@ -38,21 +38,44 @@ void stages_free(struct stages *stages) {
     VEC_FREE(&stages->active);
 }
 
-static bool run_stage(struct active_stage *active, const struct round *round, struct error *err) {
+struct stage_pass {
+    const struct active_stage *active;
+    const struct round *round;
+};
+
+static void show_to_stage(void *owner, size_t index, const struct execution *run) {
+    const struct stage_pass *pass = owner;
+    if (pass->active->stage->observe)
+        pass->active->stage->observe(pass->active->self, pass->round, index, run);
+}
+
+static bool run_pass(const struct active_stage *active, const struct round *round, size_t count,
+                     struct error *err) {
     struct batch *batch = round->turn->batch;
+    struct stage_pass pass = {active, round};
+    batch->observer = (struct batch_observer){show_to_stage, &pass};
+    bool ok = true;
+    for (size_t i = 0; ok && i < count && round_has_room(round); i++)
+        if (active->stage->make(active->self, round, i, batch_slot(batch)))
+            ok = batch_add(batch, i, err);
+    ok = ok && batch_flush(batch, err);
+    batch->observer = (struct batch_observer){0};
+    return ok;
+}
+
+static bool run_stage(struct active_stage *active, const struct round *round, struct error *err) {
+    const struct stage *stage = active->stage;
+    const struct batch_totals *totals = &round->turn->batch->totals;
+    const struct batch_totals before = *totals;
     size_t count = 0;
-    if (!active->stage->plan(active->self, round, &count, err))
-        return false;
-    if (!count)
-        return true;
-    struct batch_totals before = batch->totals;
-    for (size_t i = 0; i < count && round_has_room(round); i++)
-        if (active->stage->make(active->self, round, i, batch_slot(batch)) &&
-            !batch_add(batch, err))
-            return false;
-    bool ok = batch_flush(batch, err);
-    active->execs += batch->totals.execs - before.execs;
-    active->finds += batch->totals.finds.count - before.finds.count;
+    bool ok = stage->plan(active->self, round, &count, err);
+    while (ok && count) {
+        ok = run_pass(active, round, count, err);
+        count =
+            stage->plan_more && round_has_room(round) ? stage->plan_more(active->self, round) : 0;
+    }
+    active->execs += totals->execs - before.execs;
+    active->finds += totals->finds.count - before.finds.count;
     return ok;
 }
 

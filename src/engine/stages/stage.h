@@ -15,7 +15,7 @@ struct stage {
     unsigned strategies;       /* and of one whose --strategies lacks one of these bits */
     size_t self_size;          /* of `self`, which starts zeroed and lasts for the run */
 
-    /* A stage has the first two functions, or follow_up(), or all three. Those that take an error
+    /* A stage has plan() and make(), or follow_up(), or all three. Those that take an error
      * fail only if the target cannot be run or a hook fails. */
 
     /* Sets *count, which starts as 0, to the number of candidates for this round. It may play cases
@@ -25,6 +25,12 @@ struct stage {
     /* Fills in the candidate with that index, or returns false to leave it out. A round that runs
      * out of time does not ask for them all. */
     bool (*make)(void *self, const struct round *round, size_t index, struct candidate *candidate);
+
+    /* Optional, for a stage that acts on what its candidates do. observe() sees each that has run.
+     * After them all, plan_more() gives the number for another pass, with indices from 0 again. */
+    void (*observe)(void *self, const struct round *round, size_t index,
+                    const struct execution *run);
+    size_t (*plan_more)(void *self, const struct round *round);
 
     /* Called when a ROUND_ENTRY has ended. It may run rounds of its own after other prefixes. */
     bool (*follow_up)(void *self, const struct round *ended, struct error *err);

@@ -5,4 +5,9 @@
     ROW(stage_comparisons)                                                                         \
     ROW(stage_mutation)                                                                            \
     ROW(stage_borrowing)                                                                           \
+    ROW(stage_pairs)                                                                               \
+    ROW(stage_reuse)                                                                               \
+    ROW(stage_fill)                                                                                \
+    ROW(stage_repeat)                                                                              \
+    ROW(stage_grow)                                                                                \
     ROW(stage_peers)
