@@ -74,6 +74,7 @@ static KEPT_ARRAY struct heap_block *unread[HEAP_LOG_EVENTS];
 
 static KEPT struct block_search {
     struct heap_blocks blocks;
+    bool thorough;
     size_t mapping_count;
     size_t live_count;
     struct range span; /* of the live blocks, with the address after the last */
@@ -178,7 +179,8 @@ static struct range part_in_use(const struct mapping *mapping) {
         bool is_stack =
             is_main || (follows_guard && range_has(mapping->range, task->thread_pointer));
         if (is_stack && task->call && range_has(mapping->range, registers_sp(task->call)))
-            return (struct range){registers_sp(task->call) - RED_ZONE, mapping->range.end};
+            return (struct range){registers_sp(task->call) - (search.thorough ? RED_ZONE : 0),
+                                  mapping->range.end};
     }
     return mapping->range;
 }
@@ -256,8 +258,8 @@ static void list_live_blocks(void) {
     }
 }
 
-size_t blocks_find_lost(struct heap_blocks blocks, bool unaligned) {
-    search = (struct block_search){blocks, .stride = sizeof(uintptr_t)};
+size_t blocks_find_lost(struct heap_blocks blocks, bool thorough) {
+    search = (struct block_search){blocks, thorough, .stride = sizeof(uintptr_t)};
     bool any_live = false;
     for (size_t i = 0; i < blocks.len; i++)
         any_live |= blocks.items[i].state == BLOCK_UNREACHED;
@@ -270,7 +272,7 @@ size_t blocks_find_lost(struct heap_blocks blocks, bool unaligned) {
     search.span = (struct range){live[0]->range.begin, live[search.live_count - 1]->range.end + 1};
 
     search_from_roots();
-    if (unaligned && search.unreached_count)
+    if (thorough && search.unreached_count)
         search_unaligned();
     if (!search.failed)
         group_lost_blocks();

@@ -32,6 +32,6 @@ struct heap_blocks {
 struct heap_blocks blocks_since(uint32_t skipped);
 
 /* Marks the lost ones among blocks_since(0), and reorders them. None is lost if the memory cannot
- * be searched. `unaligned` also heeds the pointers in packed data, which is slow. Returns how many
- * pages were read. */
-size_t blocks_find_lost(struct heap_blocks blocks, bool unaligned);
+ * be searched. A thorough search also heeds the pointers in packed data, which is slow, and in the
+ * red zones of stacks, where most are stale. Returns how many pages were read. */
+size_t blocks_find_lost(struct heap_blocks blocks, bool thorough);

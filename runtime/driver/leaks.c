@@ -137,9 +137,9 @@ void leaks_freeze(void) {
 }
 
 /* Gives the estimated time. */
-static int64_t find_lost(struct leftovers *lost, bool unaligned) {
+static int64_t find_lost(struct leftovers *lost, bool thorough) {
     struct heap_blocks blocks = blocks_since(0);
-    size_t pages = blocks_find_lost(blocks, unaligned);
+    size_t pages = blocks_find_lost(blocks, thorough);
     lost->len = 0;
     for (const struct heap_block *block = blocks.items; block < blocks.items + blocks.len;
          block++) {

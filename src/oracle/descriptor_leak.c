@@ -77,7 +77,6 @@ static bool shows_unaltered(struct player *player, const struct observation *see
 
 const struct oracle oracle_descriptor_leak = {
     .name = "descriptor-leak",
-    .off_by_default = true,
     .monitors = 1U << MONITOR_DESCRIPTORS,
     .suspect = suspect,
     .identify = oracle_identify_by_proof,

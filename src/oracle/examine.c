@@ -16,11 +16,11 @@ static bool judge(const struct examiner *examiner, const struct oracle *oracle,
 
 bool examine_as_sample(const struct examiner *examiner, struct examination *examination,
                        struct error *err) {
-    const struct target_info *target = player_target(examiner->player);
+    struct oracle_set oracles = oracles_served(examiner->oracles, player_target(examiner->player));
     const struct oracle *oracle;
     for (size_t row = 0; !examination->bug.oracle && (oracle = oracle_at(row)); row++)
-        if (oracle->takes_samples && oracles_have(examiner->oracles, oracle) &&
-            oracle_is_served(oracle, target) && !judge(examiner, oracle, examination, err))
+        if (oracle->takes_samples && oracles_have(oracles, oracle) &&
+            !judge(examiner, oracle, examination, err))
             return false;
     return true;
 }
@@ -39,6 +39,7 @@ bool examine(const struct examiner *examiner, const struct talk *talk, struct pl
             oracles_monitors(oracles) | 1U << MONITOR_PLACES | 1U << MONITOR_UNSAMPLED;
         if (!player_play(examiner->player, talk, options, recording, err))
             return false;
+        oracles = oracles_served(oracles, player_target(examiner->player));
         const struct oracle *oracle = oracles_suspect(oracles, &seen);
         if (!oracle)
             return examine_as_sample(examiner, examination, err);

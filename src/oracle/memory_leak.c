@@ -11,7 +11,11 @@ static const struct leak_test test = {.counter = MONITOR_LOST_BLOCKS,
                                       .repetitions = {4, 10, 40},
                                       .most_missed = 3};
 
+/* The fuzzing loop can afford to miss a case, but a replay that did so would pass a leak that is
+ * not fixed. So there the repetitions are always played. */
 static bool suspect(const struct observation *seen) {
+    if (seen->evidence)
+        return seen->result->outcome == OUTCOME_IDLE;
     return result_find_notice(seen->result, MONITOR_LOST_BLOCKS);
 }
 
@@ -40,7 +44,6 @@ static bool prove(struct player *player, const struct observation *seen, bool *p
 
 const struct oracle oracle_memory_leak = {
     .name = "memory-leak",
-    .off_by_default = true,
     .monitors = 1U << MONITOR_LOST_BLOCKS,
     .suspect = suspect,
     .identify = oracle_identify_by_proof,

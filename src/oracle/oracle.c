@@ -103,6 +103,13 @@ struct oracle_set oracles_without(struct oracle_set set, const struct oracle *or
     return set;
 }
 
+struct oracle_set oracles_served(struct oracle_set set, const struct target_info *target) {
+    for (size_t row = 0; row < COUNT_OF(table); row++)
+        if (!oracle_is_served(table[row], target))
+            set = oracles_without(set, table[row]);
+    return set;
+}
+
 struct oracle_set oracles_focus(struct oracle_set set, const struct oracle *oracle) {
     for (size_t row = 0; row < COUNT_OF(table); row++)
         if (table[row]->monitors && table[row] != oracle)

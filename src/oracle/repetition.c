@@ -26,12 +26,16 @@ static bool play_repeated(const struct leak_test *test, struct player *player,
     return ok;
 }
 
+static const struct step_result *last_step(const struct result *result) {
+    static const struct step_result none;
+    return result->step_count ? &result->steps[result->step_count - 1] : &none;
+}
+
 /* All zero if the case left nothing there, or did not end with the target idle. */
 static const uint64_t *left_at(const struct result *result, enum monitor counter, uint64_t site) {
     static const uint64_t nothing[NOTICE_NUMBERS];
-    const struct step_result *last =
-        result->step_count ? &result->steps[result->step_count - 1] : NULL;
-    for (size_t i = 0; last && i < last->notice_count; i++)
+    const struct step_result *last = last_step(result);
+    for (size_t i = 0; i < last->notice_count; i++)
         if (last->notices[i].monitor == counter && last->notices[i].numbers[LEFTOVER_SITE] == site)
             return last->notices[i].numbers;
     return nothing;
@@ -54,9 +58,8 @@ static const struct notice *latest_rising(const struct leak_test *test,
                                           const struct recording *plays, size_t count,
                                           const struct result *result) {
     const struct notice *latest = NULL;
-    const struct step_result *last =
-        result->step_count ? &result->steps[result->step_count - 1] : NULL;
-    for (size_t i = 0; last && i < last->notice_count; i++) {
+    const struct step_result *last = last_step(result);
+    for (size_t i = 0; i < last->notice_count; i++) {
         const struct notice *notice = &last->notices[i];
         if (notice->monitor == test->counter &&
             keeps_rising(test, plays, count, notice->numbers[LEFTOVER_SITE]) &&

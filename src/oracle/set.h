@@ -35,6 +35,7 @@ unsigned oracles_monitors(struct oracle_set set);
 
 /* Whether the target's executor has the monitors that the oracle reads. */
 bool oracle_is_served(const struct oracle *oracle, const struct target_info *target);
+struct oracle_set oracles_served(struct oracle_set set, const struct target_info *target);
 
 /* NULL if there is none of that name. */
 const struct oracle *oracle_named(const char *name);

@@ -342,7 +342,6 @@ static bool shows_unaltered(struct player *player, const struct observation *see
 
 const struct oracle oracle_uninitialized_reply = {
     .name = "uninitialized-reply",
-    .off_by_default = true,
     .monitors = 1U << MONITOR_FILL,
     .takes_samples = true,
     .identify = oracle_identify_by_proof,
