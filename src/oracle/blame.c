@@ -116,7 +116,8 @@ static bool acts_as_helper(struct symbolizer *symbolizer, const struct stack_fra
                (!is_inlined(frame) && only_reports(&routine, &calling)) ||
                checks_for_caller(frame, &routine, &calling);
     case FAULT_DEMAND:
-        return routine.is_small && !routine.parses;
+        return (routine.is_small || (routine.allocates && routine.takes_arguments)) &&
+               !routine.parses;
     default:
         if (!routine.is_small || !routine.takes_arguments)
             return false;
