@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -13,7 +14,11 @@ def example(name, folder, *options):
     command = [ROOT / "examples/stock/run", name, "--random-seed", "1", *options]
     done = subprocess.run(command, env=os.environ | {"TMPDIR": str(folder)}, text=True,
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=120)
-    assert done.returncode == 0, done.stdout
+    # Debian's mosquitto and lighttpd do leak memory.
+    leaks = name in ("mosquitto", "lighttpd") and done.returncode == 1
+    assert done.returncode == 0 or leaks, done.stdout
+    kinds = {read_json(path)["kind"] for path in Path(f"{name}-out").glob("findings/*/finding.json")}
+    assert not leaks or kinds == {"memory-leak"}, done.stdout
     return read_json(f"{name}-out/stats.json")
 
 
