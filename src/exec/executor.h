@@ -40,10 +40,11 @@ enum survey_event { SURVEY_REACHED, SURVEY_TAKEN, SURVEY_NOT_TAKEN };
 /* Borrowed for the executor's whole life. */
 struct executor_config {
     enum executor_kind kind;
-    char *const *argv;    /* NULL-terminated; argv[0] is looked up in PATH */
-    char *const *env;     /* NULL, or NULL-terminated K=V on top of our own environment */
-    const char *cwd;      /* NULL to inherit */
-    struct endpoint port; /* zeroed to take the target's first listener */
+    char *const *argv; /* NULL-terminated; argv[0] is looked up in PATH */
+    char *const *env;  /* NULL, or NULL-terminated K=V on top of our own environment */
+    const struct strings *not_inherited; /* NULL, or names to leave out of our own environment */
+    const char *cwd;                     /* NULL to inherit */
+    struct endpoint port;                /* zeroed to take the target's first listener */
     bool client;          /* the target connects to `port`; if not set, that is found out */
     char *const *helpers; /* NULL, or NULL-terminated shell commands for services that it needs */
     struct remote_config remote;

@@ -4,8 +4,12 @@
 #include "triage/reproduce.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 enum { NULL_PAGE_BYTES = 4096 };
+
+/* What any machine has, or what belongs to this one, and names that a file could not hold. */
+#define NO_SETTING "@(PATH|HOME|USER|PWD|_|LD_*|[0-9]*|*[!A-Za-z0-9_]*)"
 
 static size_t count_items(char *const *list) {
     size_t count = 0;
@@ -90,6 +94,21 @@ void needs_record(const struct examiner *examiner, struct examination *seen) {
     }
 }
 
+enum trial { TRIAL_NO_START, TRIAL_NO_BUG, TRIAL_SHOWS };
+
+static enum trial try_with(const struct examiner *examiner, const struct examination *seen,
+                           const struct executor_config *config) {
+    struct examiner lesser = *examiner;
+    lesser.player = player_new(config, player_spec(examiner->player));
+    struct examination again = {0};
+    enum trial trial = TRIAL_NO_START;
+    if (reproduce(&lesser, &seen->recording.talk, seen->bug.name, &again, &(struct error){0}))
+        trial = examination_shows(&again, seen->bug.name) ? TRIAL_SHOWS : TRIAL_NO_BUG;
+    examination_free(&again);
+    player_free(lesser.player);
+    return trial;
+}
+
 /* Plays the conversation with only the named variables, and with all helpers or none. A target that
  * does not start so has not shown the bug. */
 static bool shows_with(const struct examiner *examiner, const struct examination *seen,
@@ -102,17 +121,49 @@ static bool shows_with(const struct examiner *examiner, const struct examination
                 strings_add(&pairs, *pair);
     config.env = pairs.items;
     config.helpers = helpers ? config.helpers : NULL;
-
-    struct examiner lesser = *examiner;
-    lesser.player = player_new(&config, player_spec(examiner->player));
-    struct examination again = {0};
-    bool shows =
-        reproduce(&lesser, &seen->recording.talk, seen->bug.name, &again, &(struct error){0}) &&
-        examination_shows(&again, seen->bug.name);
-    examination_free(&again);
-    player_free(lesser.player);
+    bool shows = try_with(examiner, seen, &config) == TRIAL_SHOWS;
     strings_free(&pairs);
     return shows;
+}
+
+static enum trial try_without(const struct examiner *examiner, const struct examination *seen,
+                              char **inherited, size_t count) {
+    struct executor_config config = *player_config(examiner->player);
+    config.not_inherited = &(struct strings){inherited, count};
+    return try_with(examiner, seen, &config);
+}
+
+/* Finds by bisection a variable without which the bug does not show, or gives NULL. The answer is
+ * checked twice, since a bug that comes and goes would lead to any variable. */
+static const char *find_needed(const struct examiner *examiner, const struct examination *seen,
+                               char **names, size_t count) {
+    if (!count || try_without(examiner, seen, names, count) != TRIAL_NO_BUG)
+        return NULL;
+    while (count > 1) {
+        size_t half = count / 2;
+        bool in_first = try_without(examiner, seen, names, half) == TRIAL_NO_BUG;
+        names += in_first ? 0 : half;
+        count = in_first ? half : count - half;
+    }
+    for (int round = 0; round < 2; round++)
+        if (try_without(examiner, seen, names, 1) != TRIAL_NO_BUG ||
+            try_without(examiner, seen, names, 0) != TRIAL_SHOWS)
+            return NULL;
+    return *names;
+}
+
+static void add_inherited(const struct examiner *examiner, struct examination *seen) {
+    struct strings names = {0};
+    for (char **pair = environ; *pair; pair++) {
+        char *name = view_to_text(view_of(*pair, strcspn(*pair, "=")));
+        if (!text_matches(name, NO_SETTING))
+            strings_add(&names, name);
+        free(name);
+    }
+    const char *needed = find_needed(examiner, seen, names.items, names.len);
+    if (needed)
+        strings_add(&seen->recording.talk.environment.variables, needed);
+    strings_free(&names);
 }
 
 void needs_narrow(const struct examiner *examiner, struct examination *seen) {
@@ -133,6 +184,8 @@ void needs_narrow(const struct examiner *examiner, struct examination *seen) {
         if (needless)
             *names = others;
     }
+    if (player_target(examiner->player)->can.owns_target)
+        add_inherited(examiner, seen);
 }
 
 static void list_missing_sanitizers(const struct player *player, unsigned needed, struct buf *out) {

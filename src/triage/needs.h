@@ -11,7 +11,8 @@ void needs_record(const struct examiner *examiner, struct examination *seen);
 /* Has the environment name the executor that the examiner used last. */
 void needs_record_executor(const struct examiner *examiner, struct environment *environment);
 
-/* Takes out the variables and helpers without which the bug still shows. Each costs a start. */
+/* Takes out the variables and helpers without which the bug still shows, and adds an inherited
+ * variable without which it does not. Each costs a start. */
 void needs_narrow(const struct examiner *examiner, struct examination *seen);
 
 /* For a conversation that the player has just played without a bug, while its target still runs.

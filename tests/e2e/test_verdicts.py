@@ -84,6 +84,16 @@ def test_a_finding_names_just_the_variables_that_it_needs(backtalk, find, moody)
     assert verdict(backtalk("replay", "bugs", variables[2:], moody(), status=1)) == "reproduced"
 
 
+def test_a_finding_names_an_inherited_variable_that_it_needs(backtalk, find, moody, monkeypatch):
+    monkeypatch.setenv("UNRELATED", "1")
+    monkeypatch.setenv("MOODY_SWITCH", "on")
+    assert "UNRELATED" not in (find("SWITCH", moody()) / "case.talk").read_text()
+    assert verdict(backtalk("replay", "bugs", moody(), status=1)) == "reproduced"
+    monkeypatch.delenv("MOODY_SWITCH")
+    without = backtalk("replay", "bugs", moody(), status=3)
+    assert verdict(without) == "inconclusive" and "--env MOODY_SWITCH=" in without.stdout
+
+
 @pytest.mark.parametrize("message, status", [("HELPED", 3), ("BOOM", 0)])
 def test_a_finding_knows_whether_it_needs_its_helper(backtalk, find, moody, message, status):
     find(message, "--helper", "touch prepared", moody())

@@ -80,8 +80,12 @@ static bool find_program(struct launch *launch, const struct executor_config *co
 bool launch_prepare(struct launch *launch, const struct executor_config *config,
                     struct error *err) {
     *launch = (struct launch){.memory_bytes = executor_config_complete(config).memory_bytes};
-    for (char **variable = environ; *variable; variable++)
-        put_variable(launch, xstrdup(*variable));
+    for (char **variable = environ; *variable; variable++) {
+        char *name = view_to_text(view_of(*variable, strcspn(*variable, "=")));
+        if (!config->not_inherited || !strings_contain(config->not_inherited, name))
+            put_variable(launch, xstrdup(*variable));
+        free(name);
+    }
     strings_add_all(&launch->helper_environment, &launch->environment);
     /* To print the stack of a panic, Rust reads its debug information, which looks like a hang. */
     if (launch_get(launch, "RUST_BACKTRACE"))
