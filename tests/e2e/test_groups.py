@@ -114,7 +114,8 @@ def twins(*names):
 
 
 def test_fatal_logs_hooks_and_inline_functions_of_libc_merge_nothing(backtalk, build_target):
-    assert_one_finding_for_each(backtalk, twins("logged", "hooked", "number"), build_target("twins"))
+    server = build_target("twins")
+    assert_one_finding_for_each(backtalk, twins("logged", "hooked", "number"), server)
 
 
 def test_the_c_library_of_a_static_program_is_not_blamed(backtalk, build_target):

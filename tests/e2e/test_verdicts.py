@@ -218,7 +218,8 @@ def test_what_only_looks_like_that_is_no_finding(backtalk, moody, messages, flag
 
 def test_every_command_chooses_its_executor_as_fuzz_does(backtalk, moody):
     server = moody("-DNO_PRELOAD")
-    client = write("client.py", "import socket", "s = socket.create_connection(('localhost', 7410))",
+    client = write("client.py", "import socket",
+                   "s = socket.create_connection(('localhost', 7410))",
                    "s.recv(99), s.send(b'NOOP'), s.recv(99)")
     write("description", 's_initialize("NOOP")', 's_static("NOOP")')
     for command in (["record", "--client", f"{sys.executable} {client}", "-o", "seeds"],

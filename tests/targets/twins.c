@@ -8,7 +8,8 @@
 
 enum level { FATAL, NOTICE };
 
-__attribute__((noinline)) void note(enum level level, const char *format, ...) {
+__attribute__((noinline, format(printf, 2, 3))) static void note(enum level level,
+                                                                 const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     vfprintf(stderr, format, arguments);
@@ -17,7 +18,7 @@ __attribute__((noinline)) void note(enum level level, const char *format, ...) {
         abort();
 }
 
-__attribute__((noinline)) void check_failed(const char *check) {
+__attribute__((noinline)) static void check_failed(const char *check) {
     static int depth;
     if (depth++ > 3)
         _exit(1);
@@ -34,17 +35,17 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static volatile int count;
 
 #define TWINS(name, body)                                                                          \
-    __attribute__((noinline)) void name##_left(char *message) {                                    \
+    __attribute__((noinline)) static void name##_left(char *message) {                             \
         body;                                                                                      \
         count += *message;                                                                         \
     }                                                                                              \
-    __attribute__((noinline)) void name##_right(char *message) {                                   \
+    __attribute__((noinline)) static void name##_right(char *message) {                            \
         body;                                                                                      \
         count -= *message;                                                                         \
     }
 
 TWINS(asserted, assert(*message == '!'))
-TWINS(logged, if (*message != '!') check_failed("a mark"))
+TWINS(logged, if (*message != '!') check_failed(__func__))
 TWINS(hooked, if (*message != '!') fatal_hook("no mark"))
 TWINS(number, count = atoi(strchr(message, '=')))
 TWINS(locked, pthread_mutex_lock(&lock); pthread_mutex_lock(&lock))
