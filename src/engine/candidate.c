@@ -52,17 +52,9 @@ void mutator_free(struct mutator *mutator) {
     VEC_FREE(&mutator->names);
 }
 
-static struct step send_of(uint8_t connection, struct view bytes) {
-    return (struct step){
-        .kind = STEP_SEND,
-        .connection = connection,
-        .data = {.data = (uint8_t *)bytes.data, .len = bytes.len},
-    };
-}
-
 struct base_message base_from_node(const struct tree_node *node) {
     return (struct base_message){
-        .step = node->step.kind == STEP_PASS ? send_of(1, node_input(node)) : node->step,
+        .step = node->step.kind == STEP_PASS ? step_sending(1, node_input(node)) : node->step,
         .fields = node->fields.message ? &node->fields : NULL,
         .node = node,
     };
@@ -73,7 +65,7 @@ struct base_message base_from_flight(struct mutator *mutator) {
     const struct spec *spec = mutator->runner->spec;
     struct view bytes = flight ? buf_view(&flight->data) : view_of(NULL, 0);
     bool described = spec && dissect(&mutator->flight, spec, bytes, NULL);
-    return (struct base_message){send_of(1, bytes), described ? &mutator->flight : NULL, NULL};
+    return (struct base_message){step_sending(1, bytes), described ? &mutator->flight : NULL, NULL};
 }
 
 static bool is_harness(const struct mutator *mutator) {
@@ -133,7 +125,7 @@ void candidate_use_bytes(const struct mutator *mutator, struct candidate *candid
     if (mutator->custom.finish)
         mutator->custom.finish(mutator->custom.owner, &candidate->bytes);
     struct step *step = &candidate->list.steps.items[0];
-    *step = send_of(step->connection, buf_view(&candidate->bytes));
+    *step = step_sending(step->connection, buf_view(&candidate->bytes));
     candidate->changed = 0;
     candidate->strategy = STRATEGY_CONTENT;
     candidate->message = NULL;
@@ -144,7 +136,7 @@ void candidate_use_fields(const struct mutator *mutator, struct candidate *candi
     candidate->strategy = strategy;
     struct step *step = &candidate->list.steps.items[0];
     instance_render(&candidate->fields, mutator->runner->context);
-    *step = send_of(step->connection, buf_view(&candidate->fields.bytes));
+    *step = step_sending(step->connection, buf_view(&candidate->fields.bytes));
     step->name = (char *)candidate->message->name;
     candidate->changed = 0;
     candidate->lacks_layout = true;

@@ -164,7 +164,7 @@ static bool begin_visit(struct engine *engine, struct error *err) {
     bool moves = prefix != runner_snapshot(&engine->runner);
     if (!runner_freeze_at(&engine->runner, prefix, err))
         return false;
-    /* An empty case starts the new state's worker, which is part of the change's cost. */
+    /* An empty case starts the new state's clone, which is part of the change's cost. */
     if (moves && !executor_reset(config->executor, err))
         return false;
     engine->prefix = prefix;

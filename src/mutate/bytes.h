@@ -21,7 +21,8 @@ void mutate_bytes(struct buf *data, const struct byte_sources *sources, struct r
  * what look like length fields when the size changes. */
 void mutate_message(struct buf *data, const struct byte_sources *sources, struct rng *rng);
 
-/* Judges by the first bytes. */
+/* Judges by the first bytes. Unlike text_starts_plain(), it lets a few odd ones pass, so that a
+ * line with a mutated byte is still mutated as text. */
 bool looks_like_text(struct view data);
 
 /* A word from one of the dictionaries; empty if there is none. */

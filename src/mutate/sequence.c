@@ -25,15 +25,6 @@ static void insert(const struct shuffle *s, size_t index, struct step step) {
     *VEC_INSERT(&s->list->steps, index) = step;
 }
 
-/* Part of a message, or several, no longer fit the description. */
-static struct step plain_send(uint8_t connection, struct view bytes) {
-    return (struct step){
-        .kind = STEP_SEND,
-        .connection = connection,
-        .data = {.data = (uint8_t *)bytes.data, .len = bytes.len},
-    };
-}
-
 static bool insert_other(const struct shuffle *s) {
     size_t before = length(s);
     s->sources->borrow(s->sources->owner, s->list, false);
@@ -95,8 +86,8 @@ static bool split(const struct shuffle *s) {
         return false;
     struct view bytes = buf_view(&whole.data);
     size_t cut = 1 + rng_below(s->rng, MIN(bytes.len - 1, rng_one_in(s->rng, 2) ? 8 : SIZE_MAX));
-    *step_at(s, at) = plain_send(whole.connection, view_slice(bytes, 0, cut));
-    insert(s, at + 1, plain_send(whole.connection, view_slice(bytes, cut, SIZE_MAX)));
+    *step_at(s, at) = step_sending(whole.connection, view_slice(bytes, 0, cut));
+    insert(s, at + 1, step_sending(whole.connection, view_slice(bytes, cut, SIZE_MAX)));
     return true;
 }
 
@@ -113,7 +104,7 @@ static bool join(const struct shuffle *s) {
         return false;
     buf_add(joined, buf_view(&first->data));
     buf_add(joined, buf_view(&second->data));
-    *step_at(s, at) = plain_send(first->connection, buf_view(joined));
+    *step_at(s, at) = step_sending(first->connection, buf_view(joined));
     VEC_REMOVE(&s->list->steps, at + 1);
     return true;
 }

@@ -20,6 +20,15 @@ static inline void step_list_add(struct step_list *list, const struct step *step
     VEC_PUSH(&list->steps, *step);
 }
 
+/* A message of plain bytes, which it borrows. */
+static inline struct step step_sending(uint8_t connection, struct view bytes) {
+    return (struct step){
+        .kind = STEP_SEND,
+        .connection = connection,
+        .data = {.data = (uint8_t *)bytes.data, .len = bytes.len},
+    };
+}
+
 /* What sequence mutation may draw on. */
 struct sequence_sources {
     /* Appends one step from elsewhere, or with `several` a stretch of another conversation. */

@@ -45,7 +45,8 @@ def write_seeds(server):
         talks = [['> "what"', "accept 2", ">2 " + quoted(answer)] for answer in answers]
     Path("seeds").mkdir()
     for number, lines in enumerate(talks):
-        Path(f"seeds/{number}.talk").write_text("\n".join(["# backtalk conversation 1", *lines, ""]))
+        text = "\n".join(["# backtalk conversation 1", *lines, ""])
+        Path(f"seeds/{number}.talk").write_text(text)
 
 
 @pytest.fixture
