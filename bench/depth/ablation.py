@@ -7,15 +7,23 @@ from ..table import print_table, spread
 from .contenders import backtalk
 from .race import Scores, chosen_targets, median_branches, program_of, race
 
+STRATEGIES = "head content sequence repeat grow fill reuse pairs plateau".split()
+
+
+def without(strategy: str) -> str:
+    return "--strategies=" + ",".join(other for other in STRATEGIES if other != strategy)
+
+
 CHANGES = {
     "No rewinding": "--executor=fork",
     "No comparison feedback": "--no-comparisons",
     "Schedule `profile`": "--schedule=profile",
     "Schedule `uniform`": "--schedule=uniform",
     "States by count, not reply": "--state-signal=flights",
-    "No head mutation": "--strategies=content,sequence",
-    "No content mutation": "--strategies=head,sequence",
-    "No sequence mutation": "--strategies=head,content",
+    "No head mutation": without("head"),
+    "No content mutation": without("content"),
+    "No sequence mutation": without("sequence"),
+    "Random mutation alone": "--strategies=head,content,sequence",
 }
 # A description may leave these nothing to find, so they are also made without one.
 ALSO_UNDESCRIBED = ("No comparison feedback", "Schedule `uniform`")

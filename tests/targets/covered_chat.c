@@ -101,6 +101,7 @@ static const char *handle(char *message, size_t len) {
         const char *(*run)(char *argument);
     } commands[] = {{"NICK ", set_nick},  {"ISON ", ison_bug}, {"JOIN ", repeat_bug},
                     {"TOPIC ", grow_bug}, {"AWAY ", fill_bug}, {"KILL ", reuse_bug}};
+    (void)len;
     message[strcspn(message, "\r\n")] = '\0';
     for (size_t i = 0; i < sizeof commands / sizeof *commands; i++)
         if (strncmp(message, commands[i].word, strlen(commands[i].word)) == 0)
@@ -109,6 +110,7 @@ static const char *handle(char *message, size_t len) {
 }
 
 int main(int argc, char **argv) {
+    (void)argc;
     online = guarded(5 * (MAX_NICK + 1) + 1, has_bug(argv, "ison_bug"));
     channels = guarded((MAX_CHANNELS - 1) * sizeof *channels, has_bug(argv, "repeat_bug"));
     topic = guarded(MAX_TOPIC, has_bug(argv, "grow_bug"));

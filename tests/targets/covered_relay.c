@@ -53,6 +53,7 @@ static const char *parse(const uint8_t *answer, size_t len) {
 }
 
 int main(int argc, char **argv) {
+    (void)argc;
     struct sockaddr_in own = {
         .sin_family = AF_INET, .sin_port = htons(7007), .sin_addr = {htonl(INADDR_LOOPBACK)}};
     struct sockaddr_in upstream = own, client;
