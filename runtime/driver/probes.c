@@ -49,7 +49,6 @@ static struct channel_text ask_about(const struct mapping *mapping) {
         real(futex, &channel->request.served, FUTEX_WAKE, 1);
         real(futex, &question->open, FUTEX_WAIT, 1, &((struct timespec){0, 1000000}));
     }
-    channel->target.heartbeat++;
     struct channel_text answer = question->answer;
     question->taken = 0;
     return answer;

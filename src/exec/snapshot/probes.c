@@ -277,6 +277,9 @@ bool probes_serve(struct probes *probes) {
         scope_includes(probes->config, path, question->instrumented) ? look_up(probes, path) : NULL;
     question->answer = file && is_mapped(file, question) ? file->text : (struct channel_text){0};
     free(path);
+    /* However long the answer took, the target was not idle. It may get no turn to say so before
+     * the start is judged. */
+    probes->channel->target.heartbeat++;
     question->open = 0;
     syscall(SYS_futex, &question->open, FUTEX_WAKE, 1);
     return true;
