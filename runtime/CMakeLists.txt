@@ -15,7 +15,7 @@ target_compile_options(
   backtalk-runtime PRIVATE -O2 -fvisibility=hidden -fno-builtin -fno-stack-protector
                            -fno-strict-aliasing -fcf-protection=none -U_FORTIFY_SOURCE)
 target_link_options(
-  backtalk-runtime PRIVATE LINKER:-z,initfirst,-z,now,-z,defs
+  backtalk-runtime PRIVATE LINKER:-z,initfirst,-z,now,-z,defs,--wrap=memcpy,--wrap=memmove
   LINKER:-T,${CMAKE_CURRENT_SOURCE_DIR}/kept.ld
   LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_libraries(backtalk-runtime PRIVATE ${CMAKE_DL_LIBS})

@@ -5,10 +5,12 @@
 #include "base/space.h"
 #include "driver/allocations.h"
 #include "driver/compare.h"
+#include "driver/copies.h"
 #include "driver/coverage.h"
 #include "driver/faults.h"
 #include "driver/fork_server.h"
 #include "driver/harness.h"
+#include "driver/peaks.h"
 #include "driver/siblings.h"
 #include "driver/watchdog.h"
 #include "model/file.h"
@@ -36,6 +38,8 @@ EXPORT const struct hooks backtalk_hooks_v1 = {
     .state = harness_set_state,
 };
 
+EXPORT const struct sampling_hooks backtalk_sampling_v1 = {&peaks_countdown, peaks_sample};
+
 /* The auxiliary vector follows the environment. */
 static const uintptr_t *find_auxv(char **environment) {
     while (*environment)
@@ -59,10 +63,11 @@ static void start_model(void) {
 }
 
 __attribute__((constructor)) static void start(int argc, char **argv, char **environment) {
-    (void)argc, (void)argv;
+    (void)argc;
     const uintptr_t *auxv = find_auxv(environment);
     arch_init(auxv);
     compare_init();
+    copies_init();
     if (!role_init())
         return;
     if (__tsan_init && role == ROLE_STARTING)
@@ -82,6 +87,7 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
     faults_init();
     watchdog_init();
     coverage_init();
+    peaks_init(argv);
     arch_handle_traps();
     arch_trap_syscalls();
 }

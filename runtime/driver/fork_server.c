@@ -129,7 +129,8 @@ static void await_clone(long pid) {
         probes_end_step(NULL, 0);
         ending_finish_for_clone(status);
         channel->request.penalty++;
-        fork_reason_count("sudden death");
+        if (channel->setup.rewinds)
+            fork_reason_count("sudden death");
     }
 }
 

@@ -6,7 +6,8 @@
  * its clone become the new top snapshot.
  *
  * The rest of this folder decides when a step is over (settle.h) and how a case ended (ending.h),
- * and collects feedback (coverage.h, compare.h) into records for the executor (results.h). */
+ * and collects feedback (coverage.h, compare.h, peaks.h) into records for the executor (results.h).
+ */
 #pragma once
 
 #include "base/base.h"

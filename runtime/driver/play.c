@@ -9,6 +9,7 @@
 #include "driver/harness.h"
 #include "driver/leaks.h"
 #include "driver/notices.h"
+#include "driver/peaks.h"
 #include "driver/probes.h"
 #include "driver/results.h"
 #include "driver/settle.h"
@@ -116,6 +117,7 @@ static bool play_step(const struct channel_step *step, const struct channel_case
     uint32_t syscalls_before = syscall_count;
     probes_begin_step(flags, header->site);
     peers_begin_step();
+    peaks_begin_step(header, step);
     record->delivered = (channel->target.harness ? act_on_harness : act_on_sockets)(step, data);
     comparing = flags & CHANNEL_COMPARISONS;
     bool alive = settle(step, data, record);
@@ -130,6 +132,7 @@ static bool play_step(const struct channel_step *step, const struct channel_case
     record->has_state = harness_state(&record->state);
     compare_collect();
     notices_collect();
+    peaks_end_step();
     return alive && !evidence_taken();
 }
 

@@ -32,6 +32,10 @@ uintptr_t memory_frontier(void) {
     return frontier;
 }
 
+struct range memory_break(void) {
+    return (struct range){break_region.begin, program_break};
+}
+
 struct range memory_unused_break(void) {
     return (struct range){page_up(break_peak), break_region.end};
 }

@@ -8,5 +8,7 @@ void memory_init(void);
  * has the same place whenever snapshots were taken, and all that came after a moment lie beyond
  * this. */
 uintptr_t memory_frontier(void);
+/* From the start of the heap to the break. */
+struct range memory_break(void);
 /* The part of the break's region that has never been in use. */
 struct range memory_unused_break(void);

@@ -45,6 +45,10 @@ void signal_forked(void) {
     signals_pending = current->signals_pending = 0;
 }
 
+static bool signal_ignored(int signal) {
+    return actions[signal].handler == IGNORE;
+}
+
 void signal_prepare_exec(void) {
     for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
         if (signal_ignored(signal) && signal != SIGSYS)
@@ -57,10 +61,6 @@ void signal_cancel_exec(void) {
         if (signal_ignored(signal) && signal != SIGSYS)
             arch_handle_signal(signal, on_real_signal, SA_RESTART | SA_ONSTACK, 0);
     real(rt_sigprocmask, SIG_SETMASK, &(uint64_t){0}, 0, sizeof(uint64_t));
-}
-
-bool signal_ignored(int signal) {
-    return actions[signal].handler == IGNORE;
 }
 
 static bool has_no_effect(int signal) {

@@ -55,8 +55,6 @@ long signal_mask_for_call(const uint64_t *mask, size_t size);
 /* Takes that back early, for a call that no signal interrupted. */
 void signal_unmask_after_call(void);
 
-bool signal_ignored(int signal);
-
 /* For a signal that an instruction has raised. It is caught if it has a handler and is not masked.
  * That handler runs at the top of the stack that is named here, in a real signal's frame. */
 bool signal_is_caught(int signal);

@@ -29,6 +29,7 @@ enum {
     CHANNEL_MAX_SIBLINGS = 128,
     CHANNEL_MAX_PRIVATE_FILES = 4096,
     CHANNEL_MAX_NOTICES = 64, /* in one step */
+    CHANNEL_PEAK_SITES = 1 << 16,
     CHANNEL_EDGE_SLOTS = 1 << 20,
 
     CHANNEL_CASES_BYTES = 16 << 20,
@@ -98,6 +99,7 @@ enum record_type {
     RECORD_COMPARISONS, /* record_comparison each */
     RECORD_NOTICE,      /* record_notice and then text; `kind` is a channel_monitor */
     RECORD_PLACE,       /* record_crash, of the notice before it */
+    RECORD_PEAKS,       /* record_peak each */
     RECORD_CRASH,       /* record_crash */
     RECORD_STACK,       /* this and the next three: of the place or the crash before them */
     RECORD_MAPS,
@@ -118,7 +120,6 @@ enum channel_outcome {
     CHANNEL_SERVER_FAILED,
     CHANNEL_PANICKED,
     CHANNEL_UNREACHABLE,
-    CHANNEL_SKIPPED,
 };
 
 struct record {
@@ -144,6 +145,21 @@ struct record_comparison {
     uint8_t kind;
     uint8_t len[2];
     uint8_t operand[2][RECORD_OPERAND_BYTES];
+};
+
+/* runtime/driver/peaks.h explains. */
+enum channel_peak {
+    CHANNEL_HEADROOM,
+    CHANNEL_COPY_SIZE,
+    CHANNEL_LOOP_COUNT,
+    CHANNEL_STACK_DEPTH,
+    CHANNEL_PEAK_KINDS,
+};
+
+struct record_peak {
+    uint16_t site;
+    uint8_t kind;
+    uint8_t level;
 };
 
 struct record_crash {
@@ -204,6 +220,7 @@ struct channel_setup {
     uint32_t ignored;  /* a bit for each channel_outcome that is not to end a case */
     uint32_t monitors; /* a bit for each channel_monitor that is on */
     struct channel_aim aim;
+    uint32_t peak_kinds; /* a bit for each channel_peak that is to be measured */
     bool rewinds;
     bool client; /* the target connects to `port` */
     bool has_helpers;
@@ -435,6 +452,8 @@ struct channel {
     struct channel_notices notices;
     struct channel_leaks leaks;
     struct channel_private_files private_files;
+    /* By the executor: the highest level that each site has had. Outlives a restart. */
+    uint8_t peak_records[CHANNEL_PEAK_KINDS][CHANNEL_PEAK_SITES];
     struct channel_coverage coverage;
     struct channel_probes probes;
     _Alignas(4096) uint8_t code[CHANNEL_CODE_BYTES];

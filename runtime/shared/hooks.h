@@ -25,3 +25,11 @@ struct hooks {
     size_t (*flight)(int to, void *buf, size_t len, size_t cap);
     void (*state)(uint64_t state);
 };
+
+#define SAMPLING_SYMBOL "backtalk_sampling_v1"
+
+/* Each comparison and store decrements `countdown`, and is a sample if that makes it negative. */
+struct sampling_hooks {
+    int32_t *countdown;
+    void (*sample)(uintptr_t pc, uintptr_t write_end); /* with 0 for a comparison */
+};

@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
+#define UNLIKELY(condition) __builtin_expect(condition, 0)
 #define CALLER ((uintptr_t)__builtin_return_address(0))
 
 enum { LONGEST_OPERAND = 32 };
@@ -14,6 +15,9 @@ enum { LONGEST_OPERAND = 32 };
 static const bool never;
 static const bool *comparing = &never;
 static const struct hooks *hooks;
+static const struct sampling_hooks *sampling;
+static int32_t idle_countdown;
+static int32_t *countdown = &idle_countdown;
 static bool has_counters;
 static uintptr_t bias;
 static char ubsan_options[1024];
@@ -34,8 +38,11 @@ __attribute__((constructor(101))) static void backtalk_attach(void) {
     if (hooks)
         return;
     hooks = dlsym(RTLD_DEFAULT, HOOKS_SYMBOL);
+    sampling = dlsym(RTLD_DEFAULT, SAMPLING_SYMBOL);
     if (hooks)
         comparing = hooks->comparing;
+    if (sampling)
+        countdown = sampling->countdown;
     else
         dlerror(); /* leave no error for the program to find */
 }
@@ -62,10 +69,39 @@ __attribute__((constructor(102))) static void backtalk_start_tracing(void) {
         bias = hooks->add_traced(__sanitizer_cov_trace_pc);
 }
 
+/* The calls for stores and comparisons are many. Each counts down, and mostly returns at once. */
+
+static void backtalk_sample(uintptr_t pc, uintptr_t write_end) {
+    if (sampling)
+        sampling->sample(pc, write_end);
+    else
+        idle_countdown = INT32_MAX;
+}
+
+#define STORE(size)                                                                                \
+    void __sanitizer_cov_store##size(void *address) {                                              \
+        if (UNLIKELY(--*countdown < 0))                                                            \
+            backtalk_sample(CALLER, (uintptr_t)address + (size));                                  \
+    }
+
+STORE(1)
+STORE(2)
+STORE(4)
+STORE(8)
+STORE(16)
+
+__attribute__((noinline)) static void backtalk_compare(uintptr_t pc, unsigned width, bool constant,
+                                                       uint64_t a, uint64_t b) {
+    if (*countdown < 0)
+        backtalk_sample(pc, 0);
+    if (*comparing)
+        hooks->compare_integers(pc, width, constant, a, b);
+}
+
 #define COMPARISON(name, type, constant)                                                           \
     void __sanitizer_cov_trace_##name(type a, type b) {                                            \
-        if (__builtin_expect(*comparing, 0))                                                       \
-            hooks->compare_integers(CALLER, sizeof(type), constant, a, b);                         \
+        if (UNLIKELY(--*countdown < 0 || *comparing))                                              \
+            backtalk_compare(CALLER, sizeof(type), constant, a, b);                                \
     }
 
 COMPARISON(cmp1, uint8_t, false)
@@ -88,7 +124,9 @@ void __sanitizer_cov_trace_cmpd(double a, double b) {
 
 /* `cases` holds their number, the operand's width in bits, and then the values. */
 void __sanitizer_cov_trace_switch(uint64_t value, const uint64_t *cases) {
-    if (__builtin_expect(*comparing, 0))
+    if (UNLIKELY(--*countdown < 0))
+        backtalk_sample(CALLER, 0);
+    if (UNLIKELY(*comparing))
         for (uint64_t i = 0; i < cases[0]; i++)
             hooks->compare_integers(CALLER + (i << 24), (unsigned)cases[1] / 8, true, cases[2 + i],
                                     value);

@@ -122,6 +122,12 @@ static inline uintptr_t arch_shadow_of(uintptr_t address) {
 }
 
 #define ARCH_SHADOW ((struct range){0x7fff7000, 0x10007fff8000})
+
+/* False for the shadow itself, and for what is no address at all. */
+static inline bool arch_has_shadow(uintptr_t address) {
+    return address < 1UL << 47 && !range_has(ARCH_SHADOW, address);
+}
+
 #define ARCH_SHADOW_PAGE_SPAN (8UL * PAGE)
 
 /* Address space that neither the kernel nor a sanitizer picks by itself. MemorySanitizer allows the

@@ -20,7 +20,12 @@ void arch_choose_loops(void) {
     copies_pages_by_vectors = __builtin_cpu_supports("avx2") && !(ebx & FAST_STRINGS);
 }
 
-void *memcpy(void *restrict to, const void *restrict from, size_t len) {
+/* The runtime exports memcpy() and memmove() to the target (driver/copies.h). The linker sends our
+ * own calls here instead. */
+__typeof__(memcpy) __wrap_memcpy;
+__typeof__(memmove) __wrap_memmove;
+
+void *__wrap_memcpy(void *restrict to, const void *restrict from, size_t len) {
     if (len >= STRING_INSTRUCTIONS_FROM) {
         void *at = to;
         __asm__ volatile("rep movsb" : "+D"(at), "+S"(from), "+c"(len) : : "memory");
@@ -38,7 +43,7 @@ void *memcpy(void *restrict to, const void *restrict from, size_t len) {
     return to;
 }
 
-void *memmove(void *to, const void *from, size_t len) {
+void *__wrap_memmove(void *to, const void *from, size_t len) {
     for (size_t i = 0; i < len; i++)
         MOVE(to, from, to < from ? i : len - 1 - i, 1);
     return to;

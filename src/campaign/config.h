@@ -26,6 +26,7 @@ struct campaign_config {
     uint64_t random_seed;
     unsigned strategies;
     bool no_comparisons;
+    unsigned no_peaks;
     enum state_signal signal;
     struct schedule_config schedule;
     const char *schedule_name; /* as the user wrote it */

@@ -110,6 +110,7 @@ static void make_engine(struct job *job) {
         .strings = &job->keywords,
         .strategies = campaign->strategies,
         .no_comparisons = campaign->no_comparisons,
+        .no_peaks = campaign->no_peaks,
         .signal = campaign->signal,
         .schedule = schedule,
         .custom = afl_mutator_begin(campaign->inputs->mutator, (unsigned)seed),

@@ -87,6 +87,10 @@ static void add_instrumentation(struct command_line *line, const struct cc_job *
     /* Code that two checks share would make their failures look like one bug. */
     add_words(line, line->clang ? "-mllvm -enable-tail-merge=false"
                                 : "-fno-crossjumping -fno-tree-tail-merge -fno-ipa-icf");
+    /* For how close a write comes to the end of its object. Without optimisation, each use of a
+     * local variable is a store. */
+    if (line->clang && job->has_shadow && job->optimizes)
+        add_word(line, "-fsanitize-coverage=trace-stores");
     /* Comparisons stay calls, where their operands can be seen. */
     add_words(line, "-fno-builtin-memcmp -fno-builtin-bcmp -fno-builtin-memmem "
                     "-fno-builtin-strcmp -fno-builtin-strncmp -fno-builtin-strstr "

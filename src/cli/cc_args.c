@@ -21,6 +21,7 @@ enum { RESPONSE_MAX_BYTES = 64 << 20, RESPONSE_MAX_FILES = 2000 };
 #define ASSEMBLY_FILE "*.@(s|S|sx)"
 #define HEADER_FILE "*.@(h|H|hh|hp|hpp|HPP|hxx|h++|tcc)"
 #define MEMORY_SANITIZER "-fsanitize=?(*,)@(address|memory|thread)?(,*)"
+#define ADDRESS_SANITIZER "-fsanitize=?(*,)address?(,*)"
 
 enum expected { EXPECT_ANY, EXPECT_VALUE, EXPECT_LANGUAGE, EXPECT_LINKER_ARG };
 enum language { LANGUAGE_BY_NAME, LANGUAGE_ASSEMBLY, LANGUAGE_HEADER, LANGUAGE_OTHER };
@@ -68,13 +69,16 @@ static void scan_option(struct scan *scan, const char *arg) {
     else if (text_matches(arg, TAKES_A_VALUE))
         scan->expected = EXPECT_VALUE;
     else if (text_matches(arg, "-fno-sanitize=all"))
-        scan->job.sanitized = scan->job.checks_memory = false;
+        scan->job.sanitized = scan->job.checks_memory = scan->job.has_shadow = false;
+    else if (text_matches(arg, "-O*"))
+        scan->job.optimizes = !text_matches(arg, "-O0");
 
     scan->query |= text_matches(arg, QUERIES);
     scan->stops_early |= text_matches(arg, STOPS_BEFORE_LINKING);
     scan->job.shared |= text_matches(arg, "?(-)-shared");
     scan->job.sanitized |= text_matches(arg, "-fsanitize=*");
     scan->job.checks_memory |= text_matches(arg, MEMORY_SANITIZER);
+    scan->job.has_shadow |= text_matches(arg, ADDRESS_SANITIZER);
 }
 
 /* Words are split at white space, which quotes and backslashes protect. */

@@ -9,6 +9,8 @@ struct cc_job {
     bool shared;        /* ... the latter */
     bool sanitized;     /* by any sanitizer */
     bool checks_memory; /* by one that intercepts libc's string functions */
+    bool has_shadow;    /* by AddressSanitizer, which knows where each object ends */
+    bool optimizes;
 };
 
 /* Takes the arguments after the compiler's name, and looks into @response files. */

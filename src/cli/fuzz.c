@@ -170,6 +170,7 @@ static void read_settled_options(const struct options *options, struct campaign_
     config->random_seed = options->random_seed;
     config->strategies = options->strategies;
     config->no_comparisons = options->no_comparisons;
+    config->no_peaks = options->no_feedback;
     config->signal = (enum state_signal)options->state_signal;
     config->schedule_name = options->schedule ? options->schedule : "yield";
 }

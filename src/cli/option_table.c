@@ -64,6 +64,8 @@ const struct option_row option_table[] = {
      AT(strategies), FOR_FUZZ, .help = "the kinds of mutation (default: all)"},
     {"--no-comparisons", NULL, OPTION_FLAG, AT(no_comparisons), FOR_FUZZ,
      .help = "do not learn from the values that the target compares"},
+    {"--no-feedback", "headroom,sizes,loops,depth", OPTION_CHOICES, AT(no_feedback), FOR_FUZZ,
+     .help = "do not keep cases for reaching these extremes"},
     {"--state-signal", "auto|reply|flights|size|cost", OPTION_CHOICE, AT(state_signal),
      FOR_FUZZ | FOR_COVERAGE, .remembered = true, .help = "what tells one state from another"},
     {"--schedule", "yield|profile|uniform|only:N", OPTION_TEXT, AT(schedule), FOR_FUZZ,

@@ -45,6 +45,7 @@ struct options {
     uint64_t jobs;
     char *sync;
     unsigned strategies;   /* a bit for each enum strategy */
+    unsigned no_feedback;  /* a bit for each enum peak_kind */
     unsigned state_signal; /* an enum state_signal */
     char *schedule;
     uint64_t start_state;

@@ -82,6 +82,7 @@ struct engine_config {
     unsigned strategies;              /* a bit for each; 0 for all */
     struct custom_mutator custom;
     bool no_comparisons;
+    unsigned no_peaks; /* a bit for each enum peak_kind that is to give no feedback */
     enum state_signal signal;
     struct schedule_config schedule;
     uint64_t seed;

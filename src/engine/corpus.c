@@ -15,6 +15,8 @@ void corpus_init(struct corpus *corpus, const struct engine_config *config) {
                    .no_coverage = target->coverage == COVERAGE_NONE},
         .coverage = {.executor = config->executor},
     };
+    peak_records_init(&corpus->peaks, config->executor,
+                      ~config->no_peaks & ((1U << PEAK_KINDS) - 1));
     feedback_init(&corpus->feedback);
 }
 
@@ -22,6 +24,7 @@ void corpus_free(struct corpus *corpus) {
     tree_free(&corpus->tree);
     states_free(&corpus->states);
     coverage_free(&corpus->coverage);
+    peak_records_free(&corpus->peaks);
     solver_free(&corpus->solver);
     feedback_free(&corpus->feedback);
     VEC_FREE(&corpus->collected);

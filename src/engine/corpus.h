@@ -5,6 +5,7 @@
 
 #include "engine/coverage.h"
 #include "engine/features/feedback.h"
+#include "engine/features/peaks.h"
 #include "engine/solver.h"
 #include "engine/states.h"
 #include "mutate/sequence.h"
@@ -14,6 +15,7 @@ struct corpus {
     struct tree tree;
     struct states states;
     struct coverage coverage;
+    struct peak_records peaks;
     struct solver solver;
     struct feedback feedback;
     struct feature_list collected; /* scratch space */

@@ -13,7 +13,8 @@ bool entry_is_pending(const struct tree_node *node) {
 }
 
 bool entry_is_favoured(const struct tree_node *node) {
-    return node->owned_edges > 0 || node->novelty == NOVELTY_STATE || node->seed;
+    return node->owned_edges > 0 || node->held_peaks > 0 || node->novelty == NOVELTY_STATE ||
+           node->seed;
 }
 
 static void reweigh(struct entry_queue *queue, struct tree_node *node) {

@@ -55,6 +55,7 @@ struct tree_node {
     enum novelty novelty;
     uint32_t new_edges;                     /* how many it was the first to reach */
     uint32_t owned_edges;                   /* for how many it is the cheapest node */
+    uint32_t held_peaks;                    /* for how many sites it has raised the record last */
     uint32_t novel_descendants;             /* descendants that were kept for an edge or a state */
     uint32_t fingerprint[NODE_FINGERPRINT]; /* some of the features that it was the first to show */
     uint32_t fingerprint_len;

@@ -17,6 +17,9 @@ struct backend {
     void (*stats)(const struct executor *executor, struct executor_stats *stats);
     void (*set_timeout)(struct executor *executor, uint32_t timeout_ms);
     void (*mark_known)(struct executor *executor, uint32_t feature);
+    /* These two are NULL for an executor that measures no peaks. */
+    void (*measure_peaks)(struct executor *executor, unsigned kinds);
+    void (*mark_peak)(struct executor *executor, struct peak peak);
     /* These three are NULL for an executor that does not own its target. */
     void (*ignore)(struct executor *executor, unsigned outcomes);
     void (*private_files)(const struct executor *executor, struct strings *paths);

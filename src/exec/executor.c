@@ -162,6 +162,17 @@ void executor_mark_known(struct executor *executor, uint32_t feature) {
     executor->backend->mark_known(executor, feature);
 }
 
+void executor_measure_peaks(struct executor *executor, unsigned kinds) {
+    if (executor->backend->measure_peaks)
+        executor->backend->measure_peaks(executor, kinds);
+}
+
+void executor_mark_peak(struct executor *executor, struct peak peak) {
+    REQUIRE(peak.kind < PEAK_KINDS);
+    if (executor->backend->mark_peak)
+        executor->backend->mark_peak(executor, peak);
+}
+
 void executor_ignore(struct executor *executor, unsigned outcomes) {
     if (executor->backend->ignore)
         executor->backend->ignore(executor, outcomes);

@@ -208,6 +208,12 @@ void executor_set_timeout(struct executor *executor, uint32_t timeout_ms);
 /* From now on, results leave this feature out. */
 void executor_mark_known(struct executor *executor, uint32_t feature);
 
+/* Takes a bit for each enum peak_kind that results are to have, where the executor can measure it.
+ * At first they have none. */
+void executor_measure_peaks(struct executor *executor, unsigned kinds);
+/* From now on, results have only higher peaks for this kind and site. */
+void executor_mark_peak(struct executor *executor, struct peak peak);
+
 /* Takes a bit for each of OUTCOME_DEADLOCKED, OUTCOME_SERVER_FAILED and OUTCOME_PANICKED that is
  * not to end a case from now on. A failed server then counts as OUTCOME_EXITED, and after the other
  * two the case goes on. Other bits mean nothing. */

@@ -346,6 +346,14 @@ static void layered_mark_known(struct executor *executor, uint32_t feature) {
     executor_mark_known(layered_of(executor)->inner, feature);
 }
 
+static void layered_measure_peaks(struct executor *executor, unsigned kinds) {
+    executor_measure_peaks(layered_of(executor)->inner, kinds);
+}
+
+static void layered_mark_peak(struct executor *executor, struct peak peak) {
+    executor_mark_peak(layered_of(executor)->inner, peak);
+}
+
 static void layered_ignore(struct executor *executor, unsigned outcomes) {
     executor_ignore(layered_of(executor)->inner, outcomes);
 }
@@ -382,6 +390,8 @@ struct executor *executor_with_layer(struct executor *inner, const struct spec *
         .stats = layered_stats,
         .set_timeout = layered_set_timeout,
         .mark_known = layered_mark_known,
+        .measure_peaks = layered_measure_peaks,
+        .mark_peak = layered_mark_peak,
         .ignore = layered_ignore,
         .monitor = layered_monitor,
         .private_files = layered_private_files,

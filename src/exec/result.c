@@ -26,6 +26,7 @@ static struct step_result copy_step(struct step_result step, struct arena *memor
         notices[i].place = notices[i].place ? crash_copy(notices[i].place, memory) : NULL;
     }
     step.notices = notices;
+    step.peaks = ARENA_COPY(memory, step.peaks, step.peak_count);
     return step;
 }
 

@@ -46,6 +46,23 @@ struct comparison {
     uint8_t operand[2][COMPARISON_MAX_BYTES];
 };
 
+/* How far a step went in a direction that edges do not show. */
+enum peak_kind {
+    PEAK_HEADROOM,    /* how close a write or a copy came to the end of its object */
+    PEAK_COPY_SIZE,   /* how many bytes one call of memcpy(), strcat() or their kin filled */
+    PEAK_LOOP_COUNT,  /* how often one comparison or store ran */
+    PEAK_STACK_DEPTH, /* over the whole step, so its site is always 0 */
+    PEAK_KINDS,
+};
+
+enum { PEAK_SITES = 1 << 16 };
+
+struct peak {
+    uint16_t site; /* a hash of the code's address */
+    uint8_t kind;
+    uint8_t level; /* on a logarithmic scale. Higher is more extreme */
+};
+
 struct reply_view {
     enum reply_kind kind;
     uint8_t connection;
@@ -76,6 +93,9 @@ struct step_result {
     size_t comparison_count;
     const struct notice *notices;
     size_t notice_count;
+    /* Those above their site's record. Some may be missed or too low, unless CASE_ALL_FEATURES. */
+    const struct peak *peaks;
+    size_t peak_count;
 };
 
 enum { CRASH_REGISTERS = 17, CRASH_LOOP = 61 };

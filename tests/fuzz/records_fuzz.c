@@ -26,6 +26,9 @@ static void check_step(const struct step_result *step) {
         REQUIRE(feature_edge(step->features[i]) < EDGES);
         REQUIRE(!i || step->features[i - 1] < step->features[i]);
     }
+    check_inside(step->peaks, step->peak_count * sizeof *step->peaks);
+    for (size_t i = 0; i < step->peak_count; i++)
+        REQUIRE(step->peaks[i].kind < PEAK_KINDS);
     check_inside(step->comparisons, step->comparison_count * sizeof *step->comparisons);
     for (size_t i = 0; i < step->comparison_count; i++) {
         const struct comparison *comparison = &step->comparisons[i];

@@ -6,4 +6,8 @@
     ROW(domain_edges)                                                                              \
     ROW(domain_states)                                                                             \
     ROW(domain_solver_progress)                                                                    \
-    ROW(domain_reply_sequences)
+    ROW(domain_reply_sequences)                                                                    \
+    ROW(domain_headroom)                                                                           \
+    ROW(domain_copy_sizes)                                                                         \
+    ROW(domain_loop_counts)                                                                        \
+    ROW(domain_stack_depth)

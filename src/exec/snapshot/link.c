@@ -237,6 +237,7 @@ bool link_request(struct runtime_link *link, size_t depth, size_t cases_len, boo
     channel->setup.ignored = link->ignored;
     channel->setup.monitors = link->monitors;
     channel->setup.aim = (struct channel_aim){link->aim.serial, link->aim.fill};
+    channel->setup.peak_kinds = link->peak_kinds;
     uint32_t number = ++request->requested;
     syscall(SYS_futex, &request->requested, FUTEX_WAKE, 1);
 

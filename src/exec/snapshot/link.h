@@ -16,6 +16,7 @@ struct runtime_link {
     unsigned ignored;  /* a bit for each outcome that is not to end a case */
     unsigned monitors; /* those that are on */
     struct monitor_aim aim;
+    unsigned peak_kinds;          /* a bit for each that is to be measured */
     struct strings private_files; /* from all starts */
     size_t private_files_read;    /* of those that this start has listed */
     bool never_reads;        /* it failed to start, at rest beside a listener that it never used */

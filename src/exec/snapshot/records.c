@@ -24,6 +24,12 @@ _Static_assert(sizeof(struct comparison) == sizeof(struct record_comparison) &&
 _Static_assert(SAME(MONITORS, CHANNEL_MONITORS) && SAME(FIRST_FILL, CHANNEL_FIRST_FILL) &&
                    SAME(NOTICE_NUMBERS, RECORD_NOTICE_NUMBERS),
                "the monitors agree");
+_Static_assert(sizeof(struct peak) == sizeof(struct record_peak) &&
+                   SAME(PEAK_HEADROOM, CHANNEL_HEADROOM) &&
+                   SAME(PEAK_COPY_SIZE, CHANNEL_COPY_SIZE) &&
+                   SAME(PEAK_LOOP_COUNT, CHANNEL_LOOP_COUNT) &&
+                   SAME(PEAK_KINDS, CHANNEL_PEAK_KINDS) && SAME(PEAK_SITES, CHANNEL_PEAK_SITES),
+               "the peaks agree");
 
 struct case_reader {
     struct records *records;
@@ -116,6 +122,15 @@ static bool read_comparisons(struct case_reader *reader, struct view data) {
     return true;
 }
 
+static bool read_peaks(struct step_result *step, struct view data) {
+    step->peaks = (const struct peak *)data.data;
+    step->peak_count = data.len / sizeof *step->peaks;
+    for (size_t i = 0; i < step->peak_count; i++)
+        if (step->peaks[i].kind >= PEAK_KINDS)
+            return false;
+    return true;
+}
+
 static bool read_crash(struct crash *crash, struct view data) {
     struct record_crash record;
     if (!copy_exactly(&record, sizeof record, data) || record.signal > 64)
@@ -175,6 +190,8 @@ static bool read_record(struct case_reader *reader, struct record record, struct
         return reader->step && read_notice(reader, record, data);
     case RECORD_PLACE:
         return reader->step && reader->step->notice_count && read_place(reader, data);
+    case RECORD_PEAKS:
+        return reader->step && read_peaks(reader->step, data);
     case RECORD_CRASH:
         reader->result->crash = reader->described = reader->crash;
         return read_crash(reader->crash, data);

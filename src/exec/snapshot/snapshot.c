@@ -334,6 +334,14 @@ static void snapshots_mark_known(struct executor *executor, uint32_t feature) {
     *known |= 1U << feature % FEATURE_BUCKETS;
 }
 
+static void snapshots_measure_peaks(struct executor *executor, unsigned kinds) {
+    ((struct snapshots *)executor)->link.peak_kinds = kinds;
+}
+
+static void snapshots_mark_peak(struct executor *executor, struct peak peak) {
+    ((struct snapshots *)executor)->link.channel->peak_records[peak.kind][peak.site] = peak.level;
+}
+
 static void snapshots_ignore(struct executor *executor, unsigned outcomes) {
     ((struct snapshots *)executor)->link.ignored = outcomes;
 }
@@ -383,6 +391,8 @@ static const struct backend backend = {
     .stats = snapshots_stats,
     .set_timeout = snapshots_set_timeout,
     .mark_known = snapshots_mark_known,
+    .measure_peaks = snapshots_measure_peaks,
+    .mark_peak = snapshots_mark_peak,
     .ignore = snapshots_ignore,
     .monitor = snapshots_monitor,
     .private_files = snapshots_private_files,

@@ -119,7 +119,8 @@ static void a_case_has_no_more_steps_than_were_sent_and_an_idle_one_no_fewer(voi
 
 static void what_belongs_to_a_step_cannot_come_before_one(void **state) {
     struct fixture *f = *state;
-    const enum record_type types[] = {RECORD_REPLY, RECORD_FEATURES, RECORD_COMPARISONS};
+    const enum record_type types[] = {RECORD_REPLY, RECORD_FEATURES, RECORD_COMPARISONS,
+                                      RECORD_PEAKS};
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         add(f, (struct record){.type = types[i], .connection = 1}, "");
         add_end(f, CHANNEL_EXITED);
@@ -197,6 +198,19 @@ static void comparisons_with_impossible_lengths_are_dropped(void **state) {
     assert_int_equal(f->records.results[0].steps[0].comparisons[0].site, 3);
 }
 
+static void a_peak_must_be_of_a_known_kind(void **state) {
+    struct fixture *f = *state;
+    for (unsigned kind = 0; kind <= PEAK_KINDS; kind++) {
+        struct record_peak peak = {.site = UINT16_MAX, .kind = kind, .level = 9};
+        add_step(f);
+        add_data(f, RECORD_PEAKS, &peak, sizeof peak);
+        add_end(f, CHANNEL_IDLE);
+        assert_int_equal(read_all(f), kind < PEAK_KINDS);
+        if (kind < PEAK_KINDS)
+            assert_memory_equal(f->records.results[0].steps[0].peaks, &peak, sizeof peak);
+    }
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -209,6 +223,7 @@ int main(void) {
         TEST(just_the_bad_outcomes_have_a_crash),
         TEST(features_come_out_ascending_and_within_the_edges),
         TEST(comparisons_with_impossible_lengths_are_dropped),
+        TEST(a_peak_must_be_of_a_known_kind),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
