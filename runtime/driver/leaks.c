@@ -17,6 +17,7 @@ enum {
 
     /* How far the searches may run ahead of their part. */
     ADVANCE_FOR_NEW_SITE_NS = 200000000,
+    ADVANCE_FOR_NEW_FEATURES_NS = 150000000,
     ADVANCE_FOR_NEW_SET_NS = 50000000,
 
     REPEAT_FACTOR = 8, /* a site is told of the 1st, 8th, 64th... time */
@@ -39,13 +40,15 @@ struct leftovers {
 static uint32_t frozen_events;
 static uint64_t frozen_set; /* the hash of what those have left */
 static uint32_t descriptors_at_start;
+static bool met_new_features; /* since the last snapshot */
 
 void leaks_on_snapshot(void) {
     sites_on_snapshot();
     descriptors_at_start = descriptors_made();
 }
 
-void leaks_end_step(uint32_t work) {
+void leaks_end_step(uint32_t work, bool has_new_features) {
+    met_new_features |= has_new_features;
     channel->stats.search_credit_ns += (STEP_NS + work) / SEARCH_PART;
 }
 
@@ -103,7 +106,7 @@ static void mark_searched(uint64_t key) {
 /* What a case has done to the heap, if blocks that came and went are left aside. */
 struct heap_change {
     uint64_t set;      /* a hash of the sites of its blocks, and of the older ones that it freed */
-    uint64_t new_site; /* the key of a site that no search has seen so, or 0 */
+    bool has_new_site; /* one that no search has seen, with or without clients as it is now */
 };
 
 static struct heap_change measure_change(void) {
@@ -118,8 +121,7 @@ static struct heap_change measure_change(void) {
         }
         uint64_t key = hash_mix(clients, block->site);
         change.set += key;
-        if (!was_searched(key))
-            change.new_site = key;
+        change.has_new_site |= !was_searched(key);
     }
     change.set = hash_mix(frozen_set, change.set);
     return change;
@@ -134,6 +136,7 @@ void leaks_freeze(void) {
     if (watches_blocks())
         frozen_set = measure_change().set;
     frozen_events = heap_event_count;
+    met_new_features = false;
 }
 
 /* Gives the estimated time. */
@@ -159,13 +162,21 @@ static void mark_sites_searched(void) {
             mark_searched(hash_mix(clients, block->site));
 }
 
+static int64_t advance_for(struct heap_change change) {
+    if (change.has_new_site)
+        return ADVANCE_FOR_NEW_SITE_NS;
+    if (was_searched(change.set))
+        return 0;
+    return met_new_features ? ADVANCE_FOR_NEW_FEATURES_NS : ADVANCE_FOR_NEW_SET_NS;
+}
+
 /* A set with a site that has seldom been lost stays new, in case the first notice goes unread. */
 static void sample_blocks(void) {
     int64_t *credit_ns = &channel->stats.search_credit_ns;
     if (*credit_ns < -ADVANCE_FOR_NEW_SITE_NS)
         return;
     struct heap_change change = measure_change();
-    if (!change.new_site && *credit_ns < (was_searched(change.set) ? 0 : -ADVANCE_FOR_NEW_SET_NS))
+    if (*credit_ns < -advance_for(change))
         return;
 
     struct leftovers lost;

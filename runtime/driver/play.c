@@ -125,10 +125,12 @@ static bool play_step(const struct channel_step *step, const struct channel_case
     alive = alive && settle_check_deadlock(step->connection);
     comparing = false;
 
+    uint32_t results_before = channel->request.results_len;
     record->work =
         coverage_collect(flags & CHANNEL_ALL_FEATURES ? COVERAGE_ALL : COVERAGE_UNKNOWN) +
         (syscall_count - syscalls_before) * WORK_PER_SYSCALL;
-    leaks_end_step(record->work);
+    bool has_features = channel->request.results_len != results_before;
+    leaks_end_step(record->work, has_features && !(flags & CHANNEL_ALL_FEATURES));
     record->has_state = harness_state(&record->state);
     compare_collect();
     notices_collect();
