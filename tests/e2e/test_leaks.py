@@ -56,7 +56,7 @@ def test_each_planted_bug_is_found_and_passes_once_mended(backtalk, build_target
     shutdown = (found["evening_round"][0] / "case.talk").read_text().splitlines()
     assert shutdown[0] == "# backtalk conversation 2" and "stop" in shutdown
 
-    backtalk("report", "out", "--sarif", "out.sarif")
+    backtalk("report", "--sarif", "out", "-o", "out.sarif")
     rules = {result["ruleId"] for result in read_json("out.sarif")["runs"][0]["results"]}
     assert rules == {kind for kind, _ in expected.values()}
 
