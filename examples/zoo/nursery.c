@@ -56,6 +56,7 @@ static void on_cub(int fd, const char *argument) {
         reply(fd, "200 born");
         return;
     }
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc) */
     dprintf(fd, "501 %s is too long\r\n", cub->name);
     if (MENDED) {
         free(cub->name);

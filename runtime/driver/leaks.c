@@ -13,7 +13,7 @@ enum {
     STEP_NS = 2000,
     SEARCH_NS = 300000,
     PAGE_NS = 600,
-    SEARCH_PART = 50, /* of the time */
+    SEARCH_PART = 80, /* of the time */
 
     /* How far the searches may run ahead of their part. */
     ADVANCE_FOR_NEW_SITE_NS = 200000000,

@@ -5,7 +5,7 @@
 
 #include <sys/auxv.h>
 
-enum { WORDS = 14, CALLERS = 3 };
+enum { WORDS = 12, CALLERS = 3 };
 
 static KEPT struct range program_code;
 

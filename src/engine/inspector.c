@@ -1,7 +1,7 @@
 #include "engine/inspector.h"
 
 enum {
-    TIME_PART = 50,
+    TIME_PART = 64,
     /* Much is new at the start, so there it gets a further part of the time, up to a limit. */
     EARLY_PART = 4,
     MOST_EARLY_NS = 200000000,

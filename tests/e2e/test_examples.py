@@ -2,11 +2,11 @@
 
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from bench.servers.example import REWINDING
+from findings_support import findings
 from support import ROOT, read_json
 
 
@@ -17,7 +17,7 @@ def example(name, folder, *options):
     # Debian's mosquitto and lighttpd do leak memory.
     leaks = name in ("mosquitto", "lighttpd") and done.returncode == 1
     assert done.returncode == 0 or leaks, done.stdout
-    kinds = {read_json(path)["kind"] for path in Path(f"{name}-out").glob("findings/*/finding.json")}
+    kinds = {finding["kind"] for finding in findings(f"{name}-out").values()}
     assert not leaks or kinds == {"memory-leak"}, done.stdout
     return read_json(f"{name}-out/stats.json")
 

@@ -56,7 +56,8 @@ static const char *handle(char *message, size_t len) {
     } else if (strcmp(message, "tagged") == 0) {
         words[used % SLOTS] = (uintptr_t)malloc(16) | 0xabcdUL << 48 | 1;
     } else if (strcmp(message, "inner") == 0) {
-        keep((char *)malloc(64) + 40);
+        char *block = malloc(64);
+        keep(block + 40);
     } else if (strcmp(message, "large") == 0) {
         void **table = malloc(LARGE);
         table[LARGE / sizeof *table - 1] = malloc(16);
