@@ -161,8 +161,9 @@ def test_text_with_a_length_a_counter_and_a_token(backtalk):
 def test_drafts_for_real_servers_pass_check(backtalk, real_server, name):
     server = real_server(name)
     Path("played").mkdir()
+    options = [server.options, "--no-oracle", "memory-leak"]  # Debian's mosquitto has one
     for seed in Path(server.seeds).iterdir():
-        played = backtalk("replay", server.options, seed, "--", server).stdout
+        played = backtalk("replay", options, seed, "--", server).stdout
         Path("played", seed.name).write_text(played.removesuffix("passed\n"))
     backtalk("import", "--describe", "played", "-o", "draft")
     backtalk("check", "-p", "draft/description.py", server.options, "--", server)
