@@ -2,6 +2,7 @@
 
 #include "base/meter.h"
 #include "driver/compare.h"
+#include "driver/costs.h"
 #include "driver/coverage.h"
 #include "driver/ending.h"
 #include "driver/evidence.h"
@@ -118,9 +119,11 @@ static bool play_step(const struct channel_step *step, const struct channel_case
     probes_begin_step(flags, header->site);
     peers_begin_step();
     peaks_begin_step(header, step);
+    costs_begin_step();
     record->delivered = (channel->target.harness ? act_on_harness : act_on_sockets)(step, data);
     comparing = flags & CHANNEL_COMPARISONS;
     bool alive = settle(step, data, record);
+    costs_end_step();
     evidence_collect();
     alive = alive && settle_check_deadlock(step->connection);
     comparing = false;

@@ -4,6 +4,7 @@
 #include "driver/allocations.h"
 #include "driver/coverage.h"
 #include "driver/ending.h"
+#include "driver/escapes.h"
 #include "driver/evidence.h"
 #include "driver/faults.h"
 #include "driver/journal.h"
@@ -28,6 +29,11 @@ void upcall_syscall(const struct registers *registers) {
     if (faults_follow_syscall(registers))
         upcall_syscalls_wanted = true;
     watchdog_end_if_overdue(registers);
+}
+
+void upcall_syscall_returned(const struct registers *registers, long result) {
+    if (UNLIKELY(monitor_is_on(CHANNEL_MONITOR_PATHS)))
+        escapes_note_file_call(registers, result);
 }
 
 void upcall_exit(int status) {
@@ -60,6 +66,7 @@ void upcall_crash_handler_returned(int signal) {
 }
 
 void upcall_forking(void) {
+    escapes_note_fork();
     siblings_before_fork();
 }
 
@@ -67,6 +74,10 @@ void upcall_forked(long result) {
     siblings_after_fork(result);
     if (result == 0)
         watchdog_start();
+}
+
+void upcall_exec_asked(const char *path, char *const *arguments) {
+    escapes_note_exec(path, arguments);
 }
 
 void upcall_executing(void) {

@@ -73,6 +73,7 @@ static const char **with_needed(const char *const *variables) {
 
 SYSCALL(execveat, int folder, const char *path, char *const *arguments,
         const char *const *variables, int flags) {
+    upcall_exec_asked(path, arguments);
     struct kernel_path place;
     long result = path_find(&place, folder, path);
     if (result < 0 ||

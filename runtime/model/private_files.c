@@ -7,7 +7,7 @@
 
 static const char *root = ""; /* the path of the present root, as the executor would name it */
 
-static bool find_path(int fd, char path[CHANNEL_PATH_BYTES]) {
+bool private_files_find_path(int fd, char path[CHANNEL_PATH_BYTES]) {
     char *end = path + CHANNEL_PATH_BYTES, *at = text_put(path, end, root);
     long len = space_read_descriptor_path(fd, at, end - at - 1);
     at[len > 0 ? len : 0] = '\0';
@@ -39,7 +39,7 @@ void private_files_note_opened(int fd, int flags, const struct stat *status) {
     uint32_t slot = files->count++;
     if (slot >= CHANNEL_MAX_PRIVATE_FILES)
         return;
-    if (!find_path(fd, files->paths[slot]))
+    if (!private_files_find_path(fd, files->paths[slot]))
         files->paths[slot][0] = '\0';
     files->ids[slot].device = status->st_dev;
     files->ids[slot].inode = status->st_ino;
@@ -51,7 +51,7 @@ long private_files_change_root(const char *path) {
     if (fd < 0)
         return fd;
     char *new_root = heap_take(CHANNEL_PATH_BYTES);
-    bool found = find_path((int)fd, new_root);
+    bool found = private_files_find_path((int)fd, new_root);
     real(close, fd);
     long result = real(chroot, path);
     if (result == 0 && found && text_compare(new_root, "/") != 0)

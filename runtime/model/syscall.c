@@ -46,6 +46,7 @@ long syscall_dispatch(struct registers *registers) {
         task_take_turns();
         result = call_guarded(registers);
         current->guard = NULL;
+        upcall_syscall_returned(registers, result);
         current->call = NULL;
         meter_enter_target();
         bool restarts = !signal_due() || signal_deliver(registers);

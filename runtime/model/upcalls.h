@@ -12,6 +12,9 @@
 extern volatile bool upcall_syscalls_wanted;
 void upcall_syscall(const struct registers *registers);
 
+/* After each system call. */
+void upcall_syscall_returned(const struct registers *registers, long result);
+
 /* The ends of a process. */
 NORETURN void upcall_exit(int status);
 NORETURN void upcall_fatal_signal(int signal, const struct registers *registers);
@@ -25,6 +28,8 @@ void upcall_crash_handler_returned(int signal);
 /* Before a real fork, and after it in both processes with what the kernel returned. */
 void upcall_forking(void);
 void upcall_forked(long result);
+/* As an exec begins, even of a program that does not exist. */
+void upcall_exec_asked(const char *path, char *const *arguments);
 /* Before a real exec, which ends the case in a clone, and after one that failed. */
 void upcall_executing(void);
 void upcall_exec_failed(void);

@@ -6,6 +6,8 @@
  * this, so the executor copies what it reads, and then checks it. */
 #pragma once
 
+#include "monitors.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -173,6 +175,9 @@ struct record_crash {
 enum channel_monitor {
     CHANNEL_MONITOR_PLACES,
     CHANNEL_MONITOR_UNSAMPLED,
+    CHANNEL_MONITOR_COMMANDS,
+    CHANNEL_MONITOR_PATHS,
+    CHANNEL_MONITOR_COSTS,
     CHANNEL_MONITOR_LOST_BLOCKS,
     CHANNEL_MONITOR_DESCRIPTORS,
     CHANNEL_MONITOR_ALLOCATION,
@@ -230,6 +235,7 @@ struct channel_setup {
     /* What each program of the target needs in its environment, even if it is run with a clean
      * one. Each is NAME=VALUE and a NUL, and an empty one ends the list. */
     char variables[32 << 10];
+    char roots[ROOTS_BYTES]; /* real paths, listed in the same way */
 };
 
 /* Written by the runtime as the target starts. */

@@ -39,6 +39,11 @@ static inline long registers_first_argument(const struct registers *registers) {
     return (long)registers->rdi;
 }
 
+/* Numbered from 1, up to 4. */
+static inline long registers_argument(const struct registers *r, unsigned number) {
+    return (long)(const uint64_t[]){r->rdi, r->rsi, r->rdx, r->r10}[number - 1];
+}
+
 typedef long (*syscall_handler)(long, long, long, long, long, long);
 
 static inline long registers_call(const struct registers *r, syscall_handler handler) {

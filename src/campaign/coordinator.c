@@ -295,7 +295,7 @@ static void take_triage_news(struct coordinator *coordinator) {
 bool coordinator_add_suspect(struct coordinator *coordinator, const struct oracle *oracle,
                              struct talk *talk, const struct result *result, struct error *err) {
     add_environment(coordinator, talk);
-    struct observation seen = {talk, result};
+    struct observation seen = {talk, result, .spec = coordinator->config->inputs->spec};
     if (!triage_add(coordinator->triage, oracle, &seen, now(coordinator), err))
         return false;
     take_triage_news(coordinator);

@@ -104,7 +104,7 @@ static void make_engine(struct job *job) {
     schedule.lanes = campaign->jobs;
     job->engine = engine_new(&(struct engine_config){
         .executor = job->executor,
-        .oracles = oracles_arm(campaign->oracles, job->executor),
+        .oracles = oracles_arm(campaign->oracles, job->executor, campaign->inputs->spec),
         .spec = campaign->inputs->spec,
         .words = &campaign->inputs->words,
         .strings = &job->keywords,

@@ -124,15 +124,17 @@ static bool describe_by_guess(struct fuzz_inputs *inputs, struct executor *execu
     return fuzz_inputs_describe(inputs, &options->protocols, &options->variables, err);
 }
 
-static void tell_of_unserved(struct oracle_set oracles, const struct target_info *target) {
+static void tell_of_unserved(struct oracle_set oracles, const struct target_info *target,
+                             bool no_sandbox) {
     struct buf names = {0};
     const struct oracle *oracle;
     for (size_t row = 0; (oracle = oracle_at(row)); row++)
         if (oracles_have(oracles, oracle) && !oracle_is_served(oracle, target))
             buf_printf(&names, "%s%s", names.len ? ", " : "", oracle->name);
     if (names.len)
-        fprintf(stderr, "The %s executor cannot serve these oracles, so they are off: %s.\n",
-                executor_kind_name(target->kind), buf_text(&names));
+        fprintf(stderr, "The %s executor cannot serve these oracles%s, so they are off: %s.\n",
+                executor_kind_name(target->kind), no_sandbox ? " without the sandbox" : "",
+                buf_text(&names));
     buf_free(&names);
 }
 
@@ -147,13 +149,13 @@ static bool start_target(struct executor **executor, struct fuzz_inputs *inputs,
     *executor = executor_start(&target, err);
     if (!*executor)
         return false;
-    oracles_arm(oracles, *executor);
+    oracles_arm(oracles, *executor, NULL);
     if ((!inputs->spec && !describe_by_guess(inputs, *executor, options, err)) ||
         !choice_settle(executor, options, inputs->spec, &inputs->seeds, err))
         return false;
     *executor = executor_with_layer(*executor, inputs->spec);
-    oracles_arm(oracles, *executor); /* it may be another by now */
-    tell_of_unserved(oracles, executor_target(*executor));
+    oracles_arm(oracles, *executor, NULL); /* it may be another by now */
+    tell_of_unserved(oracles, executor_target(*executor), options->no_sandbox);
     return dry_run_warn(*executor, inputs->spec, &inputs->seeds, err);
 }
 

@@ -1,9 +1,11 @@
 #include "cli/options.h"
 
+#include "base/folder.h"
 #include "base/quantity.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "cli/option_table.h"
+#include "oracle/oracle.h"
 
 #include <inttypes.h>
 #include <time.h>
@@ -237,7 +239,22 @@ bool options_check_target(const struct options *options, struct error *err) {
 }
 
 bool options_oracles(const struct options *options, struct oracle_set *set, struct error *err) {
-    return oracles_choose(&options->oracles, &options->no_oracles, set, err);
+    const struct oracle *escape = oracle_named("path-escape");
+    const struct executor_config target = options_target(options);
+    if (!oracles_choose(&options->oracles, &options->no_oracles, set, err))
+        return false;
+    VEC_EACH (name, &options->oracles)
+        if (!oracle_check_sandbox(oracle_named(*name), &target, err))
+            return false;
+    if (!options->roots.len || strings_contain(&options->no_oracles, escape->name))
+        return !oracles_have(*set, escape) ||
+               error_set(err, ERROR_INPUT,
+                         "path-escape needs the folder that the server serves\nGive --root DIR.");
+    VEC_EACH (root, &options->roots)
+        if (path_kind(*root) != PATH_FOLDER)
+            return error_set(err, ERROR_INPUT, "--root %s is not a folder", *root);
+    *set = oracles_with(*set, escape);
+    return oracle_check_sandbox(escape, &target, err);
 }
 
 struct executor_config options_target(const struct options *options) {
@@ -250,6 +267,7 @@ struct executor_config options_target(const struct options *options) {
         .debugged = options->gdb,
         .client = options->play_server,
         .helpers = options->helpers.items,
+        .roots = options->roots.items,
         .remote = {.address = options->connect,
                    .allow_remote = options->allow_remote,
                    .reply_ms = (uint32_t)options->reply_ms,

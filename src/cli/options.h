@@ -26,6 +26,7 @@ struct options {
     struct strings known;
     struct strings oracles;
     struct strings no_oracles;
+    struct strings roots;
     bool json;
     char *lcov;
     bool sarif;
@@ -91,7 +92,8 @@ const char *options_target_name(const struct options *options);
 /* Refuses options that do not fit the kind of target. */
 MUST_USE bool options_check_target(const struct options *options, struct error *err);
 
-/* The default oracles, as --oracle and --no-oracle change them. Refuses an unknown name. */
+/* The default oracles, as --root, --oracle and --no-oracle change them. Refuses an unknown name,
+ * and asking for an oracle that the target cannot safely have. */
 MUST_USE bool options_oracles(const struct options *options, struct oracle_set *set,
                               struct error *err);
 

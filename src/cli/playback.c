@@ -96,10 +96,26 @@ static bool take_spec(struct playback *playback, const char *path, struct error 
     return ok;
 }
 
+/* A file's own roots count only where the options have none. */
+static void take_roots(struct playback *playback) {
+    const struct strings *given = &playback->options.roots;
+    const struct strings *roots = given->len ? given : &playback->stored.talk.environment.roots;
+    if (!same_lists(roots, &playback->roots)) {
+        drop_player(playback);
+        strings_free(&playback->roots);
+        strings_add_all(&playback->roots, roots);
+    }
+    playback->target.roots = playback->roots.items;
+}
+
 bool playback_load(struct playback *playback, const char *path, struct error *err) {
     if (!stored_case_load(&playback->stored, path, err) || !take_options(playback, path, err) ||
         !take_spec(playback, path, err))
         return false;
+    const char *expected = stored_case_expects(&playback->stored);
+    if (expected && !oracle_check_sandbox(oracle_of_finding(expected), &playback->target, err))
+        return false;
+    take_roots(playback);
     struct examiner *examiner = &playback->examiner;
     examiner->symbolizer = examiner->symbolizer ?: symbolizer_new();
     examiner->player = examiner->player ?: player_new(&playback->target, playback->spec);
@@ -156,5 +172,6 @@ void playback_free(struct playback *playback) {
     symbolizer_free(playback->examiner.symbolizer);
     options_free(&playback->options);
     stored_case_free(&playback->stored);
+    strings_free(&playback->roots);
     free(playback->run);
 }

@@ -15,6 +15,7 @@ struct playback {
     struct stored_case stored;
     struct options options;
     struct executor_config target;
+    struct strings roots;     /* of the target */
     struct strings protocols; /* as for spec_load() */
     struct strings variables;
     struct spec *spec; /* NULL without a description */

@@ -121,6 +121,12 @@ void candidate_plain(struct candidate *candidate, const struct base_message *bas
     candidate->options = case_with(0);
 }
 
+void candidate_of_steps(struct candidate *candidate, const struct step *steps, size_t count) {
+    candidate_plain(candidate, &(struct base_message){steps[0]});
+    for (size_t i = 1; i < count; i++)
+        step_list_add(&candidate->list, &steps[i]);
+}
+
 void candidate_use_bytes(const struct mutator *mutator, struct candidate *candidate) {
     if (mutator->custom.finish)
         mutator->custom.finish(mutator->custom.owner, &candidate->bytes);

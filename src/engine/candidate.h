@@ -97,6 +97,9 @@ void candidate_release(struct candidate *candidate);
 /* Starts a candidate as the base message alone, unchanged. */
 void candidate_plain(struct candidate *candidate, const struct base_message *base);
 
+/* Starts a candidate as these steps, of which there is at least one. It borrows their bytes. */
+void candidate_of_steps(struct candidate *candidate, const struct step *steps, size_t count);
+
 /* After candidate_plain(), these replace the message with what the caller has put into `bytes`, or
  * into `fields`. The fields' lengths, checksums and dependencies are computed again. */
 void candidate_use_bytes(const struct mutator *mutator, struct candidate *candidate);

@@ -17,7 +17,7 @@ void corpus_init(struct corpus *corpus, const struct engine_config *config) {
     };
     peak_records_init(&corpus->peaks, config->executor,
                       ~config->no_peaks & ((1U << PEAK_KINDS) - 1));
-    feedback_init(&corpus->feedback);
+    feedback_init(&corpus->feedback, config->oracles);
 }
 
 void corpus_free(struct corpus *corpus) {
@@ -55,6 +55,8 @@ static struct tree_node *add_node(struct corpus *corpus, struct tree_node *paren
     const struct result *result = run->result;
     struct tree_node *node = tree_add(&corpus->tree, parent, &run->steps[index]);
     node->after.ended = result->outcome == OUTCOME_EXITED && index + 1 == result->step_count;
+    node->logins = parent->logins;
+    logins_observe(corpus->states.spec, &node->logins, &node->step);
     node->cost_ns =
         (uint32_t)MIN(step_cost_ns(&result->steps[index]) * request->slowness, (double)UINT32_MAX);
     if (corpus->states.spec && step_is_message(&node->step))

@@ -50,7 +50,7 @@ static void init_mutation(struct engine *engine) {
     if (config->schedule.kind == SCHEDULE_ONLY)
         allowed &= ~(1U << STRATEGY_SEQUENCE);
     strategies_init(&engine->strategies, allowed, config->spec);
-    stages_init(&engine->stages, executor_target(config->executor), &engine->strategies);
+    stages_init(&engine->stages, config, &engine->strategies);
     for (size_t i = 0; config->spec && i < spec_word_count(config->spec); i++)
         dictionary_add(&engine->described_words, spec_word(config->spec, i));
     engine->mutator = (struct mutator){

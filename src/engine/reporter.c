@@ -20,7 +20,9 @@ const struct oracle *reporter_suspect(const struct reporter *reporter,
     const struct talk borrowed = {
         .steps = {.items = (struct step *)run->steps, .len = run->result->step_count}};
     return oracles_suspect(reporter->config->oracles,
-                           &(struct observation){&borrowed, run->result});
+                           &(struct observation){&borrowed, run->result,
+                                                 .spec = reporter->config->spec,
+                                                 .logins = run->prefix->logins});
 }
 
 /* The conversation from the target's start, with its replies. */
@@ -43,7 +45,9 @@ static uint64_t hash_bug_name(struct reporter *reporter, const struct oracle *or
         reporter->symbolizer = symbolizer_new();
     struct talk talk = whole_talk(run);
     struct bug bug;
-    oracle_identify(oracle, &(struct observation){&talk, run->result}, reporter->symbolizer, &bug);
+    oracle_identify(oracle,
+                    &(struct observation){&talk, run->result, .spec = reporter->config->spec},
+                    reporter->symbolizer, &bug);
     talk_free(&talk);
     return view_hash(view_of_text(bug.name), 0);
 }

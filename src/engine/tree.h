@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "spec/instance.h"
+#include "spec/requirements.h"
 
 struct entry_queue;
 struct protocol_state;
@@ -43,7 +44,8 @@ struct tree_node {
     struct step step;       /* with the replies that it got */
     struct instance fields; /* of node_input(); without a message if no description fits */
     struct position after;
-    uint64_t hash; /* of the prefix */
+    struct logins logins; /* after the step */
+    uint64_t hash;        /* of the prefix */
     uint32_t depth;
     uint64_t sent;    /* bytes in the prefix */
     uint32_t cost_ns; /* its share of the price of the case that it came from */

@@ -103,7 +103,7 @@ static struct executor *start_fastest(struct executor_config *config, struct err
     return executor;
 }
 
-struct executor *executor_start(const struct executor_config *config, struct error *err) {
+static struct executor *start_backend(const struct executor_config *config, struct error *err) {
     struct executor_config whole = executor_config_complete(config);
     if (whole.remote.address)
         return remote_executor_start(&whole, err);
@@ -114,6 +114,18 @@ struct executor *executor_start(const struct executor_config *config, struct err
     if (whole.kind == EXECUTOR_SOCKET)
         return socket_executor_start(&whole, err);
     return snapshot_executor_start(&whole, &(bool){false}, err);
+}
+
+struct executor *executor_start(const struct executor_config *config, struct error *err) {
+    struct executor *executor = start_backend(config, err);
+    if (!executor)
+        return NULL;
+    if (config->no_sandbox)
+        executor->target.can.monitors &= ~(unsigned)SANDBOX_MONITORS;
+    struct buf roots = launch_list_roots(config);
+    snprintf(executor->target.root, sizeof executor->target.root, "%s", buf_text(&roots));
+    buf_free(&roots);
+    return executor;
 }
 
 void executor_free(struct executor *executor) {

@@ -47,6 +47,7 @@ struct executor_config {
     struct endpoint port;                /* zeroed to take the target's first listener */
     bool client;          /* the target connects to `port`; if not set, that is found out */
     char *const *helpers; /* NULL, or NULL-terminated shell commands for services that it needs */
+    char *const *roots;   /* NULL, or NULL-terminated folders that clients must not leave */
     struct remote_config remote;
     bool no_sandbox;
     uint64_t seed;         /* of the target's randomness */
@@ -95,6 +96,7 @@ struct capabilities {
 struct target_info {
     enum executor_kind kind; /* never EXECUTOR_AUTO */
     char fallback[256];      /* why EXECUTOR_AUTO did not start it under the runtime, or empty */
+    char root[256];          /* the real path of the first root that exists, cut to fit; or empty */
     struct capabilities can;
     enum coverage_source coverage;
     bool harness; /* waits in backtalk_flight(), not on a socket */

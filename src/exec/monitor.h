@@ -2,13 +2,20 @@
  * notice in the step's result, and the case goes on. A set of monitors has a bit for each. */
 #pragma once
 
-#include <stdint.h>
+#include "../../runtime/shared/monitors.h"
 
 enum monitor {
     /* Not a monitor of its own: the notices of the others get their places, which is slow. */
     MONITOR_PLACES,
     /* Nor is this: those that look at only some cases, or tell of only some, do so of all. */
     MONITOR_UNSAMPLED,
+
+    /* A notice for each enum command_event, which is its first number. */
+    MONITOR_COMMANDS,
+    /* A notice for each call that watched_is_escape(), with its enum file_act and the real path. */
+    MONITOR_PATHS,
+    /* A notice for each step that takes COST_LEAST_NS or more. See enum cost_number. */
+    MONITOR_COSTS,
 
     /* As a case ends, a notice for each site with blocks that nothing points to, or with
      * descriptors that were not there at the start and lead to no client. See enum leftover_number.
@@ -27,6 +34,11 @@ enum monitor {
     MONITORS,
 };
 
+enum cost_number {
+    COST_TIME,   /* of the processor, in nanoseconds */
+    COST_MEMORY, /* the bytes by which its peak rose */
+};
+
 enum leftover_number {
     LEFTOVER_SITE, /* a hash, the same in each play of one start of the target */
     LEFTOVER_COUNT,
@@ -42,4 +54,10 @@ struct monitor_aim {
     uint8_t fill;
 };
 
-enum { EVERY_MONITOR = (1U << MONITORS) - 1 };
+enum {
+    EVERY_MONITOR = (1U << MONITORS) - 1,
+    /* The cases that are made for these would run commands and reach files on the machine. */
+    SANDBOX_MONITORS = 1U << MONITOR_COMMANDS | 1U << MONITOR_PATHS,
+    /* These need no runtime, and so can watch a target as its users run it. */
+    LIVE_MONITORS = SANDBOX_MONITORS | 1U << MONITOR_COSTS | 1U << MONITOR_PLACES,
+};

@@ -67,6 +67,12 @@ const struct notice *result_find_notice(const struct result *result, enum monito
     return NULL;
 }
 
+uint64_t step_result_cost(const struct step_result *step, enum cost_number number) {
+    const struct notice *notice =
+        result_find_notice(&(struct result){.steps = step, .step_count = 1}, MONITOR_COSTS);
+    return notice ? notice->numbers[number] : 0;
+}
+
 uint64_t result_skipped_ms(const struct result *result) {
     uint64_t skipped_ms = 0;
     for (size_t i = 0; i < result->step_count; i++)

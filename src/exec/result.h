@@ -131,6 +131,9 @@ struct result result_after(struct result result, size_t steps);
 /* The first notice of that monitor, or NULL. */
 const struct notice *result_find_notice(const struct result *result, enum monitor monitor);
 
+/* What MONITOR_COSTS has noted of the step, or 0. */
+uint64_t step_result_cost(const struct step_result *step, enum cost_number number);
+
 /* The copy lasts until the arena is reset. */
 struct crash *crash_copy(const struct crash *crash, struct arena *memory);
 

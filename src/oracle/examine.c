@@ -1,10 +1,16 @@
 #include "oracle/examine.h"
 
+static struct observation observe(const struct examiner *examiner,
+                                  struct examination *examination) {
+    return (struct observation){&examination->recording.talk, &examination->recording.result,
+                                &examination->evidence, player_spec(examiner->player),
+                                examiner->is_lenient};
+}
+
 /* Leaves the bug without an oracle unless it is proven. */
 static bool judge(const struct examiner *examiner, const struct oracle *oracle,
                   struct examination *examination, struct error *err) {
-    struct recording *recording = &examination->recording;
-    const struct observation seen = {&recording->talk, &recording->result, &examination->evidence};
+    const struct observation seen = observe(examiner, examination);
     bool proven = true;
     evidence_free(&examination->evidence);
     if (oracle->prove && !oracle->prove(examiner->player, &seen, &proven, err))
@@ -28,7 +34,7 @@ bool examine_as_sample(const struct examiner *examiner, struct examination *exam
 bool examine(const struct examiner *examiner, const struct talk *talk, struct play_options options,
              struct examination *examination, struct error *err) {
     struct recording *recording = &examination->recording;
-    const struct observation seen = {&recording->talk, &recording->result, &examination->evidence};
+    const struct observation seen = observe(examiner, examination);
     examination->bug.oracle = examination->disproved = NULL;
 
     /* A false suspicion may have ended the case early, so it is played again without that oracle.

@@ -11,6 +11,7 @@ struct examiner {
     struct player *player;
     struct symbolizer *symbolizer;
     struct oracle_set oracles;
+    bool is_lenient; /* as in struct observation */
 };
 
 /* Starts zeroed, and may be used for one conversation after another. */

@@ -3,6 +3,7 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "oracle/table.h"
+#include "play/player.h"
 
 #include <stdio.h>
 
@@ -111,8 +112,10 @@ struct oracle_set oracles_served(struct oracle_set set, const struct target_info
 }
 
 struct oracle_set oracles_focus(struct oracle_set set, const struct oracle *oracle) {
+    /* What the fuzzer gave up on as a hang may come to its end, and turn out costly. */
+    unsigned kept = oracle == &oracle_hang ? 1U << MONITOR_COSTS : 0;
     for (size_t row = 0; row < COUNT_OF(table); row++)
-        if (table[row]->monitors && table[row] != oracle)
+        if (table[row]->monitors & ~kept && table[row] != oracle)
             set = oracles_without(set, table[row]);
     return set;
 }
@@ -135,14 +138,35 @@ bool oracle_is_served(const struct oracle *oracle, const struct target_info *tar
     return !(oracle->monitors & ~target->can.monitors);
 }
 
-static bool applies(const struct oracle *oracle, struct executor *executor) {
-    return oracle_is_served(oracle, executor_target(executor)) &&
-           (!oracle->applies || oracle->applies(executor));
+bool oracle_needs_runtime(const struct oracle *oracle) {
+    return oracle->monitors & ~(unsigned)LIVE_MONITORS;
 }
 
-struct oracle_set oracles_arm(struct oracle_set set, struct executor *executor) {
+bool oracle_check_sandbox(const struct oracle *oracle, const struct executor_config *target,
+                          struct error *err) {
+    if (!(oracle->monitors & SANDBOX_MONITORS) || !(target->no_sandbox || target->remote.address))
+        return true;
+    error_set(err, ERROR_INPUT,
+              "%s does not go with %s: its conversations are made to run commands or reach files "
+              "that a client should not",
+              oracle->name, target->no_sandbox ? "--no-sandbox" : "--connect");
+    return error_add(err, "Give `-- PROGRAM`, and let it run in the sandbox.");
+}
+
+static bool applies(const struct oracle *oracle, struct executor *executor,
+                    const struct spec *spec) {
+    struct player *player = player_on(executor, spec);
+    bool does = oracle_is_served(oracle, executor_target(executor)) &&
+                (!oracle->applies || oracle->applies(executor)) &&
+                (!oracle->obstacle || !oracle->obstacle(player));
+    player_free(player);
+    return does;
+}
+
+struct oracle_set oracles_arm(struct oracle_set set, struct executor *executor,
+                              const struct spec *spec) {
     for (size_t row = 0; row < COUNT_OF(table); row++)
-        if (has_row(set, row) && !applies(table[row], executor))
+        if (has_row(set, row) && !applies(table[row], executor, spec))
             set = oracles_without(set, table[row]);
     executor_ignore(executor, oracles_ignored_outcomes(set));
     executor_monitor(executor, oracles_monitors(set), (struct monitor_aim){0});
@@ -208,7 +232,9 @@ static void drop_inner_frames(struct bug *bug) {
 
 void oracle_identify_by_proof(const struct observation *seen, struct symbolizer *symbolizer,
                               struct bug *bug) {
-    if (seen->evidence) {
+    if (seen->evidence && !seen->evidence->place) {
+        bug_name_by(bug, buf_view(&seen->evidence->signature));
+    } else if (seen->evidence) {
         bug_locate(bug, symbolizer, seen->evidence->place);
         drop_inner_frames(bug);
     } else {

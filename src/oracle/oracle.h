@@ -9,6 +9,7 @@
 
 #include "oracle/bug.h"
 #include "oracle/set.h"
+#include "spec/requirements.h"
 
 struct player;
 
@@ -36,6 +37,10 @@ struct observation {
     const struct result *result;
     /* NULL in the fuzzing loop. Otherwise prove() may fill it in, for identify() and explain(). */
     struct evidence *evidence;
+    const struct spec *spec; /* NULL without a description */
+    /* A bug that is a matter of degree has been found before, and need only come near its limit. */
+    bool is_lenient;
+    struct logins logins; /* before the first of the steps */
 };
 
 struct oracle {
@@ -65,7 +70,7 @@ struct oracle {
     bool (*prove)(struct player *player, const struct observation *seen, bool *proven,
                   struct error *err);
 
-    /* For an oracle with monitors, which a target lacks as its users run it: whether the bug that
+    /* For an oracle with monitors that a target lacks as its users run it: whether the bug that
      * was proven can be seen there too, in some other way. */
     bool (*shows_unaltered)(struct player *unaltered, const struct observation *seen);
 
@@ -76,6 +81,10 @@ struct oracle {
     /* Asked once, of a target that has just started. If it gives false, nothing that the target
      * does can be such a bug, and the oracle is turned off. */
     bool (*applies)(struct executor *executor);
+
+    /* Like applies(), for what the user can mend: why the oracle cannot judge this target with this
+     * description and what to do about it, or else NULL. It may play conversations to find out. */
+    const char *(*obstacle)(struct player *player);
 };
 
 /* The first oracle of the set that suspects the case, or NULL. */

@@ -4,6 +4,7 @@
 #include "exec/executor.h"
 
 struct oracle;
+struct spec;
 
 struct oracle_set {
     uint32_t bits; /* by row of the table */
@@ -17,7 +18,8 @@ MUST_USE bool oracles_choose(const struct strings *on, const struct strings *off
 
 /* For an executor that has just started: gives the oracles of the set that apply to its target, and
  * has it run their monitors and ignore the outcomes that none of them judges. */
-struct oracle_set oracles_arm(struct oracle_set set, struct executor *executor);
+struct oracle_set oracles_arm(struct oracle_set set, struct executor *executor,
+                              const struct spec *spec);
 
 bool oracles_have(struct oracle_set set, const struct oracle *oracle);
 struct oracle_set oracles_with(struct oracle_set set, const struct oracle *oracle);
@@ -36,6 +38,13 @@ unsigned oracles_monitors(struct oracle_set set);
 /* Whether the target's executor has the monitors that the oracle reads. */
 bool oracle_is_served(const struct oracle *oracle, const struct target_info *target);
 struct oracle_set oracles_served(struct oracle_set set, const struct target_info *target);
+
+/* Whether it reads a monitor that a target lacks as its users run it. */
+bool oracle_needs_runtime(const struct oracle *oracle);
+
+/* Refuses an oracle that is safe only in the sandbox, for a target that has none. */
+MUST_USE bool oracle_check_sandbox(const struct oracle *oracle,
+                                   const struct executor_config *target, struct error *err);
 
 /* NULL if there is none of that name. */
 const struct oracle *oracle_named(const char *name);

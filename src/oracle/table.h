@@ -8,6 +8,11 @@
     ROW(oracle_deadlock)                                                                           \
     ROW(oracle_server_exit)                                                                        \
     ROW(oracle_panic)                                                                              \
+    ROW(oracle_command_injection)                                                                  \
+    ROW(oracle_path_escape)                                                                        \
+    ROW(oracle_auth_bypass)                                                                        \
+    ROW(oracle_plaintext_injection)                                                                \
+    ROW(oracle_resource_exhaustion)                                                                \
     ROW(oracle_descriptor_leak)                                                                    \
     ROW(oracle_memory_leak)                                                                        \
     ROW(oracle_uninitialized_reply)

@@ -69,6 +69,13 @@ struct declared_edge {
     struct declared_name from, to; /* from has no text at the greeting */
 };
 
+/* An s_require. */
+struct requirement_draft {
+    struct names guarded, after;
+    const struct pattern *refusal;
+    struct view secret;
+};
+
 /* What one file of a description says about the whole. */
 struct file_draft {
     struct reply_rules rules;
@@ -87,6 +94,7 @@ struct spec_builder {
     struct map by_name;
     VEC(struct dependency) dependencies;
     VEC(struct declared_edge) edges;
+    VEC(struct requirement_draft) requirements;
     VEC(struct value) hooks;            /* the functions that belong to no rule */
     VEC(struct declared_name) headings; /* the bare names of SPFuzz's Figure 4 */
     struct draft *open;                 /* the block that fields go into, or NULL */
@@ -157,3 +165,7 @@ void link_dependencies(struct spec_builder *builder);
 void link_indirect_replies(struct spec_builder *builder);
 void link_implied_messages(struct spec_builder *builder);
 void link_graph(struct spec_builder *builder);
+
+/* requirements.c */
+bool declare_requirement(struct call *call);
+void link_requirements(struct spec_builder *builder);

@@ -6,6 +6,7 @@
 #include "spec/memo.h"
 #include "spec/pattern.h"
 #include "spec/replies.h"
+#include "spec/requirements.h"
 
 /* A function of the description, and where it was named. Unset if there is none. */
 struct hook {
@@ -43,7 +44,8 @@ enum { DISSECT_MAX_PARTS = 2048, DISSECT_MEMO = 4096, KNOWN_CLASSES = 1024 };
 
 /* Each member belongs to the file that it is named after. */
 struct scratch {
-    struct instance instance_subtree, context_message, dissect_trial, replies_described;
+    struct instance instance_subtree, context_message, dissect_trial, replies_described,
+        requirements_sent;
     struct buf render_value, render_input, render_saved, instance_number, layout_text,
         replies_class;
     struct call_cache render_memo;
@@ -74,11 +76,14 @@ struct spec {
     VEC(struct spec_variable) variables;
     struct spec_about about;
     const struct pattern *greeting;
+    struct requirement requirements[SPEC_MAX_REQUIREMENTS];
+    size_t requirement_count;
 
     struct reply_rules main, carrier;
     bool has_carrier;
     bool carrying; /* and there are messages for it to carry */
     struct layer layer;
+    struct upgrade upgrade;
     uint32_t secondary; /* a bit for each connection that brings data, and not replies */
 };
 

@@ -224,12 +224,16 @@ static struct message_vertex *find_upgrade(struct message_graph *graph) {
 static void link_carrier(struct message_graph *graph) {
     const struct spec_builder *builder = graph->builder;
     struct message_vertex *upgrade = find_upgrade(graph), *first_ready = NULL;
+    struct upgrade *way_in = &builder->spec->upgrade;
     if (upgrade)
         graph->after_reopening[true] = way_through(graph, upgrade);
     set_preambles(graph, true, upgrade);
     for (size_t i = 0; i < builder->ready.len; i++) {
         struct message_vertex *ready = vertex_named(graph, builder->ready.items[i]);
         first_ready = first_ready ? first_ready : ready;
+        if (upgrade && ready)
+            *way_in = (struct upgrade){&upgrade->draft->message,
+                                       extended(graph, way_in->last_messages, ready)};
     }
     if (first_ready && !upgrade)
         graph->after_reopening[false] = way_through(graph, first_ready);

@@ -208,6 +208,7 @@ static void link_all(struct spec_builder *builder, size_t file_count) {
     VEC_EACH (draft, &builder->messages)
         link_nodes(builder, &(*draft)->root, &(*draft)->form, &(*draft)->nodes);
     link_dependencies(builder);
+    link_requirements(builder);
     if (builder->spec->messages.len)
         link_graph(builder);
     VEC_EACH (draft, &builder->messages)
@@ -286,6 +287,7 @@ struct spec *spec_parse(const struct spec_source *sources, size_t count,
     VEC_FREE(&builder.messages);
     VEC_FREE(&builder.dependencies);
     VEC_FREE(&builder.edges);
+    VEC_FREE(&builder.requirements);
     VEC_FREE(&builder.hooks);
     VEC_FREE(&builder.headings);
     map_free(&builder.by_name);

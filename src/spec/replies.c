@@ -1,5 +1,6 @@
 #include "spec/replies.h"
 
+#include "base/text.h"
 #include "spec/dissect.h"
 #include "spec/internal.h"
 
@@ -110,6 +111,19 @@ static struct view first_word(struct view reply) {
     return view_slice(reply, 0, len);
 }
 
+/* Lasts until the next call. */
+static struct view class_or_word(const struct spec *spec, const struct reply_rules *rules,
+                                 struct view reply) {
+    bool classless = !rules->code.pattern && !rules->code.len && !rules->code.hook.function.kind &&
+                     !spec->replies.len;
+    return classless ? first_word(reply) : classify(spec, rules, reply);
+}
+
+static bool is_error(const struct reply_rules *rules, struct view class, struct view reply) {
+    return rules->errors ? pattern_match(rules->errors, class, NULL, NULL)
+                         : reply_looks_like_error(reply);
+}
+
 struct reply_counts {
     const struct pattern *expect;
     bool answered, closed, expected, failed;
@@ -118,15 +132,10 @@ struct reply_counts {
 static void count_replies(const struct spec *spec, struct view data, struct reply_counts *tally) {
     struct view reply;
     for (const struct reply_rules *rules; (rules = reply_take(spec, &data, &reply));) {
-        struct view class = classify(spec, rules, reply);
-        bool classless = !rules->code.pattern && !rules->code.len &&
-                         !rules->code.hook.function.kind && !spec->replies.len;
-        if (classless)
-            class = first_word(reply);
+        struct view class = class_or_word(spec, rules, reply);
         tally->answered = true;
         tally->expected |= tally->expect && pattern_match(tally->expect, class, NULL, NULL);
-        tally->failed |= rules->errors ? pattern_match(rules->errors, class, NULL, NULL)
-                                       : reply_looks_like_error(reply);
+        tally->failed |= is_error(rules, class, reply);
     }
 }
 
@@ -168,4 +177,63 @@ bool reply_is_described(const struct spec *spec, const struct step *step) {
     if (message && message->form->expect)
         return true;
     return (message && message->form->of_carrier ? spec->carrier : spec->main).errors != NULL;
+}
+
+/* reply_next() for the replies that a layer carries, or where there is none, for all. */
+static bool next_carried(const struct spec *spec, struct view *rest, struct view *reply) {
+    const struct reply_rules *rules;
+    do
+        rules = reply_take(spec, rest, reply);
+    while (rules == &spec->carrier);
+    return rules != NULL;
+}
+
+static bool succeeds(const struct spec *spec, const struct message *message, struct view class,
+                     struct view reply) {
+    const struct pattern *expect = message ? message->form->expect : NULL;
+    return class.len && !is_error(&spec->main, class, reply) &&
+           (!expect || pattern_match(expect, class, NULL, NULL));
+}
+
+struct first_reply reply_first(const struct spec *spec, const struct step *step) {
+    VEC_EACH (recorded, &step->replies) {
+        struct view data = buf_view(&recorded->data), reply;
+        if (recorded->connection != step->connection)
+            continue;
+        if (recorded->kind == REPLY_CLOSED)
+            return (struct first_reply){.class = "closed"};
+        if (!next_carried(spec, &data, &reply))
+            continue;
+        struct view class = class_or_word(spec, &spec->main, reply);
+        struct first_reply first = {
+            .answered = true,
+            .succeeded = succeeds(spec, spec_find_message(spec, step->name), class, reply)};
+        for (size_t i = 0; i < MIN(class.len, (size_t)REPLY_MAX_CLASS); i++)
+            first.class[i] = (char)class.data[i];
+        return first;
+    }
+    return (struct first_reply){.class = "silence"};
+}
+
+/* Without a frame, only the first of several replies is read. So each line is taken for one too. */
+bool replies_may_accept(const struct spec *spec, struct message_list messages, struct view data) {
+    bool is_framed = spec->main.frame.pattern || spec->main.frame.hook.function.kind;
+    for (struct view reply; next_carried(spec, &data, &reply);) {
+        struct view line;
+        do {
+            struct view class = class_or_word(spec, &spec->main, reply);
+            VEC_EACH (message, &messages)
+                if (!class.len || succeeds(spec, *message, class, reply))
+                    return true;
+        } while (!is_framed && text_starts_plain(reply) && text_next_line(&reply, &line) &&
+                 reply.len);
+    }
+    return false;
+}
+
+void replies_list_classes(const struct spec *spec, struct view data, struct buf *out) {
+    for (struct view reply; next_carried(spec, &data, &reply);) {
+        buf_add_byte(out, ' ');
+        buf_add(out, class_or_word(spec, &spec->main, reply));
+    }
 }

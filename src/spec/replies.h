@@ -25,5 +25,20 @@ bool reply_declines(const struct spec *spec, const struct step *step);
 /* Whether the description says which replies refuse the step. If not, the verdict is a guess. */
 bool reply_is_described(const struct spec *spec, const struct step *step);
 
+/* The first reply that a step has got on its own connection. A layer's own records do not count. */
+struct first_reply {
+    char class[REPLY_MAX_CLASS + 1]; /* or "closed" or "silence" */
+    bool answered;
+    bool succeeded; /* it is no error, and is what the step's message expects */
+};
+
+struct first_reply reply_first(const struct spec *spec, const struct step *step);
+
+/* Whether any reply in `data` would accept one of the messages, or is such that nobody can tell. */
+bool replies_may_accept(const struct spec *spec, struct message_list messages, struct view data);
+
+/* Appends a space and the class for each reply in `data`, but for a layer's own records. */
+void replies_list_classes(const struct spec *spec, struct view data, struct buf *out);
+
 /* That guess: whether the reply starts as errors do in most text protocols. */
 bool reply_looks_like_error(struct view reply);

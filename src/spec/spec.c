@@ -2,7 +2,8 @@
 
 static void scratch_free(struct scratch *scratch) {
     struct instance *instances[] = {&scratch->instance_subtree, &scratch->context_message,
-                                    &scratch->dissect_trial, &scratch->replies_described};
+                                    &scratch->dissect_trial, &scratch->replies_described,
+                                    &scratch->requirements_sent};
     struct buf *bufs[] = {&scratch->render_value, &scratch->render_input,
                           &scratch->render_saved, &scratch->instance_number,
                           &scratch->layout_text,  &scratch->replies_class};
@@ -39,6 +40,31 @@ char *spec_take_fault(const struct spec *spec) {
 
 bool spec_has_layer(const struct spec *spec) {
     return spec->layer.connection != 0;
+}
+
+const struct upgrade *spec_upgrade(const struct spec *spec) {
+    return spec && spec->upgrade.message ? &spec->upgrade : NULL;
+}
+
+bool message_list_has(struct message_list list, const struct message *message) {
+    VEC_EACH (listed, &list)
+        if (*listed == message)
+            return true;
+    return false;
+}
+
+size_t message_layer_steps(const struct message *message) {
+    size_t count = message->preamble.len;
+    while (count && !message->preamble.items[count - 1]->form->of_carrier)
+        count--;
+    return count;
+}
+
+void message_to_step(const struct message *message, struct step *step) {
+    struct instance instance = {0};
+    instance_default(&instance, message);
+    instance_to_step(&instance, step);
+    instance_free(&instance);
 }
 
 struct message_list spec_messages(const struct spec *spec) {

@@ -44,6 +44,14 @@ struct message {
     const struct form *form;      /* its fields: see spec/form.h */
 };
 
+bool message_list_has(struct message_list list, const struct message *message);
+
+/* How many steps at the start of its preamble only set up a layer such as TLS. */
+size_t message_layer_steps(const struct message *message);
+
+/* Makes the step the message with its default values, as instance_to_step() does. */
+void message_to_step(const struct message *message, struct step *step);
+
 /* One file of a description. */
 struct spec_source {
     const char *name; /* for errors */
@@ -67,6 +75,15 @@ MUST_USE char *spec_take_fault(const struct spec *spec);
 
 /* Whether messages are encoded on their way to the target. Conversations hold the plain side. */
 bool spec_has_layer(const struct spec *spec);
+
+/* How a conversation moves into its layer midway, as with STARTTLS. */
+struct upgrade {
+    const struct message *message;     /* that asks for it */
+    struct message_list last_messages; /* of the layer's handshakes */
+};
+
+/* NULL if there is none, or the spec is NULL. */
+const struct upgrade *spec_upgrade(const struct spec *spec);
 
 /* Never empty. */
 struct message_list spec_messages(const struct spec *spec);

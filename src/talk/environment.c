@@ -4,11 +4,14 @@ struct environment environment_copy(const struct environment *environment) {
     struct environment copy = *environment;
     copy.variables = (struct strings){0};
     strings_add_all(&copy.variables, &environment->variables);
+    copy.roots = (struct strings){0};
+    strings_add_all(&copy.roots, &environment->roots);
     return copy;
 }
 
 void environment_free(struct environment *environment) {
     strings_free(&environment->variables);
+    strings_free(&environment->roots);
     *environment = (struct environment){0};
 }
 

@@ -26,6 +26,7 @@ struct environment {
     bool plays_server;        /* the target is a client, which connects to `listener` */
     uint32_t timeout_ms;      /* --timeout */
     uint64_t memory_bytes;    /* --memory */
+    struct strings roots;     /* --root, for a bug that consists in leaving them */
 
     /* Without these the bug cannot show, so a replay that lacks one proves nothing. */
     unsigned sanitizers;      /* enum sanitizer: in the target's build */

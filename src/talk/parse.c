@@ -8,6 +8,7 @@
 #include "talk/syntax.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdio.h>
 
 struct talk_parser {
@@ -284,6 +285,17 @@ static bool parse_memory(struct talk_parser *p) {
            scanner_fail(&p->in, "expected a size of at least 1M, such as 512M or 2G");
 }
 
+static bool parse_root(struct talk_parser *p) {
+    struct strings *roots = &p->talk.environment.roots;
+    if (!has_room(p, roots) || !scanner_string(&p->in, "a folder", PATH_MAX - 1))
+        return false;
+    const char *path = buf_text(&p->in.token);
+    if (*path != '/' || strlen(path) != p->in.token.len)
+        return scanner_fail(&p->in, "expected the absolute path of a folder");
+    strings_add(roots, path);
+    return true;
+}
+
 static bool parse_needed_sanitizer(struct talk_parser *p) {
     if (!scanner_word(&p->in, "a sanitizer's name"))
         return false;
@@ -338,7 +350,7 @@ static const struct note_rule {
     {"clock", parse_clock},       {"executor", parse_executor},
     {"listener", parse_listener}, {"play-server", parse_play_server},
     {"timeout", parse_timeout},   {"memory", parse_memory},
-    {"needs", parse_needs},
+    {"needs", parse_needs},       {"root", parse_root},
 };
 
 static bool parse_statement(struct talk_parser *p) {

@@ -1,5 +1,7 @@
 #include "talk/talk.h"
 
+#include <ctype.h>
+
 void step_clear_replies(struct step *step) {
     VEC_EACH (reply, &step->replies)
         buf_free(&reply->data);
@@ -85,6 +87,25 @@ uint64_t talk_hash(const struct talk *talk) {
 void talk_truncate(struct talk *talk, size_t len) {
     while (talk->steps.len > len)
         step_free(&talk->steps.items[--talk->steps.len]);
+}
+
+struct view step_kind_of_message(const struct step *step) {
+    enum { SHORTEST_WORD = 2, LONGEST_WORD = 16 };
+    if (!step)
+        return view_of(NULL, 0);
+    size_t len = 0;
+    while (len < MIN(step->data.len, (size_t)LONGEST_WORD) && isalpha(step->data.data[len]))
+        len++;
+    if (len < SHORTEST_WORD && step->name)
+        return view_of_text(step->name);
+    return view_slice(buf_view(&step->data), 0, MAX(len, (size_t)1));
+}
+
+const struct step *talk_find_message(const struct talk *talk, const char *text) {
+    for (size_t i = talk->steps.len; i-- > 0;)
+        if (view_find(buf_view(&talk->steps.items[i].data), view_of_text(text)) != SIZE_MAX)
+            return &talk->steps.items[i];
+    return NULL;
 }
 
 size_t talk_message_count(const struct talk *talk) {

@@ -69,6 +69,10 @@ void step_add_reply(struct step *step, enum reply_kind kind, uint8_t connection,
 /* Makes the step plain bytes, or a plain action, that no description has a say in. */
 void step_forget_name(struct step *step);
 
+/* What tells a step's message from others, whatever its contents: its first word, or else its name,
+ * or else its first byte. Empty for NULL. */
+struct view step_kind_of_message(const struct step *step);
+
 /* Whether two steps do the same to the target. Names and replies do not count. */
 bool step_same_action(const struct step *a, const struct step *b);
 
@@ -83,6 +87,8 @@ void talk_free(struct talk *talk);
 MUST_USE struct talk talk_copy(const struct talk *talk);
 /* Drops the steps after the first `len`. */
 void talk_truncate(struct talk *talk, size_t len);
+/* The last step whose bytes hold the text, or NULL. */
+const struct step *talk_find_message(const struct talk *talk, const char *text);
 size_t talk_message_count(const struct talk *talk);
 size_t talk_bytes_sent(const struct talk *talk);
 bool talk_has_withheld_reply(const struct talk *talk);

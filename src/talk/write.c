@@ -176,6 +176,11 @@ static void add_target_options(struct buf *out, const struct environment *enviro
         quantity_format_size(out, environment->memory_bytes);
         buf_add_byte(out, '\n');
     }
+    VEC_EACH (root, &environment->roots) {
+        buf_add_text(out, "root");
+        add_string(out, view_of_text(*root));
+        buf_add_byte(out, '\n');
+    }
 }
 
 static void add_needs(struct buf *out, const struct environment *environment) {

@@ -55,7 +55,7 @@ static enum proof explain_miss(const struct target_info *target, const struct ex
                                const struct real_play *real) {
     if (target->harness)
         return PROOF_HARNESS;
-    if (seen->bug.oracle->monitors)
+    if (oracle_needs_runtime(seen->bug.oracle))
         return PROOF_MONITOR;
     /* With no sleep cut short, the `socket` executor's own two plays were as real as any. */
     if (!target->can.snapshots && !result_skipped_ms(&seen->recording.result))

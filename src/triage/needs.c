@@ -1,5 +1,6 @@
 #include "triage/needs.h"
 
+#include "base/folder.h"
 #include "base/text.h"
 #include "triage/reproduce.h"
 
@@ -81,6 +82,11 @@ void needs_record(const struct examiner *examiner, struct examination *seen) {
     environment->executor[0] = '\0';
     if (!target->can.snapshots || seen->bug.oracle->monitors)
         needs_record_executor(examiner, environment);
+
+    strings_free(&environment->roots);
+    for (char *const *root = config.roots;
+         seen->bug.oracle->monitors & 1U << MONITOR_PATHS && root && *root; root++)
+        strings_take(&environment->roots, path_absolute(*root));
 
     unsigned needed = sanitizers_that_saw(seen);
     environment->sanitizers = needed ? needed & executor_sanitizers(player_executor(player)) : 0;

@@ -86,7 +86,7 @@ void real_sockets_play(const struct examiner *examiner, const struct examination
     real->lacked_time = wait_ms > LONGEST_WAIT_MS;
     if (real->lacked_time)
         return;
-    if (first->bug.oracle && first->bug.oracle->monitors) {
+    if (first->bug.oracle && oracle_needs_runtime(first->bug.oracle)) {
         real->outcome = ask_oracle(examiner, first);
         return;
     }
@@ -94,6 +94,7 @@ void real_sockets_play(const struct examiner *examiner, const struct examination
     struct talk paused = {0};
     real->lacked_time = !add_pauses(&first->recording, LONGEST_WAIT_MS - wait_ms, &paused);
     struct examiner unaltered = *examiner;
+    unaltered.is_lenient = true;
     unaltered.player = player_unaltered(examiner->player);
     struct play_options options = {.patient = !examination_hung(first)};
     paused.environment = environment_copy(&talk->environment);

@@ -65,13 +65,15 @@ static void try_real_sockets(const struct examiner *examiner, struct replay *rep
     real_play_free(&real);
 }
 
-static void list_unserved(const struct player *player, const struct oracle *oracle,
-                          struct buf *out) {
+static void list_unserved(struct player *player, const struct oracle *oracle, struct buf *out) {
     if (!oracle_is_served(oracle, player_target(player)))
         buf_printf(out,
                    "The %s executor cannot serve the %s oracle. Give `-- PROGRAM`, and leave out "
                    "--executor.\n",
                    executor_kind_name(player_target(player)->kind), oracle->name);
+    const char *obstacle = oracle->obstacle ? oracle->obstacle(player) : NULL;
+    if (obstacle)
+        buf_printf(out, "%s\n", obstacle);
 }
 
 static enum replay_verdict judge(const struct stored_case *stored, struct replay *replay) {
@@ -105,6 +107,9 @@ bool replay_case(const struct examiner *given, const struct stored_case *stored,
     talk.environment = *options.environment;
 
     replay_free(replay);
+    if (expected &&
+        !oracle_check_sandbox(oracle_of_finding(expected), player_config(examiner.player), err))
+        return false;
     bool ok = reproduce(&examiner, &talk, expected, &replay->seen, err);
     if (ok && !replay->seen.bug.oracle && expected) {
         needs_list_missing(examiner.player, &stored->talk, &replay->cause);

@@ -24,6 +24,7 @@ static bool narrow_to_loop(const struct examiner *examiner, const struct talk *t
 bool reproduce(const struct examiner *given, const struct talk *talk, const char *name,
                struct examination *seen, struct error *err) {
     struct examiner focused = *given;
+    focused.is_lenient = name != NULL;
     if (name)
         focused.oracles = oracles_focus(given->oracles, oracle_of_finding(name));
     const struct examiner *examiner = &focused;

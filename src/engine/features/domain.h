@@ -23,7 +23,8 @@ struct feature_store {
 };
 
 struct feature_domain {
-    const char *name; /* in the statistics */
+    const char *name;   /* in the statistics */
+    const char *oracle; /* unless NULL, it is left out of a run in which this oracle is off */
 
     /* Unless 0: once so many entries were kept for this domain and no earlier one, it adds no more.
      * A signal that has no natural limit needs this, or it would swamp the corpus. */

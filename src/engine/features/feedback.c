@@ -15,10 +15,12 @@ struct feature_sink {
     struct feature_list *out;
 };
 
-void feedback_init(struct feedback *feedback) {
+void feedback_init(struct feedback *feedback, struct oracle_set oracles) {
     *feedback = (struct feedback){0};
     for (size_t row = 0; row < COUNT_OF(domain_table); row++) {
         const struct feature_domain *domain = domain_table[row];
+        if (domain->oracle && !oracles_have(oracles, oracle_named(domain->oracle)))
+            continue;
         VEC_PUSH(&feedback->domains,
                  {domain, domain->self_size ? xcalloc(1, domain->self_size) : NULL});
     }
@@ -53,7 +55,7 @@ void feedback_collect(struct corpus *corpus, const struct execution *run,
     sound.step_count = execution_keepable_steps(run);
     struct execution keepable = *run;
     keepable.result = &sound;
-    for (uint32_t row = 0; row < COUNT_OF(domain_table); row++) {
+    for (uint32_t row = 0; row < corpus->feedback.domains.len; row++) {
         const struct active_domain *active = &corpus->feedback.domains.items[row];
         if (!is_full(active))
             active->domain->collect(active->self, corpus, &keepable,

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "engine/execution.h"
+#include "oracle/set.h"
 
 struct corpus;
 struct feature_domain;
@@ -42,7 +43,7 @@ struct admitted_step {
     enum novelty novelty; /* the best that the domains so far have found in it */
 };
 
-void feedback_init(struct feedback *feedback);
+void feedback_init(struct feedback *feedback, struct oracle_set oracles);
 void feedback_free(struct feedback *feedback);
 
 /* Appends the new features of the steps that the target survived, in the order of their domains. */

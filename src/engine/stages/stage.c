@@ -16,13 +16,15 @@ static bool has_capabilities(const struct capabilities *can, const struct capabi
     return true;
 }
 
-void stages_init(struct stages *stages, const struct target_info *target,
+void stages_init(struct stages *stages, const struct engine_config *config,
                  const struct strategies *strategies) {
+    const struct target_info *target = executor_target(config->executor);
     *stages = (struct stages){0};
     for (size_t row = 0; row < COUNT_OF(stage_table); row++) {
         const struct stage *stage = stage_table[row];
         if (!has_capabilities(&target->can, &stage->needs) ||
-            stage->strategies & ~strategies->allowed)
+            stage->strategies & ~strategies->allowed ||
+            (stage->oracle && !oracles_have(config->oracles, oracle_named(stage->oracle))))
             continue;
         void *self = stage->self_size ? xcalloc(1, stage->self_size) : NULL;
         VEC_PUSH(&stages->active, {stage, self});

@@ -13,6 +13,7 @@ struct stage {
     const char *name;          /* in the statistics */
     struct capabilities needs; /* it is left out of a run whose executor lacks one of these */
     unsigned strategies;       /* and of one whose --strategies lacks one of these bits */
+    const char *oracle;        /* and, unless NULL, of one in which this oracle is off */
     size_t self_size;          /* of `self`, which starts zeroed and lasts for the run */
 
     /* A stage has plan() and make(), or follow_up(), or all three. Those that take an error
@@ -48,8 +49,8 @@ struct stages {
     }) active;
 };
 
-/* Takes the rows of the table that the target and the strategies allow. */
-void stages_init(struct stages *stages, const struct target_info *target,
+/* Takes the rows of the table that the target, the oracles and the strategies allow. */
+void stages_init(struct stages *stages, const struct engine_config *config,
                  const struct strategies *strategies);
 void stages_free(struct stages *stages);
 

@@ -1,7 +1,12 @@
-/* Every stage, by the name of its struct, in the order in which a round runs them. */
+/* Every stage, by the name of its struct, in the order in which a round runs them. Those
+ * with few cases come first, since a round on a slow message runs out of time. */
 #pragma once
 
 #define EACH_STAGE(ROW)                                                                            \
+    ROW(stage_logins)                                                                              \
+    ROW(stage_upgrades)                                                                            \
+    ROW(stage_commands)                                                                            \
+    ROW(stage_paths)                                                                               \
     ROW(stage_comparisons)                                                                         \
     ROW(stage_mutation)                                                                            \
     ROW(stage_borrowing)                                                                           \

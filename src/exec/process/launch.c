@@ -77,9 +77,22 @@ static bool find_program(struct launch *launch, const struct executor_config *co
                    : error_add(err, "Give the path of a program that you may execute.");
 }
 
+struct buf launch_list_roots(const struct executor_config *config) {
+    struct buf list = {0};
+    for (char *const *root = config->roots; root && *root; root++) {
+        char *real = realpath(*root, NULL);
+        if (real && list.len + strlen(real) + 1 < ROOTS_BYTES)
+            buf_add(&list, view_of(real, strlen(real) + 1));
+        free(real);
+    }
+    buf_add_byte(&list, '\0');
+    return list;
+}
+
 bool launch_prepare(struct launch *launch, const struct executor_config *config,
                     struct error *err) {
-    *launch = (struct launch){.memory_bytes = executor_config_complete(config).memory_bytes};
+    *launch = (struct launch){.memory_bytes = executor_config_complete(config).memory_bytes,
+                              .roots = launch_list_roots(config)};
     for (char **variable = environ; *variable; variable++) {
         char *name = view_to_text(view_of(*variable, strcspn(*variable, "=")));
         if (!config->not_inherited || !strings_contain(config->not_inherited, name))
@@ -97,6 +110,7 @@ bool launch_prepare(struct launch *launch, const struct executor_config *config,
 
 void launch_free(struct launch *launch) {
     free(launch->program);
+    buf_free(&launch->roots);
     strings_free(&launch->environment);
     strings_free(&launch->helper_environment);
 }
@@ -108,6 +122,7 @@ struct process_config launch_process(const struct launch *launch,
                                    .envp = launch->environment.items,
                                    .cwd = config->cwd,
                                    .sandbox = !config->no_sandbox,
+                                   .roots = (const char *)launch->roots.data,
                                    .pass_fd = -1,
                                    .helpers = config->helpers,
                                    .helper_envp = launch->helper_environment.items};

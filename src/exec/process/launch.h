@@ -9,6 +9,7 @@ struct launch {
     char *program; /* an absolute path */
     struct strings environment;
     struct strings helper_environment; /* the user's, with nothing added */
+    struct buf roots;                  /* from launch_list_roots() */
     uint64_t memory_bytes;             /* what one case may add */
 };
 
@@ -16,6 +17,9 @@ struct launch {
 MUST_USE bool launch_prepare(struct launch *launch, const struct executor_config *config,
                              struct error *err);
 void launch_free(struct launch *launch);
+
+/* The real paths of the roots that exist, as ROOTS_BYTES describes them. The caller frees it. */
+MUST_USE struct buf launch_list_roots(const struct executor_config *config);
 
 /* What to start, with no descriptor passed. It borrows from both. */
 struct process_config launch_process(const struct launch *launch,

@@ -15,8 +15,9 @@ struct process_config {
     char *const *envp; /* the whole environment */
     const char *cwd;   /* NULL to inherit */
     bool sandbox;
-    int pass_fd;    /* the only descriptor inherited beside 0, 1 and 2; -1 for none */
-    int pass_fd_as; /* its number in the target */
+    const char *roots; /* NULL, or as in struct launch: the sandbox puts canaries outside them */
+    int pass_fd;       /* the only descriptor inherited beside 0, 1 and 2; -1 for none */
+    int pass_fd_as;    /* its number in the target */
 
     char *const *helpers; /* NULL, or NULL-terminated commands that are started first */
     char *const *helper_envp;

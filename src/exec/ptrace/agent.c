@@ -129,7 +129,10 @@ static void report_step(struct agent *agent) {
     report->exit_status = verdict->exit_status;
     report->sanitizer_failed = verdict->sanitizer_failed;
     report->report_len = (uint32_t)verdict->report.len;
+    report->notices_len = (uint32_t)agent->tracer.monitors.log.len;
     buf_add(packet, buf_view(&agent->replies));
+    buf_add(packet, buf_view(&agent->tracer.monitors.log));
+    monitors_clear(&agent->tracer.monitors);
     if (outcome_is_bad(verdict->outcome)) {
         report->position = verdict->evidence.position;
         report->stack_len = (uint32_t)verdict->evidence.stack.len;
@@ -191,7 +194,8 @@ static void set_up(struct agent *agent, const struct process_config *process,
         .hooks.cache = &setup->memory->hooks,
         .memory.sandboxed = process->sandbox,
         .private_files = &setup->memory->private_files,
-        .filter = syscalls_make_filter(!config->unaltered),
+        .filter = syscalls_make_filter(!config->unaltered, *process->roots),
+        .monitors.roots = process->roots,
         .uses_fork_server = !config->unaltered && config->breakpoints != BREAKPOINTS_SURVEY,
         .on_call_out = on_call_out,
         .owner = agent,
@@ -209,7 +213,9 @@ void agent_run(const struct process_config *process, const void *setup) {
         struct agent_order order;
         receive(agent, &order, sizeof order);
         receive(agent, buf_extend(&data, order.len), order.len);
+        agent->tracer.monitors.on = order.monitors;
         if (order.restarts) {
+            monitors_clear(&agent->tracer.monitors);
             greet(agent, agent_restart(agent));
         } else {
             agent_step(agent, &order, buf_view(&data));

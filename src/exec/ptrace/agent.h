@@ -24,6 +24,7 @@ struct agent_order {
     uint32_t wait_ms;
     uint32_t timeout_ms;
     unsigned ignored;   /* as for executor_ignore() */
+    unsigned monitors;  /* and for executor_monitor() */
     struct endpoint to; /* zeroed for the main listener */
     uint32_t len;
 };
@@ -47,8 +48,8 @@ struct agent_greeting {
     struct endpoint listeners[TARGET_MAX_LISTENERS];
 };
 
-/* The answer to a step. Followed by the features, the bytes of the replies, the stack, the maps and
- * a sanitizer's report. */
+/* The answer to a step. Followed by the features, the bytes of the replies, the notices, the stack,
+ * the maps and a sanitizer's report. */
 struct agent_report {
     enum outcome outcome;
     int exit_status;
@@ -57,6 +58,7 @@ struct agent_report {
     uint32_t feature_count;
     struct reply_log log;
     struct thread_position position;
+    uint32_t notices_len;
     uint32_t stack_len;
     uint32_t maps_len;
     uint32_t report_len;

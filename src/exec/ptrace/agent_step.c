@@ -98,6 +98,7 @@ struct step_progress {
     bool checked; /* for a deadlock, since a task last ran */
 
     uint64_t most_bytes; /* of memory */
+    uint64_t peak_bytes;
     uint64_t measured_ms;
 
     uint64_t received_before;  /* bytes, when the step began */
@@ -148,6 +149,7 @@ static bool uses_too_much_memory(struct agent *agent, struct step_progress *prog
     if (progress->idle || progress->waited_ms >= progress->measured_ms + MEASURE_EVERY_MS) {
         progress->measured_ms = progress->waited_ms;
         agent->memory_bytes = memory_measure(&agent->tracer.memory, &agent->tracer.tasks);
+        progress->peak_bytes = MAX(progress->peak_bytes, agent->memory_bytes);
     }
     return agent->memory_bytes > progress->most_bytes;
 }
@@ -211,8 +213,9 @@ static uint64_t longest_ms(const struct agent *agent, const struct agent_order *
 
 /* Returns whether the target has come to rest with nothing wrong. */
 static bool settle(struct agent *agent, const struct agent_order *order) {
-    uint64_t began_ns = clock_now_ns();
+    uint64_t began_ns = clock_now_ns(), bytes_before = agent->memory_bytes;
     struct step_progress progress = {
+        .peak_bytes = bytes_before,
         .most_bytes = agent->memory_bytes + agent->config.memory_bytes,
         .received_before = agent->connections.received,
     };
@@ -225,8 +228,11 @@ static bool settle(struct agent *agent, const struct agent_order *order) {
             connections_pump(&agent->connections);
             return false;
         }
-        if (is_at_rest(agent, &progress) && progress.waited_ms >= least_ms(agent, order))
+        if (is_at_rest(agent, &progress) && progress.waited_ms >= least_ms(agent, order)) {
+            monitors_note_cost(&agent->tracer.monitors, progress.activity.most_ns,
+                               progress.peak_bytes - bytes_before);
             return true;
+        }
         bool streams = verdict_is_open(&agent->tracer.verdict) && is_streaming(agent, &progress);
         if (streams || progress.waited_ms >= longest_ms(agent, order))
             return false;

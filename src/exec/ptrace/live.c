@@ -6,6 +6,7 @@
 #include "exec/process/sanitizers.h"
 #include "exec/ptrace/agent.h"
 #include "exec/ptrace/last_words.h"
+#include "exec/ptrace/monitors.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -33,11 +34,13 @@ struct live {
     struct strings private_files;
     size_t private_files_position;
     unsigned ignored;
+    unsigned monitors;
     bool warned_of_sanitizer;
 
     struct agent_report report;
     struct buf tail;
     struct reply_view replies[REPLY_LOG_MAX_REPLIES];
+    struct notice_list notices;
     struct step_result step;
     struct crash crash;
     struct result result;
@@ -236,6 +239,10 @@ void live_ignore(struct live *live, unsigned outcomes) {
     live->ignored = outcomes;
 }
 
+void live_monitor(struct live *live, unsigned monitors) {
+    live->monitors = monitors;
+}
+
 void live_private_files(struct live *live, struct strings *paths) {
     private_files_collect(&live->setup.memory->private_files, &live->private_files_position,
                           &live->private_files);
@@ -327,7 +334,10 @@ static void fill_result(struct live *live, uint64_t elapsed_ns) {
     struct view rest = buf_view(&live->tail);
     struct view features = take(&rest, report->feature_count * sizeof(uint32_t));
     reply_log_view(&report->log, take(&rest, report->log.byte_count), live->replies);
+    notice_list_read(&live->notices, take(&rest, report->notices_len));
     live->step = (struct step_result){
+        .notices = live->notices.notices,
+        .notice_count = live->notices.count,
         .delivered = report->log.delivered,
         .skipped_ms = report->skipped_ms,
         .replies = live->replies,
@@ -352,6 +362,7 @@ static bool is_sound(const struct agent_report *report) {
     return report->outcome <= OUTCOME_PANICKED && report->feature_count <= FEATURE_MAX_EDGES &&
            report->log.count <= REPLY_LOG_MAX_REPLIES &&
            report->log.byte_count <= REPLY_LOG_MAX_BYTES &&
+           report->notices_len <= NOTICE_LOG_MAX_BYTES &&
            report->stack_len <= EVIDENCE_STACK_BYTES && report->maps_len <= AGENT_MAX_TEXT_BYTES &&
            report->report_len <= AGENT_MAX_TEXT_BYTES;
 }
@@ -361,7 +372,7 @@ static bool take_report(struct live *live) {
     if (!receive(live, &live->report, sizeof live->report) || !is_sound(report))
         return false;
     size_t len = report->feature_count * sizeof(uint32_t) + report->log.byte_count +
-                 report->stack_len + report->maps_len + report->report_len;
+                 report->notices_len + report->stack_len + report->maps_len + report->report_len;
     live->tail.len = 0;
     if (!receive(live, buf_extend(&live->tail, len), len))
         return false;
@@ -382,6 +393,7 @@ const struct result *live_step(struct live *live, const struct step *step,
         .wait_ms = step->kind == STEP_WAIT ? step->wait_ms : 0,
         .timeout_ms = live->setup.config.timeout_ms,
         .ignored = live->ignored,
+        .monitors = live->monitors,
         .to = step->to ? *step->to : (struct endpoint){0},
         .len = (uint32_t)step->data.len,
     };

@@ -12,6 +12,7 @@
  *   go_panics.h, last_words.h     judge a Go panic, and find the text of a failure in the output
  *   deadlock.h, inspect.h         tell deadlocks, and take the stack of those and of hangs
  *   waits.h, sleeps.h, timers.h   see what a thread waits for, and skip time
+ *   monitors.h                    watch for what the oracles of commands, paths and costs need
  *   coverage.h, fork_server.h     measure it, and restart it quickly */
 #pragma once
 
@@ -41,6 +42,7 @@ uint64_t live_sandboxes(const struct live *live);
 /* As the executor's functions of these names. */
 void live_set_timeout(struct live *live, uint32_t timeout_ms);
 void live_ignore(struct live *live, unsigned outcomes);
+void live_monitor(struct live *live, unsigned monitors);
 unsigned live_sanitizers(struct live *live);
 size_t live_count_descriptors(const struct live *live);
 void live_private_files(struct live *live, struct strings *paths);

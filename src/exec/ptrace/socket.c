@@ -116,6 +116,11 @@ static void socket_ignore(struct executor *executor, unsigned outcomes) {
     live_ignore(((struct socket_executor *)executor)->live, outcomes);
 }
 
+static void socket_monitor(struct executor *executor, unsigned monitors, struct monitor_aim aim) {
+    (void)aim;
+    live_monitor(((struct socket_executor *)executor)->live, monitors);
+}
+
 static void socket_private_files(const struct executor *executor, struct strings *paths) {
     live_private_files(((const struct socket_executor *)executor)->live, paths);
 }
@@ -144,6 +149,7 @@ static const struct backend backend = {
     .set_timeout = socket_set_timeout,
     .mark_known = socket_mark_known,
     .ignore = socket_ignore,
+    .monitor = socket_monitor,
     .private_files = socket_private_files,
     .sanitizers = socket_sanitizers,
     .count_descriptors = socket_count_descriptors,
@@ -178,6 +184,7 @@ struct executor *socket_executor_start(const struct executor_config *config, str
     executor->target.kind = EXECUTOR_SOCKET;
     executor->target.coverage = map->source;
     executor->target.can.owns_target = true;
+    executor->target.can.monitors = LIVE_MONITORS;
     live_describe(self->live, &executor->target);
     read_coverage(self);
     return executor;

@@ -210,6 +210,13 @@ void stop_at_filter(struct tracer *tracer, struct traced_task *task) {
         if (!tracer->starting || tracer->starts == 1)
             task->follow = FOLLOW_OPEN;
         break;
+    case TRAPPED_FILE_CALL:
+        if (!tracer->starting && task->follow == FOLLOW_NOTHING)
+            task->follow = FOLLOW_FILE_CALL;
+        break;
+    case TRAPPED_EXEC:
+        monitors_note_exec(&tracer->monitors, task->id);
+        break;
     case TRAPPED_MAP_CODE:
         /* What a start loads is looked at once, when the target is ready. */
         if (task->follow != FOLLOW_LOADING &&
@@ -262,9 +269,10 @@ void stop_at_syscall(struct tracer *tracer, struct traced_task *task) {
     struct user_regs_struct registers;
     if (task->follow == FOLLOW_NOTHING || !tracee_registers(task->id, &registers))
         return;
-    if (task->follow == FOLLOW_OPEN) {
-        if ((int)registers.rax >= 0)
+    if (task->follow == FOLLOW_OPEN || task->follow == FOLLOW_FILE_CALL) {
+        if (task->follow == FOLLOW_OPEN && (int)registers.rax >= 0)
             note_opened_file(tracer, task, (int)registers.rax);
+        monitors_note_file_call(&tracer->monitors, task->id, &registers);
         task->follow = FOLLOW_NOTHING;
     } else if (!task->loading_at) {
         task->loading_at = registers.rax;

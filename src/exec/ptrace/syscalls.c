@@ -10,7 +10,7 @@
 #include <sys/time.h>
 #include <sys/timerfd.h>
 
-enum { MOST_RANDOM_BYTES = 4096 };
+enum { MOST_RANDOM_BYTES = 4096, NOT_FOR_READING = O_WRONLY | O_DIRECTORY | O_PATH };
 
 #define STOP SCMP_ACT_TRACE(0)
 
@@ -22,8 +22,7 @@ static void stop_at_if(scmp_filter_ctx filter, int number, struct scmp_arg_cmp c
     REQUIRE(seccomp_rule_add(filter, STOP, number, 1, condition) == 0);
 }
 
-scmp_filter_ctx syscalls_make_filter(bool seeded) {
-    const scmp_datum_t not_for_reading = O_WRONLY | O_DIRECTORY | O_PATH;
+scmp_filter_ctx syscalls_make_filter(bool seeded, bool has_roots) {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     REQUIRE(filter);
     seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ALLOW);
@@ -32,12 +31,16 @@ scmp_filter_ctx syscalls_make_filter(bool seeded) {
 
     if (seeded)
         stop_at(filter, SYS_getrandom);
+    for (size_t i = 0; has_roots && i < FILE_CALLS; i++)
+        stop_at(filter, file_calls[i].number);
+    stop_at(filter, SYS_execve);
+    stop_at(filter, SYS_execveat);
     stop_at(filter, SYS_connect);
     stop_at(filter, SYS_sendmsg);
     stop_at(filter, SYS_sendmmsg);
     stop_at_if(filter, SYS_sendto, SCMP_A4(SCMP_CMP_NE, 0, 0));
-    stop_at_if(filter, SYS_open, SCMP_A1(SCMP_CMP_MASKED_EQ, not_for_reading, 0));
-    stop_at_if(filter, SYS_openat, SCMP_A2(SCMP_CMP_MASKED_EQ, not_for_reading, 0));
+    stop_at_if(filter, SYS_open, SCMP_A1(SCMP_CMP_MASKED_EQ, NOT_FOR_READING, 0));
+    stop_at_if(filter, SYS_openat, SCMP_A2(SCMP_CMP_MASKED_EQ, NOT_FOR_READING, 0));
     stop_at(filter, SYS_openat2);
     stop_at(filter, SYS_alarm);
     stop_at_if(filter, SYS_setitimer, SCMP_A0(SCMP_CMP_MASKED_EQ, UINT32_MAX, ITIMER_REAL));
@@ -138,8 +141,14 @@ struct trapped_syscall syscalls_examine(pid_t thread, pid_t process, struct rng 
         return call_out(thread, process, &registers);
     case SYS_open:
     case SYS_openat:
+        if ((registers.orig_rax == SYS_open ? registers.rsi : registers.rdx) & NOT_FOR_READING)
+            break;
+        return (struct trapped_syscall){.kind = TRAPPED_OPEN};
     case SYS_openat2:
         return (struct trapped_syscall){.kind = TRAPPED_OPEN};
+    case SYS_execve:
+    case SYS_execveat:
+        return (struct trapped_syscall){.kind = TRAPPED_EXEC};
     case SYS_mmap:
         return (struct trapped_syscall){.kind = TRAPPED_MAP_CODE};
     case SYS_alarm:
@@ -154,5 +163,6 @@ struct trapped_syscall syscalls_examine(pid_t thread, pid_t process, struct rng 
     default:
         break;
     }
-    return (struct trapped_syscall){.kind = TRAPPED_NOTHING};
+    return (struct trapped_syscall){.kind = file_call_of(registers.orig_rax) ? TRAPPED_FILE_CALL
+                                                                             : TRAPPED_NOTHING};
 }

@@ -9,8 +9,9 @@ struct followed_fault;
 /* Why a task is to stop at its system calls, which otherwise only a few do. */
 enum syscall_follow {
     FOLLOW_NOTHING,
-    FOLLOW_OPEN,    /* for the descriptor that it gets */
-    FOLLOW_LOADING, /* until the loader has mapped all of a library */
+    FOLLOW_OPEN,      /* for the descriptor that it gets */
+    FOLLOW_FILE_CALL, /* for whether it succeeds */
+    FOLLOW_LOADING,   /* until the loader has mapped all of a library */
 };
 
 struct traced_task {

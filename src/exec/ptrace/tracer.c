@@ -144,6 +144,8 @@ static void handle_event(struct tracer *tracer, struct traced_task *task, int ev
     switch (event) {
     case PTRACE_EVENT_FORK:
     case PTRACE_EVENT_VFORK:
+        monitors_note_fork(&tracer->monitors, id);
+        __attribute__((fallthrough));
     case PTRACE_EVENT_CLONE:
         add_child(tracer, task->process, (pid_t)event_message(id));
         break;

@@ -7,6 +7,7 @@
 #include "exec/ptrace/coverage.h"
 #include "exec/ptrace/fork_server.h"
 #include "exec/ptrace/memory_use.h"
+#include "exec/ptrace/monitors.h"
 #include "exec/ptrace/private_files.h"
 #include "exec/ptrace/report_hooks.h"
 #include "exec/ptrace/syscalls.h"
@@ -17,6 +18,7 @@ struct tracer {
     struct ptrace_coverage coverage;
     struct report_hooks hooks;
     struct memory_meter memory;
+    struct live_monitors monitors;
     struct private_file_log *private_files;
     scmp_filter_ctx filter;
     bool uses_fork_server; /* from the second start on */

@@ -154,6 +154,8 @@ static bool set_up_network(struct error *err) {
 bool sandbox_enter(const struct process_config *config, struct error *err) {
     if (!set_up_network(err) || !sandbox_view_enter(config, err))
         return add_remedies(err);
+    if (config->roots)
+        sandbox_plant_canaries(config->roots);
     /* Keeps the target out of /proc/1, which has the fuzzer's memory and links to real files. */
     prctl(PR_SET_DUMPABLE, 0);
     return true;

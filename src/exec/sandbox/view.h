@@ -31,3 +31,6 @@ void sandbox_prepare_writable(const struct process_config *config);
 /* /dev, /proc and /sys. `host_dev` is a descriptor of the real /dev. */
 MUST_USE bool sandbox_mount_system(int host_dev, struct error *err);
 bool sandbox_is_system(const char *path);
+
+/* For when the view is the root. */
+void sandbox_plant_canaries(const char *roots);

@@ -156,6 +156,7 @@ static void reset_channel(struct runtime_link *link) {
                                             .breakpoints = config->breakpoints,
                                             .port = link_endpoint_to(&config->port)};
     list_needed_variables(&link->launch, &channel->setup);
+    memcpy(channel->setup.roots, link->launch.roots.data, link->launch.roots.len);
 }
 
 static bool explain_failure(const struct runtime_link *link, struct error *err) {
