@@ -10,5 +10,5 @@
     ROW(domain_headroom)                                                                           \
     ROW(domain_copy_sizes)                                                                         \
     ROW(domain_loop_counts)                                                                        \
-    ROW(domain_stack_depth) \
+    ROW(domain_stack_depth)                                                                        \
     ROW(domain_costs)
