@@ -14,7 +14,8 @@ static void copy_until_wait(const struct talk *talk, struct talk *copy) {
 static void copy_path(const struct spec *spec, size_t index, struct talk *copy) {
     struct message_list path = spec_path(spec, index);
     size_t len = 0;
-    while (len < path.len && !(path.items[len]->kind == STEP_OPEN && path.items[len]->reads_replies))
+    while (len < path.len &&
+           !(path.items[len]->kind == STEP_OPEN && path.items[len]->reads_replies))
         len++;
     struct talk talk = {0};
     spec_path_to_talk(spec, (struct message_list){path.items, len}, &talk);

@@ -160,10 +160,9 @@ static void spoil_secret(struct talk *talk, uint8_t connection, struct view secr
             VEC_PUSH(&origins, &step->data.data[i]);
         }
     }
-    for (size_t from = 0, at;
-         (at = view_find(view_slice(buf_view(&stream), from, SIZE_MAX), secret)) != SIZE_MAX;
-         from += at + 1)
-        *origins.items[from + at] ^= 1;
+    for (size_t at = 0; at < origins.len; at++)
+        if (view_equals(view_slice(buf_view(&stream), at, secret.len), secret))
+            *origins.items[at] ^= 1;
     VEC_FREE(&origins);
     buf_free(&stream);
 }

@@ -117,7 +117,8 @@ def test_text_behind_starttls_is_found_inside_tls(backtalk, office, asan):
 def test_a_shell_injection_is_found_where_the_shell_is_started(backtalk, office, asan):
     options = [only("command-injection"), "-i", write_talk("seed.talk", *LOGIN, "PAGE ann")]
     server = office(asan=asan, without="SORT,SEAT")
-    [(folder, finding)] = fuzz(backtalk, 20000, options, "--stop-on-finding", server, status=1).items()
+    found = fuzz(backtalk, 20000, options, "--stop-on-finding", server, status=1)
+    [(folder, finding)] = found.items()
     assert (finding["kind"], top_function(finding)) == ("command-injection", "on_page")
     twin = office(mended=True, asan=asan, without="SORT,SEAT")
     assert verdict(backtalk("replay", folder, twin)) == "passed"

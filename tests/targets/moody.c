@@ -124,7 +124,8 @@ static struct pollfd listen_on(int port) {
 
 static void welcome(int listener, bool admin) {
     struct client *client = malloc(sizeof *client);
-    *client = (struct client){accept(listener, NULL, NULL), admin, false, PTHREAD_MUTEX_INITIALIZER};
+    *client =
+        (struct client){accept(listener, NULL, NULL), admin, false, PTHREAD_MUTEX_INITIALIZER};
 #if defined ONE_CLIENT
     serve(client);
     exit(0);

@@ -43,9 +43,9 @@ void peaks_collect(enum peak_kind kind, const struct corpus *corpus, const struc
                    struct feature_sink *sink) {
     for (size_t i = 0; i < run->result->step_count; i++) {
         const struct step_result *step = &run->result->steps[i];
-        for (const struct peak *peak = step->peaks; peak != step->peaks + step->peak_count; peak++)
-            if (peak->kind == kind && beats_record(&corpus->peaks, *peak))
-                feature_offer(sink, i, id_of(*peak), NOVELTY_MINOR);
+        for (size_t k = 0; k < step->peak_count; k++)
+            if (step->peaks[k].kind == kind && beats_record(&corpus->peaks, step->peaks[k]))
+                feature_offer(sink, i, id_of(step->peaks[k]), NOVELTY_MINOR);
     }
 }
 

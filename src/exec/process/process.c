@@ -240,9 +240,9 @@ void process_list_modules(const struct process *process, struct strings *paths) 
     VEC_EACH (member, &members) {
         /* A first thread that has exited shows no maps, so the last one is asked too. */
         struct strings threads = proc_list(*member, "task");
-        VEC_EACH (name, &threads)
-            if (name == threads.items || !name[1])
-                add_modules_of((pid_t)strtol(*name, NULL, 10), &text, paths);
+        for (size_t i = 0; i < threads.len; i++)
+            if (i == 0 || i == threads.len - 1)
+                add_modules_of((pid_t)strtol(threads.items[i], NULL, 10), &text, paths);
         strings_free(&threads);
     }
     VEC_FREE(&members);
