@@ -31,31 +31,35 @@ bool examine_as_sample(const struct examiner *examiner, struct examination *exam
     return true;
 }
 
+/* Plays with the monitors that the oracles read, and past the outcomes that none of them judges. */
+static bool play_for(struct oracle_set oracles, struct player *player, const struct talk *talk,
+                     struct play_options options, struct recording *recording, struct error *err) {
+    options.ignored = oracles_ignored_outcomes(oracles);
+    options.monitors = oracles_monitors(oracles) | 1U << MONITOR_PLACES | 1U << MONITOR_UNSAMPLED;
+    return player_play(player, talk, options, recording, err);
+}
+
 bool examine(const struct examiner *examiner, const struct talk *talk, struct play_options options,
              struct examination *examination, struct error *err) {
     struct recording *recording = &examination->recording;
     const struct observation seen = observe(examiner, examination);
     examination->bug.oracle = examination->disproved = NULL;
+    if (!play_for(examiner->oracles, examiner->player, talk, options, recording, err))
+        return false;
 
-    /* A false suspicion may have ended the case early, so it is played again without that oracle.
-     */
-    for (struct oracle_set oracles = examiner->oracles;;) {
-        options.ignored = oracles_ignored_outcomes(oracles);
-        options.monitors =
-            oracles_monitors(oracles) | 1U << MONITOR_PLACES | 1U << MONITOR_UNSAMPLED;
-        if (!player_play(examiner->player, talk, options, recording, err))
-            return false;
-        oracles = oracles_served(oracles, player_target(examiner->player));
-        const struct oracle *oracle = oracles_suspect(oracles, &seen);
-        if (!oracle)
-            return examine_as_sample(examiner, examination, err);
+    struct oracle_set oracles = oracles_served(examiner->oracles, player_target(examiner->player));
+    for (const struct oracle *oracle; (oracle = oracles_suspect(oracles, &seen));) {
         if (!judge(examiner, oracle, examination, err))
             return false;
         if (examination->bug.oracle)
             return true;
         examination->disproved = oracle;
         oracles = oracles_without(oracles, oracle);
+        bool was_cut_short = outcome_is_bad(recording->result.outcome);
+        if (was_cut_short && !play_for(oracles, examiner->player, talk, options, recording, err))
+            return false;
     }
+    return examine_as_sample(examiner, examination, err);
 }
 
 void examination_describe(const struct examination *examination, struct symbolizer *symbolizer,

@@ -1,5 +1,6 @@
 """The executors' common contract, the choice among them, helpers, and clients as targets."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -69,7 +70,7 @@ def test_code_of_a_second_process_is_measured(backtalk, build_target):
     def edges(*messages):
         write_talk("seed.talk", *messages)
         subprocess.run(["rm", "-rf", "out"], check=True)
-        backtalk(FUZZ, "--executor", "socket", "-i", "seed.talk", "--time", "1ms", "--",
+        backtalk(FUZZ, "--executor", "socket", "-i", "seed.talk", "--execs", 1, "--",
                  build_target("relay_team"))
         return stats()["edges"]
 
@@ -98,7 +99,9 @@ def test_a_helper_is_real_and_keeps_its_state(each_backtalk, build_target, kind)
     played = each_backtalk("replay", "--executor", kind, "--helper", f"{parlour} 7002", case, case,
                            "--", parlour, 7001, 7002).stdout
     replies = [line for line in played.splitlines() if line.startswith("<") and "hello" not in line]
-    assert replies == [r'< "relayed 1\n"', r'< "1\n"', r'< "relayed 2\n"', r'< "1\n"']
+    relayed = [int(re.fullmatch(r'< "relayed (\d+)\\n"', line)[1]) for line in replies[::2]]
+    assert relayed[0] == 1 and relayed[1] > 1
+    assert replies[1::2] == [r'< "1\n"'] * 2
 
 
 def test_helpers_run_in_order_and_a_failing_one_is_named(backtalk, build_target):

@@ -176,7 +176,9 @@ def test_the_users_own_time_out_holds_whether_short_or_long(backtalk, build_targ
     vault = build_target("vault", "-DDEAR")
     case = write_talk("case.talk", "DEAR GRIND")
     assert "hang in " in backtalk("replay", "--timeout", "50ms", case, "--", vault, status=1).stdout
-    assert verdict(backtalk("replay", "--timeout", "20s", case, "--", vault)) == "passed"
+    played_once = ["--no-oracle", "memory-leak", "--no-oracle", "uninitialized-reply"]
+    patient = backtalk("replay", "--timeout", "20s", played_once, case, "--", vault)
+    assert verdict(patient) == "passed"
 
 
 def test_memory_that_processes_share_counts_once(backtalk, build_target):

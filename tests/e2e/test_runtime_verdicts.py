@@ -250,7 +250,8 @@ def test_private_files_are_listed_by_their_own_paths(build_target, tmp_path, jai
     private = [tmp_path / "at-start", folder / "in-case", folder / "in-child"]
     for path in [*private, folder / "written", folder / "public"]:
         path.write_text("secret")
-        path.chmod(0o640 if path.name == "public" else 0o600)
+        path.chmod(0o644 if path.name == "public" else 0o600)
+    tmp_path.chmod(0o755)
     seen = play("read_files", build_target("elsewhere"), "jail" if jailed else "free")
     assert seen["private"] == [str(path) for path in private]
 

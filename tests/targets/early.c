@@ -24,8 +24,8 @@ __attribute__((section(".preinit_array"), used)) static void (*const loader)(int
 
 /* Returns whether the time ran out, with nothing to read. */
 static int linger(char way) {
-    int ends[2];
-    if (pipe(ends) != 0)
+    static int ends[2], poller;
+    if (!poller && (pipe(ends) != 0 || (poller = epoll_create1(0)) < 0))
         return 0;
     if (way == 'p') {
         struct pollfd event = {ends[0], POLLIN, POLLIN};
@@ -37,7 +37,7 @@ static int linger(char way) {
         return select(ends[0] + 1, &set, NULL, NULL, &(struct timeval){0, 400000}) == 0 &&
                !FD_ISSET(ends[0], &set);
     }
-    return epoll_wait(epoll_create1(0), &(struct epoll_event){0}, 1, 400) == 0;
+    return epoll_wait(poller, &(struct epoll_event){0}, 1, 400) == 0;
 }
 
 static const char *answer(char *message, size_t len) {

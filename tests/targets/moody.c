@@ -80,8 +80,9 @@ static void misbehave(struct client *client, const char *line) {
         helped_bug();
     if (is(line, "HEAP") && (block = malloc(4)))
         block[strlen(line) > 4 ? 5 : 4] = 1;
-    if (is(line, "FILL") && (block = malloc(64 << 20)))
-        memset(block, 1, 64 << 20);
+    static char *volatile filled;
+    if (is(line, "FILL") && !filled && (filled = malloc(64 << 20)))
+        memset(filled, 1, 64 << 20);
     if (is(line, "LATE"))
         pthread_create(&thread, NULL, fail_later, NULL);
     client->armed |= is(line, "ARM");

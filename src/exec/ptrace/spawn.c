@@ -39,6 +39,16 @@ static int become_target(void *context) {
     _exit(127);
 }
 
+/* The filter stops the child at its own execve(), while it still shares our memory. The stop that
+ * follows, or the child's end, is left for the tracer to collect. */
+static void await_exec(pid_t child) {
+    const int at_filter = SIGTRAP | PTRACE_EVENT_SECCOMP << 8;
+    siginfo_t info = {0};
+    while (waitid(P_PID, (id_t)child, &info, WEXITED | WSTOPPED | WNOWAIT) == 0 &&
+           info.si_status == at_filter)
+        ptrace(PTRACE_CONT, child, NULL, NULL);
+}
+
 pid_t spawn_traced(const struct process_config *config, scmp_filter_ctx filter) {
     static _Alignas(16) char stack[256 << 10];
     int gate[2];
@@ -56,7 +66,7 @@ pid_t spawn_traced(const struct process_config *config, scmp_filter_ctx filter) 
         send(gate[0], "", 1, MSG_NOSIGNAL);
     shutdown(gate[0], SHUT_WR);
     if (child > 0)
-        waitid(P_PID, (id_t)child, &(siginfo_t){0}, WEXITED | WSTOPPED | WNOWAIT);
+        await_exec(child);
     close(gate[0]);
     errno = cause;
     return traced ? child : -1;
