@@ -52,10 +52,14 @@ bool inspector_wants(struct inspector *inspector, const struct execution *run, s
                    view_hash(view_slice(result->replies[0].data, 0, 1), origin->hash + sizes), 0);
 }
 
+/* Replies may take megabytes, and the inspection gets them anew. */
 void inspector_offer(struct inspector *inspector, const struct execution *run) {
     struct talk *talk = VEC_ADD(&inspector->shaped);
     node_to_talk(run->prefix, talk);
-    steps_record(talk, run->steps, run->result);
+    VEC_EACH (step, &talk->steps)
+        step_clear_replies(step);
+    for (size_t i = 0; i < run->result->step_count; i++)
+        VEC_PUSH(&talk->steps, step_copy_without_replies(&run->steps[i]));
 }
 
 /* A node with children is played on the way to them. */

@@ -8,7 +8,7 @@ import pytest
 
 from support import BUILD, TARGETS, read_json
 
-FLIGHT_BUDGET = 20_000
+FLIGHT_BUDGET = 60_000
 
 
 @pytest.fixture

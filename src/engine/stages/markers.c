@@ -7,7 +7,9 @@
 
 enum {
     FIRST_CASES = 24, /* for a seed's message, in its first turn */
-    LATER_PART = 48,  /* of a round's cases */
+    /* Of a later round's cases. Paths have more forms, and the user has asked for them. */
+    COMMANDS_PART = 48,
+    PATHS_PART = 12,
     UP_TO_THE_TOP = 16,
 };
 
@@ -130,14 +132,23 @@ static bool mark(struct buf *value, const struct round *round, value_maker *make
     return true;
 }
 
-static bool plan(void *self, const struct round *round, size_t *count, struct error *err) {
-    (void)self;
-    (void)err;
+static size_t count_cases(const struct round *round, size_t later_part) {
     if (round->kind != ROUND_ENTRY || round->turn->corpus->states.harness)
-        return true;
-    *count = round->entry->seed && round->entry->turns == 0
-                 ? FIRST_CASES
-                 : (round->cases + rng_below(round->turn->rng, LATER_PART)) / LATER_PART;
+        return 0;
+    if (round->entry->seed && round->entry->turns == 0)
+        return FIRST_CASES;
+    return (round->cases + rng_below(round->turn->rng, later_part)) / later_part;
+}
+
+static bool plan_commands(void *self, const struct round *round, size_t *count, struct error *err) {
+    (void)self, (void)err;
+    *count = count_cases(round, COMMANDS_PART);
+    return true;
+}
+
+static bool plan_paths(void *self, const struct round *round, size_t *count, struct error *err) {
+    (void)self, (void)err;
+    *count = count_cases(round, PATHS_PART);
     return true;
 }
 
@@ -162,7 +173,7 @@ const struct stage stage_commands = {
     .oracle = "command-injection",
     .strategies = 1U << STRATEGY_CONTENT,
     .self_size = sizeof(struct marker_stage),
-    .plan = plan,
+    .plan = plan_commands,
     .make = mark_command,
     .free = free_stage,
 };
@@ -172,7 +183,7 @@ const struct stage stage_paths = {
     .oracle = "path-escape",
     .strategies = 1U << STRATEGY_CONTENT,
     .self_size = sizeof(struct marker_stage),
-    .plan = plan,
+    .plan = plan_paths,
     .make = mark_path,
     .free = free_stage,
 };
