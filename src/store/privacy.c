@@ -54,6 +54,26 @@ static void add_public_descriptions(struct secrets *secrets, const char *dir,
     strings_free(&protocols);
 }
 
+static void add_public_path(struct secrets *secrets, const char *path) {
+    char *real = realpath(path, NULL);
+    if (!real)
+        return;
+    secrets_add_public_for_files(secrets, view_of_text(path));
+    secrets_add_public_for_files(secrets, view_of_text(real));
+    free(real);
+}
+
+/* A private configuration names the folders that the run's own commands name too. */
+static void add_public_paths(struct secrets *secrets, const char *dir, const struct setup *setup) {
+    add_public_path(secrets, "/proc/self/exe");
+    add_public_path(secrets, dir);
+    if (setup->started_in)
+        add_public_path(secrets, setup->started_in);
+    VEC_EACH (word, &setup->command)
+        if (strchr(*word, '/'))
+            add_public_path(secrets, strchr(*word, '=') ? strchr(*word, '=') + 1 : *word);
+}
+
 struct secrets *privacy_load_secrets(const char *dir, const struct strings *files) {
     struct secrets *secrets = secrets_new();
     struct setup setup = {0};
@@ -67,8 +87,10 @@ struct secrets *privacy_load_secrets(const char *dir, const struct strings *file
     VEC_EACH (path, files)
         secrets_add_file(secrets, *path);
 
-    if (setup.own && setup.command.len)
+    if (setup.own && setup.command.len) {
         privacy_trust_program(secrets, setup.command.items[0]);
+        add_public_paths(secrets, dir, &setup);
+    }
     add_public_descriptions(secrets, dir, &setup);
     strings_free(&variables);
     setup_free(&setup);
@@ -272,6 +294,23 @@ static void mask_passwords(const struct strings *variables, struct view report, 
     secrets_free(passwords);
 }
 
+/* The command is masked word by word. With the space before it, a public path would be a match. */
+static void mask_report(struct secrets *secrets, struct view report, struct buf *out) {
+    struct view rest = report, command = {0};
+    for (struct view line; !command.len && text_next_line(&rest, &line);)
+        if (is_replay_command(line))
+            command = line;
+    size_t start = command.len ? (size_t)(command.data - report.data) : report.len;
+    secrets_mask(secrets, view_slice(report, 0, start), out);
+    for (size_t at = 0, len; at < command.len; at += len + 1) {
+        struct view words = view_slice(command, at, SIZE_MAX);
+        len = MIN(view_find(words, view_of_text(" ")), words.len);
+        secrets_mask(secrets, view_slice(words, 0, len), out);
+        buf_add(out, view_slice(words, len, 1));
+    }
+    secrets_mask(secrets, view_slice(report, start + command.len, SIZE_MAX), out);
+}
+
 static void clean_report(struct secrets *secrets, const struct strings *variables,
                          const struct talk *talk, struct view report, struct buf *out) {
     struct buf shortened = {0}, masked = {0};
@@ -279,7 +318,7 @@ static void clean_report(struct secrets *secrets, const struct strings *variable
         drop_withheld_replies(talk, report, &shortened);
         report = buf_view(&shortened);
     }
-    secrets_mask(secrets, report, &masked);
+    mask_report(secrets, report, &masked);
     mask_passwords(variables, buf_view(&masked), out);
     buf_free(&masked);
     buf_free(&shortened);

@@ -2,6 +2,7 @@
 
 import base64
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -105,6 +106,17 @@ def test_a_file_that_all_may_read_is_recorded(backtalk, server):
     fuzz_and_report(backtalk, server)
     for path in "out/findings", "shared", "reports/out.html":
         assert holders(CONTENTS, path)
+
+
+def test_paths_in_a_private_file_leave_the_command_whole(backtalk, server):
+    file = write("notes", f"{CONTENTS}\nlog {Path.cwd()}/log\nprogram {server[1]}").resolve()
+    file.chmod(0o600)
+    write_crash(file)
+    backtalk("fuzz", "-o", "out", "-i", "seeds", "--execs", 1, server, status=1)
+    [report] = Path("out").glob("findings/*/report.txt")
+    command = report.read_text().split("To reproduce it:\n")[1].splitlines()[0]
+    assert subprocess.run(command, shell=True, capture_output=True).returncode == 1
+    assert holders(CONTENTS, "out") == []
 
 
 @pytest.mark.parametrize("executor", ["rewind", "socket"])
