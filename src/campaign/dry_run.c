@@ -242,14 +242,17 @@ static bool listen_upstream(struct dry_run *run, struct error *err) {
     return ok;
 }
 
-/* Plays a path of the description, and warns if it fails at what is likely to be the login. */
+/* Plays a path of the description, and warns if it fails at what is likely to be the login. A login
+ * that has passed before is only out of place there. */
 static bool warn_of_path(struct dry_run *run, struct message_list path, struct error *err) {
     struct dead_end dead_end;
     if (!play_path(run, path, 0, 0, &dead_end, err))
         return false;
+    for (size_t i = 0; i < path.len && (!dead_end.what || i + 1 < dead_end.step); i++)
+        run->fates[path.items[i]->index] = FATE_PASSED;
     const struct message *gate =
         dead_end.what && dead_end.step ? path.items[dead_end.step - 1] : NULL;
-    if (!gate || dead_end.excused || run->fates[gate->index] == FATE_FAILED)
+    if (!gate || dead_end.excused || run->fates[gate->index] != FATE_UNTRIED)
         return true;
     run->fates[gate->index] = FATE_FAILED;
     if (!login_is_likely(run->spec, gate))

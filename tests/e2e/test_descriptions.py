@@ -110,6 +110,22 @@ def test_a_refused_login_fails_the_check_and_warns_the_fuzzer(backtalk, real_ser
     assert 'warning: PASS was refused: "530' in warned and "--set takes user, password" in warned
 
 
+def test_a_login_that_is_refused_only_the_second_time_gets_no_warning(backtalk, real_server):
+    server = real_server("vsftpd", stock=True)
+    Path("twice").write_text(r"""
+s_replies(frame=r"[^\n]*\n", code=r"^\d{3}", errors=r"[45]..")
+for verb in "USER", "PASS":
+    s_initialize(verb)
+    s_static(verb + " anonymous\r\n")
+session.connect(s_get("USER"), s_get("PASS"))
+session.connect(s_get("PASS"), s_get("USER"))
+session.connect(s_get("USER"))
+""")
+    target = ["-p", "twice", server.options, "--", server]
+    assert "FAILED  USER was refused" in backtalk("check", target, status=3).stdout
+    assert "was refused" not in backtalk("fuzz", "--execs", 1, target).stderr
+
+
 def test_the_dry_run_warns_of_silence_and_of_other_replies(backtalk, parcel):
     Path("mute.talk").write_text('> "PK"\n')
     Path("stale.talk").write_text((PARCEL / "recorded.talk").read_text().replace("x82", "x83"))
