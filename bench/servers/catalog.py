@@ -7,6 +7,7 @@ OWN_ACCOUNTS = (
     ("LD_PRELOAD", "libnss_wrapper.so"),
     ("NSS_WRAPPER_PASSWD", "$dir/passwd"),
     ("NSS_WRAPPER_GROUP", "$dir/group"),
+    ("NSS_WRAPPER_DISABLE_DEEPBIND", "1"),  # which ASan refuses
 )
 
 CATALOG = (

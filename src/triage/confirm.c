@@ -142,6 +142,9 @@ bool confirm_minimized(const struct examiner *examiner, struct budget budget,
         shrank = smaller.proof == PROOF_SOCKETS;
     }
 
+    /* A case that is half minimised may race over real sockets, where its minimum does not. */
+    shrank = shrank && (proof_holds(smaller.proof) || done->complete);
+
     confirmation_free(ok && shrank ? confirmation : &smaller);
     if (ok && shrank)
         *confirmation = smaller;
