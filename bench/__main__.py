@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from . import builds, described, endurance, jobs, profile, speed, stock
+from . import builds, described, endurance, jobs, oracles, profile, speed, stock
 from .bugs import score
 from .bugs.catalog import PACKAGES
 from .depth import ablation, paper, peers
@@ -22,6 +22,7 @@ from .settings import Settings
 PARTS = {
     "speed": speed,
     "profile": profile,
+    "oracles": oracles,
     "builds": builds,
     "stock": stock,
     "depth": peers,
