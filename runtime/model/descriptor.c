@@ -9,7 +9,6 @@
 
 #include <dirent.h>
 #include <linux/close_range.h>
-#include <sys/file.h>
 
 enum { CHANGEABLE_FLAGS = O_APPEND | O_NONBLOCK | O_DIRECT | O_NOATIME | O_ASYNC };
 
@@ -240,11 +239,4 @@ SYSCALL(fcntl, int fd, int command, long argument) {
     default:
         return -EINVAL;
     }
-}
-
-SYSCALL(flock, int fd, int operation) {
-    int kind = operation & ~LOCK_NB;
-    if (kind != LOCK_SH && kind != LOCK_EX && kind != LOCK_UN)
-        return -EINVAL;
-    return descriptor_get(fd) ? 0 : -EBADF;
 }

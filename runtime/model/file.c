@@ -174,6 +174,7 @@ static void file_share(struct object *object) {
 }
 
 static void file_close(struct object *object) {
+    file_unlock((struct open_file *)object);
     usage_note_closed((struct open_file *)object);
 }
 

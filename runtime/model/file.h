@@ -10,6 +10,7 @@ struct open_file {
     off_t offset;
     dev_t device;
     ino_t inode;
+    int lock; /* LOCK_SH, LOCK_EX or 0 */
 
     uint32_t saved_in; /* the epoch of the undo log in which it was this long */
     off_t saved_size;
@@ -31,6 +32,7 @@ struct object *file_inherit(int fd);
 /* Saves the stretch, which is about to be overwritten or cut off. An empty one is an append. */
 void file_save(struct open_file *file, off_t from, uint64_t len);
 long file_truncate(struct open_file *file, off_t size);
+void file_unlock(struct open_file *file);
 
 /* The type for a device that the model stands in for, or NULL. */
 const struct object_type *device_type_of(const struct stat *status);

@@ -46,8 +46,13 @@ static bool reply_is_constant(const struct chooser *chooser, const struct sample
 }
 
 /* For a sample that fails under the runtime and not over real sockets. If it needs time to pass, or
- * a recorded token, that explains the difference. Otherwise the runtime is to blame. */
-static bool failure_may_be_real(const struct chooser *chooser, const struct sample *sample) {
+ * a recorded token, that explains the difference. So does a wait that only the runtime can tell to
+ * be endless. Otherwise the runtime is to blame. */
+static bool failure_may_be_real(const struct chooser *chooser, const struct sample *sample,
+                                const struct sample *real) {
+    if (sample->outcome == OUTCOME_DEADLOCKED &&
+        sample_count_answered(real) <= sample_count_answered(sample))
+        return true;
     struct sample again = {0};
     bool explained = sample->skipped_time || !play_with_other_seed(chooser, sample, &again) ||
                      !outcome_is_bad(again.outcome);
@@ -84,7 +89,7 @@ static bool shows_model_wrong(const struct chooser *chooser, const struct sample
     bool really_fails = outcome_is_bad(real->outcome);
     buf_printf(chooser->why, "a sample conversation makes it fail only %s",
                really_fails ? "over real sockets" : "under the runtime");
-    return really_fails || !failure_may_be_real(chooser, model);
+    return really_fails || !failure_may_be_real(chooser, model, real);
 }
 
 /* A failure over real sockets counts at once. Any other difference must show twice in a row, since
@@ -140,7 +145,7 @@ static bool only_runtime_sees_a_bug(const struct chooser *chooser) {
         missed =
             outcome_is_bad(model->outcome) &&
             !(sample_play_again(model, chooser->sockets, &real) && outcome_is_bad(real.outcome)) &&
-            failure_may_be_real(chooser, model);
+            failure_may_be_real(chooser, model, &real);
     sample_free(&real);
     return missed;
 }

@@ -59,6 +59,12 @@ static bool prove(struct player *player, const struct observation *seen, bool *p
     return ok;
 }
 
+/* The `socket` executor does not understand every wait, but the proof needs no such insight. */
+static bool shows_unaltered(struct player *player, const struct observation *seen) {
+    bool proven;
+    return prove(player, seen, &proven, &(struct error){0}) && proven;
+}
+
 static void explain(const struct observation *seen, struct buf *out) {
     (void)seen;
     buf_add_text(out, "After the last step the thread below waits for ever, and a new client gets "
@@ -69,5 +75,6 @@ const struct oracle oracle_deadlock = {
     .name = "deadlock",
     .outcome = OUTCOME_DEADLOCKED,
     .prove = prove,
+    .shows_unaltered = shows_unaltered,
     .explain = explain,
 };

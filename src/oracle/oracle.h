@@ -70,8 +70,8 @@ struct oracle {
     bool (*prove)(struct player *player, const struct observation *seen, bool *proven,
                   struct error *err);
 
-    /* For an oracle with monitors that a target lacks as its users run it: whether the bug that
-     * was proven can be seen there too, in some other way. */
+    /* For a bug that a plain play may not show in the target as its users run it, as for want of
+     * monitors: whether the bug that was proven can be seen there too, in some other way. */
     bool (*shows_unaltered)(struct player *unaltered, const struct observation *seen);
 
     /* Appends lines that tell a maintainer what was seen. They stand above the stack, if there is

@@ -62,19 +62,17 @@ static enum real_outcome judge(const struct spec *spec, const struct examination
     return diverged ? REAL_DIVERGED : REAL_PASSED;
 }
 
-/* Without its monitors, an oracle cannot tell that its bug is absent. */
-static enum real_outcome ask_oracle(const struct examiner *examiner,
-                                    const struct examination *first) {
+static bool oracle_sees_it(const struct examiner *examiner, const struct examination *first) {
     const struct oracle *oracle = first->bug.oracle;
-    if (!oracle->shows_unaltered)
-        return REAL_NOT_TRIED;
+    if (!oracle || !oracle->shows_unaltered)
+        return false;
     struct evidence evidence = first->evidence; /* shares all, and is only read */
     struct player *unaltered = player_unaltered(examiner->player);
     bool shows = oracle->shows_unaltered(
         unaltered,
         &(struct observation){&first->recording.talk, &first->recording.result, &evidence});
     player_free(unaltered);
-    return shows ? REAL_SAME_BUG : REAL_DIVERGED;
+    return shows;
 }
 
 void real_sockets_play(const struct examiner *examiner, const struct examination *first,
@@ -86,8 +84,9 @@ void real_sockets_play(const struct examiner *examiner, const struct examination
     real->lacked_time = wait_ms > LONGEST_WAIT_MS;
     if (real->lacked_time)
         return;
+    /* Without its monitors, an oracle cannot tell that its bug is absent. */
     if (first->bug.oracle && oracle_needs_runtime(first->bug.oracle)) {
-        real->outcome = ask_oracle(examiner, first);
+        real->outcome = oracle_sees_it(examiner, first) ? REAL_SAME_BUG : REAL_NOT_TRIED;
         return;
     }
 
@@ -106,6 +105,8 @@ void real_sockets_play(const struct examiner *examiner, const struct examination
     }
     player_free(unaltered.player);
     talk_free(&paused);
+    if (real->outcome == REAL_PASSED && oracle_sees_it(examiner, first))
+        real->outcome = REAL_SAME_BUG;
 }
 
 void real_play_free(struct real_play *real) {

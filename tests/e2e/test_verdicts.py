@@ -192,6 +192,8 @@ def test_a_crash_some_time_after_the_reply_is_confirmed(backtalk, find, moody):
 @pytest.mark.parametrize("messages, flags, kind", [
     ("NOOP LOCK!", [], "deadlock"),
     ("LOCK", ["-DITERATIVE"], "deadlock"),
+    ("FLOCK", ["-DITERATIVE"], "deadlock"),
+    ("PIPE", ["-DITERATIVE"], "deadlock"),
     ("QUIT!", [], "server-exit"),
 ])
 def test_a_server_that_stops_serving(backtalk, find, moody, messages, flags, kind, executor):
@@ -202,6 +204,12 @@ def test_a_server_that_stops_serving(backtalk, find, moody, messages, flags, kin
     backtalk(ONE_CASE, "--no-oracle", kind, "--executor", executor, "-i", "seed.talk",
              moody(*flags))
     assert not findings()
+
+
+def test_a_deadlock_that_only_the_runtime_understands_is_confirmed(backtalk, find, moody):
+    finding = find("PAIR", moody("-DITERATIVE"))
+    assert (only_finding()["kind"], only_finding()["confirmed_by"]) == ("deadlock", "sockets")
+    assert verdict(backtalk("replay", finding, moody("-DITERATIVE"), status=1)) == "reproduced"
 
 
 @pytest.mark.parametrize("messages, flags", [

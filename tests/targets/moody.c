@@ -6,6 +6,7 @@
  *   -DONE_CLIENT     exits when its first client has gone
  *   -DITERATIVE      serves one client at a time
  *   -DFORKING        serves each in a child */
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <pthread.h>
@@ -14,6 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 enum { MAIN_PORT = 7410, ADMIN_PORT = 7411 };
@@ -96,6 +98,14 @@ static void misbehave(struct client *client, const char *line) {
         exit(line[4] == '!');
     for (int i = 0; i < 2 && is(line, "LOCK"); i++)
         pthread_mutex_lock(line[4] == '!' ? &shared_lock : &client->own_lock);
+    for (int i = 0; i < 2 && is(line, "FLOCK"); i++)
+        flock(open("lock", O_RDONLY | O_CREAT, 0600), LOCK_EX);
+    int ends[2];
+    if (is(line, "PIPE") && pipe(ends) == 0)
+        while (write(ends[1], line, strlen(line)) > 0)
+            continue;
+    if (is(line, "PAIR") && socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0)
+        recv(ends[0], ends, 1, 0);
 }
 
 static void *serve(void *argument) {

@@ -95,7 +95,7 @@ static void classify_futex(const struct deadlock_detector *detector, const struc
     }
 }
 
-static bool reads_pipe(const struct traced_task *task) {
+static bool waits_on_pipe(const struct traced_task *task) {
     char link[LINK_BYTES];
     proc_fd_link(task->id, task->wait.fd, link, sizeof link);
     return strncmp(link, "pipe:", strlen("pipe:")) == 0 ||
@@ -110,11 +110,11 @@ static struct waiter classify(const struct deadlock_detector *detector,
         waiter.waker = WAKER_NONE;
     else if (kind == WAIT_FUTEX && !task->wait.timed)
         classify_futex(detector, tasks, &waiter);
-    else if (kind == WAIT_READ && reads_pipe(task))
+    else if ((kind == WAIT_READ || kind == WAIT_WRITE) && waits_on_pipe(task))
         waiter.waker = WAKER_PIPE_HOLDER;
     else if (kind == WAIT_SIGNAL)
         waiter.waker = WAKER_SAME_PROCESS;
-    else if (kind == WAIT_CHILD)
+    else if (kind == WAIT_CHILD || kind == WAIT_FILE_LOCK)
         waiter.waker = WAKER_ANY_PROCESS;
     waiter.can_run = waiter.waker == WAKER_OUTSIDE;
     return waiter;
@@ -154,9 +154,9 @@ static bool has_descriptor(pid_t thread, const char *wanted) {
 }
 
 static bool pipe_holder_can_run(const struct deadlock_detector *detector,
-                                const struct traced_task *reader) {
+                                const struct traced_task *task) {
     char link[LINK_BYTES];
-    proc_fd_link(reader->id, reader->wait.fd, link, sizeof link);
+    proc_fd_link(task->id, task->wait.fd, link, sizeof link);
     pid_t searched = 0;
     VEC_EACH (waiter, &detector->waiters) {
         if (!waiter->can_run || waiter->task->process == searched)

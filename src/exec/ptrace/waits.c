@@ -101,6 +101,12 @@ static struct thread_wait decode(pid_t thread, uint64_t number, const uint64_t *
     case SYS_read:
     case SYS_readv:
         return (struct thread_wait){WAIT_READ, .fd = (int)args[0]};
+    case SYS_write:
+    case SYS_writev:
+        return (struct thread_wait){WAIT_WRITE, .fd = (int)args[0]};
+    case SYS_flock:
+    case SYS_fcntl:
+        return (struct thread_wait){.kind = WAIT_FILE_LOCK};
     case SYS_pause:
     case SYS_rt_sigsuspend:
         return (struct thread_wait){.kind = WAIT_SIGNAL};

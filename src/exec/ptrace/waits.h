@@ -6,8 +6,10 @@
 #include <sys/types.h>
 
 enum wait_kind {
-    WAIT_INPUT,   /* select() and its kin, accept(), and any call that is not listed here */
-    WAIT_READ,    /* on one descriptor */
+    WAIT_INPUT, /* select() and its kin, accept(), and any call that is not listed here */
+    WAIT_READ,  /* on one descriptor */
+    WAIT_WRITE, /* likewise */
+    WAIT_FILE_LOCK,
     WAIT_SLEEP,   /* for nothing but time */
     WAIT_FUTEX,   /* a lock, a condition, a semaphore, or the end of a thread */
     WAIT_SIGNAL,  /* pause() and sigsuspend() */
@@ -20,7 +22,7 @@ struct thread_wait {
     enum wait_kind kind;
     bool timed;
     uint64_t timeout_ms; /* at most this much is left */
-    int fd;              /* WAIT_READ */
+    int fd;              /* WAIT_READ and WAIT_WRITE */
 
     /* WAIT_FUTEX */
     uint64_t address;

@@ -72,6 +72,13 @@ static void offsets(void) {
     SHOW(fsync(99));
     SHOW(SYS(flock, fd, LOCK_EX));
     SHOW(flock(fd, 0));
+    int again = open("locked", O_RDONLY | O_CREAT, 0600), other = open("locked", O_RDONLY);
+    SHOW(flock(again, LOCK_SH));
+    SHOW(flock(other, LOCK_SH | LOCK_NB));
+    SHOW(flock(other, LOCK_EX | LOCK_NB));
+    close(again);
+    SHOW(flock(other, LOCK_EX | LOCK_NB));
+    close(other);
     struct flock lock = {.l_type = F_WRLCK};
     SHOW(fcntl(fd, F_SETLK, &lock) ?: fcntl(fd, F_GETLK, &lock) ?: lock.l_type);
     TRY(fstatfs(fd, &(struct statfs){0}));
