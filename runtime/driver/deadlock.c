@@ -2,6 +2,7 @@
 
 #include "base/role.h"
 #include "model/clock.h"
+#include "model/kernel.h"
 #include "model/listener.h"
 #include "model/peer.h"
 #include "model/process.h"
@@ -96,9 +97,13 @@ static enum blame blame(const struct task *task) {
 
 /* A server that has closed its listener has stopped on purpose. After a followed fork, the parent
  * is the one that waits for clients. */
+static bool ignores_its_clients(void) {
+    return !tasks_watching() && !channel->setup.client && !channel->target.harness &&
+           !process_followed() && !peers_have_offer() && listener_find(NULL);
+}
+
 const struct task *deadlock_find_stalled(void) {
-    if (tasks_watching() || channel->setup.client || channel->target.harness ||
-        process_followed() || peers_have_offer() || !listener_find(NULL))
+    if (!ignores_its_clients())
         return NULL;
     const struct task *stuck = NULL;
     for (const struct task *task = tasks; task; task = task->next) {
@@ -108,4 +113,14 @@ const struct task *deadlock_find_stalled(void) {
             stuck = task;
     }
     return stuck;
+}
+
+const struct task *deadlock_find_polling(uint64_t latest_deadline) {
+    if (!ignores_its_clients() || process_has_children() || process_has_master() ||
+        kernel_awaited())
+        return NULL;
+    for (const struct task *task = tasks; task; task = task->next)
+        if (task->serves && task->blocked && task->deadline <= latest_deadline)
+            return task;
+    return NULL;
 }

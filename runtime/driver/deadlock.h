@@ -15,3 +15,7 @@ const struct task *deadlock_find_locked(unsigned connection);
 /* If no thread waits for a client or for anything else outside the process, the one that is most to
  * blame for that. It is stuck unless a timer sets things going again. */
 const struct task *deadlock_find_stalled(void);
+
+/* If nothing waits for a client: a thread that has served one, and that sleeps until the deadline
+ * at most. NULL if it may be waiting for another process, which the clock does not hurry. */
+const struct task *deadlock_find_polling(uint64_t latest_deadline);

@@ -28,6 +28,11 @@
 /* How long the clock runs on for a server in which nothing waits for a client any more. */
 #define LAST_CHANCE (3600 * SECOND)
 
+/* The same for one that polls for something else, and how much of that time the jumps must cover.
+ */
+#define LAST_CHANCE_TO_POLL (600 * SECOND)
+#define LEAST_POLLING (120 * SECOND)
+
 /* Real time, which only other processes are given. */
 #define SHORTEST_PAUSE (100 * MICROSECOND)
 #define LONGEST_PAUSE (50 * MILLISECOND)
@@ -37,6 +42,7 @@ enum {
     JUMPS_PER_STEP = 64,
     JUMPS_PER_WAIT = 256,
     JUMPS_AT_START = 10000,
+    JUMPS_WHILE_POLLING = 150000,
     ROUNDS_WITH_OTHERS = 1000
 };
 
@@ -216,9 +222,30 @@ bool settle_until(uint64_t time) {
     return true;
 }
 
+/* A loop may count its tries, so each sleep is played, and not a stride. */
+static bool outlast_polling(void) {
+    uint64_t began = clock_now();
+    uint32_t times_served = tasks_times_served();
+    for (unsigned jumps = 0;; jumps++) {
+        const struct task *polling = deadlock_find_polling(clock_now() + PATIENCE);
+        bool is_over = jumps == JUMPS_WHILE_POLLING || clock_now() >= began + LAST_CHANCE_TO_POLL;
+        if (!polling || tasks_times_served() != times_served ||
+            (is_over && clock_now() < began + LEAST_POLLING))
+            return true;
+        if (is_over) {
+            evidence_take(CHANNEL_DEADLOCKED, 0, 0, polling->call);
+            return false;
+        }
+        if (!stride_towards(NEVER, 0))
+            return false;
+    }
+}
+
 bool settle_check_deadlock(unsigned connection) {
     if (ending_is_ignored(CHANNEL_DEADLOCKED) || evidence_taken())
         return true;
+    if (!outlast_polling())
+        return false;
     const struct task *stuck = deadlock_find_locked(connection);
     uint64_t began = clock_now(), end = began + LAST_CHANCE;
     uint32_t times_served = tasks_times_served();

@@ -206,14 +206,16 @@ def test_a_server_that_stops_serving(backtalk, find, moody, messages, flags, kin
     assert not findings()
 
 
-def test_a_deadlock_that_only_the_runtime_understands_is_confirmed(backtalk, find, moody):
-    finding = find("PAIR", moody("-DITERATIVE"))
+@pytest.mark.parametrize("message", ["PAIR", "RETRY!"])
+def test_a_deadlock_that_only_the_runtime_understands_is_confirmed(backtalk, find, moody, message):
+    finding = find(message, moody("-DITERATIVE"))
     assert (only_finding()["kind"], only_finding()["confirmed_by"]) == ("deadlock", "sockets")
     assert verdict(backtalk("replay", finding, moody("-DITERATIVE"), status=1)) == "reproduced"
 
 
 @pytest.mark.parametrize("messages, flags", [
     ("NOOP LOCK", []),  # only that client's thread is stuck
+    ("RETRY", ["-DITERATIVE"]),  # gives up after 100 seconds
     ("QUIT", []),  # with status 0
     ("QUIT!", ["-DONE_CLIENT"]),
 ])

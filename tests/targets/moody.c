@@ -100,6 +100,8 @@ static void misbehave(struct client *client, const char *line) {
         pthread_mutex_lock(line[4] == '!' ? &shared_lock : &client->own_lock);
     for (int i = 0; i < 2 && is(line, "FLOCK"); i++)
         flock(open("lock", O_RDONLY | O_CREAT, 0600), LOCK_EX);
+    for (int i = 0; is(line, "RETRY") && (line[5] == '!' || i < 20000); i += i < 20000)
+        usleep(5000);
     int ends[2];
     if (is(line, "PIPE") && pipe(ends) == 0)
         while (write(ends[1], line, strlen(line)) > 0)
