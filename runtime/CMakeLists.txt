@@ -20,3 +20,9 @@ target_link_options(
   LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_libraries(backtalk-runtime PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(backtalk-runtime PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${RESOURCE_DIR})
+
+# What is preloaded for --stdio and --socket-activation.
+add_library(backtalk-inetd SHARED inetd/inetd.c)
+target_compile_options(backtalk-inetd PRIVATE -O2 -Wno-missing-prototypes)
+target_link_libraries(backtalk-inetd PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(backtalk-inetd PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${RESOURCE_DIR})

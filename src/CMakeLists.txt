@@ -35,6 +35,12 @@ target_sources(spec PRIVATE bundled_texts.c)
 
 add_module(binary USES base PACKAGES libdw libelf)
 find_library(ZYDIS Zydis REQUIRED) # it has no pkg-config file
+include(CheckLibraryExists)
+check_library_exists(${ZYDIS} ZydisDecoderDecodeInstruction "" HAS_ZYDIS_4)
+if(NOT HAS_ZYDIS_4)
+  unset(HAS_ZYDIS_4 CACHE)
+  message(FATAL_ERROR "${ZYDIS} is older than Zydis 4. Install version 4 or later.")
+endif()
 target_link_libraries(binary PUBLIC ${ZYDIS})
 # libiberty demangles names for `binary`. It has an xcalloc() too, so it must come after `base`.
 find_library(IBERTY iberty REQUIRED)
@@ -48,7 +54,7 @@ add_module(store USES spec PACKAGES jansson libcrypto)
 
 add_module(convert USES draft store)
 
-add_module(exec USES spec binary PACKAGES libseccomp)
+add_module(exec USES spec binary PACKAGES libmnl libseccomp)
 
 add_module(record USES exec)
 

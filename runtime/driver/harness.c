@@ -23,7 +23,7 @@ static void await_event(void) {
     struct registers registers = {0};
     if (task_await_event(NEVER) == -EINTR) {
         registers_capture(&registers);
-        signal_deliver(&registers);
+        signal_deliver(&registers, false);
     }
 }
 

@@ -37,8 +37,9 @@ long address_write(const struct socket_address *address, int family, void *bytes
         none.family = family;
         address = &none;
     }
-    memcpy(bytes, &address->family, min(*len, address->len));
-    *len = address->len;
+    struct socket_address seen = address_as(family, address);
+    memcpy(bytes, &seen.family, min(*len, seen.len));
+    *len = seen.len;
     return 0;
 }
 
@@ -74,6 +75,14 @@ static struct in6_addr host_of(const struct socket_address *address) {
     memcpy(host.s6_addr, V4_MAPPED, sizeof V4_MAPPED);
     host.s6_addr32[3] = address->v4.sin_addr.s_addr;
     return host;
+}
+
+struct socket_address address_as(int family, const struct socket_address *address) {
+    if (family != AF_INET6 || address->family != AF_INET)
+        return *address;
+    return (struct socket_address){
+        .len = sizeof address->v6,
+        .v6 = {AF_INET6, address->v4.sin_port, .sin6_addr = host_of(address)}};
 }
 
 bool address_is_wildcard(const struct socket_address *address) {

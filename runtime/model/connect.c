@@ -17,6 +17,8 @@ static bool accepted;
 long socket_get(int fd, struct socket **socket) {
     struct object *object = descriptor_get(fd);
     *socket = (struct socket *)object;
+    if (object && object->type == &input_type)
+        channel->target.wants_input = true;
     return !object                        ? -EBADF
            : object->type == &socket_type ? 0
            : object->type == &kernel_type ? 1
@@ -35,7 +37,7 @@ static bool is_modelled(int family, int type, int protocol) {
     if (family == AF_UNIX)
         return type == SOCK_STREAM || type == SOCK_DGRAM || type == SOCK_SEQPACKET;
     return (family == AF_INET || family == AF_INET6) &&
-           (type == SOCK_STREAM ? !protocol || protocol == IPPROTO_TCP
+           (type == SOCK_STREAM ? !protocol || protocol == IPPROTO_TCP || protocol == IPPROTO_MPTCP
                                 : type == SOCK_DGRAM && (!protocol || protocol == IPPROTO_UDP));
 }
 
@@ -74,16 +76,26 @@ void socket_bind_anywhere(struct socket *socket) {
     address_set_port(&socket->local, free_port());
 }
 
+static bool is_reached(const struct socket *socket, const struct socket_address *to) {
+    if (socket->family != AF_INET6 || to->family != AF_INET)
+        return address_reaches(to, &socket->local);
+    struct socket_address mapped = address_as(AF_INET6, to);
+    return !socket_option(socket, IPPROTO_IPV6, IPV6_V6ONLY) &&
+           address_reaches(&mapped, &socket->local);
+}
+
 struct socket *socket_find(int type, const struct socket_address *to,
                            const struct socket_address *from) {
     struct socket *found = NULL;
     for (struct socket *socket = sockets; socket; socket = socket->next) {
-        if (socket->type != type || !address_reaches(to, &socket->local))
+        if (socket->type != type || !is_reached(socket, to))
             continue;
         if (type == SOCK_DGRAM && socket->connected && address_equals(from, &socket->remote))
             return socket;
         bool takes = type == SOCK_DGRAM ? !socket->connected : socket->listening;
-        if (takes && (!found || address_is_wildcard(&found->local)))
+        bool is_closer =
+            !found || (address_is_wildcard(&found->local) && socket->family == to->family);
+        if (takes && is_closer)
             found = socket;
     }
     return found;
@@ -150,12 +162,14 @@ struct socket *socket_admit(struct socket *listener, const struct envelope *enve
     socket->local = envelope->to;
     socket->remote = envelope->from;
     socket->options = listener->options;
+    if (listener->family != AF_UNIX)
+        memcpy(socket->object.timeouts, listener->object.timeouts, sizeof socket->object.timeouts);
     socket->connected = true;
     struct socket **last = &listener->backlog;
     while (*last)
         last = &(*last)->waiting_behind;
     *last = socket;
-    object_changed(&listener->object);
+    object_has_input(&listener->object);
     return socket;
 }
 
@@ -258,6 +272,8 @@ SYSCALL(connect, int fd, const sa_family_t *bytes, socklen_t len) {
         return refuse_unix(&to);
     socket->remote = to;
     socket->connected = true;
+    if (!is_own && socket->listening)
+        listener_withdraw(socket);
     return 0;
 }
 

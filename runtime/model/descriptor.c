@@ -197,7 +197,7 @@ SYSCALL(dup2, int fd, int to) {
     return fd != to ? sys_dup3(fd, to, 0) : descriptor_get(fd) ? fd : -EBADF;
 }
 
-/* Only one process of the target runs cases, so every lock is free. */
+/* Only one process of the target runs cases, so every record lock is free. */
 SYSCALL(fcntl, int fd, int command, long argument) {
     struct object *object = descriptor_get(fd);
     if (!object)
@@ -225,13 +225,21 @@ SYSCALL(fcntl, int fd, int command, long argument) {
     case F_GETPIPE_SZ:
     case F_SETPIPE_SZ:
         return object->type->format == S_IFIFO ? 16L * PAGE : -EBADF;
+    case F_GETOWN:
+        return object->owner;
+    case F_GETOWN_EX:
+        *(struct f_owner_ex *)argument = (struct f_owner_ex){F_OWNER_PID, object->owner};
+        return 0;
+    case F_SETOWN:
+        object->owner = (int)argument;
+        return 0;
+    case F_SETOWN_EX:
+        object->owner = ((const struct f_owner_ex *)argument)->pid;
+        return 0;
     case F_SETLK:
     case F_SETLKW:
     case F_OFD_SETLK:
     case F_OFD_SETLKW:
-    case F_GETOWN:
-    case F_SETOWN:
-    case F_SETOWN_EX:
     case F_GETSIG:
     case F_SETSIG:
     case F_ADD_SEALS:

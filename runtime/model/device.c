@@ -64,6 +64,17 @@ static unsigned console_poll(struct object *object, unsigned wanted) {
     return POLLOUT;
 }
 
+static long input_read(struct object *object, struct io *io) {
+    (void)object;
+    channel->target.wants_input = true;
+    return io->len ? -EAGAIN : 0;
+}
+
+static unsigned input_poll(struct object *object, unsigned wanted) {
+    (void)object, (void)wanted;
+    return 0;
+}
+
 static void report(void *bytes, size_t len) {
     if (!upcall_report(bytes, len) && descriptor_get(2))
         object_write(descriptor_get(2), &IO_OF(bytes, len));
@@ -78,6 +89,7 @@ static const struct object_type null_type = {.read = read_nothing, .write = swal
 static const struct object_type zero_type = {.read = read_zeros, .write = swallow, .seek = stay};
 static const struct object_type random_type = {.read = read_random, .write = swallow, .seek = stay};
 static const struct object_type console_type = {.write = console_write, .poll = console_poll};
+const struct object_type input_type = {.read = input_read, .poll = input_poll};
 const struct object_type report_type = {.format = S_IFREG, .write = report_write};
 
 void console_overhear(const struct object *object, struct io io) {
@@ -90,6 +102,8 @@ void console_overhear(const struct object *object, struct io io) {
 const struct object_type *device_type_of(const struct stat *status) {
     if (S_ISFIFO(status->st_mode) && status->st_ino == channel->target.console_inode)
         return &console_type;
+    if (S_ISFIFO(status->st_mode) && status->st_ino == channel->target.input_inode)
+        return &input_type;
     switch (S_ISCHR(status->st_mode) ? status->st_rdev : 0) {
     case MEMORY_DEVICE(3):
         return &null_type;

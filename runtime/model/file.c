@@ -46,7 +46,10 @@ struct object *file_wrap(int fd, int flags, bool created) {
 
 struct object *file_inherit(int fd) {
     struct stat status = {0};
-    if (!channel->target.console_inode && real(fstat, 2, &status) == 0) /* in the first process */
+    bool is_first_process = !channel->target.console_inode;
+    if (is_first_process && real(fstat, STDIN_FILENO, &status) == 0)
+        channel->target.input_inode = status.st_ino;
+    if (is_first_process && real(fstat, STDERR_FILENO, &status) == 0)
         channel->target.console_inode = status.st_ino;
     real(fstat, fd, &status);
     return wrap(fd, (int)real(fcntl, fd, F_GETFL), &status);

@@ -1,5 +1,6 @@
 /* Listing a folder. The names come sorted, because the kernel's order changes with each undo. */
 #include "base/heap.h"
+#include "base/space.h"
 #include "model/file.h"
 #include "model/syscall.h"
 
@@ -53,6 +54,25 @@ static bool insert(const struct dirent64 *entry, void *context) {
     return true;
 }
 
+static bool lists_own_descriptors(const struct open_file *folder) {
+    char path[32] = "", own[32];
+    char *end = own + sizeof own;
+    space_read_descriptor_path(folder->object.real, path, sizeof path - 1);
+    text_put(text_put_number(text_put(own, end, "/proc/"), end, real(getpid)), end, "/fd");
+    return text_compare(path, own) == 0;
+}
+
+/* The kernel would list the real table, with the runtime's own descriptors. */
+static long insert_descriptors(struct open_file *folder) {
+    for (int fd = 0; fd < descriptors_end(); fd++) {
+        struct dirent64 entry = {.d_ino = fd + 1, .d_reclen = 32, .d_type = DT_LNK};
+        text_put_number(entry.d_name, entry.d_name + sizeof entry.d_name, fd);
+        if (descriptor_get(fd))
+            insert(&entry, folder);
+    }
+    return 0;
+}
+
 static void forget_listing(struct object *object) {
     struct open_file *folder = (struct open_file *)object;
     for (size_t i = 0; folder->listing && i < folder->listing->count; i++)
@@ -88,7 +108,9 @@ SYSCALL(getdents64, int fd, char *bytes, unsigned room) {
         return -ENOTDIR;
     if (!folder->listing) {
         folder->listing = NEW(struct folder_entries);
-        long result = folder_each(folder->object.real, insert, folder);
+        long result = lists_own_descriptors(folder)
+                          ? insert_descriptors(folder)
+                          : folder_each(folder->object.real, insert, folder);
         if (result < 0)
             return result;
     }

@@ -60,6 +60,22 @@ void listener_add(struct socket *socket) {
         socket->watch |= WATCH_MAIN;
 }
 
+static void publish_all(void) {
+    for (struct socket *socket = sockets; socket; socket = socket->next)
+        if (is_listener(socket, &(struct channel_endpoint){0}))
+            publish(endpoint_of(socket));
+}
+
+void listener_withdraw(struct socket *socket) {
+    if (role != ROLE_STARTING || channel->target.claimed)
+        return;
+    socket->listening = false;
+    socket->watch = 0;
+    channel->target.is_peer = true;
+    channel->target.listener_count = 0;
+    publish_all();
+}
+
 /* Every program tries the local sockets of services such as the log, and a name is looked up by
  * datagram before a stream is opened. */
 bool listener_is_dialled(const struct socket_address *to, bool stream) {
@@ -128,9 +144,7 @@ void listeners_on_snapshot(void) {
     if (!chosen && !channel->setup.client)
         return;
     publish(main_endpoint = channel->setup.client ? channel->target.dialled : endpoint_of(chosen));
-    for (struct socket *socket = sockets; socket; socket = socket->next)
-        if (is_listener(socket, &(struct channel_endpoint){0}))
-            publish(endpoint_of(socket));
+    publish_all();
 }
 
 bool listener_existed(const struct channel_endpoint *wanted) {

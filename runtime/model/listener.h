@@ -4,6 +4,8 @@
 #include "model/socket.h"
 
 void listener_add(struct socket *socket);
+/* A datagram socket that is connected as the target starts talks to one partner, and is none. */
+void listener_withdraw(struct socket *socket);
 /* Whether any socket of this process listens now. */
 bool listeners_exist(void);
 /* The target looked for a client, perhaps without waiting for one. */

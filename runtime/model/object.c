@@ -38,7 +38,10 @@ void io_take(struct io *io, void *to, size_t len) {
 }
 
 void io_give(struct io *io, const void *from, size_t len) {
-    move(io, (char *)from, len, true);
+    if (io->part_count)
+        move(io, (char *)from, len, true);
+    else
+        io->done += len;
 }
 
 struct object *object_new(size_t size, const struct object_type *type, int flags) {
@@ -71,6 +74,12 @@ void object_release(struct object *object) {
 void object_changed(struct object *object) {
     object->changes++;
     tasks_notify();
+}
+
+void object_has_input(struct object *object) {
+    object_changed(object);
+    if (object->flags & O_ASYNC && object->owner)
+        signal_send(NULL, (struct signal_cause){.signal = SIGIO, .code = SI_KERNEL});
 }
 
 unsigned object_poll(struct object *object, unsigned wanted) {

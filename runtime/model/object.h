@@ -31,7 +31,7 @@ static inline size_t io_left(const struct io *io) {
 long io_of_parts(struct io *io, const struct iovec *parts, size_t count);
 /* The next stretch of the target's memory that is in one piece. */
 struct iovec io_next(const struct io *io);
-/* These move `done`. */
+/* These move `done`. A transfer without parts discards what it is given. */
 void io_take(struct io *io, void *to, size_t len);
 void io_give(struct io *io, const void *from, size_t len);
 
@@ -58,6 +58,7 @@ struct object {
     uint32_t changes;  /* for edge-triggered waits */
     uint32_t watchers; /* epoll sets that hold it */
     uint32_t serial;
+    int owner;            /* as from F_GETOWN */
     int real;             /* the kernel's descriptor, or -1 */
     uint32_t opened;      /* where the undo log says to close that */
     bool needs_poll;      /* the kernel's object may have news for us */
@@ -71,6 +72,7 @@ struct object *object_new(size_t size, const struct object_type *type, int flags
 struct object *object_hold(struct object *object);
 void object_release(struct object *object);
 void object_changed(struct object *object);
+void object_has_input(struct object *object); /* the same, and SIGIO if that was asked for */
 unsigned object_poll(struct object *object, unsigned wanted);
 
 /* These block if the object and the flags say so. */

@@ -1,4 +1,5 @@
-/* Socket options. Any is taken and remembered; few change anything. */
+/* Socket options. Most only tune a real network, and are remembered and no more. One that would
+ * change the data, and is not modelled, fails as on a kernel that lacks it. */
 #include "base/heap.h"
 #include "model/clock.h"
 #include "model/identity.h"
@@ -8,8 +9,9 @@
 #include "model/syscall.h"
 
 #include <netinet/tcp.h>
+#include <netinet/udp.h>
 
-enum { LONGEST_VALUE = 32, BUFFER_BYTES = 212992, SEGMENT_BYTES = 32768, ORIGINAL_ADDRESS = 80 };
+enum { LONGEST_VALUE = 32, BUFFER_BYTES = 212992, SEGMENT_BYTES = 32768 };
 
 /* Never changed, so that an accepted socket can share its listener's. The newest comes first. */
 struct option {
@@ -19,6 +21,50 @@ struct option {
     socklen_t len;
     _Alignas(int) char value[LONGEST_VALUE];
 };
+
+/* The options of Linux 6.1. */
+static const struct {
+    int level, first, last;
+} KNOWN[] = {
+    {SOL_SOCKET, SO_DEBUG, 75},
+    {IPPROTO_IP, IP_TOS, IP_UNICAST_IF},
+    {IPPROTO_IPV6, IPV6_ADDRFORM, IPV6_FREEBIND},
+    {IPPROTO_TCP, TCP_NODELAY, TCP_TX_DELAY},
+    {IPPROTO_UDP, UDP_CORK, UDP_CORK},
+    {IPPROTO_UDP, UDP_NO_CHECK6_TX, UDP_GRO},
+};
+
+static const struct {
+    int level, name;
+} UNMODELLED[] = {
+    {SOL_SOCKET, SO_PEERSEC},
+    {SOL_SOCKET, SO_PEERGROUPS},
+    {SOL_SOCKET, SO_PEEK_OFF},
+    {SOL_SOCKET, SO_TIMESTAMPING},
+    {SOL_SOCKET, SO_TIMESTAMPING_NEW},
+    {SOL_SOCKET, SO_ZEROCOPY},
+    {IPPROTO_TCP, TCP_ULP}, /* kernel TLS */
+    {IPPROTO_TCP, TCP_REPAIR},
+    {IPPROTO_TCP, TCP_INQ},
+    {IPPROTO_TCP, TCP_ZEROCOPY_RECEIVE},
+};
+
+/* 0 if the socket has such an option. */
+static long check_exists(const struct socket *socket, int level, int name) {
+    if (socket->family == AF_UNIX && level != SOL_SOCKET)
+        return -EOPNOTSUPP;
+    if ((level == IPPROTO_TCP && !socket_is_stream(socket)) ||
+        (level == IPPROTO_UDP && socket_is_stream(socket)) ||
+        (level == IPPROTO_IPV6 && socket->family != AF_INET6))
+        return -ENOPROTOOPT;
+    for (size_t i = 0; i < COUNT_OF(UNMODELLED); i++)
+        if (UNMODELLED[i].level == level && UNMODELLED[i].name == name)
+            return -ENOPROTOOPT;
+    for (size_t i = 0; i < COUNT_OF(KNOWN); i++)
+        if (KNOWN[i].level == level && name >= KNOWN[i].first && name <= KNOWN[i].last)
+            return 0;
+    return -ENOPROTOOPT;
+}
 
 static const struct option *find(const struct socket *socket, int level, int name) {
     const struct option *option = socket->options;
@@ -30,6 +76,12 @@ static const struct option *find(const struct socket *socket, int level, int nam
 int socket_option(const struct socket *socket, int level, int name) {
     const struct option *option = find(socket, level, name);
     return option ? *(const int *)option->value : 0;
+}
+
+bool socket_resets_on_close(const struct socket *socket) {
+    const struct option *option = find(socket, SOL_SOCKET, SO_LINGER);
+    const struct linger *linger = option ? (const void *)option->value : NULL;
+    return linger && linger->l_onoff && !linger->l_linger && socket->family != AF_UNIX;
 }
 
 static long set_timeout(uint64_t *timeout, const struct timeval *value, socklen_t len) {
@@ -52,10 +104,8 @@ SYSCALL(setsockopt, int fd, int level, int name, const void *value, socklen_t le
         return result < 0 ? result : real(setsockopt, socket->object.real, level, name, value, len);
     if (level == SOL_SOCKET && len < sizeof(int) && name != SO_BINDTODEVICE)
         return -EINVAL;
-    if (socket->family == AF_UNIX && level != SOL_SOCKET)
-        return -EOPNOTSUPP;
-    if (level == IPPROTO_TCP && !socket_is_stream(socket))
-        return -ENOPROTOOPT;
+    if ((result = check_exists(socket, level, name)) < 0)
+        return result;
     if (level == SOL_SOCKET && (name == SO_RCVTIMEO || name == SO_SNDTIMEO) &&
         (result = set_timeout(&socket->object.timeouts[name == SO_SNDTIMEO], value, len)) < 0)
         return result;
@@ -108,6 +158,8 @@ SYSCALL(getsockopt, int fd, int level, int name, void *value, socklen_t *len) {
         return result < 0 ? result : real(getsockopt, socket->object.real, level, name, value, len);
     if ((int)*len < 0)
         return -EINVAL;
+    if ((result = check_exists(socket, level, name)) < 0)
+        return result;
     const struct option *option = find(socket, level, name);
     if (option)
         return give(value, len, option->value, option->len);
@@ -126,8 +178,5 @@ SYSCALL(getsockopt, int fd, int level, int name, void *value, socklen_t *len) {
     }
     if (level == IPPROTO_IP && name == IP_OPTIONS)
         return *len = 0;
-    if ((level != SOL_SOCKET && name == ORIGINAL_ADDRESS) ||
-        (level == SOL_SOCKET && name == SO_PEERSEC))
-        return -ENOPROTOOPT;
     return give(value, len, &(int){number_of(socket, level, name)}, sizeof(int));
 }

@@ -12,16 +12,27 @@
 #include "model/upcalls.h"
 
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
 enum { MAX_CASE_CHILDREN = 64, FOLLOWED_PID_STEP = 20000 };
+enum { GET_AUXILIARY_VECTOR = 0x41555856 }; /* PR_GET_AUXV, which older headers lack */
 
 static int pid, parent_pid, group_id, session_id;
 static int master_pid; /* the parent from which a listener was inherited, or 0 */
 static bool followed;
 static unsigned children;
+static bool keeps_capabilities, gains_no_privileges;
+
+/* posix_spawn() waits for a child that shares its memory, and that leaves an error on its stack if
+ * it cannot execute the program. The child has only a copy here, and so sends that part back. */
+static struct spawner_frames {
+    void *stack;
+    bool have_changed;
+    char bytes[1024];
+} * spawner_frames;
 
 static KEPT int case_children[MAX_CASE_CHILDREN];
 static KEPT size_t case_child_count;
@@ -68,6 +79,10 @@ bool process_has_master(void) {
 }
 
 SYSCALL(exit_group, int status) {
+    if (spawner_frames) {
+        memcpy(spawner_frames->bytes, spawner_frames->stack, sizeof spawner_frames->bytes);
+        spawner_frames->have_changed = true;
+    }
     upcall_exit(status);
 }
 
@@ -94,14 +109,14 @@ static void share(struct object *object) {
         object->type->share(object);
 }
 
-static long fork_really(void) {
+static long fork_really(unsigned long flags) {
     if (driven() && case_child_count == MAX_CASE_CHILDREN)
         return -EAGAIN;
     require_fork("fork");
     descriptors_each(share);
     signal_collect(); /* so that all that arrives in the child is meant for it */
     upcall_forking();
-    long child = real(clone, SIGCHLD);
+    long child = real(clone, flags | SIGCHLD);
     if (child >= 0 && driven())
         real(setpgid, child, child); /* on both sides, since either may come first */
     if (child > 0) {
@@ -119,6 +134,24 @@ static long fork_really(void) {
         become_child((int)real(getpid), true);
     }
     upcall_forked(child);
+    return child;
+}
+
+static long spawn(void) {
+    long mapped = real(mmap, NULL, sizeof *spawner_frames, PROT_READ | PROT_WRITE,
+                       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (mapped < 0)
+        return mapped;
+    struct spawner_frames *frames = (struct spawner_frames *)mapped;
+    frames->stack = (void *)registers_sp(current->call);
+    long child = fork_really(CLONE_VFORK);
+    if (child == 0) {
+        spawner_frames = frames;
+        return 0;
+    }
+    if (frames->have_changed)
+        memcpy(frames->stack, frames->bytes, sizeof frames->bytes);
+    real(munmap, frames, sizeof *frames);
     return child;
 }
 
@@ -143,7 +176,8 @@ SYSCALL(clone, unsigned long flags, uintptr_t stack, int *parent_tid, uint32_t *
     if (flags & CLONE_THREAD)
         return start_thread(flags, stack, parent_tid, child_tid, tls);
     bool follows = driven() && !(flags & CLONE_VFORK) && !followed && socket_take_accepted();
-    long child = follows ? follow() : fork_really();
+    bool spawns = flags & CLONE_VFORK && flags & CLONE_VM && stack;
+    long child = follows ? follow() : spawns ? spawn() : fork_really(0);
     if (child > 0 && flags & CLONE_PARENT_SETTID)
         *parent_tid = (int)child;
     if (child == 0 && flags & CLONE_CHILD_SETTID)
@@ -291,6 +325,17 @@ SYSCALL(prctl, int option, long a, long b, long c, long d) {
             break;
         memcpy((void *)a, current->name, sizeof current->name);
         return 0;
+    case PR_SET_KEEPCAPS:
+        keeps_capabilities = a;
+        return 0;
+    case PR_GET_KEEPCAPS:
+        return keeps_capabilities;
+    case PR_SET_NO_NEW_PRIVS:
+        gains_no_privileges = true;
+        return 0;
+    case PR_GET_NO_NEW_PRIVS:
+        return gains_no_privileges;
+    case GET_AUXILIARY_VECTOR:
     case PR_GET_DUMPABLE:
     case PR_GET_PDEATHSIG:
     case PR_CAPBSET_READ:

@@ -171,7 +171,7 @@ static void run_handler(struct signal_cause cause, const struct registers *regis
         upcall_crash_handler_returned(cause.signal);
 }
 
-bool signal_deliver(const struct registers *registers) {
+bool signal_deliver(const struct registers *registers, bool may_restart) {
     uint64_t mask = current->has_mask_after_call ? current->mask_after_call : current->signal_mask;
     current->has_mask_after_call = false;
     bool restarts = true;
@@ -186,7 +186,11 @@ bool signal_deliver(const struct registers *registers) {
             if (actions[signal].handler == DEFAULT)
                 upcall_fatal_signal(signal, registers);
             restarts &= (actions[signal].flags & SA_RESTART) != 0;
-            run_handler(cause, registers, mask);
+            /* By this, pthread_cancel() in glibc 2.41 tells that the call has done nothing yet. */
+            struct registers shown = *registers;
+            if (may_restart && restarts)
+                registers_rewind_call(&shown);
+            run_handler(cause, &shown, mask);
             mask = current->signal_mask;
         }
     }

@@ -47,8 +47,9 @@ static inline bool signal_due(void) {
     return signal_interrupts() || current->has_mask_after_call;
 }
 
-/* Runs the handlers that are due. Returns whether they all let a call start again. */
-bool signal_deliver(const struct registers *registers);
+/* Runs the handlers that are due. Returns whether they all let a call start again. `may_restart`
+ * says that they have interrupted one which can. */
+bool signal_deliver(const struct registers *registers, bool may_restart);
 
 /* Replaces the mask until the present call returns. `mask` may be NULL. */
 long signal_mask_for_call(const uint64_t *mask, size_t size);

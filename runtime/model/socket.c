@@ -8,7 +8,7 @@
 #include "model/peer.h"
 #include "model/task.h"
 
-enum { CAPACITY = 208 << 10, LONGEST_DATAGRAM = 65507, LOOPBACK_INDEX = 1 };
+enum { CAPACITY = 208 << 10, LONGEST_DATAGRAM = 65507 };
 
 /* A task that keeps trying to write, without ever waiting for room, is waiting after all. */
 enum { REFUSALS_OF_A_BUSY_WAIT = 1000 };
@@ -25,40 +25,15 @@ static long take_error(struct socket *socket) {
     return error;
 }
 
-static void add_control(struct msghdr *message, size_t room, int level, int type, const void *data,
-                        size_t len) {
-    if (message->msg_controllen + CMSG_LEN(len) > room) {
-        message->msg_flags |= MSG_CTRUNC;
-        return;
-    }
-    struct cmsghdr *part = (void *)((char *)message->msg_control + message->msg_controllen);
-    *part = (struct cmsghdr){.cmsg_len = CMSG_LEN(len), .cmsg_level = level, .cmsg_type = type};
-    memcpy(CMSG_DATA(part), data, len);
-    message->msg_controllen = min(message->msg_controllen + CMSG_SPACE(len), room);
-}
-
 /* `envelope` is NULL on a stream. */
 static void describe(const struct socket *socket, const struct envelope *envelope,
                      struct msghdr *message) {
-    size_t room = message->msg_control ? message->msg_controllen : 0;
-    message->msg_controllen = 0;
     message->msg_flags = 0;
-    if (!envelope || envelope->from.len <= sizeof(sa_family_t)) {
+    if (envelope && envelope->from.len > sizeof(sa_family_t))
+        address_write(&envelope->from, socket->family, message->msg_name, &message->msg_namelen);
+    else
         message->msg_namelen = 0;
-        return;
-    }
-    address_write(&envelope->from, socket->family, message->msg_name, &message->msg_namelen);
-    if (!room)
-        return;
-    const struct socket_address *to = &envelope->to;
-    if (to->family == AF_INET && socket_option(socket, IPPROTO_IP, IP_PKTINFO)) {
-        struct in_pktinfo info = {LOOPBACK_INDEX, to->v4.sin_addr, to->v4.sin_addr};
-        add_control(message, room, IPPROTO_IP, IP_PKTINFO, &info, sizeof info);
-    }
-    if (to->family == AF_INET6 && socket_option(socket, IPPROTO_IPV6, IPV6_RECVPKTINFO)) {
-        struct in6_pktinfo info = {to->v6.sin6_addr, LOOPBACK_INDEX};
-        add_control(message, room, IPPROTO_IPV6, IPV6_PKTINFO, &info, sizeof info);
-    }
+    ancillary_give(socket, envelope, message);
 }
 
 static long read_datagram(struct socket *socket, struct io *io) {
@@ -75,10 +50,35 @@ static long read_datagram(struct socket *socket, struct io *io) {
     return (long)(io->flags & MSG_TRUNC ? whole : len);
 }
 
+static long read_urgent(struct socket *socket, struct io *io) {
+    if (!socket->has_urgent)
+        return -EINVAL;
+    socket->has_urgent = io->flags & MSG_PEEK;
+    io->flags &= ~MSG_WAITALL;
+    io_give(io, &socket->urgent, min(io->len, 1));
+    return (long)io->done;
+}
+
+static bool peeks_at_too_little(const struct socket *socket, const struct io *io) {
+    bool blocks = !(socket->object.flags & O_NONBLOCK) && !(io->flags & MSG_DONTWAIT);
+    return blocks && io->flags & MSG_PEEK && io->flags & MSG_WAITALL && socket->family != AF_UNIX &&
+           socket->inbox.len < io->len && !socket->input_ended;
+}
+
+static long read_stream(struct socket *socket, struct io *io) {
+    if (peeks_at_too_little(socket, io))
+        return -EAGAIN;
+    if (io->message)
+        describe(socket, NULL, io->message);
+    if (io->flags & MSG_TRUNC && socket->family != AF_UNIX)
+        io->part_count = 0; /* TCP then discards the bytes */
+    return (long)queue_read(&socket->inbox, io);
+}
+
 static long socket_read(struct object *object, struct io *io) {
     struct socket *socket = (struct socket *)object;
-    if (io->flags & MSG_OOB)
-        return -EINVAL;
+    if (io->flags & MSG_OOB && socket_is_stream(socket))
+        return read_urgent(socket, io);
     if (io->flags & MSG_ERRQUEUE) {
         io->flags |= MSG_DONTWAIT;
         return -EAGAIN;
@@ -100,9 +100,7 @@ static long socket_read(struct object *object, struct io *io) {
         object_changed(&socket->mate->object);
     if (keeps_boundaries(socket) && socket->inbox.first)
         return read_datagram(socket, io);
-    if (io->message)
-        describe(socket, NULL, io->message);
-    return (long)queue_read(&socket->inbox, io);
+    return read_stream(socket, io);
 }
 
 void socket_deliver(struct socket *socket, struct io *io, size_t len,
@@ -112,7 +110,7 @@ void socket_deliver(struct socket *socket, struct io *io, size_t len,
                sizeof *envelope);
     else if (len)
         queue_add(&socket->inbox, io, len, 0);
-    object_changed(&socket->object);
+    object_has_input(&socket->object);
 }
 
 static long write_to_mate(struct socket *socket, struct io *io) {
@@ -122,8 +120,24 @@ static long write_to_mate(struct socket *socket, struct io *io) {
     if (keeps_boundaries(socket) && io->len > CAPACITY)
         return -EMSGSIZE;
     size_t len = keeps_boundaries(socket) ? io->len : min(io_left(io), CAPACITY - queued);
-    socket_deliver(socket->mate, io, len, &(struct envelope){socket->local, socket->remote});
+    bool ends_urgently = io->flags & MSG_OOB && len && len == io_left(io) &&
+                         !keeps_boundaries(socket) &&
+                         !socket_option(socket->mate, SOL_SOCKET, SO_OOBINLINE);
+    socket_deliver(socket->mate, io, len - ends_urgently,
+                   &(struct envelope){socket->local, socket->remote});
+    if (ends_urgently) {
+        io_take(io, &socket->mate->urgent, 1);
+        socket->mate->has_urgent = true;
+    }
     return (long)len;
+}
+
+/* Gives whether anyone was there. */
+static bool send_datagram(struct socket *socket, const struct envelope *envelope, struct io io) {
+    struct socket *receiver = socket_find(SOCK_DGRAM, &envelope->to, &envelope->from);
+    if (receiver && receiver->inbox.len < CAPACITY)
+        socket_deliver(receiver, &io, io_left(&io), envelope);
+    return receiver || peers_hear_datagram(socket, envelope, &io);
 }
 
 static long write_datagram(struct socket *socket, struct io *io) {
@@ -144,12 +158,15 @@ static long write_datagram(struct socket *socket, struct io *io) {
     if (address_is_wildcard(&envelope.from))
         envelope.from = address_loopback(socket->family, address_port(&socket->local));
 
-    struct socket *receiver = socket_find(SOCK_DGRAM, &envelope.to, &envelope.from);
-    if (receiver && receiver->inbox.len < CAPACITY)
-        socket_deliver(receiver, io, io->len, &envelope);
-    else if (!receiver && !peers_hear_datagram(socket, &envelope, io) && socket->family == AF_UNIX)
-        return -ECONNREFUSED;
-    return (long)(io->done = io->len);
+    size_t segment = ancillary_segment_size(socket, message) ?: io->len;
+    do {
+        struct io part = *io;
+        part.len = min(io->done + segment, io->len);
+        if (!send_datagram(socket, &envelope, part) && socket->family == AF_UNIX)
+            return -ECONNREFUSED;
+        io->done = part.len;
+    } while (io_left(io));
+    return (long)io->len;
 }
 
 static long write_to_peer(struct socket *socket, struct io *io) {
@@ -200,7 +217,8 @@ static unsigned socket_poll(struct object *object, unsigned wanted) {
                                  : POLLOUT | POLLHUP | (socket->error ? POLLERR | POLLIN : 0);
     bool finished = socket->broken || (socket->input_ended && socket->output_ended);
     return (socket->inbox.first ? POLLIN : 0) | (socket->input_ended ? POLLIN | POLLRDHUP : 0) |
-           (full ? 0 : POLLOUT) | (finished ? POLLHUP : 0) | (socket->error ? POLLERR : 0);
+           (socket->has_urgent ? POLLPRI : 0) | (full ? 0 : POLLOUT) | (finished ? POLLHUP : 0) |
+           (socket->error ? POLLERR : 0);
 }
 
 static size_t socket_unread(struct object *object) {
@@ -221,7 +239,7 @@ void socket_hang_up(struct socket *socket, enum hang_up how) {
         socket->error = ECONNRESET;
         socket->broken = true;
     }
-    object_changed(&socket->object);
+    object_has_input(&socket->object);
 }
 
 static void socket_close(struct object *object) {
@@ -230,8 +248,9 @@ static void socket_close(struct object *object) {
         socket->backlog = waiting->waiting_behind;
         object_release(&waiting->object);
     }
+    bool resets = socket->inbox.len || socket_resets_on_close(socket);
     if (socket->mate)
-        socket_hang_up(socket->mate, socket->inbox.len ? HANG_UP_RESET : HANG_UP_CLOSE);
+        socket_hang_up(socket->mate, resets ? HANG_UP_RESET : HANG_UP_CLOSE);
     peers_forget(socket);
     queue_clear(&socket->inbox);
     LIST_DROP(&sockets, socket);

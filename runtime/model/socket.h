@@ -22,6 +22,8 @@ long address_read(struct socket_address *address, int family, const void *bytes,
 /* As getsockname() does. `bytes` may be NULL. */
 long address_write(const struct socket_address *address, int family, void *bytes, socklen_t *len);
 struct socket_address address_loopback(int family, uint16_t port);
+/* An IPv4 address as an IPv6 socket sees it. Any other stays as it is. */
+struct socket_address address_as(int family, const struct socket_address *address);
 uint16_t address_port(const struct socket_address *address);
 void address_set_port(struct socket_address *address, uint16_t port);
 bool address_is_wildcard(const struct socket_address *address);
@@ -51,6 +53,8 @@ struct socket {
     bool other_end_gone; /* the next write brings a reset */
     bool broken;         /* it has */
     int error;
+    bool has_urgent; /* a byte that was sent out of band */
+    uint8_t urgent;
     uint32_t refusals; /* writes in a row that found no room */
     uint32_t watch;    /* what a task that waits to read is watching */
 
@@ -88,6 +92,13 @@ void socket_hang_up(struct socket *socket, enum hang_up how);
  * caller. */
 long socket_get(int fd, struct socket **socket);
 int socket_option(const struct socket *socket, int level, int name);
+bool socket_resets_on_close(const struct socket *socket);
+
+/* Fills in the control messages that the socket has asked for. `envelope` is NULL on a stream. */
+void ancillary_give(const struct socket *socket, const struct envelope *envelope,
+                    struct msghdr *message);
+/* The size of the datagrams into which a write is to be cut, or 0. `message` may be NULL. */
+size_t ancillary_segment_size(const struct socket *socket, const struct msghdr *message);
 
 /* Whether a client has been accepted during this step. Forgets it. */
 bool socket_take_accepted(void);

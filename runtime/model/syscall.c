@@ -1,11 +1,12 @@
 #include "model/syscall.h"
 
 #include "base/meter.h"
+#include "base/role.h"
 #include "model/signal.h"
 #include "model/task.h"
 #include "model/upcalls.h"
 
-enum { TABLE_SIZE = 512 };
+enum { TABLE_SIZE = 512, MAX_ERROR = 4095 };
 
 extern const struct syscall_entry __start_syscalls[], __stop_syscalls[];
 
@@ -46,10 +47,12 @@ long syscall_dispatch(struct registers *registers) {
         task_take_turns();
         result = call_guarded(registers);
         current->guard = NULL;
+        if (UNLIKELY(role == ROLE_STARTING) && result < 0 && result >= -MAX_ERROR)
+            failed_calls_note(registers, -result);
         upcall_syscall_returned(registers, result);
         current->call = NULL;
         meter_enter_target();
-        bool restarts = !signal_due() || signal_deliver(registers);
+        bool restarts = !signal_due() || signal_deliver(registers, result == -ERESTART_CALL);
         again = result == -ERESTART_CALL && restarts;
     } while (again);
     return result == -ERESTART_CALL ? -EINTR : result;

@@ -23,6 +23,8 @@ enum { ERESTART_CALL = 512 };
 void syscall_init(void);
 long syscall_dispatch(struct registers *registers);
 
+void failed_calls_note(const struct registers *call, long error);
+
 /* From a fault's handler: if the model was following a pointer of the target's, does not return. */
 void syscall_recover(void);
 

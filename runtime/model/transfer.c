@@ -124,6 +124,47 @@ SYSCALL(sendfile, int to_fd, int from_fd, off_t *at, size_t len) {
     return sys_copy_file_range(from_fd, at, to_fd, NULL, len);
 }
 
+/* Peeks first, so that what the other side does not take stays where it was. */
+static long splice_queued(struct object *from, struct object *to, off_t *to_at, size_t len,
+                          int flags) {
+    char *bytes = heap_take(len);
+    struct io in = IO_OF(bytes, len);
+    in.flags = flags | MSG_PEEK;
+    long moved = object_read(from, &in);
+    if (moved > 0) {
+        struct io out = IO_OF(bytes, moved);
+        out.flags = to->type->format == S_IFIFO ? MSG_DONTWAIT : 0;
+        out.at = to_at;
+        for (uint64_t deadline = 0; (moved = object_write(to, &out)) == -EAGAIN && !flags;)
+            if ((moved = object_await(to, true, &deadline)))
+                break;
+    }
+    if (moved > 0)
+        object_read(from, &IO_OF(bytes, moved));
+    if (moved > 0 && to_at)
+        *to_at += moved;
+    heap_free(bytes);
+    return moved;
+}
+
+SYSCALL(splice, int from_fd, off_t *at, int to_fd, off_t *to_at, size_t len, unsigned flags) {
+    struct object *from = descriptor_get(from_fd), *to = descriptor_get(to_fd);
+    if (!from || !to)
+        return -EBADF;
+    if (from->type == &kernel_type ||
+        (from->type->format != S_IFIFO && to->type->format != S_IFIFO))
+        return -EINVAL;
+    len = min(len, RELAY_BYTES);
+    if (from->type->seek)
+        return sys_copy_file_range(from_fd, at, to_fd, to_at, len);
+    if (at)
+        return -ESPIPE;
+    object_hold(from), object_hold(to);
+    long moved = splice_queued(from, to, to_at, len, flags & SPLICE_F_NONBLOCK ? MSG_DONTWAIT : 0);
+    object_release(from), object_release(to);
+    return moved;
+}
+
 static bool asks_about_interfaces(unsigned request) {
     switch (request) {
     case SIOCGIFNAME:
@@ -149,14 +190,13 @@ SYSCALL(ioctl, int fd, unsigned request, int *argument) {
     struct object *object = descriptor_get(fd);
     if (!object)
         return -EBADF;
-    if (request == FIONBIO) {
-        object->flags = *argument ? object->flags | O_NONBLOCK : object->flags & ~O_NONBLOCK;
+    if (request == FIONBIO || request == FIOASYNC) {
+        int flag = request == FIONBIO ? O_NONBLOCK : O_ASYNC;
+        object->flags = *argument ? object->flags | flag : object->flags & ~flag;
         return 0;
     }
     if (request == FIOCLEX || request == FIONCLEX)
         return descriptor_set_close_on_exec(fd, request == FIOCLEX);
-    if (request == FIOASYNC)
-        return 0;
     if (request == FIONREAD && object->type->unread) {
         *argument = (int)object->type->unread(object);
         return 0;

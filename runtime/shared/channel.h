@@ -39,6 +39,7 @@ enum {
     CHANNEL_CODE_BYTES = 256 << 20,
     CHANNEL_OUTPUT_BYTES = 64 << 10,
     CHANNEL_PATH_BYTES = 4096,
+    CHANNEL_FAILED_CALLS = 64,
     CHANNEL_STACK_BYTES = 64 << 10,
     CHANNEL_REPORT_BYTES = 64 << 10,
     CHANNEL_MAPS_BYTES = 1 << 20,
@@ -238,13 +239,24 @@ struct channel_setup {
     char roots[ROOTS_BYTES]; /* real paths, listed in the same way */
 };
 
+struct channel_failed_call {
+    uint16_t number;
+    uint16_t error;
+    char path[252];
+};
+
 /* Written by the runtime as the target starts. */
 struct channel_target {
     _Atomic uint32_t loaded;    /* processes that the runtime has entered */
     _Atomic uint32_t claimed;   /* one of them waits for a client, and is the bottom state */
     _Atomic uint32_t heartbeat; /* rises while any of them computes, or sleeps for a set time */
     uint64_t console_inode;     /* of the pipe behind standard output and error */
-    char failure[256];          /* why the runtime cannot work here */
+    uint64_t input_inode;       /* and of the one behind standard input, to which nobody writes */
+    bool wants_input;           /* it has read from that, or taken it for a socket */
+    bool is_peer;      /* it has connected a datagram socket to which it gave a port of its own */
+    char failure[256]; /* why the runtime cannot work here */
+    struct channel_failed_call failed_calls[CHANNEL_FAILED_CALLS]; /* a ring, of the start */
+    uint32_t failed_call_count;
     bool harness;
     bool sanitized;                  /* with AddressSanitizer */
     struct channel_endpoint dialled; /* where it tried to connect, if that suits the run */

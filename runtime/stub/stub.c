@@ -1,6 +1,6 @@
 /* Linked into every program and shared library that `backtalk cc` builds. It answers the calls
- * that the compiler inserts, and hands them on if the runtime is there. Its symbols are hidden, so
- * each module has a copy of its own and links without undefined references. */
+ * that the compiler inserts, and hands them on if the runtime is there. Each module has a copy of
+ * its own, and so links without undefined references. */
 #include "../shared/hooks.h"
 #include "backtalk.h"
 
@@ -46,6 +46,9 @@ __attribute__((constructor(101))) static void backtalk_attach(void) {
     else
         dlerror(); /* leave no error for the program to find */
 }
+
+/* A library that another compiler has linked has no copy, and borrows these from its program. */
+#pragma GCC visibility push(protected)
 
 void __sanitizer_cov_8bit_counters_init(uint8_t *begin, uint8_t *end) {
     backtalk_attach();
@@ -131,6 +134,8 @@ void __sanitizer_cov_trace_switch(uint64_t value, const uint64_t *cases) {
             hooks->compare_integers(CALLER + (i << 24), (unsigned)cases[1] / 8, true, cases[2 + i],
                                     value);
 }
+
+#pragma GCC visibility pop
 
 /* A sanitizer compares strings itself, where the runtime cannot see it, and then calls these. */
 static void backtalk_compare_strings(void *pc, const char *a, const char *b, size_t limit) {

@@ -35,6 +35,11 @@ static inline long registers_syscall(const struct registers *registers) {
     return (long)registers->rax;
 }
 
+/* Moves back to the `syscall` instruction, as the kernel does for a call that is to start again. */
+static inline void registers_rewind_call(struct registers *registers) {
+    registers->rip -= 2;
+}
+
 static inline long registers_first_argument(const struct registers *registers) {
     return (long)registers->rdi;
 }

@@ -84,14 +84,22 @@ static bool is_jumped_to(struct range code, const uint8_t *target) {
     return false;
 }
 
+/* A move of 64 bits between a register and disp8(%rsp). It takes as many bytes as a jump. Since
+ * glibc 2.41, one stands before each of the two sites that all cancellable calls share. */
+static bool is_stack_move(const uint8_t *code) {
+    return (code[0] == 0x48 || code[0] == 0x4c) && (code[1] == 0x89 || code[1] == 0x8b) &&
+           (code[2] & 0xc7) == 0x44 && code[3] == 0x24;
+}
+
 /* `site` holds the two bytes of a syscall instruction, and perhaps is one. */
 static void patch_site(struct stubs *stubs, struct range code, uint8_t *site) {
     uint8_t *stub = stubs->at, *before = site - JUMP_BYTES, *after = site + sizeof SYSCALL_OP;
     uint32_t number = load32(before + 1);
     bool rex_prefix = before[-1] == 0x41; /* then it loads r8d */
-    if (*before == OP_LOAD_EAX && number < 512 && !rex_prefix) {
-        if (number == SYS_rt_sigreturn)
-            return;
+    bool loads_number = *before == OP_LOAD_EAX && number < 512 && !rex_prefix;
+    if (loads_number && number == SYS_rt_sigreturn)
+        return;
+    if (loads_number || is_stack_move(before)) {
         emit(stubs, before, JUMP_BYTES);
         emit_syscall(stubs, after, after);
         encode_jump(before, before, stub);

@@ -23,6 +23,7 @@ static const struct language cxx = {"BACKTALK_CXX", "clang++", "g++"};
 struct command_line {
     struct strings words;
     bool clang;
+    const struct language *language;
 };
 
 static void add_word(struct command_line *line, const char *word) {
@@ -116,6 +117,9 @@ static bool add_stub(struct command_line *line, struct error *err) {
 static bool add_defaults(struct command_line *line, const struct cc_job *job, struct error *err) {
     if (job->instruments)
         add_instrumentation(line, job);
+    /* For a module that it loads later, if that has no stub of its own. */
+    if (job->links && !job->shared)
+        add_word(line, "-Wl,--export-dynamic-symbol=__sanitizer_cov_*");
     add_word(line, "-idirafter");
     return add_resource(line, "include", err) && (!job->links || add_stub(line, err));
 }
@@ -124,6 +128,9 @@ static void add_overrides(struct command_line *line, const struct cc_job *job) {
     /* Fortified calls bypass the sanitizer's checks, and abort without its report. */
     if (job->checks_memory)
         add_word(line, "-Wp,-U_FORTIFY_SOURCE");
+    /* From clang 17 on, `undefined` stops at C's everyday casts of function pointers. */
+    if (line->clang && line->language == &c && !job->checks_calls)
+        add_word(line, "-fno-sanitize=function");
     /* clang leaves a library's sanitizer runtime to the program, which --no-undefined forbids. */
     if (line->clang && job->sanitized && job->links && job->shared)
         add_word(line, "-Wl,--unresolved-symbols=ignore-all");
@@ -174,7 +181,7 @@ static int compile(const struct language *language, int argc, char **argv, struc
     }
     setenv(RUNNING_VARIABLE, "1", true);
 
-    struct command_line line = {0};
+    struct command_line line = {.language = language};
     add_compiler(&line, language);
     if (add_arguments(&line, argc - 1, argv + 1, err)) {
         execvp(line.words.items[0], line.words.items);

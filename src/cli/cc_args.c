@@ -78,6 +78,7 @@ static void scan_option(struct scan *scan, const char *arg) {
     scan->job.shared |= text_matches(arg, "?(-)-shared");
     scan->job.sanitized |= text_matches(arg, "-fsanitize=*");
     scan->job.checks_memory |= text_matches(arg, MEMORY_SANITIZER);
+    scan->job.checks_calls |= text_matches(arg, "-fsanitize=?(*,)function?(,*)");
     scan->job.has_shadow |= text_matches(arg, ADDRESS_SANITIZER);
 }
 

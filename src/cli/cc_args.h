@@ -10,6 +10,7 @@ struct cc_job {
     bool sanitized;     /* by any sanitizer */
     bool checks_memory; /* by one that intercepts libc's string functions */
     bool has_shadow;    /* by AddressSanitizer, which knows where each object ends */
+    bool checks_calls;  /* -fsanitize=function is asked for by name */
     bool optimizes;
 };
 

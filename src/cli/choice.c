@@ -19,6 +19,8 @@ static void introduce(const struct options *options, const struct target_info *t
     buf_add_text(&where, target->harness ? "a harness" : target->client ? "a client of " : "");
     if (options->connect)
         buf_add_text(&where, "already running");
+    else if (target->socket_source == SOCKET_ON_STDIO)
+        buf_add_text(&where, "on its standard input and output");
     else if (!target->harness)
         endpoint_format(&target->listeners[0], &where);
     fprintf(stderr, "Fuzzing %s (%s) with the %s executor%s%s.\n", options_target_name(options),
@@ -40,6 +42,8 @@ static bool remember_choice(struct options *options, const struct target_info *t
                             const struct choice *choice, struct error *err) {
     bool ok = !choice->slower ||
               option_set(option_find("--executor"), executor_kind_name(target->kind), options, err);
+    if (ok && target->socket_source == SOCKET_ON_STDIO && !options->stdio)
+        ok = option_set(option_find("--stdio"), NULL, options, err);
     if (ok && target->client && !options->play_server) {
         struct buf port = {0};
         endpoint_format(&target->listeners[0], &port);

@@ -216,12 +216,22 @@ const char *options_target_name(const struct options *options) {
     return options->program.len ? options->program.items[0] : options->connect;
 }
 
+static bool parse_interfaces(const struct options *options, struct interfaces *interfaces,
+                             struct error *err) {
+    VEC_EACH (text, &options->interfaces)
+        if (!interfaces_add(interfaces, view_of_text(*text), err))
+            return false;
+    return true;
+}
+
 bool options_check_target(const struct options *options, struct error *err) {
     static const char *const for_servers[] = {"--allow-remote", "--reply-timeout", "--rate",
                                               "--restart",      "--recovery-time", NULL};
-    static const char *const for_programs[] = {"--executor", "--env",   "--helper", "--play-server",
-                                               "--port",     "--gdb",   "--memory", "--no-sandbox",
-                                               "--cwd",      "--clock", NULL};
+    static const char *const for_programs[] = {
+        "--executor",  "--env",   "--helper", "--play-server",
+        "--port",      "--gdb",   "--memory", "--no-sandbox",
+        "--cwd",       "--clock", "--stdio",  "--socket-activation",
+        "--interface", NULL};
     for (const char *const *name = options->connect ? for_programs : for_servers; *name; name++)
         if (options_given(options, *name))
             return error_set(err, ERROR_INPUT,
@@ -235,7 +245,14 @@ bool options_check_target(const struct options *options, struct error *err) {
         return error_set(err, ERROR_INPUT,
                          "--connect takes one job, since an outage could not be traced to one of "
                          "several");
-    return true;
+    if (options->stdio + options->socket_activation + options->play_server > 1)
+        return error_set(err, ERROR_INPUT,
+                         "give only one of --stdio, --socket-activation and --play-server");
+    if (options->interfaces.len && options->no_sandbox)
+        return error_set(
+            err, ERROR_INPUT,
+            "--interface is made inside the sandbox, and does not go with --no-sandbox");
+    return parse_interfaces(options, &(struct interfaces){0}, err);
 }
 
 bool options_oracles(const struct options *options, struct oracle_set *set, struct error *err) {
@@ -258,6 +275,8 @@ bool options_oracles(const struct options *options, struct oracle_set *set, stru
 }
 
 struct executor_config options_target(const struct options *options) {
+    struct interfaces interfaces = {0};
+    parse_interfaces(options, &interfaces, &(struct error){0}); /* as options_check_target() has */
     return (struct executor_config){
         .kind = (enum executor_kind)options->executor,
         .argv = options->program.items,
@@ -266,6 +285,10 @@ struct executor_config options_target(const struct options *options) {
         .port = options->port,
         .debugged = options->gdb,
         .client = options->play_server,
+        .socket_source = options->stdio               ? SOCKET_ON_STDIO
+                         : options->socket_activation ? SOCKET_ACTIVATION
+                                                      : SOCKET_OWN,
+        .interfaces = interfaces,
         .helpers = options->helpers.items,
         .roots = options->roots.items,
         .remote = {.address = options->connect,

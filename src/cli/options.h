@@ -59,6 +59,9 @@ struct options {
     char *cwd;
     struct strings helpers;
     bool play_server;
+    bool stdio;
+    bool socket_activation;
+    struct strings interfaces;
     struct endpoint port;
     uint64_t clock_s;
     uint64_t timeout_ms;

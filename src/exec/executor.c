@@ -31,6 +31,9 @@ struct executor_config executor_config_within(const struct executor_config *conf
     if (environment->listener.transport || environment->listener.port)
         within.port = environment->listener;
     within.client |= environment->plays_server;
+    within.socket_source = environment->socket_source ?: config->socket_source;
+    if (environment->interfaces.count)
+        within.interfaces = environment->interfaces;
     within.timeout_ms = environment->timeout_ms ?: config->timeout_ms;
     within.memory_bytes = environment->memory_bytes ?: config->memory_bytes;
     return within;
@@ -39,7 +42,8 @@ struct executor_config executor_config_within(const struct executor_config *conf
 bool executor_configs_agree(const struct executor_config *a, const struct executor_config *b) {
     return a->seed == b->seed && a->clock_s == b->clock_s && a->kind == b->kind &&
            endpoint_matches(&a->port, &b->port) && endpoint_matches(&b->port, &a->port) &&
-           a->client == b->client && a->timeout_ms == b->timeout_ms &&
+           a->client == b->client && a->socket_source == b->socket_source &&
+           interfaces_equal(&a->interfaces, &b->interfaces) && a->timeout_ms == b->timeout_ms &&
            a->memory_bytes == b->memory_bytes && a->breakpoints == b->breakpoints;
 }
 
@@ -48,6 +52,7 @@ struct executor_config executor_config_settled(const struct executor_config *con
     struct executor_config settled = *config;
     settled.kind = executor->target.kind;
     settled.client = executor->target.client;
+    settled.socket_source = executor->target.socket_source;
     if (executor->target.listener_count)
         settled.port = executor->target.listeners[0];
     return settled;

@@ -45,7 +45,9 @@ struct executor_config {
     const struct strings *not_inherited; /* NULL, or names to leave out of our own environment */
     const char *cwd;                     /* NULL to inherit */
     struct endpoint port;                /* zeroed to take the target's first listener */
-    bool client;          /* the target connects to `port`; if not set, that is found out */
+    bool client; /* the target connects to `port`; if not set, that is found out */
+    enum socket_source socket_source; /* a target that wants standard input is found out too */
+    struct interfaces interfaces;
     char *const *helpers; /* NULL, or NULL-terminated shell commands for services that it needs */
     char *const *roots;   /* NULL, or NULL-terminated folders that clients must not leave */
     struct remote_config remote;
@@ -101,6 +103,7 @@ struct target_info {
     enum coverage_source coverage;
     bool harness; /* waits in backtalk_flight(), not on a socket */
     bool client;  /* connects to listeners[0], and an opening step accepts that */
+    enum socket_source socket_source;
     struct endpoint listeners[TARGET_MAX_LISTENERS]; /* the main one first */
     size_t listener_count;
     uint32_t edge_count;   /* edges are numbered below this, which can grow during a run */

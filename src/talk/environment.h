@@ -7,12 +7,20 @@
 
 #include "base/strings.h"
 #include "talk/endpoint.h"
+#include "talk/interface.h"
 
 enum sanitizer {
     SANITIZER_ADDRESS = 1 << 0,
     SANITIZER_UNDEFINED = 1 << 1,
     SANITIZER_MEMORY = 1 << 2,
     SANITIZER_THREAD = 1 << 3,
+};
+
+/* How a target comes by its socket. */
+enum socket_source {
+    SOCKET_OWN,        /* it makes one */
+    SOCKET_ON_STDIO,   /* each connection is the standard input and output of a new process */
+    SOCKET_ACTIVATION, /* it inherits the listener, as from systemd */
 };
 
 /* Starts zeroed, and zero stands for the default of each member. */
@@ -24,9 +32,11 @@ struct environment {
     char executor[16];        /* by name, if the bug needs one that `auto` might not choose */
     struct endpoint listener; /* where connection 1 leads */
     bool plays_server;        /* the target is a client, which connects to `listener` */
-    uint32_t timeout_ms;      /* --timeout */
-    uint64_t memory_bytes;    /* --memory */
-    struct strings roots;     /* --root, for a bug that consists in leaving them */
+    enum socket_source socket_source;
+    struct interfaces interfaces; /* --interface */
+    uint32_t timeout_ms;          /* --timeout */
+    uint64_t memory_bytes;        /* --memory */
+    struct strings roots;         /* --root, for a bug that consists in leaving them */
 
     /* Without these the bug cannot show, so a replay that lacks one proves nothing. */
     unsigned sanitizers;      /* enum sanitizer: in the target's build */

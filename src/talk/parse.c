@@ -267,6 +267,23 @@ static bool parse_play_server(struct talk_parser *p) {
     return true;
 }
 
+static bool parse_stdio(struct talk_parser *p) {
+    p->talk.environment.socket_source = SOCKET_ON_STDIO;
+    return true;
+}
+
+static bool parse_socket_activation(struct talk_parser *p) {
+    p->talk.environment.socket_source = SOCKET_ACTIVATION;
+    return true;
+}
+
+static bool parse_interface(struct talk_parser *p) {
+    struct error why;
+    return scanner_word(&p->in, "NAME=ADDRESS/LENGTH") &&
+           (interfaces_add(&p->talk.environment.interfaces, buf_view(&p->in.token), &why) ||
+            scanner_fail(&p->in, "%s", why.text));
+}
+
 static bool parse_timeout(struct talk_parser *p) {
     uint64_t ms;
     if (!parse_duration(p, &ms))
@@ -344,13 +361,23 @@ static const struct note_rule {
     const char *word;
     bool (*parse)(struct talk_parser *p);
 } note_rules[] = {
-    {"checksum", parse_checksum}, {"expect", parse_expect},
-    {"found", parse_found},       {"protocol", parse_protocol},
-    {"set", parse_set},           {"seed", parse_seed},
-    {"clock", parse_clock},       {"executor", parse_executor},
-    {"listener", parse_listener}, {"play-server", parse_play_server},
-    {"timeout", parse_timeout},   {"memory", parse_memory},
-    {"needs", parse_needs},       {"root", parse_root},
+    {"checksum", parse_checksum},
+    {"expect", parse_expect},
+    {"found", parse_found},
+    {"protocol", parse_protocol},
+    {"set", parse_set},
+    {"seed", parse_seed},
+    {"clock", parse_clock},
+    {"executor", parse_executor},
+    {"listener", parse_listener},
+    {"play-server", parse_play_server},
+    {"timeout", parse_timeout},
+    {"memory", parse_memory},
+    {"needs", parse_needs},
+    {"root", parse_root},
+    {"stdio", parse_stdio},
+    {"socket-activation", parse_socket_activation},
+    {"interface", parse_interface},
 };
 
 static bool parse_statement(struct talk_parser *p) {

@@ -166,6 +166,14 @@ static void add_target_options(struct buf *out, const struct environment *enviro
     }
     if (environment->plays_server)
         buf_add_text(out, "play-server\n");
+    if (environment->socket_source)
+        buf_add_text(out, environment->socket_source == SOCKET_ON_STDIO ? "stdio\n"
+                                                                        : "socket-activation\n");
+    for (size_t i = 0; i < environment->interfaces.count; i++) {
+        buf_add_text(out, "interface ");
+        interface_format(&environment->interfaces.addresses[i], out);
+        buf_add_byte(out, '\n');
+    }
     if (environment->timeout_ms) {
         buf_add_text(out, "timeout ");
         quantity_format_duration(out, environment->timeout_ms);

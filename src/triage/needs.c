@@ -40,7 +40,7 @@ static unsigned sanitizers_that_saw(const struct examination *seen) {
 /* As little as tells the main listener from the others, so that the server's ports may move. */
 static struct endpoint listener_to_record(const struct target_info *target) {
     struct endpoint main = target->listeners[0];
-    if (target->client)
+    if (target->client || target->socket_source)
         return main;
     if (target->listener_count < 2)
         return (struct endpoint){0};
@@ -79,6 +79,8 @@ void needs_record(const struct examiner *examiner, struct examination *seen) {
     record_limits(&config, seen->recording.result.outcome, environment);
     environment->listener = listener_to_record(target);
     environment->plays_server = target->client;
+    environment->socket_source = target->socket_source;
+    environment->interfaces = config.interfaces;
     environment->executor[0] = '\0';
     if (!target->can.snapshots || seen->bug.oracle->monitors)
         needs_record_executor(examiner, environment);

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { MAX_DESCRIPTORS = 4096, FIRST_EPHEMERAL_PORT = 32768, LAST_EPHEMERAL_PORT = 60999 };
+enum { MAX_DESCRIPTORS = 1 << 16, FIRST_EPHEMERAL_PORT = 32768, LAST_EPHEMERAL_PORT = 60999 };
 
 bool address_is_loopback(const struct net_address *address) {
     return address->any.sa_family == AF_INET

@@ -4,11 +4,15 @@
 #include "base/folder.h"
 #include "base/text.h"
 
+#include "../../../runtime/shared/inetd.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+enum { HANDED_PORT = 7000 }; /* of a socket that we make for the target, unless --port names one */
 
 static char **find_variable(const struct launch *launch, struct view name) {
     for (char **item = launch->environment.items; item && *item; item++)
@@ -122,6 +126,7 @@ struct process_config launch_process(const struct launch *launch,
                                    .envp = launch->environment.items,
                                    .cwd = config->cwd,
                                    .sandbox = !config->no_sandbox,
+                                   .interfaces = config->interfaces,
                                    .roots = (const char *)launch->roots.data,
                                    .pass_fd = -1,
                                    .helpers = config->helpers,
@@ -163,20 +168,45 @@ void launch_tune_sanitizers(struct launch *launch, const char *report_path, bool
     free(musts);
 }
 
+static void prepend(struct launch *launch, const char *name, const char *item) {
+    const char *own = launch_get(launch, name);
+    put_variable(launch, xprintf("%s=%s%s%s", name, item, own && *own ? ":" : "", own ? own : ""));
+}
+
+/* A space ends an item of LD_PRELOAD, but not of LD_LIBRARY_PATH. A colon ends both. */
 bool launch_preload(struct launch *launch, const char *library, struct error *err) {
     char *path = file_find_resource(library, err);
     if (!path)
         return false;
-    bool usable = !strpbrk(path, " :");
-    const char *own = launch_get(launch, "LD_PRELOAD");
-    if (usable)
-        put_variable(launch, xprintf("LD_PRELOAD=%s%s%s", path, own ? ":" : "", own ? own : ""));
-    else {
+    bool usable = !strchr(path, ':');
+    if (!usable) {
         error_set(err, ERROR_MACHINE, "the loader cannot preload %s", path);
-        error_add(err, "Move Backtalk to a path without spaces and colons.");
+        error_add(err, "Move Backtalk to a path without colons.");
+    } else if (strchr(path, ' ')) {
+        char *folder = path_parent(path);
+        prepend(launch, "LD_LIBRARY_PATH", folder);
+        prepend(launch, "LD_PRELOAD", library);
+        free(folder);
+    } else {
+        prepend(launch, "LD_PRELOAD", path);
     }
     free(path);
     return usable;
+}
+
+bool launch_hand_socket(struct launch *launch, const struct executor_config *config,
+                        struct error *err) {
+    if (config->socket_source == SOCKET_OWN)
+        return true;
+    const struct endpoint *port = &config->port;
+    char *listener = port->transport == TRANSPORT_UNIX
+                         ? xprintf("unix:%s", port->path)
+                         : xprintf("%s:%u", port->transport == TRANSPORT_UDP ? "udp" : "tcp",
+                                   port->port ?: HANDED_PORT);
+    launch_set(launch, config->socket_source == SOCKET_ON_STDIO ? INETD_STDIO : INETD_LISTENER,
+               listener);
+    free(listener);
+    return launch_preload(launch, "libbacktalk-inetd.so", err);
 }
 
 bool launch_explain_exit(const struct launch *launch, int wait_status, struct error *err) {
@@ -205,7 +235,8 @@ bool launch_explain_silence(const struct launch *launch, const struct executor_c
         error_add(err, "Check its options, and that --port, if given, is where it connects.");
     } else if (!count) {
         error_set(err, ERROR_MACHINE, "%s never listened on a socket", program);
-        error_add(err, "Check that its options and configuration make it serve.");
+        error_add(err, "Check that its options and configuration make it serve. If inetd or "
+                       "systemd hands it its socket, give --stdio or --socket-activation.");
     } else if (!suitable) {
         error_set(err, ERROR_MACHINE, "%s never listened on %s, only on %s", program,
                   buf_text(&wanted), buf_text(&list));

@@ -32,6 +32,9 @@ void launch_set(struct launch *launch, const char *name, const char *value);
 void launch_tune_sanitizers(struct launch *launch, const char *report_path, bool full_reports);
 /* Puts one of Backtalk's libraries before any that the user preloads. */
 MUST_USE bool launch_preload(struct launch *launch, const char *library, struct error *err);
+/* Has a socket made for a target that expects to be handed one. */
+MUST_USE bool launch_hand_socket(struct launch *launch, const struct executor_config *config,
+                                 struct error *err);
 
 /* For a target whose processes have all ended before it was ready. Returns false. */
 bool launch_explain_exit(const struct launch *launch, int wait_status, struct error *err);

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/strings.h"
+#include "talk/interface.h"
 
 #include <sys/types.h>
 
@@ -15,6 +16,7 @@ struct process_config {
     char *const *envp; /* the whole environment */
     const char *cwd;   /* NULL to inherit */
     bool sandbox;
+    struct interfaces interfaces; /* of the sandbox */
     const char *roots; /* NULL, or as in struct launch: the sandbox puts canaries outside them */
     int pass_fd;       /* the only descriptor inherited beside 0, 1 and 2; -1 for none */
     int pass_fd_as;    /* its number in the target */
@@ -35,7 +37,8 @@ struct process_status {
 };
 
 /* Returns once the program has been executed, in a session of its own, without address
- * randomisation where the kernel permits that, without core dumps, and with /dev/null as input. */
+ * randomisation where the kernel permits that, without core dumps, and with a standard input that
+ * stays open and silent. */
 MUST_USE struct process *process_start(const struct process_config *config, struct error *err);
 
 /* Never blocks. Also drains the output, of which the last 64 KB are kept. */

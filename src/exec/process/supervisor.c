@@ -47,8 +47,8 @@ static int set_aside(int fd, const struct process_config *config) {
     return copy >= 0 && copy == config->pass_fd_as ? fcntl(fd, F_DUPFD_CLOEXEC, copy) : copy;
 }
 
-static bool place_descriptors(const struct process_config *config, int output) {
-    int input = set_aside(open("/dev/null", O_RDONLY | O_CLOEXEC), config);
+static bool place_descriptors(const struct process_config *config, int input, int output) {
+    input = set_aside(input, config);
     int passed = config->pass_fd < 0 ? -1 : set_aside(config->pass_fd, config);
     output = set_aside(output, config);
     if (config->pass_fd >= 0)
@@ -84,7 +84,7 @@ static void explain_exec_failure(const struct process_config *config, struct err
 }
 
 static NORETURN void become_target(const struct process_config *config,
-                                   const struct supervisor_fds *fds) {
+                                   const struct supervisor_fds *fds, int input) {
     int startup = set_aside(fds->startup, config);
     setsid();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -93,7 +93,7 @@ static NORETURN void become_target(const struct process_config *config,
     reset_signals();
 
     struct error err = {0};
-    if (!place_descriptors(config, fds->output)) {
+    if (!place_descriptors(config, input, fds->output)) {
         error_set(&err, ERROR_MACHINE, "cannot give the target its descriptors: %m");
         error_add(&err, "Raise the limit on open files with `ulimit -n`.");
     } else if (chdir(config->cwd) != 0) {
@@ -203,9 +203,11 @@ void supervisor_run(const struct process_config *config, const struct supervisor
             kill_descendants();
         fail(fds->startup, &err);
     }
-    pid_t first = fork();
+    /* We hold the other end, since a server with a console stops when its input ends. */
+    int input[2];
+    pid_t first = pipe2(input, O_CLOEXEC) == 0 ? fork() : -1;
     if (first == 0)
-        become_target(&helped, fds);
+        become_target(&helped, fds, input[0]);
     if (first < 0) {
         error_set(&err, ERROR_MACHINE, "cannot start a process: %m");
         fail(fds->startup, &err);

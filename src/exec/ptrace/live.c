@@ -165,7 +165,8 @@ struct live *live_start(const struct executor_config *config, struct coverage_ma
     struct live *live = NEW(struct live);
     live->setup = (struct agent_setup){executor_config_complete(config), memory,
                                        config->unaltered ? NULL : map};
-    if (launch_prepare(&live->launch, config, err)) {
+    if (launch_prepare(&live->launch, config, err) &&
+        launch_hand_socket(&live->launch, config, err)) {
         launch_tune_sanitizers(&live->launch, "stderr:halt_on_error=1",
                                config->full_reports);  /* only a signal shows */
         if (!launch_get(&live->launch, "GOTRACEBACK")) /* or a panic is a plain exit */
@@ -207,6 +208,7 @@ bool live_restart(struct live *live, struct error *err) {
 
 void live_describe(const struct live *live, struct target_info *target) {
     target->client = live->setup.config.client;
+    target->socket_source = live->setup.config.socket_source;
     if (live->greeting.is_virtual_machine)
         snprintf(target->fallback, sizeof target->fallback, "it runs in a virtual machine");
     target->listener_count = live->greeting.listener_count;

@@ -1,17 +1,15 @@
 #include "exec/sandbox/sandbox.h"
 
 #include "base/file.h"
+#include "exec/sandbox/network.h"
 #include "exec/sandbox/view.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <net/if.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -81,7 +79,7 @@ pid_t sandbox_fork(struct error *err) {
     return pid;
 }
 
-static bool write_setting(const char *path, const char *text, struct error *err) {
+bool sandbox_write_setting(const char *path, const char *text, struct error *err) {
     int fd = open(path, O_WRONLY | O_CLOEXEC);
     bool ok = fd >= 0 && file_write_all(fd, view_of_text(text));
     if (!ok)
@@ -93,7 +91,7 @@ static bool write_setting(const char *path, const char *text, struct error *err)
 
 static bool write_to_child(pid_t child, const char *name, const char *text, struct error *err) {
     char *path = xprintf("/proc/%d/%s", (int)child, name);
-    bool ok = write_setting(path, text, err);
+    bool ok = sandbox_write_setting(path, text, err);
     free(path);
     return ok;
 }
@@ -137,22 +135,15 @@ bool sandbox_map_ids(pid_t child, struct error *err) {
     return groups || add_remedies(err);
 }
 
-static bool set_up_network(struct error *err) {
-    static const char name[] = "localhost"; /* which resolves without a network */
-    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    bool ok = fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &loopback) == 0 &&
-              sethostname(name, sizeof name - 1) == 0;
-    if (!ok)
-        error_set(err, ERROR_MACHINE, "cannot bring up the loopback interface: %m");
-    if (fd >= 0)
-        close(fd);
-    /* /proc/sys/net shows the namespace of whoever opens it. */
-    return ok && write_setting("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0", err);
-}
-
 bool sandbox_enter(const struct process_config *config, struct error *err) {
-    if (!set_up_network(err) || !sandbox_view_enter(config, err))
+    static const char host_name[] = "localhost"; /* which resolves without a network */
+    if (sethostname(host_name, sizeof host_name - 1) != 0) {
+        error_set(err, ERROR_MACHINE, "cannot set the host name: %m");
+        return add_remedies(err);
+    }
+    if (!sandbox_network_enter(&config->interfaces, err))
+        return config->interfaces.count ? false : add_remedies(err);
+    if (!sandbox_view_enter(config, err))
         return add_remedies(err);
     if (config->roots)
         sandbox_plant_canaries(config->roots);

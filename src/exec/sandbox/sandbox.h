@@ -15,3 +15,6 @@ MUST_USE bool sandbox_map_ids(pid_t child, struct error *err);
 
 /* The child's part. The config tells where the target is likely to write. */
 MUST_USE bool sandbox_enter(const struct process_config *config, struct error *err);
+
+/* Writes to a file of /proc. Its error has no remedies. */
+MUST_USE bool sandbox_write_setting(const char *path, const char *text, struct error *err);

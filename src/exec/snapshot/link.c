@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/folder.h"
 #include "base/text.h"
+#include "exec/snapshot/failed_calls.h"
 
 #include <limits.h>
 #include <linux/futex.h>
@@ -37,6 +38,7 @@ struct channel_endpoint link_endpoint_to(const struct endpoint *endpoint) {
 bool link_open(struct runtime_link *link, const struct executor_config *config, struct error *err) {
     *link = (struct runtime_link){.config = *config, .channel_fd = -1};
     if (!launch_prepare(&link->launch, config, err) ||
+        !launch_hand_socket(&link->launch, config, err) ||
         !launch_preload(&link->launch, "libbacktalk-runtime.so", err))
         return false;
     launch_tune_sanitizers(&link->launch, CHANNEL_REPORT_PATH, config->full_reports);
@@ -121,11 +123,13 @@ static void reset_private_files(struct runtime_link *link) {
 
 /* One that does not fit is left out, and so is lost only to a program that clears its own. */
 static void list_needed_variables(const struct launch *launch, struct channel_setup *setup) {
-    static const char *const names[] = {"LD_PRELOAD", "ASAN_OPTIONS", "UBSAN_OPTIONS",
-                                        "MSAN_OPTIONS"};
+    static const char *const names[] = {"LD_PRELOAD", "LD_LIBRARY_PATH", "ASAN_OPTIONS",
+                                        "UBSAN_OPTIONS", "MSAN_OPTIONS"};
     struct buf list = {0};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         size_t before = list.len;
+        if (!launch_get(launch, names[i]))
+            continue;
         buf_printf(&list, "%s=%s", names[i], launch_get(launch, names[i]));
         buf_add_byte(&list, '\0');
         if (list.len >= sizeof setup->variables)
@@ -222,6 +226,7 @@ bool link_start(struct runtime_link *link, struct error *err) {
     link->process = process_start(&process, err);
     if (!link->process || await_start(link, err))
         return link->process;
+    failed_calls_explain(&link->channel->target, err);
     process_add_output(link->process, err);
     link_stop(link);
     return false;

@@ -74,6 +74,7 @@ static void read_target(struct snapshots *self) {
     target->kind = self->link.config.kind;
     target->harness = theirs->harness;
     target->client = self->link.config.client;
+    target->socket_source = self->link.config.socket_source;
     target->can = (struct capabilities){.snapshots = true,
                                         .virtual_time = true,
                                         .owns_target = true,
@@ -409,11 +410,17 @@ static bool start_in_either_role(struct runtime_link *link, struct error *err) {
         return true;
     const struct channel_target *target = &link->channel->target;
     struct endpoint dialled = link_endpoint_from(&target->dialled);
-    if (!target->listener_count && launch_is_client(&link->config, &dialled, &first)) {
+    bool has_no_way_in =
+        !target->listener_count && !link->config.client && !link->config.socket_source;
+    bool is_peer = target->is_peer && dialled.transport;
+    if (has_no_way_in && (is_peer || launch_is_client(&link->config, &dialled, &first))) {
         link->config.client = true;
         link->config.port = dialled;
         if (link_start(link, &(struct error){0}))
             return true;
+    } else if (has_no_way_in && target->wants_input) {
+        link->config.socket_source = SOCKET_ON_STDIO;
+        return launch_hand_socket(&link->launch, &link->config, err) && link_start(link, err);
     }
     *err = first;
     return false;

@@ -1,0 +1,5 @@
+/* What the executors tell libbacktalk-inetd.so. Each variable holds tcp:N, udp:N or unix:PATH. */
+#pragma once
+
+#define INETD_STDIO "BACKTALK_STDIO"       /* each connection becomes standard input and output */
+#define INETD_LISTENER "BACKTALK_LISTENER" /* the listening socket becomes descriptor 3 */

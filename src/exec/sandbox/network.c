@@ -1,0 +1,163 @@
+/* Each interface is one end of a veth pair. The other end gives it a carrier, and lies in a second
+ * namespace in which nothing runs. */
+#include "exec/sandbox/network.h"
+
+#include "exec/sandbox/sandbox.h"
+
+#include <errno.h>
+#include <libmnl/libmnl.h>
+#include <linux/if_link.h>
+#include <linux/rtnetlink.h>
+#include <linux/veth.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    REQUEST_BYTES = 1024,
+    /* Where both ends have one index, the kernel takes up to a second to notice the carrier. */
+    FIRST_FAR_INDEX = 100,
+    CARRIER_LOOKS = 1000,
+    CARRIER_LOOK_US = 100,
+};
+
+/* From the ranges that RFC 5737 and RFC 3849 keep for documentation. */
+static const char *const default_addresses[] = {"eth0=192.0.2.10/24", "eth0=2001:db8::10/64"};
+
+struct route_request {
+    _Alignas(struct nlmsghdr) char bytes[REQUEST_BYTES];
+};
+
+static struct nlmsghdr *begin_request(struct route_request *request, uint16_t type, int flags) {
+    struct nlmsghdr *header = mnl_nlmsg_put_header(request->bytes);
+    header->nlmsg_type = type;
+    header->nlmsg_flags = (uint16_t)(NLM_F_REQUEST | NLM_F_ACK | flags);
+    return header;
+}
+
+/* Sets errno if it fails. */
+static bool submit(struct mnl_socket *routes, const struct nlmsghdr *header) {
+    _Alignas(struct nlmsghdr) char answer[2 * REQUEST_BYTES];
+    if (mnl_socket_sendto(routes, header, header->nlmsg_len) < 0)
+        return false;
+    ssize_t len = mnl_socket_recvfrom(routes, answer, sizeof answer);
+    return len > 0 && mnl_cb_run(answer, (size_t)len, 0, 0, NULL, NULL) != MNL_CB_ERROR;
+}
+
+static bool bring_up(struct mnl_socket *routes, unsigned index) {
+    struct route_request request = {0};
+    struct nlmsghdr *header = begin_request(&request, RTM_SETLINK, 0);
+    *(struct ifinfomsg *)mnl_nlmsg_put_extra_header(header, sizeof(struct ifinfomsg)) =
+        (struct ifinfomsg){.ifi_index = (int)index, .ifi_flags = IFF_UP, .ifi_change = IFF_UP};
+    return submit(routes, header);
+}
+
+/* The hardware address is a locally administered one, and the same at every start. */
+static bool add_pair(struct mnl_socket *far_routes, const char *name, uint8_t number) {
+    const uint8_t hardware_address[] = {0x02, 0, 0, 0, 0, (uint8_t)(number + 1)};
+    struct route_request request = {0};
+    struct nlmsghdr *header = begin_request(&request, RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL);
+    *(struct ifinfomsg *)mnl_nlmsg_put_extra_header(header, sizeof(struct ifinfomsg)) =
+        (struct ifinfomsg){.ifi_index = FIRST_FAR_INDEX + number};
+    struct nlattr *link = mnl_attr_nest_start(header, IFLA_LINKINFO);
+    mnl_attr_put_strz(header, IFLA_INFO_KIND, "veth");
+    struct nlattr *data = mnl_attr_nest_start(header, IFLA_INFO_DATA);
+    struct nlattr *near_end = mnl_attr_nest_start(header, VETH_INFO_PEER);
+    mnl_nlmsg_put_extra_header(header, sizeof(struct ifinfomsg));
+    mnl_attr_put_strz(header, IFLA_IFNAME, name);
+    mnl_attr_put(header, IFLA_ADDRESS, sizeof hardware_address, hardware_address);
+    mnl_attr_put_u32(header, IFLA_NET_NS_PID, (uint32_t)getpid());
+    mnl_attr_nest_end(header, near_end);
+    mnl_attr_nest_end(header, data);
+    mnl_attr_nest_end(header, link);
+    return submit(far_routes, header) && bring_up(far_routes, FIRST_FAR_INDEX + number);
+}
+
+static bool add_address(struct mnl_socket *routes, const struct interface_address *address) {
+    bool is_v4 = address->family == AF_INET;
+    struct route_request request = {0};
+    struct nlmsghdr *header = begin_request(&request, RTM_NEWADDR, NLM_F_CREATE | NLM_F_REPLACE);
+    *(struct ifaddrmsg *)mnl_nlmsg_put_extra_header(header, sizeof(struct ifaddrmsg)) =
+        (struct ifaddrmsg){.ifa_family = (uint8_t)address->family,
+                           .ifa_prefixlen = (uint8_t)address->prefix_len,
+                           .ifa_flags = is_v4 ? 0 : IFA_F_NODAD,
+                           .ifa_index = if_nametoindex(address->name)};
+    mnl_attr_put(header, IFA_LOCAL, is_v4 ? sizeof address->v4 : sizeof address->v6, &address->v6);
+    if (is_v4 && address->prefix_len < 31)
+        mnl_attr_put_u32(header, IFA_BROADCAST,
+                         address->v4.s_addr | htonl(UINT32_MAX >> address->prefix_len));
+    return submit(routes, header);
+}
+
+static void await_carrier(struct mnl_socket *routes, const char name[IF_NAMESIZE]) {
+    struct ifreq question = {0};
+    memcpy(question.ifr_name, name, IF_NAMESIZE);
+    for (int looks = 0; looks < CARRIER_LOOKS; looks++) {
+        if (ioctl(mnl_socket_get_fd(routes), SIOCGIFFLAGS, &question) != 0 ||
+            question.ifr_flags & IFF_RUNNING)
+            return;
+        usleep(CARRIER_LOOK_US);
+    }
+}
+
+static bool add_interfaces(struct mnl_socket *routes, struct mnl_socket *far_routes,
+                           const struct interfaces *interfaces, struct error *err) {
+    for (size_t i = 0; i < interfaces->count; i++) {
+        const struct interface_address *address = &interfaces->addresses[i];
+        if (!if_nametoindex(address->name)) {
+            if (!add_pair(far_routes, address->name, (uint8_t)i) ||
+                !bring_up(routes, if_nametoindex(address->name)))
+                return error_set(err, ERROR_MACHINE,
+                                 "cannot make the interface %s: %m\nIt needs the kernel's veth "
+                                 "module, which `sudo modprobe veth` loads.",
+                                 address->name);
+            await_carrier(routes, address->name);
+        }
+        if (!add_address(routes, address)) {
+            struct buf shown = {0};
+            int cause = errno;
+            interface_format(address, &shown);
+            error_set(err, ERROR_INPUT, "the kernel refuses --interface %s: %s", buf_text(&shown),
+                      strerror(cause));
+            buf_free(&shown);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A kernel may lack veth or IPv6, and most servers miss neither. */
+static void add_default_interface(struct mnl_socket *routes, struct mnl_socket *far_routes) {
+    struct interfaces interfaces = {0};
+    struct error ignored;
+    for (size_t i = 0; i < COUNT_OF(default_addresses); i++)
+        REQUIRE(interfaces_add(&interfaces, view_of_text(default_addresses[i]), &ignored));
+    add_interfaces(routes, far_routes, &interfaces, &ignored);
+}
+
+/* Without these, a link-local address could be used only after a second. */
+static void settle_ipv6_at_once(void) {
+    struct error ignored;
+    (void)!sandbox_write_setting("/proc/sys/net/ipv6/conf/default/accept_dad", "0", &ignored);
+    (void)!sandbox_write_setting("/proc/sys/net/ipv6/conf/default/router_solicitations", "0",
+                                 &ignored);
+}
+
+bool sandbox_network_enter(const struct interfaces *interfaces, struct error *err) {
+    /* It is never closed, since it is all that keeps the far ends' namespace alive. */
+    static struct mnl_socket *far_routes;
+    struct mnl_socket *routes = NULL;
+    if (!(far_routes = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC)) ||
+        unshare(CLONE_NEWNET) != 0 || !(routes = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC)))
+        return error_set(err, ERROR_MACHINE, "cannot make a private network: %m");
+
+    settle_ipv6_at_once();
+    bool ok = bring_up(routes, if_nametoindex("lo")) ||
+              error_set(err, ERROR_MACHINE, "cannot bring up the loopback interface: %m");
+    if (ok && !interfaces->count)
+        add_default_interface(routes, far_routes);
+    ok = ok && add_interfaces(routes, far_routes, interfaces, err);
+    mnl_socket_close(routes);
+    /* /proc/sys/net shows the namespace of whoever opens it. */
+    return ok && sandbox_write_setting("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0", err);
+}
