@@ -57,6 +57,7 @@ static void start_model(void) {
     task_init(process_id(), fork_server_main);
     signal_init();
     path_init();
+    serial_init();
     descriptors_init();
     kernel_init();
     syscall_init();

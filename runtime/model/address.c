@@ -27,17 +27,12 @@ long address_read(struct socket_address *address, int family, const void *bytes,
 }
 
 long address_write(const struct socket_address *address, int family, void *bytes, socklen_t *len) {
-    struct socket_address none;
     if (!bytes)
         return 0;
     if ((int)*len < 0)
         return -EINVAL;
-    if (!address->len) {
-        none = (struct socket_address){.len = address_loopback(family, 0).len};
-        none.family = family;
-        address = &none;
-    }
-    struct socket_address seen = address_as(family, address);
+    struct socket_address seen =
+        address->len ? address_as(family, address) : address_wildcard(family, 0);
     memcpy(bytes, &seen.family, min(*len, seen.len));
     *len = seen.len;
     return 0;
@@ -53,6 +48,13 @@ struct socket_address address_loopback(int family, uint16_t port) {
         address.len = sizeof address.v6;
         address.v6.sin6_addr.s6_addr[15] = 1;
     }
+    address_set_port(&address, port);
+    return address;
+}
+
+struct socket_address address_wildcard(int family, uint16_t port) {
+    struct socket_address address = {.len = address_loopback(family, 0).len};
+    address.family = family;
     address_set_port(&address, port);
     return address;
 }
@@ -90,6 +92,13 @@ bool address_is_wildcard(const struct socket_address *address) {
                ? !address->v4.sin_addr.s_addr
                : address->family == AF_INET6 &&
                      bytes_zero(&address->v6.sin6_addr, sizeof address->v6.sin6_addr);
+}
+
+bool address_is_of_many(const struct socket_address *address) {
+    if (address->family != AF_INET)
+        return address->family == AF_INET6 && IN6_IS_ADDR_MULTICAST(&address->v6.sin6_addr);
+    uint32_t host = __builtin_bswap32(address->v4.sin_addr.s_addr);
+    return IN_MULTICAST(host) || host == INADDR_BROADCAST;
 }
 
 bool address_equals(const struct socket_address *a, const struct socket_address *b) {

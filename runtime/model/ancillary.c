@@ -6,7 +6,10 @@
 
 #include <netinet/udp.h>
 
-enum { LOOPBACK_INDEX = 1, USUAL_HOP_LIMIT = 64 };
+enum { USUAL_HOP_LIMIT = 64 };
+
+/* From RFC 6458. The C library has no header for SCTP. */
+enum { SCTP_EVENTS = 11, SCTP_SNDRCV = 1, SCTP_SNDRCV_BYTES = 32 };
 
 struct ancillary {
     const struct socket *socket;
@@ -44,8 +47,10 @@ static void add_time(struct ancillary *out) {
     }
 }
 
-static void add_ipv4_header(struct ancillary *out, const struct sockaddr_in *to) {
-    struct in_pktinfo info = {LOOPBACK_INDEX, to->sin_addr, to->sin_addr};
+static void add_ipv4_header(struct ancillary *out, const struct envelope *envelope) {
+    const struct sockaddr_in *to = &envelope->to.v4;
+    struct in_pktinfo info = {(int)neighbour_interface_of(envelope),
+                              neighbour_answered_from(&envelope->to).v4.sin_addr, to->sin_addr};
     add_if_asked(out, IPPROTO_IP, IP_PKTINFO, IP_PKTINFO, &info, sizeof info);
     add_if_asked(out, IPPROTO_IP, IP_RECVTTL, IP_TTL, &(int){USUAL_HOP_LIMIT}, sizeof(int));
     add_if_asked(out, IPPROTO_IP, IP_RECVTOS, IP_TOS, &(uint8_t){0}, 1);
@@ -59,13 +64,15 @@ static void add_ipv6_header(struct ancillary *out, const struct sockaddr_in6 *to
     add_if_asked(out, IPPROTO_IPV6, IPV6_RECVORIGDSTADDR, IPV6_ORIGDSTADDR, to, sizeof *to);
 }
 
-static void add_headers(struct ancillary *out, const struct socket_address *to) {
+static void add_headers(struct ancillary *out, const struct envelope *envelope) {
+    const struct socket_address *to = &envelope->to;
     if (out->socket->family == AF_INET6) {
-        struct in6_pktinfo info = {address_as(AF_INET6, to).v6.sin6_addr, LOOPBACK_INDEX};
+        struct in6_pktinfo info = {address_as(AF_INET6, to).v6.sin6_addr,
+                                   neighbour_interface_of(envelope)};
         add_if_asked(out, IPPROTO_IPV6, IPV6_RECVPKTINFO, IPV6_PKTINFO, &info, sizeof info);
     }
     if (to->family == AF_INET)
-        add_ipv4_header(out, &to->v4);
+        add_ipv4_header(out, envelope);
     else
         add_ipv6_header(out, &to->v6);
 }
@@ -81,8 +88,12 @@ void ancillary_give(const struct socket *socket, const struct envelope *envelope
     if (socket->family == AF_UNIX) {
         struct ucred sender = {process_id(), identity_user(), identity_group()};
         add_if_asked(&out, SOL_SOCKET, SO_PASSCRED, SCM_CREDENTIALS, &sender, sizeof sender);
-    } else if (socket->type == SOCK_DGRAM && envelope) {
-        add_headers(&out, &envelope->to);
+    } else if (socket->transport == CHANNEL_SCTP) {
+        static const char on_first_stream[SCTP_SNDRCV_BYTES];
+        add_if_asked(&out, IPPROTO_SCTP, SCTP_EVENTS, SCTP_SNDRCV, on_first_stream,
+                     sizeof on_first_stream);
+    } else if (envelope) {
+        add_headers(&out, envelope);
     }
 }
 

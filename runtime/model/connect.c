@@ -2,6 +2,7 @@
 #include "base/role.h"
 #include "model/file.h"
 #include "model/helper.h"
+#include "model/identity.h"
 #include "model/kernel.h"
 #include "model/listener.h"
 #include "model/peer.h"
@@ -33,19 +34,52 @@ static long pass_on(long found, struct socket *socket, long number, long a, long
     return real_syscall(socket->object.real, a, b, 0, 0, 0, number);
 }
 
+static bool is_raw(int family, int type) {
+    return family == AF_PACKET || ((family == AF_INET || family == AF_INET6) && type == SOCK_RAW);
+}
+
 static bool is_modelled(int family, int type, int protocol) {
     if (family == AF_UNIX)
         return type == SOCK_STREAM || type == SOCK_DGRAM || type == SOCK_SEQPACKET;
-    return (family == AF_INET || family == AF_INET6) &&
-           (type == SOCK_STREAM ? !protocol || protocol == IPPROTO_TCP || protocol == IPPROTO_MPTCP
-                                : type == SOCK_DGRAM && (!protocol || protocol == IPPROTO_UDP));
+    if (family != AF_INET && family != AF_INET6)
+        return false;
+    if (protocol == IPPROTO_SCTP)
+        return type == SOCK_STREAM || type == SOCK_SEQPACKET;
+    return type == SOCK_STREAM ? !protocol || protocol == IPPROTO_TCP || protocol == IPPROTO_MPTCP
+                               : type == SOCK_DGRAM && (!protocol || protocol == IPPROTO_UDP);
 }
 
-SYSCALL(socket, int family, int type, int protocol) {
-    int flags = type & TYPE_FLAGS;
-    if (!is_modelled(family, type - flags, protocol))
-        return kernel_add(real(socket, family, type | SOCK_CLOEXEC, protocol), O_RDWR | flags);
-    return descriptor_add(&socket_new(family, type - flags, flags)->object, flags);
+/* A server may have kept the capability when it changed user. A raw socket gets all packets of its
+ * protocol, so it listens from the start. */
+static long open_raw(int family, int type, int protocol, int flags) {
+    if (identity_real_user() != 0)
+        return -EPERM;
+    if (family != AF_PACKET && (protocol <= 0 || protocol > IPPROTO_RAW))
+        return -EPROTONOSUPPORT;
+    struct socket *socket = socket_new(family, SOCK_DGRAM, flags);
+    socket->asked_type = type;
+    socket->transport = family == AF_PACKET ? CHANNEL_ANY : CHANNEL_IP;
+    if (family != AF_PACKET) {
+        socket->local = address_wildcard(family, (uint16_t)protocol);
+        listener_add(socket);
+    }
+    return descriptor_add(&socket->object, flags);
+}
+
+/* An SCTP socket for many associations is modelled as one for datagrams. */
+SYSCALL(socket, int family, int type_and_flags, int protocol) {
+    int flags = type_and_flags & TYPE_FLAGS, type = type_and_flags - flags;
+    if (is_raw(family, type))
+        return open_raw(family, type, protocol, flags);
+    if (!is_modelled(family, type, protocol))
+        return kernel_add(real(socket, family, type_and_flags | SOCK_CLOEXEC, protocol),
+                          O_RDWR | flags);
+    struct socket *socket = socket_new(family, type, flags);
+    if (family != AF_UNIX && protocol == IPPROTO_SCTP) {
+        socket->transport = CHANNEL_SCTP;
+        socket->type = type == SOCK_STREAM ? SOCK_STREAM : SOCK_DGRAM;
+    }
+    return descriptor_add(&socket->object, flags);
 }
 
 static void join(struct socket *a, struct socket *b) {
@@ -71,12 +105,10 @@ static uint16_t free_port(void) {
 void socket_bind_anywhere(struct socket *socket) {
     if (socket->local.len || socket->family == AF_UNIX)
         return;
-    socket->local.len = address_loopback(socket->family, 0).len;
-    socket->local.family = socket->family;
-    address_set_port(&socket->local, free_port());
+    socket->local = address_wildcard(socket->family, free_port());
 }
 
-static bool is_reached(const struct socket *socket, const struct socket_address *to) {
+bool socket_is_reached(const struct socket *socket, const struct socket_address *to) {
     if (socket->family != AF_INET6 || to->family != AF_INET)
         return address_reaches(to, &socket->local);
     struct socket_address mapped = address_as(AF_INET6, to);
@@ -84,11 +116,12 @@ static bool is_reached(const struct socket *socket, const struct socket_address 
            address_reaches(&mapped, &socket->local);
 }
 
-struct socket *socket_find(int type, const struct socket_address *to,
-                           const struct socket_address *from) {
+struct socket *socket_find(enum channel_transport transport, int type,
+                           const struct socket_address *to, const struct socket_address *from) {
     struct socket *found = NULL;
     for (struct socket *socket = sockets; socket; socket = socket->next) {
-        if (socket->type != type || !is_reached(socket, to))
+        if (socket->transport != transport || socket->type != type ||
+            !socket_is_reached(socket, to))
             continue;
         if (type == SOCK_DGRAM && socket->connected && address_equals(from, &socket->remote))
             return socket;
@@ -110,21 +143,25 @@ static bool may_share(const struct socket *a, const struct socket *b) {
 
 static bool is_taken(const struct socket *socket, const struct socket_address *address) {
     for (const struct socket *other = sockets; other; other = other->next)
-        if (other->type == socket->type && address_reaches(address, &other->local) &&
-            !may_share(socket, other))
+        if (other->transport == socket->transport && other->type == socket->type &&
+            address_reaches(address, &other->local) && !may_share(socket, other))
             return true;
     return false;
 }
 
 /* Any address will do, so that a server's usual configuration works where it has no network. */
-SYSCALL(bind, int fd, const void *bytes, socklen_t len) {
-    struct socket *socket;
+long socket_bind(struct socket *socket, const void *bytes, socklen_t len) {
     struct socket_address address;
-    long result = socket_get(fd, &socket);
-    if (result)
-        return pass_on(result, socket, SYS_bind, (long)bytes, len);
-    if ((result = address_read(&address, socket->family, bytes, len)) < 0)
+    if (socket->family == AF_PACKET)
+        return 0;
+    long result = address_read(&address, socket->family, bytes, len);
+    if (result < 0)
         return result;
+    if (socket->transport == CHANNEL_IP) {
+        address_set_port(&address, address_port(&socket->local));
+        socket->local = address;
+        return 0;
+    }
     if (socket->local.len)
         return -EINVAL;
     bool chosen = socket->family == AF_UNIX || address_port(&address);
@@ -142,13 +179,20 @@ SYSCALL(bind, int fd, const void *bytes, socklen_t len) {
     return 0;
 }
 
+SYSCALL(bind, int fd, const void *bytes, socklen_t len) {
+    struct socket *socket;
+    long result = socket_get(fd, &socket);
+    return result ? pass_on(result, socket, SYS_bind, (long)bytes, len)
+                  : socket_bind(socket, bytes, len);
+}
+
 SYSCALL(listen, int fd, int backlog) {
     struct socket *socket;
     long result = socket_get(fd, &socket);
     if (result)
         return pass_on(result, socket, SYS_listen, backlog, 0);
     if (!socket_is_stream(socket))
-        return -EOPNOTSUPP;
+        return socket->transport == CHANNEL_SCTP ? 0 : -EOPNOTSUPP;
     socket_bind_anywhere(socket);
     if (socket->connected || !socket->local.len)
         return -EINVAL;
@@ -159,6 +203,7 @@ SYSCALL(listen, int fd, int backlog) {
 
 struct socket *socket_admit(struct socket *listener, const struct envelope *envelope) {
     struct socket *socket = socket_new(listener->family, listener->type, 0);
+    socket->transport = listener->transport;
     socket->local = envelope->to;
     socket->remote = envelope->from;
     socket->options = listener->options;
@@ -225,7 +270,7 @@ static long refuse_unix(const struct socket_address *address) {
 }
 
 static long connect_stream(struct socket *socket, const struct socket_address *to) {
-    struct socket *listener = socket_find(socket->type, to, NULL);
+    struct socket *listener = socket_find(socket->transport, socket->type, to, NULL);
     if (listener)
         join(socket, socket_admit(listener, &(struct envelope){socket->local, *to}));
     else if (helper_connect(socket, to))
@@ -252,6 +297,8 @@ SYSCALL(connect, int fd, const sa_family_t *bytes, socklen_t len) {
     long result = socket_get(fd, &socket);
     if (result)
         return pass_on(result, socket, SYS_connect, (long)bytes, len);
+    if (socket->transport == CHANNEL_IP)
+        return 0;
     if (!socket_is_stream(socket) && len >= sizeof *bytes && *bytes == AF_UNSPEC)
         return socket->connected = false;
     if ((result = address_read(&to, socket->family, bytes, len)) < 0)
@@ -265,7 +312,7 @@ SYSCALL(connect, int fd, const sa_family_t *bytes, socklen_t len) {
         to = address_loopback(socket->family, address_port(&to));
     if (socket_is_stream(socket))
         return connect_stream(socket, &to);
-    bool is_own = socket_find(SOCK_DGRAM, &to, &socket->local);
+    bool is_own = socket_find(socket->transport, SOCK_DGRAM, &to, &socket->local);
     if (!is_own && helper_connect(socket, &to))
         return 0;
     if (!is_own && socket->family == AF_UNIX)

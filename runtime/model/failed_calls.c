@@ -30,7 +30,8 @@ static const char *path_of(const struct registers *call, long error) {
 
 void failed_calls_note(const struct registers *call, long error) {
     struct channel_target *target = &channel->target;
-    bool only_asks = registers_syscall(call) == SYS_newfstatat || registers_syscall(call) == SYS_close;
+    bool only_asks =
+        registers_syscall(call) == SYS_newfstatat || registers_syscall(call) == SYS_close;
     if (target->claimed || is_no_failure(error) || only_asks)
         return;
     struct channel_failed_call *noted =

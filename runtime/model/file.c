@@ -18,6 +18,9 @@
 enum { CREATION_FLAGS = O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC, KERNEL_LARGEFILE = 0100000 };
 
 static struct object *wrap(int fd, int flags, const struct stat *status) {
+    struct object *line = serial_wrap(fd, flags, status);
+    if (line)
+        return line;
     const struct object_type *type = S_ISREG(status->st_mode)   ? &file_type
                                      : S_ISDIR(status->st_mode) ? &folder_type
                                                                 : device_type_of(status);

@@ -39,6 +39,9 @@ const struct object_type *device_type_of(const struct stat *status);
 /* For a write to standard error, where `object` is NULL if that is closed. A daemon's panic or
  * sanitizer report counts as its output even when it goes to a log or to /dev/null. */
 void console_overhear(const struct object *object, struct io io);
+void serial_init(void);
+/* NULL unless the descriptor is the serial line. */
+struct object *serial_wrap(int fd, int flags, const struct stat *status);
 /* Standard input, which stays open and silent. */
 extern const struct object_type input_type;
 /* Takes what a sanitizer writes. */

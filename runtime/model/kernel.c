@@ -50,7 +50,7 @@ long kernel_add(long fd, int flags) {
 }
 
 void kernel_use(struct object *object) {
-    if (!undo_is_recent(object->opened))
+    if (!undo_is_recent(object->opened) && !netlink_renew(object))
         require_fork("a real pipe or socket");
     object->needs_poll = true;
     helpers_note_traffic();
@@ -103,6 +103,8 @@ static long kernel_read(struct object *object, struct io *io) {
             swap_rights(io->message, false);
         io->flags &= ~MSG_WAITALL;
     }
+    if (object->netlink_port && result > 0)
+        netlink_readdress(object, (struct iovec){part.iov_base, min(result, part.iov_len)});
     was_read |= result > 0;
     io->done += min(result > 0 ? result : 0, io_left(io));
     return result;

@@ -1,5 +1,5 @@
 /* Objects that the model leaves to the kernel: netlink, inotify, terminals, and whatever leads to
- * another process. To use one that a snapshot also holds requires a fresh fork. */
+ * another process. To use one that a snapshot also holds mostly requires a fresh fork. */
 #pragma once
 
 #include "model/object.h"
@@ -13,6 +13,10 @@ void kernel_take_over(struct object *object, int fd);
 long kernel_add(long fd, int flags);
 /* Call before any other call that changes it. */
 void kernel_use(struct object *object);
+
+/* If the object is a routing socket, puts a new one in its place. */
+bool netlink_renew(struct object *object);
+void netlink_readdress(const struct object *object, struct iovec received);
 
 /* A real socket, to ask about network interfaces with. */
 int kernel_any_socket(void);

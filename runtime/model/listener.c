@@ -20,12 +20,24 @@ static struct channel_endpoint endpoint_at(const struct socket_address *address,
 }
 
 static struct channel_endpoint endpoint_of(const struct socket *socket) {
-    return endpoint_at(&socket->local, socket_is_stream(socket));
+    if (socket->transport == CHANNEL_SERIAL)
+        return channel->setup.port;
+    struct channel_endpoint endpoint = endpoint_at(&socket->local, socket_is_stream(socket));
+    endpoint.transport = socket->transport;
+    return endpoint;
+}
+
+/* Servers open raw sockets of these protocols only on the side. */
+static bool is_for_control(int protocol) {
+    return protocol == IPPROTO_ICMP || protocol == IPPROTO_IGMP || protocol == IPPROTO_ICMPV6 ||
+           protocol == IPPROTO_RAW;
 }
 
 static bool suits(const struct channel_endpoint *wanted, const struct channel_endpoint *actual) {
     if (wanted->transport == CHANNEL_UNIX)
         return actual->transport == CHANNEL_UNIX && !text_compare(wanted->path, actual->path);
+    if (actual->transport == CHANNEL_IP && !wanted->transport)
+        return !wanted->port && !is_for_control(actual->port);
     return (!wanted->transport || wanted->transport == actual->transport) &&
            (!wanted->port || wanted->port == actual->port);
 }
@@ -55,7 +67,8 @@ void listener_add(struct socket *socket) {
     socket->watch = driven() ? WATCH_NEW_LISTENER : WATCH_LISTENER;
     if (role != ROLE_STARTING || channel->target.claimed)
         return;
-    publish(endpoint_of(socket));
+    if (is_listener(socket, &(struct channel_endpoint){0}))
+        publish(endpoint_of(socket));
     if (!channel->setup.client && is_listener(socket, &channel->setup.port))
         socket->watch |= WATCH_MAIN;
 }
@@ -101,7 +114,14 @@ bool listeners_were_asked(void) {
 
 /* Clients mostly come over the network, and over IPv4. Among equals, the first one wins. */
 static int rank(const struct socket *socket) {
+    if (neighbour_reaches(socket, &(struct envelope){0}))
+        return 4;
     return socket->family == AF_INET ? 3 : socket->family == AF_INET6 ? 2 : 1;
+}
+
+static bool is_second_choice(const struct socket *socket) {
+    return socket->family == AF_UNIX || socket->transport == CHANNEL_IP ||
+           (channel->setup.send_to.family && !neighbour_reaches(socket, &(struct envelope){0}));
 }
 
 static struct socket *find(const struct channel_endpoint *wanted, bool any_port) {
@@ -109,7 +129,7 @@ static struct socket *find(const struct channel_endpoint *wanted, bool any_port)
     for (struct socket *socket = sockets; socket; socket = socket->next) {
         if (!is_listener(socket, wanted))
             continue;
-        if (!best || (any_port ? best->family == AF_UNIX && socket->family != AF_UNIX
+        if (!best || (any_port ? is_second_choice(best) && !is_second_choice(socket)
                                : rank(socket) > rank(best)))
             best = socket;
     }

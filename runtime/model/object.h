@@ -58,11 +58,12 @@ struct object {
     uint32_t changes;  /* for edge-triggered waits */
     uint32_t watchers; /* epoll sets that hold it */
     uint32_t serial;
-    int owner;            /* as from F_GETOWN */
-    int real;             /* the kernel's descriptor, or -1 */
-    uint32_t opened;      /* where the undo log says to close that */
-    bool needs_poll;      /* the kernel's object may have news for us */
-    uint64_t timeouts[2]; /* of blocking reads and writes; 0 for none */
+    int owner;             /* as from F_GETOWN */
+    int real;              /* the kernel's descriptor, or -1 */
+    uint32_t opened;       /* where the undo log says to close that */
+    bool needs_poll;       /* the kernel's object may have news for us */
+    uint32_t netlink_port; /* of the routing socket that `real` has replaced, or 0 */
+    uint64_t timeouts[2];  /* of blocking reads and writes; 0 for none */
 };
 
 #define NEW_OBJECT(kind, type, flags) ((kind *)object_new(sizeof(kind), type, flags))

@@ -12,6 +12,7 @@
 #include <netinet/udp.h>
 
 enum { LONGEST_VALUE = 32, BUFFER_BYTES = 212992, SEGMENT_BYTES = 32768 };
+enum { SCTP_BIND_MORE = 100 }; /* what sctp_bindx() sets */
 
 /* Never changed, so that an accepted socket can share its listener's. The newest comes first. */
 struct option {
@@ -53,6 +54,10 @@ static const struct {
 static long check_exists(const struct socket *socket, int level, int name) {
     if (socket->family == AF_UNIX && level != SOL_SOCKET)
         return -EOPNOTSUPP;
+    if ((socket->transport == CHANNEL_SCTP && level == IPPROTO_SCTP) ||
+        (socket->transport == CHANNEL_IP && (level == SOL_RAW || level == IPPROTO_ICMPV6)) ||
+        (socket->family == AF_PACKET && level == SOL_PACKET))
+        return 0;
     if ((level == IPPROTO_TCP && !socket_is_stream(socket)) ||
         (level == IPPROTO_UDP && socket_is_stream(socket)) ||
         (level == IPPROTO_IPV6 && socket->family != AF_INET6))
@@ -106,6 +111,8 @@ SYSCALL(setsockopt, int fd, int level, int name, const void *value, socklen_t le
         return -EINVAL;
     if ((result = check_exists(socket, level, name)) < 0)
         return result;
+    if (level == IPPROTO_SCTP && name == SCTP_BIND_MORE && !socket->local.len)
+        return socket_bind(socket, value, min(len, sizeof(struct sockaddr_in6)));
     if (level == SOL_SOCKET && (name == SO_RCVTIMEO || name == SO_SNDTIMEO) &&
         (result = set_timeout(&socket->object.timeouts[name == SO_SNDTIMEO], value, len)) < 0)
         return result;
@@ -118,17 +125,24 @@ SYSCALL(setsockopt, int fd, int level, int name, const void *value, socklen_t le
     return 0;
 }
 
+static int protocol_of(const struct socket *socket) {
+    static const int protocols[CHANNEL_SERIAL + 1] = {
+        [CHANNEL_TCP] = IPPROTO_TCP, [CHANNEL_UDP] = IPPROTO_UDP, [CHANNEL_SCTP] = IPPROTO_SCTP};
+    return socket->transport == CHANNEL_IP ? address_port(&socket->local)
+                                           : protocols[socket->transport];
+}
+
 static int number_of(struct socket *socket, int level, int name) {
     int error = socket->error;
     if (level == IPPROTO_TCP && name == TCP_MAXSEG)
         return SEGMENT_BYTES;
     switch (level == SOL_SOCKET ? name : 0) {
     case SO_TYPE:
-        return socket->type;
+        return socket->asked_type;
     case SO_DOMAIN:
         return socket->family;
     case SO_PROTOCOL:
-        return socket->family == AF_UNIX ? 0 : socket_is_stream(socket) ? IPPROTO_TCP : IPPROTO_UDP;
+        return protocol_of(socket);
     case SO_ACCEPTCONN:
         return socket->listening && socket_is_stream(socket);
     case SO_RCVBUF:

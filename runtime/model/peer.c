@@ -15,6 +15,7 @@ enum { SEND_BUFFER_BYTES = 4 << 20, LEAST_PER_WRITE = 32 };
 struct peer {
     struct peer *next; /* among the offers */
     unsigned number;   /* 0 for an offer */
+    enum channel_transport transport;
     bool datagram;
     bool heard_end;
     bool said_end;
@@ -52,7 +53,8 @@ void peers_begin_step(void) {
 
 static void peer_hear(struct peer *peer, struct io *io) {
     if (peer->number)
-        upcall_reply(CHANNEL_DATA, peer->number, io, !peer->datagram);
+        upcall_reply(CHANNEL_DATA, peer->number, io,
+                     !peer->datagram || peer->transport == CHANNEL_SERIAL);
     else if (peer->unheard.len < MOST_UNHEARD)
         queue_add(&peer->unheard, io, min(io_left(io), MOST_UNHEARD), 0);
 }
@@ -159,13 +161,21 @@ static bool is_own_client(const struct peer *peer) {
     return port >= FIRST_CLIENT_PORT && port < FIRST_CLIENT_PORT + clients_made;
 }
 
+/* The target answers from a new port. A neighbour goes on with the address that it was given. */
+static void follow(struct peer *peer, const struct socket_address *answering) {
+    if (neighbour_has(&peer->envelope.from))
+        address_set_port(&peer->envelope.to, address_port(answering));
+    else
+        peer->envelope.to = *answering;
+}
+
 static struct peer *find_hearer(const struct socket *socket, const struct envelope *envelope) {
     for (size_t number = 1; number < COUNT_OF(peers); number++) {
         struct peer *peer = peers[number];
         if (is_same_flow(peer, envelope))
             return peer;
         if (is_addressed(peer, envelope) && is_own_client(peer)) {
-            peer->envelope.to = envelope->from; /* it answers from a new port: follow it there */
+            follow(peer, &envelope->from);
             return peer;
         }
     }
@@ -173,16 +183,27 @@ static struct peer *find_hearer(const struct socket *socket, const struct envelo
         if (is_same_flow(offer, envelope))
             return offer;
     /* An answer by broadcast, or to an address that the request named. */
-    if (last_sender && socket->listening &&
-        address_reaches(&last_sender->envelope.to, &socket->local))
-        return last_sender;
-    return NULL;
+    if (!last_sender)
+        return NULL;
+    bool is_from_listener =
+        socket->listening && socket_is_reached(socket, &last_sender->envelope.to);
+    bool is_on_wire =
+        neighbour_has(&last_sender->envelope.from) && neighbour_overhears(&envelope->to);
+    return is_from_listener || is_on_wire ? last_sender : NULL;
+}
+
+void peers_overhear(enum channel_transport transport, uint16_t port, struct io *io) {
+    if (last_sender && last_sender->transport == transport &&
+        (!port || port == address_port(&last_sender->envelope.to)))
+        peer_hear(last_sender, io);
 }
 
 bool peers_hear_datagram(struct socket *socket, const struct envelope *envelope, struct io *io) {
     struct peer *peer = find_hearer(socket, envelope);
-    if (!peer && (peer = add_offer(&envelope->from, &envelope->to, false)))
+    if (!peer && (peer = add_offer(&envelope->from, &envelope->to, false))) {
         peer->datagram = true;
+        peer->transport = socket->transport;
+    }
     if (peer && (peer->number || channel->setup.client) && !socket->watch)
         socket->watch = WATCH_NEW_LISTENER;
     if (peer)
@@ -191,9 +212,13 @@ bool peers_hear_datagram(struct socket *socket, const struct envelope *envelope,
 }
 
 static struct envelope new_client_of(const struct socket *listener) {
-    struct envelope envelope = {
-        .from = address_loopback(listener->family, FIRST_CLIENT_PORT + clients_made++),
-        .to = listener->local};
+    uint16_t port = FIRST_CLIENT_PORT + clients_made++;
+    struct envelope envelope;
+    if (neighbour_reaches(listener, &envelope)) {
+        address_set_port(&envelope.from, port);
+        return envelope;
+    }
+    envelope = (struct envelope){address_loopback(listener->family, port), listener->local};
     if (address_is_wildcard(&envelope.to))
         envelope.to = address_loopback(listener->family, address_port(&listener->local));
     if (listener->family == AF_UNIX && !socket_is_stream(listener)) {
@@ -225,6 +250,9 @@ bool peer_open(unsigned number, const struct channel_endpoint *to) {
     struct peer *peer = NEW(struct peer);
     peer->envelope = new_client_of(listener);
     peer->datagram = !socket_is_stream(listener);
+    peer->transport = listener->transport;
+    if (peer->transport == CHANNEL_SERIAL)
+        last_sender = peer;
     if (!peer->datagram)
         peer->socket = socket_admit(listener, &peer->envelope);
     install(number, peer);
@@ -252,12 +280,16 @@ bool peer_send(unsigned number, const void *bytes, size_t len) {
         return false;
     const struct envelope *envelope = &peer->envelope;
     struct socket *socket =
-        peer->datagram ? socket_find(SOCK_DGRAM, &envelope->to, &envelope->from) : peer->socket;
+        peer->datagram ? socket_find(peer->transport, SOCK_DGRAM, &envelope->to, &envelope->from)
+                       : peer->socket;
     if (!socket)
         return false;
-    if (peer->datagram && is_own_client(peer))
+    if (peer->datagram && (is_own_client(peer) || peer->transport == CHANNEL_SERIAL))
         last_sender = peer;
-    socket_deliver(socket, &IO_OF(bytes, len), len, envelope);
+    if (peer->transport == CHANNEL_IP)
+        raw_deliver(socket, bytes, len, envelope);
+    else
+        socket_deliver(socket, &IO_OF(bytes, len), len, envelope);
     return true;
 }
 

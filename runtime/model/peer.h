@@ -10,6 +10,9 @@ void peers_note_reader(void);
 /* The target connects to the outside. Returns false if nobody is there. */
 bool peers_offer(struct socket *socket, const struct socket_address *to);
 bool peers_hear_datagram(struct socket *socket, const struct envelope *envelope, struct io *io);
+/* What has no addresses to go by is for whoever last sent on that transport, and to `port` unless
+ * that is 0. */
+void peers_overhear(enum channel_transport transport, uint16_t port, struct io *io);
 /* How much more the stream takes in this step. The second takes up to that, and says how much. */
 size_t peer_room(const struct peer *peer);
 size_t peer_hear_stream(struct peer *peer, struct io *io);

@@ -16,7 +16,7 @@ enum { REFUSALS_OF_A_BUSY_WAIT = 1000 };
 struct socket *sockets;
 
 static bool keeps_boundaries(const struct socket *socket) {
-    return socket->type != SOCK_STREAM;
+    return socket->type != SOCK_STREAM && socket->transport != CHANNEL_SERIAL;
 }
 
 static long take_error(struct socket *socket) {
@@ -28,7 +28,7 @@ static long take_error(struct socket *socket) {
 /* `envelope` is NULL on a stream. */
 static void describe(const struct socket *socket, const struct envelope *envelope,
                      struct msghdr *message) {
-    message->msg_flags = 0;
+    message->msg_flags = socket->transport == CHANNEL_SCTP ? MSG_EOR : 0;
     if (envelope && envelope->from.len > sizeof(sa_family_t))
         address_write(&envelope->from, socket->family, message->msg_name, &message->msg_namelen);
     else
@@ -134,7 +134,10 @@ static long write_to_mate(struct socket *socket, struct io *io) {
 
 /* Gives whether anyone was there. */
 static bool send_datagram(struct socket *socket, const struct envelope *envelope, struct io io) {
-    struct socket *receiver = socket_find(SOCK_DGRAM, &envelope->to, &envelope->from);
+    struct socket *receiver =
+        neighbour_overhears(&envelope->to)
+            ? NULL
+            : socket_find(socket->transport, SOCK_DGRAM, &envelope->to, &envelope->from);
     if (receiver && receiver->inbox.len < CAPACITY)
         socket_deliver(receiver, &io, io_left(&io), envelope);
     return receiver || peers_hear_datagram(socket, envelope, &io);
@@ -190,6 +193,13 @@ static long socket_write(struct object *object, struct io *io) {
         return object_broken(io);
     if (socket->mate)
         return write_to_mate(socket, io);
+    if (socket->transport == CHANNEL_IP || socket->family == AF_PACKET)
+        return raw_write(socket, io);
+    if (socket->transport == CHANNEL_SERIAL) {
+        peers_overhear(CHANNEL_SERIAL, 0, io);
+        io->done = io->len;
+        return (long)len;
+    }
     if (!socket_is_stream(socket))
         return write_datagram(socket, io);
     if (!socket->connected)
@@ -223,8 +233,9 @@ static unsigned socket_poll(struct object *object, unsigned wanted) {
 
 static size_t socket_unread(struct object *object) {
     const struct socket *socket = (struct socket *)object;
-    return !socket_is_stream(socket) && socket->inbox.first ? chunk_len(socket->inbox.first)
-                                                            : socket->inbox.len;
+    return !socket_is_stream(socket) && keeps_boundaries(socket) && socket->inbox.first
+               ? chunk_len(socket->inbox.first)
+               : socket->inbox.len;
 }
 
 void socket_hang_up(struct socket *socket, enum hang_up how) {
@@ -286,7 +297,10 @@ const struct object_type socket_type = {
 struct socket *socket_new(int family, int type, int flags) {
     struct socket *socket = NEW_OBJECT(struct socket, &socket_type, O_RDWR | flags);
     socket->family = family;
-    socket->type = type;
+    socket->type = socket->asked_type = type;
+    socket->transport = family == AF_UNIX     ? CHANNEL_UNIX
+                        : type == SOCK_STREAM ? CHANNEL_TCP
+                                              : CHANNEL_UDP;
     LIST_APPEND(&sockets, socket);
     return socket;
 }

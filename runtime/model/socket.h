@@ -1,4 +1,4 @@
-/* TCP, UDP and Unix sockets, all in memory. The other end of one is another of the target's
+/* Sockets, all in memory. The other end of one is another of the target's
  * sockets, or a peer that the fuzzer plays. */
 #pragma once
 
@@ -22,11 +22,13 @@ long address_read(struct socket_address *address, int family, const void *bytes,
 /* As getsockname() does. `bytes` may be NULL. */
 long address_write(const struct socket_address *address, int family, void *bytes, socklen_t *len);
 struct socket_address address_loopback(int family, uint16_t port);
+struct socket_address address_wildcard(int family, uint16_t port);
 /* An IPv4 address as an IPv6 socket sees it. Any other stays as it is. */
 struct socket_address address_as(int family, const struct socket_address *address);
 uint16_t address_port(const struct socket_address *address);
 void address_set_port(struct socket_address *address, uint16_t port);
 bool address_is_wildcard(const struct socket_address *address);
+bool address_is_of_many(const struct socket_address *address); /* broadcast or multicast */
 bool address_equals(const struct socket_address *a, const struct socket_address *b);
 /* Whether what is sent to `to` gets to a socket that is bound to `bound`. */
 bool address_reaches(const struct socket_address *to, const struct socket_address *bound);
@@ -41,7 +43,9 @@ struct socket {
     struct object object;
     struct socket *next;
     int family;
-    int type;
+    int type;       /* SOCK_DGRAM for any without connections, such as a raw one */
+    int asked_type; /* in socket() */
+    enum channel_transport transport; /* CHANNEL_ANY for a packet socket */
     struct socket_address local;
     struct socket_address remote;
     const struct option *options;
@@ -76,8 +80,9 @@ struct socket *socket_new(int family, int type, int flags);
 /* Binds a socket that has no address yet. */
 void socket_bind_anywhere(struct socket *socket);
 /* The socket that a connection or datagram to `to` would reach, or NULL. */
-struct socket *socket_find(int type, const struct socket_address *to,
-                           const struct socket_address *from);
+struct socket *socket_find(enum channel_transport transport, int type,
+                           const struct socket_address *to, const struct socket_address *from);
+bool socket_is_reached(const struct socket *socket, const struct socket_address *to);
 /* The server's end of a new connection, waiting to be accepted. */
 struct socket *socket_admit(struct socket *listener, const struct envelope *envelope);
 void socket_deliver(struct socket *socket, struct io *io, size_t len,
@@ -92,6 +97,8 @@ void socket_hang_up(struct socket *socket, enum hang_up how);
  * caller. */
 long socket_get(int fd, struct socket **socket);
 int socket_option(const struct socket *socket, int level, int name);
+/* Gives a socket its address, as bind() does. */
+long socket_bind(struct socket *socket, const void *bytes, socklen_t len);
 bool socket_resets_on_close(const struct socket *socket);
 
 /* Fills in the control messages that the socket has asked for. `envelope` is NULL on a stream. */
@@ -99,6 +106,20 @@ void ancillary_give(const struct socket *socket, const struct envelope *envelope
                     struct msghdr *message);
 /* The size of the datagrams into which a write is to be cut, or 0. `message` may be NULL. */
 size_t ancillary_segment_size(const struct socket *socket, const struct msghdr *message);
+
+/* Whether the listener's clients are the neighbour. If so, gives the addresses, but for its port.
+ */
+bool neighbour_reaches(const struct socket *listener, struct envelope *envelope);
+bool neighbour_has(const struct socket_address *address);
+unsigned neighbour_interface_of(const struct envelope *envelope);
+/* The target's own address, for answering what was sent to this one. */
+struct socket_address neighbour_answered_from(const struct socket_address *to);
+/* Whether a datagram to this address goes out on the wire. */
+bool neighbour_overhears(const struct socket_address *to);
+
+void raw_deliver(struct socket *socket, const void *bytes, size_t len,
+                 const struct envelope *envelope);
+long raw_write(struct socket *socket, struct io *io);
 
 /* Whether a client has been accepted during this step. Forgets it. */
 bool socket_take_accepted(void);

@@ -205,6 +205,10 @@ SYSCALL(ioctl, int fd, unsigned request, int *argument) {
         return real(ioctl, kernel_any_socket(), request, argument);
     if (object->type->format == S_IFSOCK && (request == SIOCOUTQ || request == SIOCATMARK))
         return *argument = 0;
+    if (object->type->format == S_IFSOCK && (request == SIOCSARP || request == SIOCDARP))
+        return 0;
+    if (object->type->format == S_IFSOCK && object->real >= 0) /* the serial line */
+        return real(ioctl, object->real, request, argument);
     if (object->type != &kernel_type)
         return -ENOTTY;
     if (request != TCGETS && request != FIONREAD)

@@ -49,12 +49,32 @@ enum {
 /* Where a sanitizer is told to write. No such file is ever made. */
 #define CHANNEL_REPORT_PATH "/dev/backtalk-report"
 
-enum channel_transport { CHANNEL_ANY, CHANNEL_TCP, CHANNEL_UDP, CHANNEL_UNIX };
+enum channel_transport {
+    CHANNEL_ANY,
+    CHANNEL_TCP,
+    CHANNEL_UDP,
+    CHANNEL_UNIX,
+    CHANNEL_SCTP,
+    CHANNEL_IP,
+    CHANNEL_SERIAL
+};
 
 struct channel_endpoint {
     uint16_t transport;
     uint16_t port;
     char path[112];
+};
+
+struct channel_host {
+    uint16_t family; /* 0 for none */
+    uint8_t bytes[16];
+};
+
+/* An interface of the sandbox, and the other host on it. */
+struct channel_link {
+    uint32_t index;
+    struct channel_host own;
+    struct channel_host neighbour;
 };
 
 /* Cases. Each is a channel_case, then its steps, each followed by its data padded to 8 bytes. */
@@ -233,6 +253,8 @@ struct channel_setup {
     uint8_t breakpoints;
     bool shares_files; /* with others, who must not see a case's changes after its result */
     struct channel_endpoint port;
+    struct channel_link links[2]; /* for IPv4 and IPv6 */
+    struct channel_host send_to;  /* if the client is the neighbour */
     /* What each program of the target needs in its environment, even if it is run with a clean
      * one. Each is NAME=VALUE and a NUL, and an empty one ends the list. */
     char variables[32 << 10];

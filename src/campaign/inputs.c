@@ -73,7 +73,7 @@ bool fuzz_inputs_describe(struct fuzz_inputs *inputs, const struct strings *prot
 }
 
 void fuzz_inputs_split_text(struct fuzz_inputs *inputs, const struct target_info *target) {
-    if (target->harness || target->listeners[0].transport == TRANSPORT_UDP)
+    if (target->harness || !transport_is_stream(target->listeners[0].transport))
         return;
     VEC_EACH (seed, &inputs->seeds.list)
         seed_split_text(seed);

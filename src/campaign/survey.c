@@ -91,7 +91,7 @@ static bool play(struct survey *survey, size_t index, struct error *err) {
     }
     const struct target_info *target = executor_target(survey->executor);
     if (survey->plan->splits_text && survey->round == CENSUS_BLOCKS && !target->harness &&
-        target->listeners[0].transport != TRANSPORT_UDP)
+        transport_is_stream(target->listeners[0].transport))
         seed_split_text(seed);
     state_tracker_begin(survey->states, target);
     struct step_watcher watcher = {.after = after_step, .owner = survey};

@@ -221,17 +221,23 @@ static bool parse_interfaces(const struct options *options, struct interfaces *i
     VEC_EACH (text, &options->interfaces)
         if (!interfaces_add(interfaces, view_of_text(*text), err))
             return false;
-    return true;
+    struct host_address *to = &interfaces->send_to;
+    if (!options->send_to)
+        return true;
+    return host_parse(view_of_text(options->send_to), to, err) &&
+           (interfaces_link(interfaces, to->family, &(struct link){0}) ||
+            error_set(err, ERROR_INPUT, "--send-to needs an --interface with an IPv%d address",
+                      to->family == AF_INET ? 4 : 6));
 }
 
 bool options_check_target(const struct options *options, struct error *err) {
     static const char *const for_servers[] = {"--allow-remote", "--reply-timeout", "--rate",
                                               "--restart",      "--recovery-time", NULL};
     static const char *const for_programs[] = {
-        "--executor",  "--env",   "--helper", "--play-server",
-        "--port",      "--gdb",   "--memory", "--no-sandbox",
-        "--cwd",       "--clock", "--stdio",  "--socket-activation",
-        "--interface", NULL};
+        "--executor",  "--env",     "--helper", "--play-server",
+        "--port",      "--gdb",     "--memory", "--no-sandbox",
+        "--cwd",       "--clock",   "--stdio",  "--socket-activation",
+        "--interface", "--send-to", NULL};
     for (const char *const *name = options->connect ? for_programs : for_servers; *name; name++)
         if (options_given(options, *name))
             return error_set(err, ERROR_INPUT,
@@ -248,10 +254,6 @@ bool options_check_target(const struct options *options, struct error *err) {
     if (options->stdio + options->socket_activation + options->play_server > 1)
         return error_set(err, ERROR_INPUT,
                          "give only one of --stdio, --socket-activation and --play-server");
-    if (options->interfaces.len && options->no_sandbox)
-        return error_set(
-            err, ERROR_INPUT,
-            "--interface is made inside the sandbox, and does not go with --no-sandbox");
     return parse_interfaces(options, &(struct interfaces){0}, err);
 }
 

@@ -62,6 +62,7 @@ struct options {
     bool stdio;
     bool socket_activation;
     struct strings interfaces;
+    char *send_to;
     struct endpoint port;
     uint64_t clock_s;
     uint64_t timeout_ms;

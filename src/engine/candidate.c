@@ -95,7 +95,7 @@ static bool is_stream(const struct mutator *mutator) {
     const struct endpoint *to = runner->history.len ? runner->history.items[0]->to : NULL;
     if (!to || to->transport == TRANSPORT_ANY)
         to = &executor_target(runner->executor)->listeners[0];
-    return !is_harness(mutator) && to->transport != TRANSPORT_UDP;
+    return !is_harness(mutator) && transport_is_stream(to->transport);
 }
 
 size_t mutator_max_len(const struct mutator *mutator) {

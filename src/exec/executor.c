@@ -32,7 +32,7 @@ struct executor_config executor_config_within(const struct executor_config *conf
         within.port = environment->listener;
     within.client |= environment->plays_server;
     within.socket_source = environment->socket_source ?: config->socket_source;
-    if (environment->interfaces.count)
+    if (environment->interfaces.count || environment->interfaces.send_to.family)
         within.interfaces = environment->interfaces;
     within.timeout_ms = environment->timeout_ms ?: config->timeout_ms;
     within.memory_bytes = environment->memory_bytes ?: config->memory_bytes;
@@ -112,6 +112,14 @@ static struct executor *start_backend(const struct executor_config *config, stru
     struct executor_config whole = executor_config_complete(config);
     if (whole.remote.address)
         return remote_executor_start(&whole, err);
+    bool needs_sandbox = whole.interfaces.count || whole.interfaces.send_to.family ||
+                         whole.port.transport == TRANSPORT_SERIAL;
+    if (needs_sandbox && whole.no_sandbox) {
+        error_set(err, ERROR_INPUT,
+                  "interfaces, neighbours and serial lines are made in the sandbox");
+        error_add(err, "Leave out --no-sandbox.");
+        return NULL;
+    }
     if (whole.unaltered)
         whole.kind = EXECUTOR_SOCKET;
     if (whole.kind == EXECUTOR_AUTO)

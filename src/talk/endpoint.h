@@ -9,14 +9,29 @@ enum transport {
     TRANSPORT_TCP,
     TRANSPORT_UDP,
     TRANSPORT_UNIX,
+    TRANSPORT_SCTP,
+    TRANSPORT_IP, /* a raw socket, with the number of its protocol for a port */
+    TRANSPORT_SERIAL,
+    TRANSPORT_COUNT,
 };
+
+const char *transport_name(enum transport transport);
+
+static inline bool transport_has_path(enum transport transport) {
+    return transport == TRANSPORT_UNIX || transport == TRANSPORT_SERIAL;
+}
+
+/* Whether the target may get a message in pieces, or two as one. */
+static inline bool transport_is_stream(enum transport transport) {
+    return transport != TRANSPORT_UDP && transport != TRANSPORT_SCTP && transport != TRANSPORT_IP;
+}
 
 enum { ENDPOINT_MAX_PATH = 108 };
 
 struct endpoint {
     enum transport transport;
     uint16_t port;
-    char path[ENDPOINT_MAX_PATH + 1]; /* for TRANSPORT_UNIX; an abstract name starts with @ */
+    char path[ENDPOINT_MAX_PATH + 1]; /* an abstract name starts with @ */
 };
 
 MUST_USE bool endpoint_parse(struct view text, struct endpoint *endpoint, struct error *err);

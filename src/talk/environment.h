@@ -33,7 +33,7 @@ struct environment {
     struct endpoint listener; /* where connection 1 leads */
     bool plays_server;        /* the target is a client, which connects to `listener` */
     enum socket_source socket_source;
-    struct interfaces interfaces; /* --interface */
+    struct interfaces interfaces; /* --interface and --send-to */
     uint32_t timeout_ms;          /* --timeout */
     uint64_t memory_bytes;        /* --memory */
     struct strings roots;         /* --root, for a bug that consists in leaving them */

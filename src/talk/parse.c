@@ -284,6 +284,13 @@ static bool parse_interface(struct talk_parser *p) {
             scanner_fail(&p->in, "%s", why.text));
 }
 
+static bool parse_send_to(struct talk_parser *p) {
+    struct error why;
+    return scanner_word(&p->in, "an IP address") &&
+           (host_parse(buf_view(&p->in.token), &p->talk.environment.interfaces.send_to, &why) ||
+            scanner_fail(&p->in, "%s", why.text));
+}
+
 static bool parse_timeout(struct talk_parser *p) {
     uint64_t ms;
     if (!parse_duration(p, &ms))
@@ -378,6 +385,7 @@ static const struct note_rule {
     {"stdio", parse_stdio},
     {"socket-activation", parse_socket_activation},
     {"interface", parse_interface},
+    {"send-to", parse_send_to},
 };
 
 static bool parse_statement(struct talk_parser *p) {

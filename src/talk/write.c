@@ -33,8 +33,8 @@ static void add_message(struct buf *out, const struct step *step) {
 
 static void add_address(struct buf *out, const struct endpoint *to) {
     struct buf address = {0};
-    if (to->transport == TRANSPORT_UNIX)
-        buf_printf(&address, "unix:%s", to->path);
+    if (transport_has_path(to->transport))
+        buf_printf(&address, "%s:%s", transport_name(to->transport), to->path);
     else if (to->port || to->transport)
         endpoint_format(to, &address);
     if (address.len)
@@ -172,6 +172,11 @@ static void add_target_options(struct buf *out, const struct environment *enviro
     for (size_t i = 0; i < environment->interfaces.count; i++) {
         buf_add_text(out, "interface ");
         interface_format(&environment->interfaces.addresses[i], out);
+        buf_add_byte(out, '\n');
+    }
+    if (environment->interfaces.send_to.family) {
+        buf_add_text(out, "send-to ");
+        host_format(&environment->interfaces.send_to, out);
         buf_add_byte(out, '\n');
     }
     if (environment->timeout_ms) {

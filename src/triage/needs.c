@@ -40,14 +40,15 @@ static unsigned sanitizers_that_saw(const struct examination *seen) {
 /* As little as tells the main listener from the others, so that the server's ports may move. */
 static struct endpoint listener_to_record(const struct target_info *target) {
     struct endpoint main = target->listeners[0];
-    if (target->client || target->socket_source)
+    if (target->client || target->socket_source || main.transport == TRANSPORT_SERIAL)
         return main;
     if (target->listener_count < 2)
         return (struct endpoint){0};
     for (size_t i = 1; i < target->listener_count; i++)
         if (target->listeners[i].transport == main.transport)
             return main;
-    return main.transport == TRANSPORT_UNIX ? main : (struct endpoint){.transport = main.transport};
+    return transport_has_path(main.transport) ? main
+                                              : (struct endpoint){.transport = main.transport};
 }
 
 /* A limit is part of a bug that consists in passing it. Any other bug needs only to be given as

@@ -1,7 +1,10 @@
 #include "exec/net/connections.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
+#include <termios.h>
 #include <unistd.h>
 
 enum { CHUNK = 64 << 10 };
@@ -29,27 +32,58 @@ static bool receive(struct connections *connections, uint8_t connection) {
     if (!end->open || end->at_end)
         return false;
     struct net_address from = {.len = sizeof from.local};
-    ssize_t got = recvfrom(end->fd, chunk, sizeof chunk, MSG_DONTWAIT, &from.any, &from.len);
+    ssize_t got = end->is_serial
+                      ? read(end->fd, chunk, sizeof chunk)
+                      : recvfrom(end->fd, chunk, sizeof chunk, MSG_DONTWAIT, &from.any, &from.len);
     if (got < 0 && errno == EAGAIN)
         return false;
-    if (got >= 0 && end->to.len)
+    if (got >= 0 && end->own_port)
+        end->to.v4.sin_port = from.v4.sin_port; /* both families have it there */
+    else if (got >= 0 && end->to.len && end->follows)
         end->to = from;
     /* A delayed acknowledgement would hold back the server's next small write. */
     if (end->stream)
         setsockopt(end->fd, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
     connections->received += got > 0 ? (uint64_t)got : 0;
     end->at_end = got < 0 || (got == 0 && end->stream);
-    add_reply(connections, connection, end->at_end, view_of(chunk, got > 0 ? (size_t)got : 0));
+    struct view data = view_of(chunk, got > 0 ? (size_t)got : 0);
+    size_t header_len = end->gets_ip_headers && data.len ? (chunk[0] & 0xf) * sizeof(uint32_t) : 0;
+    add_reply(connections, connection, end->at_end, view_slice(data, header_len, SIZE_MAX));
     return true;
+}
+
+static bool overhear(struct connections *connections) {
+    uint16_t port;
+    if (!connections->has_tap ||
+        !neighbour_overhear(connections->tap, &connections->overheard, &port))
+        return false;
+    bool counts = port && connections->list[connections->last_sender].own_port;
+    for (uint8_t connection = 1; connection <= TALK_MAX_CONNECTIONS; connection++)
+        counts &= connections->list[connection].own_port != port;
+    if (counts)
+        add_reply(connections, connections->last_sender, false, buf_view(&connections->overheard));
+    return true;
+}
+
+/* A terminal passes bytes on in the background, unless someone looks at its other end. */
+static ssize_t write_to_line(int far_end, struct view data) {
+    ssize_t written = write(far_end, data.data, data.len);
+    int cause = errno, line = ioctl(far_end, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+    poll(&(struct pollfd){line, POLLIN, 0}, 1, 0);
+    close(line);
+    errno = cause;
+    return written;
 }
 
 static bool transmit(struct connections *connections) {
     const struct connection_socket *end = &connections->list[connections->sending_on];
     if (!end->open)
         return false;
-    ssize_t sent =
-        sendto(end->fd, connections->unsent.data, connections->unsent.len,
-               MSG_NOSIGNAL | MSG_DONTWAIT, end->to.len ? &end->to.any : NULL, end->to.len);
+    connections->last_sender = connections->sending_on;
+    ssize_t sent = end->is_serial ? write_to_line(end->fd, connections->unsent)
+                                  : sendto(end->fd, connections->unsent.data,
+                                           connections->unsent.len, MSG_NOSIGNAL | MSG_DONTWAIT,
+                                           end->to.len ? &end->to.any : NULL, end->to.len);
     if (sent < 0 && errno == EAGAIN)
         return false;
     connections->log->delivered |= sent >= 0 && !end->at_end;
@@ -63,7 +97,7 @@ bool connections_pump(struct connections *connections) {
     bool moved = transmit(connections);
     for (uint8_t connection = 1; connection <= TALK_MAX_CONNECTIONS; connection++)
         moved |= receive(connections, connection);
-    return moved;
+    return overhear(connections) || moved;
 }
 
 size_t connections_watch(const struct connections *connections, struct pollfd *events) {
@@ -74,6 +108,8 @@ size_t connections_watch(const struct connections *connections, struct pollfd *e
         if (end->open && !end->at_end)
             events[count++] = (struct pollfd){end->fd, wanted, 0};
     }
+    if (connections->has_tap)
+        events[count++] = (struct pollfd){connections->tap, POLLIN, 0};
     return count;
 }
 
@@ -89,7 +125,7 @@ static void hang_up(struct connection_socket *end, bool resets) {
 void connections_cut(struct connections *connections) {
     for (size_t i = 0; i < COUNT_OF(connections->list); i++)
         hang_up(&connections->list[i], true);
-    connections->sending_on = 0;
+    connections->sending_on = connections->last_sender = 0;
 }
 
 void connections_begin_step(struct connections *connections, enum step_kind kind,
@@ -110,8 +146,8 @@ void connections_adopt(struct connections *connections, uint8_t connection, int 
     int type = 0;
     getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    connections->list[connection] =
-        (struct connection_socket){.open = true, .stream = type != SOCK_DGRAM, .fd = fd};
+    connections->list[connection] = (struct connection_socket){
+        .open = true, .stream = type != SOCK_DGRAM && type != SOCK_RAW, .fd = fd};
     connections->log->delivered = true;
 }
 
@@ -121,18 +157,60 @@ void connections_refuse(struct connections *connections, uint8_t connection) {
     add_reply(connections, connection, true, view_of(NULL, 0));
 }
 
-void connections_dial(struct connections *connections, uint8_t connection, const struct port *port,
-                      bool follows) {
+/* What an earlier process has left on the line is dropped. */
+static void open_serial_line(struct connections *connections, uint8_t connection) {
+    if (!connections->last_sender)
+        tcflush(connections->serial_line, TCIOFLUSH);
+    connections_adopt(connections, connection, fcntl(connections->serial_line, F_DUPFD_CLOEXEC, 0));
+    connections->list[connection].is_serial = true;
+}
+
+static void dial_as_neighbour(struct connections *connections, uint8_t connection,
+                              const struct port *port, const struct net_address *to) {
+    struct connection_socket *end = &connections->list[connection];
+    int fd = neighbour_socket(&connections->neighbour, port, to);
+    if (fd >= 0)
+        connections_adopt(connections, connection, fd);
+    if (fd < 0 || (end->stream && connect(fd, &to->any, to->len) != 0 && errno != EINPROGRESS)) {
+        connections_refuse(connections, connection);
+        return;
+    }
+    if (!end->stream)
+        end->to = *to;
+    end->gets_ip_headers = port->type == SOCK_RAW && to->any.sa_family == AF_INET;
+    if (port->type != SOCK_DGRAM)
+        return;
+    struct net_address own = {.len = sizeof own.local};
+    getsockname(fd, &own.any, &own.len);
+    end->own_port = ntohs(own.v4.sin_port);
+    if (!connections->has_tap)
+        connections->has_tap = (connections->tap = neighbour_tap(&connections->neighbour)) >= 0;
+}
+
+static void dial(struct connections *connections, uint8_t connection, const struct port *port,
+                 bool follows) {
     const struct net_address *to = &port->address;
-    int fd = socket(to->any.sa_family, port->type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int fd = socket(to->any.sa_family, port->type | SOCK_NONBLOCK | SOCK_CLOEXEC, port->protocol);
     if (fd >= 0)
         connections_adopt(connections, connection, fd);
     if (to->any.sa_family == AF_UNIX) /* gives it a name, to which datagrams can be answered */
         (void)!bind(fd, &to->any, sizeof(sa_family_t));
+    connections->list[connection].follows = follows;
     if (fd >= 0 && follows && port->endpoint.transport == TRANSPORT_UDP)
         connections->list[connection].to = *to;
     else if (connect(fd, &to->any, to->len) != 0 && errno != EINPROGRESS)
         connections_refuse(connections, connection);
+}
+
+void connections_dial(struct connections *connections, uint8_t connection, const struct port *port,
+                      bool follows) {
+    struct net_address aim;
+    if (port->endpoint.transport == TRANSPORT_SERIAL)
+        open_serial_line(connections, connection);
+    else if (neighbour_aim(&connections->neighbour, port, &aim))
+        dial_as_neighbour(connections, connection, port, &aim);
+    else
+        dial(connections, connection, port, follows);
 }
 
 void reply_log_view(const struct reply_log *log, struct view bytes, struct reply_view *views) {

@@ -1,7 +1,7 @@
 /* The fuzzer's ends of real connections, and what comes back on them during a step. */
 #pragma once
 
-#include "exec/net/ports.h"
+#include "exec/net/neighbour.h"
 #include "exec/result.h"
 
 #include <poll.h>
@@ -9,6 +9,7 @@
 enum {
     REPLY_LOG_MAX_REPLIES = 256,
     REPLY_LOG_MAX_BYTES = 1 << 20, /* the rest is read and dropped */
+    CONNECTIONS_MAX_WATCHED = TALK_MAX_CONNECTIONS + 1,
 };
 
 /* What came back in one step. It holds no pointers, so that it can be sent to another process. */
@@ -27,19 +28,32 @@ struct connection_socket {
     bool open;
     bool stream;
     bool at_end;
+    bool follows; /* its server from port to port */
+    bool is_serial;
+    bool gets_ip_headers;
+    uint16_t own_port; /* of a neighbour's UDP socket */
     int fd;
-    struct net_address to; /* of a datagram socket that follows its server from port to port */
+    struct net_address to; /* of a socket that is not connected */
 };
 
-/* Starts zeroed but for the last two members. */
+/* Starts zeroed but for the last group of members. */
 struct connections {
     struct connection_socket list[TALK_MAX_CONNECTIONS + 1];
     struct view unsent;
     uint8_t sending_on; /* the connection that `unsent` is for, or 0 */
     uint64_t received;  /* bytes so far, those that were dropped too */
 
+    /* Hears replies to a fixed port, a broadcast address or a group, which no socket of ours gets.
+     */
+    bool has_tap;
+    int tap;
+    uint8_t last_sender; /* the connection that those count for */
+    struct buf overheard;
+
     struct reply_log *log;
-    struct buf *bytes; /* takes the bytes of the logged replies */
+    struct buf *bytes;          /* takes the bytes of the logged replies */
+    struct neighbour neighbour; /* zeroed where there is none */
+    int serial_line;
 };
 
 /* Begins a step that sends, waits or hangs up. The data must last until the next step. For a step
@@ -55,7 +69,7 @@ void connections_refuse(struct connections *connections, uint8_t connection);
 /* Sends and receives what can be without waiting. Returns whether anything moved. */
 bool connections_pump(struct connections *connections);
 
-/* Fills in what to wait for, at most TALK_MAX_CONNECTIONS entries, and gives their number. */
+/* Fills in what to wait for, at most CONNECTIONS_MAX_WATCHED entries, and gives their number. */
 size_t connections_watch(const struct connections *connections, struct pollfd *events);
 
 /* Fills one view for each reply. Only the log's count must have been checked. */

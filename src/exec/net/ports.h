@@ -22,8 +22,11 @@ bool address_is_loopback(const struct net_address *address);
 
 struct port {
     struct endpoint endpoint;
-    int type; /* SOCK_STREAM and so on */
+    int type;     /* SOCK_STREAM and so on */
+    int protocol; /* for socket() */
     struct net_address address;
+    bool is_wildcard; /* it was, before port_complete() */
+    bool is_dual;     /* an IPv6 socket that takes IPv4 too */
     uint64_t inode;
     pid_t holder; /* the first process in which it was found */
 };
@@ -31,11 +34,17 @@ struct port {
 /* Starts zeroed. */
 struct ports {
     VEC(struct port) list;
+    struct net_address send_to; /* unless zeroed, a listener that this reaches is preferred */
+    const char
+        *serial_path; /* NULL, or a line that counts as a listener while a process has it open */
 };
 
 /* Fills in the endpoint from the rest, and makes a wildcard address loopback. Fails for a family
  * that no conversation can name, and for a socket without a name. */
 MUST_USE bool port_complete(struct port *port);
+
+/* Whether what is sent to the address gets to this listener. */
+bool port_is_reached(const struct port *port, const struct net_address *to);
 
 /* Adds the sockets at which a process awaits clients, unless they are listed. Returns whether it
  * holds any socket at all. */

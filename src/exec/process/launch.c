@@ -121,16 +121,18 @@ void launch_free(struct launch *launch) {
 
 struct process_config launch_process(const struct launch *launch,
                                      const struct executor_config *config) {
-    return (struct process_config){.program = launch->program,
-                                   .argv = config->argv,
-                                   .envp = launch->environment.items,
-                                   .cwd = config->cwd,
-                                   .sandbox = !config->no_sandbox,
-                                   .interfaces = config->interfaces,
-                                   .roots = (const char *)launch->roots.data,
-                                   .pass_fd = -1,
-                                   .helpers = config->helpers,
-                                   .helper_envp = launch->helper_environment.items};
+    return (struct process_config){
+        .program = launch->program,
+        .argv = config->argv,
+        .envp = launch->environment.items,
+        .cwd = config->cwd,
+        .sandbox = !config->no_sandbox,
+        .interfaces = config->interfaces,
+        .serial_path = config->port.transport == TRANSPORT_SERIAL ? config->port.path : NULL,
+        .roots = (const char *)launch->roots.data,
+        .pass_fd = -1,
+        .helpers = config->helpers,
+        .helper_envp = launch->helper_environment.items};
 }
 
 /* Of two settings of an option, the later holds. */

@@ -10,6 +10,12 @@
 
 struct process;
 
+/* Descriptors of what a sandbox's interfaces and serial line lead to, or -1. */
+struct far_ends {
+    int network; /* a namespace */
+    int serial;
+};
+
 struct process_config {
     const char *program; /* an absolute path */
     char *const *argv;
@@ -17,13 +23,15 @@ struct process_config {
     const char *cwd;   /* NULL to inherit */
     bool sandbox;
     struct interfaces interfaces; /* of the sandbox */
+    const char *serial_path;      /* NULL, or where it puts a serial line */
     const char *roots; /* NULL, or as in struct launch: the sandbox puts canaries outside them */
     int pass_fd;       /* the only descriptor inherited beside 0, 1 and 2; -1 for none */
     int pass_fd_as;    /* its number in the target */
 
     char *const *helpers; /* NULL, or NULL-terminated commands that are started first */
     char *const *helper_envp;
-    pid_t helpers_parent; /* or 0; set by the supervisor, for the launcher */
+    pid_t helpers_parent;     /* or 0; set by the supervisor, for the launcher */
+    struct far_ends far_ends; /* likewise */
 
     /* Optional. Called where the program would be executed, to start it itself. Must not return. */
     void (*launcher)(const struct process_config *config, const void *context);

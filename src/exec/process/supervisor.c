@@ -83,9 +83,24 @@ static void explain_exec_failure(const struct process_config *config, struct err
         error_add(err, "Check that it is a file which you may execute.");
 }
 
+/* It keeps the far ends, and closes all else that an exec would have. */
+static void run_launcher(const struct process_config *given, struct far_ends far_ends) {
+    struct process_config config = *given;
+    config.far_ends = far_ends;
+    int last = MAX(far_ends.network, far_ends.serial);
+    int fd = MAX(config.pass_fd_as, STDERR_FILENO) + 1;
+    for (; fd <= last; fd++)
+        if (fd != far_ends.network && fd != far_ends.serial)
+            close(fd);
+    closefrom(fd);
+    config.launcher(&config, config.launcher_context);
+}
+
 static NORETURN void become_target(const struct process_config *config,
                                    const struct supervisor_fds *fds, int input) {
     int startup = set_aside(fds->startup, config);
+    struct far_ends far_ends = {set_aside(config->far_ends.network, config),
+                                set_aside(config->far_ends.serial, config)};
     setsid();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     personality(ADDR_NO_RANDOMIZE); /* seccomp profiles may refuse */
@@ -101,8 +116,7 @@ static NORETURN void become_target(const struct process_config *config,
                   config->sandbox ? " in the sandbox" : "");
         error_add(&err, "Give the target another folder with --cwd.");
     } else if (config->launcher) {
-        closefrom(MAX(config->pass_fd_as, STDERR_FILENO) + 1);
-        config->launcher(config, config->launcher_context);
+        run_launcher(config, far_ends);
     } else {
         execve(config->program, config->argv, config->envp);
         explain_exec_failure(config, &err);
@@ -193,10 +207,10 @@ void supervisor_run(const struct process_config *config, const struct supervisor
     char begin;
     if (recv(fds->control, &begin, 1, 0) != 1)
         _exit(1);
-    if (config->sandbox && !sandbox_enter(config, &err))
-        fail(fds->startup, &err);
-
     struct process_config helped = *config;
+    helped.far_ends = (struct far_ends){-1, -1};
+    if (config->sandbox && !sandbox_enter(config, &helped.far_ends, &err))
+        fail(fds->startup, &err);
     if (config->helpers && *config->helpers &&
         (helped.helpers_parent = helpers_start(config, fds->output, &err)) < 0) {
         if (!config->sandbox)

@@ -29,8 +29,8 @@ static void drain_stops(const struct agent *agent) {
 }
 
 void agent_pause(const struct agent *agent, uint64_t ns) {
-    struct pollfd events[2 + TALK_MAX_CONNECTIONS] = {{agent->stops, POLLIN, 0},
-                                                      {AGENT_FD, POLLRDHUP, 0}};
+    struct pollfd events[2 + CONNECTIONS_MAX_WATCHED] = {{agent->stops, POLLIN, 0},
+                                                         {AGENT_FD, POLLRDHUP, 0}};
     ns = MIN(ns, (uint64_t)LONGEST_PAUSE_NS);
     ppoll(events, 2 + connections_watch(&agent->connections, events + 2),
           &(struct timespec){.tv_nsec = (long)ns}, NULL);
@@ -78,7 +78,11 @@ struct activity agent_look(struct agent *agent) {
 }
 
 void agent_list_ports(const struct agent *agent, struct ports *ports, pid_list *holders) {
+    const struct host_address *send_to = &agent->config.interfaces.send_to;
     ports->list.len = 0;
+    ports->serial_path = agent->process->serial_path;
+    if (send_to->family)
+        ports->send_to = address_of_host(send_to, 0);
     VEC_EACH (task, &agent->tracer.tasks.all)
         if (task->id == task->process && ports_add(ports, task->id) && holders)
             VEC_PUSH(holders, task->id);
@@ -184,7 +188,10 @@ static void set_up(struct agent *agent, const struct process_config *process,
         .process = process,
         .config = *config,
         .deadlocks = {.is_client = config->client, .has_helpers = has_helpers},
-        .connections = {.log = &agent->report.log, .bytes = &agent->replies},
+        .connections = {.log = &agent->report.log,
+                        .bytes = &agent->replies,
+                        .neighbour = {&process->interfaces, process->far_ends.network},
+                        .serial_line = process->far_ends.serial},
         .upstreams.anywhere = process->sandbox,
         /* A helper that runs changes files at its own pace, and may take seconds to start. */
         .changes.root = process->sandbox && !has_helpers ? file_changes_open() : -1,
@@ -200,7 +207,7 @@ static void set_up(struct agent *agent, const struct process_config *process,
         .on_call_out = on_call_out,
         .owner = agent,
     };
-    if (process->sandbox)
+    if (process->sandbox && !config->interfaces.send_to.family)
         upstreams_claim_all_addresses();
     set_up_process(agent);
 }

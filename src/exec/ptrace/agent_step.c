@@ -30,7 +30,7 @@ static bool is_named(const struct endpoint *to) {
 static const struct port *find_port(const struct agent *agent, const struct ports *ports,
                                     const struct endpoint *to) {
     const struct port *exact = ports_choose(ports, is_named(to) ? to : agent->greeting.listeners);
-    if (!is_named(to) || to->transport == TRANSPORT_UNIX || (to->port && exact))
+    if (!is_named(to) || transport_has_path(to->transport) || (to->port && exact))
         return exact;
     const struct port *newest = NULL;
     VEC_EACH (port, &ports->list)

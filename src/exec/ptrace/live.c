@@ -87,7 +87,7 @@ static bool take_greeting(struct live *live) {
         return false;
     for (size_t i = 0; i <= TARGET_MAX_LISTENERS; i++) {
         struct endpoint *endpoint = i ? &greeting->listeners[i - 1] : &greeting->dialled;
-        endpoint->transport %= TRANSPORT_UNIX + 1;
+        endpoint->transport %= TRANSPORT_COUNT;
         endpoint->path[ENDPOINT_MAX_PATH] = '\0';
     }
     return true;

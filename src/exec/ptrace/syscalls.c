@@ -90,7 +90,7 @@ static struct trapped_syscall call_out(pid_t thread, pid_t process,
     struct net_address *address = &call.destination.address;
     address->len = MIN(message.msg_namelen, (socklen_t)sizeof address->local);
     if (tracee_read(thread, (uintptr_t)message.msg_name, address, address->len) &&
-        port_complete(&call.destination))
+        call.destination.type != SOCK_RAW && port_complete(&call.destination))
         call.kind = TRAPPED_CALL_OUT;
     return call;
 }

@@ -81,7 +81,7 @@ static void listen_for(struct remote *remote, struct connections *connections, u
     uint64_t latest_ns = until_ns + LONGEST_REPLY * reply_ns;
     uint64_t gap_ns = MAX(reply_ns / GAP_PART, (uint64_t)SHORTEST_GAP_US * 1000);
     for (;;) {
-        struct pollfd events[TALK_MAX_CONNECTIONS];
+        struct pollfd events[CONNECTIONS_MAX_WATCHED];
         bool moved = connections_pump(connections);
         size_t count = connections_watch(connections, events);
         now_ns = clock_now_ns();

@@ -1,5 +1,5 @@
 /* Each interface is one end of a veth pair. The other end gives it a carrier, and lies in a second
- * namespace in which nothing runs. */
+ * namespace. That has no other way out, and holds nothing but the neighbour's sockets. */
 #include "exec/sandbox/network.h"
 
 #include "exec/sandbox/sandbox.h"
@@ -8,6 +8,7 @@
 #include <libmnl/libmnl.h>
 #include <linux/if_link.h>
 #include <linux/rtnetlink.h>
+#include <linux/sockios.h>
 #include <linux/veth.h>
 #include <sched.h>
 #include <sys/ioctl.h>
@@ -15,14 +16,9 @@
 
 enum {
     REQUEST_BYTES = 1024,
-    /* Where both ends have one index, the kernel takes up to a second to notice the carrier. */
-    FIRST_FAR_INDEX = 100,
     CARRIER_LOOKS = 1000,
     CARRIER_LOOK_US = 100,
 };
-
-/* From the ranges that RFC 5737 and RFC 3849 keep for documentation. */
-static const char *const default_addresses[] = {"eth0=192.0.2.10/24", "eth0=2001:db8::10/64"};
 
 struct route_request {
     _Alignas(struct nlmsghdr) char bytes[REQUEST_BYTES];
@@ -63,7 +59,8 @@ static bool add_pair(struct mnl_socket *far_routes, const char *name, uint8_t nu
     mnl_attr_put_strz(header, IFLA_INFO_KIND, "veth");
     struct nlattr *data = mnl_attr_nest_start(header, IFLA_INFO_DATA);
     struct nlattr *near_end = mnl_attr_nest_start(header, VETH_INFO_PEER);
-    mnl_nlmsg_put_extra_header(header, sizeof(struct ifinfomsg));
+    *(struct ifinfomsg *)mnl_nlmsg_put_extra_header(header, sizeof(struct ifinfomsg)) =
+        (struct ifinfomsg){.ifi_index = FIRST_INDEX + number};
     mnl_attr_put_strz(header, IFLA_IFNAME, name);
     mnl_attr_put(header, IFLA_ADDRESS, sizeof hardware_address, hardware_address);
     mnl_attr_put_u32(header, IFLA_NET_NS_PID, (uint32_t)getpid());
@@ -73,20 +70,41 @@ static bool add_pair(struct mnl_socket *far_routes, const char *name, uint8_t nu
     return submit(far_routes, header) && bring_up(far_routes, FIRST_FAR_INDEX + number);
 }
 
-static bool add_address(struct mnl_socket *routes, const struct interface_address *address) {
-    bool is_v4 = address->family == AF_INET;
+static bool add_address(struct mnl_socket *routes, unsigned index, const struct host_address *host,
+                        unsigned prefix_len) {
+    bool is_v4 = host->family == AF_INET;
     struct route_request request = {0};
     struct nlmsghdr *header = begin_request(&request, RTM_NEWADDR, NLM_F_CREATE | NLM_F_REPLACE);
     *(struct ifaddrmsg *)mnl_nlmsg_put_extra_header(header, sizeof(struct ifaddrmsg)) =
-        (struct ifaddrmsg){.ifa_family = (uint8_t)address->family,
-                           .ifa_prefixlen = (uint8_t)address->prefix_len,
+        (struct ifaddrmsg){.ifa_family = (uint8_t)host->family,
+                           .ifa_prefixlen = (uint8_t)prefix_len,
                            .ifa_flags = is_v4 ? 0 : IFA_F_NODAD,
-                           .ifa_index = if_nametoindex(address->name)};
-    mnl_attr_put(header, IFA_LOCAL, is_v4 ? sizeof address->v4 : sizeof address->v6, &address->v6);
-    if (is_v4 && address->prefix_len < 31)
-        mnl_attr_put_u32(header, IFA_BROADCAST,
-                         address->v4.s_addr | htonl(UINT32_MAX >> address->prefix_len));
+                           .ifa_index = index};
+    mnl_attr_put(header, IFA_LOCAL, is_v4 ? sizeof host->v4 : sizeof host->v6, &host->v6);
+    if (is_v4 && prefix_len < 31)
+        mnl_attr_put_u32(header, IFA_BROADCAST, host->v4.s_addr | htonl(UINT32_MAX >> prefix_len));
     return submit(routes, header);
+}
+
+/* ip route add throw NEIGHBOUR table local, since the socket executor claims all other addresses.
+ */
+static void keep_foreign(struct mnl_socket *routes, struct in_addr neighbour) {
+    struct route_request request = {0};
+    struct nlmsghdr *header = begin_request(&request, RTM_NEWROUTE, NLM_F_CREATE);
+    *(struct rtmsg *)mnl_nlmsg_put_extra_header(header, sizeof(struct rtmsg)) = (struct rtmsg){
+        AF_INET, .rtm_dst_len = 32, .rtm_table = RT_TABLE_LOCAL, .rtm_type = RTN_THROW};
+    mnl_attr_put_u32(header, RTA_DST, neighbour.s_addr);
+    submit(routes, header);
+}
+
+static void add_neighbour(struct mnl_socket *routes, struct mnl_socket *far_routes,
+                          const struct interfaces *interfaces, int family) {
+    struct link link;
+    if (!interfaces_link(interfaces, family, &link))
+        return;
+    add_address(far_routes, FIRST_FAR_INDEX + link.number, &link.neighbour, link.prefix_len);
+    if (family == AF_INET)
+        keep_foreign(routes, link.neighbour.v4);
 }
 
 static void await_carrier(struct mnl_socket *routes, const char name[IF_NAMESIZE]) {
@@ -104,16 +122,17 @@ static bool add_interfaces(struct mnl_socket *routes, struct mnl_socket *far_rou
                            const struct interfaces *interfaces, struct error *err) {
     for (size_t i = 0; i < interfaces->count; i++) {
         const struct interface_address *address = &interfaces->addresses[i];
-        if (!if_nametoindex(address->name)) {
-            if (!add_pair(far_routes, address->name, (uint8_t)i) ||
-                !bring_up(routes, if_nametoindex(address->name)))
+        uint8_t number = interfaces_number_of(interfaces, address->name);
+        if (number == i) {
+            if (!add_pair(far_routes, address->name, number) ||
+                !bring_up(routes, FIRST_INDEX + number))
                 return error_set(err, ERROR_MACHINE,
                                  "cannot make the interface %s: %m\nIt needs the kernel's veth "
                                  "module, which `sudo modprobe veth` loads.",
                                  address->name);
             await_carrier(routes, address->name);
         }
-        if (!add_address(routes, address)) {
+        if (!add_address(routes, FIRST_INDEX + number, &address->host, address->prefix_len)) {
             struct buf shown = {0};
             int cause = errno;
             interface_format(address, &shown);
@@ -126,15 +145,6 @@ static bool add_interfaces(struct mnl_socket *routes, struct mnl_socket *far_rou
     return true;
 }
 
-/* A kernel may lack veth or IPv6, and most servers miss neither. */
-static void add_default_interface(struct mnl_socket *routes, struct mnl_socket *far_routes) {
-    struct interfaces interfaces = {0};
-    struct error ignored;
-    for (size_t i = 0; i < COUNT_OF(default_addresses); i++)
-        REQUIRE(interfaces_add(&interfaces, view_of_text(default_addresses[i]), &ignored));
-    add_interfaces(routes, far_routes, &interfaces, &ignored);
-}
-
 /* Without these, a link-local address could be used only after a second. */
 static void settle_ipv6_at_once(void) {
     struct error ignored;
@@ -143,21 +153,25 @@ static void settle_ipv6_at_once(void) {
                                  &ignored);
 }
 
-bool sandbox_network_enter(const struct interfaces *interfaces, struct error *err) {
-    /* It is never closed, since it is all that keeps the far ends' namespace alive. */
-    static struct mnl_socket *far_routes;
-    struct mnl_socket *routes = NULL;
-    if (!(far_routes = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC)) ||
-        unshare(CLONE_NEWNET) != 0 || !(routes = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC)))
-        return error_set(err, ERROR_MACHINE, "cannot make a private network: %m");
-
+bool sandbox_network_enter(const struct interfaces *interfaces, int *far_network,
+                           struct error *err) {
     settle_ipv6_at_once();
-    bool ok = bring_up(routes, if_nametoindex("lo")) ||
-              error_set(err, ERROR_MACHINE, "cannot bring up the loopback interface: %m");
-    if (ok && !interfaces->count)
-        add_default_interface(routes, far_routes);
-    ok = ok && add_interfaces(routes, far_routes, interfaces, err);
+    struct mnl_socket *far_routes = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC), *routes = NULL;
+    if (!far_routes || (*far_network = ioctl(mnl_socket_get_fd(far_routes), SIOCGSKNS)) < 0 ||
+        unshare(CLONE_NEWNET) != 0 || !(routes = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC)) ||
+        !bring_up(routes, if_nametoindex("lo")))
+        return error_set(err, ERROR_MACHINE, "cannot make a private network: %m");
+    settle_ipv6_at_once();
+
+    /* A kernel may lack veth or IPv6, and most servers miss neither. */
+    bool is_asked_for = interfaces->count || interfaces->send_to.family;
+    const struct interfaces whole = interfaces_with_default(interfaces);
+    bool ok = add_interfaces(routes, far_routes, &whole, is_asked_for ? err : &(struct error){0}) ||
+              !is_asked_for;
+    add_neighbour(routes, far_routes, interfaces, AF_INET);
+    add_neighbour(routes, far_routes, interfaces, AF_INET6);
     mnl_socket_close(routes);
+    mnl_socket_close(far_routes);
     /* /proc/sys/net shows the namespace of whoever opens it. */
     return ok && sandbox_write_setting("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0", err);
 }

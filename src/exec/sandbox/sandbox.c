@@ -135,16 +135,18 @@ bool sandbox_map_ids(pid_t child, struct error *err) {
     return groups || add_remedies(err);
 }
 
-bool sandbox_enter(const struct process_config *config, struct error *err) {
+bool sandbox_enter(const struct process_config *config, struct far_ends *ends, struct error *err) {
     static const char host_name[] = "localhost"; /* which resolves without a network */
     if (sethostname(host_name, sizeof host_name - 1) != 0) {
         error_set(err, ERROR_MACHINE, "cannot set the host name: %m");
         return add_remedies(err);
     }
-    if (!sandbox_network_enter(&config->interfaces, err))
+    if (!sandbox_network_enter(&config->interfaces, &ends->network, err))
         return config->interfaces.count ? false : add_remedies(err);
     if (!sandbox_view_enter(config, err))
         return add_remedies(err);
+    if (config->serial_path && !sandbox_add_serial_line(config->serial_path, &ends->serial, err))
+        return false;
     if (config->roots)
         sandbox_plant_canaries(config->roots);
     /* Keeps the target out of /proc/1, which has the fuzzer's memory and links to real files. */

@@ -58,7 +58,8 @@ void failed_calls_explain(const struct channel_target *target, struct error *err
     size_t count = target->failed_call_count, shown = 0;
     for (size_t age = 1; age <= MIN(count, (size_t)CHANNEL_FAILED_CALLS) && shown < SHOWN_CALLS;
          age++) {
-        struct channel_failed_call call = target->failed_calls[(count - age) % CHANNEL_FAILED_CALLS];
+        struct channel_failed_call call =
+            target->failed_calls[(count - age) % CHANNEL_FAILED_CALLS];
         call.path[sizeof call.path - 1] = '\0';
         char *name = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, call.number);
         if (name && !is_routine(name, &call, call.path)) {

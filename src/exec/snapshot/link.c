@@ -19,11 +19,13 @@ enum { BUSY_START_MS = 120000, QUIET_START_MS = 3000, LOOK_EVERY_MS = 20 };
 enum { BACKSTOP_MS = 10000, BACKSTOP_TIMEOUTS = 10 };
 
 _Static_assert((int)TRANSPORT_ANY == CHANNEL_ANY && (int)TRANSPORT_TCP == CHANNEL_TCP &&
-                   (int)TRANSPORT_UDP == CHANNEL_UDP && (int)TRANSPORT_UNIX == CHANNEL_UNIX,
+                   (int)TRANSPORT_UDP == CHANNEL_UDP && (int)TRANSPORT_UNIX == CHANNEL_UNIX &&
+                   (int)TRANSPORT_SCTP == CHANNEL_SCTP && (int)TRANSPORT_IP == CHANNEL_IP &&
+                   (int)TRANSPORT_SERIAL == CHANNEL_SERIAL,
                "the transports agree");
 
 struct endpoint link_endpoint_from(const struct channel_endpoint *endpoint) {
-    struct endpoint ours = {.transport = endpoint->transport % (TRANSPORT_UNIX + 1),
+    struct endpoint ours = {.transport = endpoint->transport % TRANSPORT_COUNT,
                             .port = endpoint->port};
     memcpy(ours.path, endpoint->path, ENDPOINT_MAX_PATH);
     return ours;
@@ -139,6 +141,20 @@ static void list_needed_variables(const struct launch *launch, struct channel_se
     buf_free(&list);
 }
 
+static struct channel_host host_to(const struct host_address *host) {
+    struct channel_host theirs = {.family = (uint16_t)host->family};
+    memcpy(theirs.bytes, &host->v6, sizeof theirs.bytes);
+    return theirs;
+}
+
+static struct channel_link link_of(const struct executor_config *config, int family) {
+    struct link link;
+    if (config->no_sandbox || !interfaces_link(&config->interfaces, family, &link))
+        return (struct channel_link){0};
+    return (struct channel_link){FIRST_INDEX + link.number, host_to(&link.own),
+                                 host_to(&link.neighbour)};
+}
+
 static void reset_channel(struct runtime_link *link) {
     struct channel *channel = link->channel;
     const struct executor_config *config = &link->config;
@@ -149,16 +165,19 @@ static void reset_channel(struct runtime_link *link) {
     channel->siblings = (struct channel_siblings){0};
     channel->child_crash.claimed = channel->child_crash.complete = 0;
     reset_private_files(link);
-    channel->setup = (struct channel_setup){.seed = config->seed,
-                                            .clock_s = config->clock_s,
-                                            .memory_bytes = config->memory_bytes,
-                                            .timeout_ms = config->timeout_ms,
-                                            .shares_files = config->no_sandbox,
-                                            .rewinds = config->kind == EXECUTOR_REWIND,
-                                            .client = config->client,
-                                            .has_helpers = config->helpers && *config->helpers,
-                                            .breakpoints = config->breakpoints,
-                                            .port = link_endpoint_to(&config->port)};
+    channel->setup =
+        (struct channel_setup){.seed = config->seed,
+                               .clock_s = config->clock_s,
+                               .memory_bytes = config->memory_bytes,
+                               .timeout_ms = config->timeout_ms,
+                               .shares_files = config->no_sandbox,
+                               .rewinds = config->kind == EXECUTOR_REWIND,
+                               .client = config->client,
+                               .has_helpers = config->helpers && *config->helpers,
+                               .breakpoints = config->breakpoints,
+                               .port = link_endpoint_to(&config->port),
+                               .links = {link_of(config, AF_INET), link_of(config, AF_INET6)},
+                               .send_to = host_to(&config->interfaces.send_to)};
     list_needed_variables(&link->launch, &channel->setup);
     memcpy(channel->setup.roots, link->launch.roots.data, link->launch.roots.len);
 }
