@@ -1,5 +1,5 @@
 # A thin front for CMake. CONTRIBUTING.md explains the targets.
-.PHONY: bench-import bench-sync test-cluster
+.PHONY: bench-import bench-sync test-cluster test-debian13
 .PHONY: all clean install deb demo bench test test-unit test-sanitized test-e2e lint format fuzz-self
 
 PREFIX ?= /usr/local
@@ -66,6 +66,11 @@ test-cluster:
 	@test -x build/slurm/usr/sbin/slurmd-wlm || bench/servers/get-binaries build/slurm $(SLURM)
 	@$$([ $$(id -u) = 0 ] || echo sudo) tests/cluster/with-slurm build/slurm \
 	    $(PYTHON) -B -m pytest -q -p no:cacheprovider tests/cluster
+
+# Outside CI. Needs 6 GB.
+test-debian13:
+	@$(NEED) debian13
+	@$$([ $$(id -u) = 0 ] || echo sudo) scripts/in-debian13 build/debian13 'make demo && make test'
 
 # Needs 5 GB in SYNC_FOLDER for a while.
 SYNC_FOLDER ?= build

@@ -10,6 +10,8 @@ OWN_ACCOUNTS = (
     ("NSS_WRAPPER_DISABLE_DEEPBIND", "1"),  # which ASan refuses
 )
 
+ONLY_DHCP = "-k -C /dev/null --port=0 --dhcp-leasefile=$dir/leases --log-facility=-"
+
 CATALOG = (
     Server(
         name="dnsmasq",
@@ -180,6 +182,61 @@ CATALOG = (
             ("GST_REGISTRY_FORK", "no"),
         ),
         setup="sh build $unpacked/usr/lib/x86_64-linux-gnu",
+    ),
+    # Only root can start the next four.
+    Server(
+        name="dnsmasq-dhcp",
+        port="udp:67",
+        packages=("dnsmasq-base",),
+        program="usr/sbin/dnsmasq",
+        args=f"{ONLY_DHCP} --dhcp-range=192.0.2.100,192.0.2.100",
+        way_in=("--send-to", "255.255.255.255"),
+    ),
+    Server(
+        name="dnsmasq-dhcp6",
+        port="udp:547",
+        packages=("dnsmasq-base",),
+        program="usr/sbin/dnsmasq",
+        args=f"{ONLY_DHCP} --dhcp-range=2001:db8::100,2001:db8::200",
+        way_in=("--send-to", "ff02::1:2"),
+    ),
+    Server(
+        name="udhcpd",
+        port="udp:67",
+        packages=("busybox",),
+        program="usr/share/doc/busybox",
+        args="udhcpd -f $dir/udhcpd.conf",
+        launcher="busybox",
+        setup="cp $unpacked/usr/bin/busybox . || cp $unpacked/bin/busybox .",  # Debian 13 and 12
+        way_in=("--send-to", "255.255.255.255"),
+    ),
+    Server(
+        name="avahi",
+        port="udp:5353",
+        packages=("avahi-daemon", "libavahi-core7", "libavahi-common3", "libdaemon0"),
+        program="usr/sbin/avahi-daemon",
+        args="-f $dir/avahi.conf --no-drop-root --no-chroot --no-rlimits",
+        env=(*OWN_ACCOUNTS, ("LD_LIBRARY_PATH", "$unpacked/usr/lib/x86_64-linux-gnu")),
+        way_in=("--send-to", "224.0.0.251"),
+    ),
+    Server(  # with cat in place of login, no client gets a shell
+        name="telnetd",
+        port="tcp:2323",
+        packages=("inetutils-telnetd",),
+        program="usr/sbin/telnetd",
+        args="-E /bin/cat",
+        way_in=("--stdio",),
+    ),
+    Server(
+        name="modbus-rtu",
+        port="serial:/dev/ttyUSB0",
+        packages=("libmodbus5", "libmodbus-dev"),
+        program="usr/lib/x86_64-linux-gnu/libmodbus.so.5",
+        launcher="serve",
+        args="/dev/ttyUSB0",
+        env=(("LD_LIBRARY_PATH", "$unpacked/usr/lib/x86_64-linux-gnu"),),
+        setup="cc -O2 serve.c -I$unpacked/usr/include/modbus"
+        " -L$unpacked/usr/lib/x86_64-linux-gnu -lmodbus -o serve",
     ),
 )
 

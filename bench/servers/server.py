@@ -34,6 +34,7 @@ class Launch:
     port: str
     seeds: Path
     folder: Path
+    way_in: tuple[str, ...] = ()
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.command)
@@ -41,7 +42,8 @@ class Launch:
     @property
     def options(self) -> list[str]:
         """What Backtalk needs to know beside the command."""
-        return ["--port", self.port, *(f"--env={name}={value}" for name, value in self.env.items())]
+        variables = [f"--env={name}={value}" for name, value in self.env.items()]
+        return ["--port", self.port, *self.way_in, *variables]
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,8 @@ class Server:
     env: tuple[tuple[str, str], ...] = ()
     setup: str = ""  # shell commands that make keys and the like, run in $dir
     recipe: Recipe | None = None
-    launcher: str = ""  # if `program` is a library: the program in $dir that `setup` builds on it
+    launcher: str = ""  # a program in $dir that `setup` makes, to run in place of `program`
+    way_in: tuple[str, ...] = ()  # options that say how a client reaches it, such as --stdio
 
     @property
     def seeds(self) -> Path:
@@ -101,4 +104,4 @@ class Server:
             program = folder / self.launcher
         command = [str(program), *map(fill, self.args.split())]
         env = {name: fill(value) for name, value in self.env}
-        return Launch(command, env, self.port, folder / "seeds", folder)
+        return Launch(command, env, self.port, folder / "seeds", folder, self.way_in)

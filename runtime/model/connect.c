@@ -319,6 +319,7 @@ SYSCALL(connect, int fd, const sa_family_t *bytes, socklen_t len) {
         return refuse_unix(&to);
     socket->remote = to;
     socket->connected = true;
+    socket->partner_is_own = is_own;
     if (!is_own && socket->listening)
         listener_withdraw(socket);
     return 0;
@@ -331,11 +332,17 @@ SYSCALL(shutdown, int fd, unsigned how) {
         return pass_on(result, socket, SYS_shutdown, how, 0);
     if (how > SHUT_RDWR)
         return -EINVAL;
+    bool is_local = socket->family == AF_UNIX;
+    bool is_over = socket->broken || (socket->other_end_is_done && socket->output_ended);
     if (socket->listening && socket_is_stream(socket))
         socket->listening = how == SHUT_WR;
-    else if (!socket->connected || (socket->broken && socket->family != AF_UNIX))
+    else if (!is_local && (!socket->connected || is_over))
         return -ENOTCONN;
     socket->input_ended |= how != SHUT_WR;
+    if (how != SHUT_WR && is_local && socket->mate && socket_is_stream(socket)) {
+        socket->mate->output_ended = true;
+        object_changed(&socket->mate->object);
+    }
     if (how != SHUT_RD && !socket->output_ended) {
         socket->output_ended = true;
         if (socket->mate)

@@ -59,10 +59,13 @@ static long read_urgent(struct socket *socket, struct io *io) {
     return (long)io->done;
 }
 
+static bool blocks(const struct socket *socket, const struct io *io) {
+    return !(socket->object.flags & O_NONBLOCK) && !(io->flags & MSG_DONTWAIT);
+}
+
 static bool peeks_at_too_little(const struct socket *socket, const struct io *io) {
-    bool blocks = !(socket->object.flags & O_NONBLOCK) && !(io->flags & MSG_DONTWAIT);
-    return blocks && io->flags & MSG_PEEK && io->flags & MSG_WAITALL && socket->family != AF_UNIX &&
-           socket->inbox.len < io->len && !socket->input_ended;
+    return blocks(socket, io) && io->flags & MSG_PEEK && io->flags & MSG_WAITALL &&
+           socket->family != AF_UNIX && socket->inbox.len < io->len && !socket->input_ended;
 }
 
 static long read_stream(struct socket *socket, struct io *io) {
@@ -85,13 +88,15 @@ static long socket_read(struct object *object, struct io *io) {
     }
     if (!io->len && !io->message)
         return 0;
+    if (socket->error && keeps_boundaries(socket))
+        return take_error(socket);
     if (!socket->inbox.first) {
-        if (socket->error)
+        if (socket->error && socket->error != EPIPE)
             return take_error(socket);
         if (socket_is_stream(socket) && !socket->connected)
             return socket->family == AF_UNIX ? -EINVAL : -ENOTCONN;
         listener_note_asked(socket);
-        if (!socket->input_ended)
+        if (!socket->input_ended || (!socket_is_stream(socket) && !blocks(socket, io)))
             return -EAGAIN;
     }
     if (socket->watch)
@@ -113,8 +118,19 @@ void socket_deliver(struct socket *socket, struct io *io, size_t len,
     object_has_input(&socket->object);
 }
 
+/* TCP answers with a reset when data comes to a socket that was shut down both ways. */
+static long provoke_reset(struct socket *socket, struct io *io) {
+    socket_hang_up(socket->mate, HANG_UP_RESET);
+    socket_hang_up(socket, HANG_UP_RESET);
+    return (long)(io->done = io->len);
+}
+
 static long write_to_mate(struct socket *socket, struct io *io) {
+    if (socket->family != AF_UNIX && socket->mate->input_ended && socket->mate->output_ended)
+        return provoke_reset(socket, io);
     size_t queued = socket->mate->inbox.len;
+    if (!socket_is_stream(socket) && socket->mate->input_ended)
+        return -EPIPE;
     if (queued >= CAPACITY)
         return -EAGAIN;
     if (keeps_boundaries(socket) && io->len > CAPACITY)
@@ -140,7 +156,17 @@ static bool send_datagram(struct socket *socket, const struct envelope *envelope
             : socket_find(socket->transport, SOCK_DGRAM, &envelope->to, &envelope->from);
     if (receiver && receiver->inbox.len < CAPACITY)
         socket_deliver(receiver, &io, io_left(&io), envelope);
-    return receiver || peers_hear_datagram(socket, envelope, &io);
+    if (!receiver && socket->partner_is_own && address_equals(&envelope->to, &socket->remote))
+        socket->error = socket->family == AF_UNIX ? 0 : ECONNREFUSED;
+    else if (!receiver)
+        return peers_hear_datagram(socket, envelope, &io);
+    return receiver;
+}
+
+static long lose_partner(struct socket *socket) {
+    socket->connected = socket->other_end_gone = false;
+    queue_clear(&socket->inbox);
+    return -ECONNREFUSED;
 }
 
 static long write_datagram(struct socket *socket, struct io *io) {
@@ -187,10 +213,14 @@ static long write_to_peer(struct socket *socket, struct io *io) {
 static long socket_write(struct object *object, struct io *io) {
     struct socket *socket = (struct socket *)object;
     size_t len = io_left(io);
-    if (socket->error)
-        return take_error(socket);
+    bool keeps_error = socket->family == AF_UNIX && socket->type == SOCK_STREAM;
+    long error = keeps_error ? 0 : take_error(socket);
+    if (error && error != -EPIPE)
+        return error;
     if (socket->output_ended || socket->broken)
-        return object_broken(io);
+        return socket->type == SOCK_STREAM ? object_broken(io) : -EPIPE;
+    if (socket->other_end_gone && !socket_is_stream(socket))
+        return lose_partner(socket);
     if (socket->mate)
         return write_to_mate(socket, io);
     if (socket->transport == CHANNEL_IP || socket->family == AF_PACKET)
@@ -204,10 +234,12 @@ static long socket_write(struct object *object, struct io *io) {
         return write_datagram(socket, io);
     if (!socket->connected)
         return socket->family == AF_UNIX ? -ENOTCONN : object_broken(io);
-    if (socket->other_end_gone && len)
-        socket->broken = true;
-    else if (len)
+    if (len && !socket->other_end_gone)
         return write_to_peer(socket, io);
+    if (len) {
+        socket->broken = true;
+        socket->error = EPIPE;
+    }
     io->done = io->len;
     return (long)len;
 }
@@ -239,15 +271,19 @@ static size_t socket_unread(struct object *object) {
 }
 
 void socket_hang_up(struct socket *socket, enum hang_up how) {
-    socket->input_ended = socket_is_stream(socket);
+    bool had_ended = socket->other_end_is_done;
+    socket->input_ended |= socket_is_stream(socket);
+    socket->other_end_is_done = true;
     if (how != HANG_UP_SHUTDOWN) {
         socket->mate = NULL;
         socket->peer = NULL;
         socket->other_end_gone = true;
         socket->broken |= socket->family == AF_UNIX && socket_is_stream(socket);
     }
-    if (how == HANG_UP_RESET && socket_is_stream(socket)) {
-        socket->error = ECONNRESET;
+    bool is_tcp = socket->family != AF_UNIX;
+    if (how == HANG_UP_RESET && socket_is_stream(socket) &&
+        !(is_tcp && had_ended && socket->output_ended)) {
+        socket->error = is_tcp && had_ended ? EPIPE : ECONNRESET;
         socket->broken = true;
     }
     object_has_input(&socket->object);

@@ -54,8 +54,10 @@ struct socket {
     bool connected;
     bool input_ended;
     bool output_ended;
-    bool other_end_gone; /* the next write brings a reset */
-    bool broken;         /* it has */
+    bool partner_is_own;    /* a datagram socket is connected to another of the target's */
+    bool other_end_is_done; /* with sending */
+    bool other_end_gone;    /* the next write brings a reset */
+    bool broken;            /* it has */
     int error;
     bool has_urgent; /* a byte that was sent out of band */
     uint8_t urgent;

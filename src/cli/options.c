@@ -77,7 +77,8 @@ static const char *store(const struct option_row *row, const char *value, void *
     case OPTION_ENDPOINT:
         return endpoint_parse(text, member, &(struct error){0})
                    ? NULL
-                   : "N, tcp:N or udp:N with a port from 1 to 65535, or unix:PATH";
+                   : "N, tcp:N, udp:N or sctp:N with a port from 1 to 65535, ip:N with a "
+                     "protocol's number, unix:PATH or serial:/PATH";
     case OPTION_CHOICE:
         *(unsigned *)member = (unsigned)index_in(row->value, "|", text);
         return *(unsigned *)member != -1u ? NULL : row->value;

@@ -279,7 +279,7 @@ static bool parse_socket_activation(struct talk_parser *p) {
 
 static bool parse_interface(struct talk_parser *p) {
     struct error why;
-    return scanner_word(&p->in, "NAME=ADDRESS/LENGTH") &&
+    return scanner_string(&p->in, "NAME=ADDRESS/LENGTH", TALK_MAX_NAME) &&
            (interfaces_add(&p->talk.environment.interfaces, buf_view(&p->in.token), &why) ||
             scanner_fail(&p->in, "%s", why.text));
 }

@@ -170,9 +170,9 @@ static void add_target_options(struct buf *out, const struct environment *enviro
         buf_add_text(out, environment->socket_source == SOCKET_ON_STDIO ? "stdio\n"
                                                                         : "socket-activation\n");
     for (size_t i = 0; i < environment->interfaces.count; i++) {
-        buf_add_text(out, "interface ");
+        buf_add_text(out, "interface \"");
         interface_format(&environment->interfaces.addresses[i], out);
-        buf_add_byte(out, '\n');
+        buf_add_text(out, "\"\n");
     }
     if (environment->interfaces.send_to.family) {
         buf_add_text(out, "send-to ");

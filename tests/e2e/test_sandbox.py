@@ -9,6 +9,7 @@ import select
 import signal
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -79,6 +80,24 @@ def test_a_listener_outside_is_out_of_reach(trespass, each_backtalk, tmp_path, k
         assert not is_ready(outside)
         trespass(*action, sandbox=False)
         assert is_ready(outside)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make a network, and stay root in it")
+@pytest.mark.parametrize("to", ["192.0.2.11", "192.0.2.255", "239.1.2.3"])
+def test_the_interface_leads_nowhere(each_backtalk, build_target, to):
+    Path("hello.talk").write_text('> "hello"\n')
+
+    def beside_a_network(*options):
+        user = [f"--reuid={each_backtalk.uid}", f"--regid={each_backtalk.uid}", "--clear-groups"]
+        command = ["unshare", "--net", sys.executable, ROOT / "tests/e2e/beside_a_network.py",
+                   "setpriv", *user, each_backtalk.path, "replay", "--executor", "socket",
+                   *options, "hello.talk", "--", build_target("ways_in"), "udp", to]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+    assert "nothing has left" in beside_a_network()
+    as_neighbour = beside_a_network("--send-to", "192.0.2.10")
+    assert "you are 192.0.2.11" in as_neighbour and "nothing has left" in as_neighbour
+    assert "a packet has left" in beside_a_network("--no-sandbox")
 
 
 def test_a_fifo_outside_is_out_of_reach(trespass, each_backtalk):

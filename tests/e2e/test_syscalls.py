@@ -59,6 +59,13 @@ def test_no_answer_about_a_path_outlives_a_change(backtalk, build_target, tmp_pa
     test_a_probe_says_the_same_as_on_the_kernel(backtalk, probe, tmp_path, "case")
 
 
+@pytest.mark.parametrize("seed", range(2, 12))
+def test_random_calls_do_the_same_as_on_the_kernel(backtalk, build_target, tmp_path, seed):
+    Path("once.talk").write_text('> "go"\n')
+    probe = build_target(TARGETS / "probes/shuffled.c", "-w", f"-DSEED={seed}")
+    test_a_probe_says_the_same_as_on_the_kernel(backtalk, probe, tmp_path, "case")
+
+
 @pytest.mark.parametrize("sandbox", [[], ["--no-sandbox"]], ids=["sandbox", "bare"])
 def test_what_a_probe_does_is_undone(probe, tmp_path, sandbox):
     if probe.name in ("processes", "threads"):

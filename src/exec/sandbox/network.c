@@ -86,14 +86,15 @@ static bool add_address(struct mnl_socket *routes, unsigned index, const struct 
     return submit(routes, header);
 }
 
-/* ip route add throw NEIGHBOUR table local, since the socket executor claims all other addresses.
- */
-static void keep_foreign(struct mnl_socket *routes, struct in_addr neighbour) {
+/* The socket executor claims all addresses as local, and this route is the exception to that. */
+static void route_to_neighbour(struct mnl_socket *routes, const struct link *link) {
     struct route_request request = {0};
     struct nlmsghdr *header = begin_request(&request, RTM_NEWROUTE, NLM_F_CREATE);
-    *(struct rtmsg *)mnl_nlmsg_put_extra_header(header, sizeof(struct rtmsg)) = (struct rtmsg){
-        AF_INET, .rtm_dst_len = 32, .rtm_table = RT_TABLE_LOCAL, .rtm_type = RTN_THROW};
-    mnl_attr_put_u32(header, RTA_DST, neighbour.s_addr);
+    *(struct rtmsg *)mnl_nlmsg_put_extra_header(header, sizeof(struct rtmsg)) =
+        (struct rtmsg){AF_INET, .rtm_dst_len = 32, .rtm_table = RT_TABLE_LOCAL,
+                       .rtm_scope = RT_SCOPE_LINK, .rtm_type = RTN_UNICAST};
+    mnl_attr_put_u32(header, RTA_DST, link->neighbour.v4.s_addr);
+    mnl_attr_put_u32(header, RTA_OIF, FIRST_INDEX + link->number);
     submit(routes, header);
 }
 
@@ -104,7 +105,7 @@ static void add_neighbour(struct mnl_socket *routes, struct mnl_socket *far_rout
         return;
     add_address(far_routes, FIRST_FAR_INDEX + link.number, &link.neighbour, link.prefix_len);
     if (family == AF_INET)
-        keep_foreign(routes, link.neighbour.v4);
+        route_to_neighbour(routes, &link);
 }
 
 static void await_carrier(struct mnl_socket *routes, const char name[IF_NAMESIZE]) {

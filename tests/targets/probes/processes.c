@@ -66,6 +66,7 @@ static void executing(void) {
     if ((child = vfork()) == 0) /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
         _exit(4);
     say_end(child);
+    SHOW(posix_spawn(&child, "/no/such", NULL, NULL, (char *[]){"such", NULL}, environ));
     SHOW(posix_spawnp(&child, "false", NULL, NULL, (char *[]){"false", NULL}, environ));
     say_end(child);
 }
