@@ -2,6 +2,7 @@
 #include "model/upcalls.h"
 
 #include "driver/allocations.h"
+#include "driver/costly_call.h"
 #include "driver/coverage.h"
 #include "driver/ending.h"
 #include "driver/escapes.h"
@@ -34,6 +35,7 @@ void upcall_syscall(const struct registers *registers) {
 void upcall_syscall_returned(const struct registers *registers, long result) {
     if (UNLIKELY(monitor_is_on(CHANNEL_MONITOR_PATHS)))
         escapes_note_file_call(registers, result);
+    costly_call_note(registers);
 }
 
 void upcall_exit(int status) {

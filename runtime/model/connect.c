@@ -52,7 +52,7 @@ static bool is_modelled(int family, int type, int protocol) {
 /* A server may have kept the capability when it changed user. A raw socket gets all packets of its
  * protocol, so it listens from the start. */
 static long open_raw(int family, int type, int protocol, int flags) {
-    if (identity_real_user() != 0)
+    if (!identity_started_as_root())
         return -EPERM;
     if (family != AF_PACKET && (protocol <= 0 || protocol > IPPROTO_RAW))
         return -EPROTONOSUPPORT;

@@ -20,6 +20,7 @@ struct groups {
 static struct ids user, group;
 static struct groups groups;
 static struct __user_cap_data_struct capabilities[_LINUX_CAPABILITY_U32S_3];
+static bool has_kept_setgid; /* as setpriv does, to change group after it has changed user */
 static bool really_root;
 
 /* What the kernel has been told. */
@@ -53,6 +54,10 @@ gid_t identity_group(void) {
 
 bool identity_privileged(void) {
     return user.effective == 0;
+}
+
+bool identity_started_as_root(void) {
+    return really_root;
 }
 
 uint64_t identity_digest(void) {
@@ -102,8 +107,12 @@ void identity_prepare_exec(void) {
     acting_group = group.effective;
 }
 
+static bool may_set(const struct ids *ids) {
+    return identity_privileged() || (ids == &group && has_kept_setgid);
+}
+
 static bool may_take(const struct ids *ids, uint32_t id) {
-    return id == UNCHANGED || identity_privileged() || id == ids->real || id == ids->effective ||
+    return id == UNCHANGED || may_set(ids) || id == ids->real || id == ids->effective ||
            id == ids->saved;
 }
 
@@ -117,13 +126,14 @@ static long set_all(struct ids *ids, uint32_t real_id, uint32_t effective, uint3
     if (saved != UNCHANGED)
         ids->saved = saved;
     ids->files = ids->effective;
+    has_kept_setgid &= ids == &group;
     return 0;
 }
 
 static long set_one(struct ids *ids, uint32_t id) {
     if (id == UNCHANGED)
         return -EINVAL;
-    if (identity_privileged())
+    if (may_set(ids))
         return set_all(ids, id, id, id);
     return id == ids->real || id == ids->saved ? set_all(ids, UNCHANGED, id, UNCHANGED) : -EPERM;
 }
@@ -187,7 +197,7 @@ SYSCALL(getgroups, int room, gid_t *list) {
 }
 
 SYSCALL(setgroups, unsigned count, const gid_t *list) {
-    if (!identity_privileged())
+    if (!may_set(&group))
         return -EPERM;
     if (count > MAX_GROUPS)
         return -EINVAL;
@@ -196,7 +206,8 @@ SYSCALL(setgroups, unsigned count, const gid_t *list) {
     return 0;
 }
 
-/* Capabilities are remembered, and grant nothing. Gives the size of the caller's sets. */
+/* Capabilities are remembered, and only CAP_SETGID grants anything. Gives the size of the caller's
+ * sets. */
 static size_t capability_bytes(struct __user_cap_header_struct *header) {
     if (header->version == _LINUX_CAPABILITY_VERSION_1)
         return sizeof capabilities[0];
@@ -217,5 +228,6 @@ SYSCALL(capget, struct __user_cap_header_struct *header, void *sets) {
 SYSCALL(capset, struct __user_cap_header_struct *header, const void *sets) {
     size_t size = capability_bytes(header);
     memcpy(capabilities, sets, size);
+    has_kept_setgid = really_root && capabilities[0].effective & CAP_TO_MASK(CAP_SETGID);
     return size ? 0 : -EINVAL;
 }

@@ -9,6 +9,7 @@ uid_t identity_real_user(void);
 uid_t identity_user(void);
 gid_t identity_group(void);
 bool identity_privileged(void);
+bool identity_started_as_root(void);
 /* A hash of all that the file system asks of an identity. */
 uint64_t identity_digest(void);
 

@@ -413,6 +413,18 @@ struct channel_child_crash {
     struct channel_evidence evidence;
 };
 
+/* A sample of the system calls after which a clone could not be rewound. */
+struct channel_costly_call {
+    uint64_t count; /* of all such calls */
+    uint32_t number;
+    uint32_t stack_len;
+    uint32_t maps_len;
+    char reason[32];
+    struct record_crash place;
+    char stack[CHANNEL_STACK_BYTES];
+    char maps[CHANNEL_MAPS_BYTES];
+};
+
 /* What monitors have seen in the present step. runtime/driver/notices.h explains. */
 struct channel_notices {
     _Atomic uint32_t count; /* of the slots that have been taken */
@@ -489,6 +501,7 @@ struct channel {
     uint64_t output_len;
     char output[CHANNEL_OUTPUT_BYTES]; /* a ring of what the present case printed */
     struct channel_child_crash child_crash;
+    struct channel_costly_call costly_call;
     struct channel_notices notices;
     struct channel_leaks leaks;
     struct channel_private_files private_files;

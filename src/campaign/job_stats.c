@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "campaign/unstable.h"
+#include "oracle/stack.h"
 #include "report/reach.h"
 
 struct job_stats {
@@ -12,6 +13,7 @@ struct job_stats {
     struct reach *reach;
     size_t edges_placed; /* in `reach` */
     struct unstable unstable;
+    struct symbolizer *symbolizer; /* NULL until it is needed */
 };
 
 struct job_stats *job_stats_new(const struct executor *executor, const struct engine *engine) {
@@ -28,6 +30,7 @@ struct job_stats *job_stats_new(const struct executor *executor, const struct en
 
 void job_stats_free(struct job_stats *job) {
     unstable_free(&job->unstable);
+    symbolizer_free(job->symbolizer);
     reach_free(job->reach);
     free(job);
 }
@@ -87,6 +90,35 @@ static void add_reach(json_t *stats, struct job_stats *job) {
     json_object_set(stats, REACH_TABLE, reach_table(job->reach));
 }
 
+/* "ioctl() in read_status server.c:12" */
+static json_t *name_call(struct job_stats *job, const struct costly_call *call) {
+    struct stack stack;
+    job->symbolizer = job->symbolizer ?: symbolizer_new();
+    symbolizer_stack(job->symbolizer, &call->place, &stack);
+    size_t own = stack_next_own(&stack, 0);
+    struct buf name = {0};
+    buf_printf(&name, "%s()%s", call->name, own < stack.len ? " in " : "");
+    if (own < stack.len)
+        frame_format(&stack.frames[own], &name);
+    json_t *string = json_string(buf_text(&name));
+    buf_free(&name);
+    return string;
+}
+
+static void add_fork_reasons(json_t *stats, struct job_stats *job,
+                             const struct executor_stats *executed) {
+    json_t *counts = json_object(), *calls = json_object();
+    for (size_t i = 0; i < executed->fork_reason_count; i++) {
+        const struct fork_reason *reason = &executed->fork_reasons[i];
+        json_object_set_new(counts, reason->name, count_if(true, reason->count));
+        if (i == 0 && *executed->costly_call.name &&
+            strcmp(executed->costly_call.reason, reason->name) == 0)
+            json_object_set_new(calls, reason->name, name_call(job, &executed->costly_call));
+    }
+    json_object_set_new(stats, "workers_spent", counts);
+    json_object_set_new(stats, "workers_spent_by", calls);
+}
+
 json_t *job_stats_collect(struct job_stats *job) {
     const struct target_info *target = executor_target(job->executor);
     struct engine_counts counts = engine_counts(job->engine);
@@ -117,11 +149,7 @@ json_t *job_stats_collect(struct job_stats *job) {
     json_object_set_new(stats, "switch_share", json_real((double)counts.switch_ns / elapsed_ns));
     json_object_set_new(stats, "crash_share", json_real((double)counts.crash_ns / elapsed_ns));
 
-    json_t *spent = json_object();
-    for (size_t i = 0; i < executed.fork_reason_count; i++)
-        json_object_set_new(spent, executed.fork_reasons[i].name,
-                            count_if(true, executed.fork_reasons[i].count));
-    json_object_set_new(stats, "workers_spent", spent);
+    add_fork_reasons(stats, job, &executed);
     json_object_set_new(stats, "unstable_table",
                         unstable_table(&job->unstable, job->executor, counts.unstable_edges,
                                        counts.unstable_count));

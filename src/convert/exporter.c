@@ -94,6 +94,11 @@ static void format(struct export *export, const char *stem, struct buf *out) {
     if (export->spec && spec_has_layer(export->spec))
         warn(export, "its messages are written as they are before the description's layer, such "
                      "as encryption");
+    bool has_plain_socket = !export->talk.environment.interfaces.send_to.family &&
+                            export->talk.environment.listener.transport <= TRANSPORT_UNIX;
+    if (format > EXPORT_AFLNET && !has_plain_socket)
+        warn(export, "the format has only a plain client of TCP, UDP or a Unix socket, which may "
+                     "not reach its server; `backtalk replay` does");
     if (format <= EXPORT_AFLNET && export_flat_loses_steps(&export->talk))
         warn(export, "the format holds the messages of connection 1 only, so steps are left out");
     if (format == EXPORT_RAW)

@@ -131,6 +131,11 @@ struct executor_stats {
         uint64_t count;
     } fork_reasons[EXECUTOR_MAX_FORK_REASONS];
     size_t fork_reason_count;
+    struct costly_call { /* a sample of the system calls that gave such a reason */
+        char name[32];   /* empty if there was none */
+        char reason[32];
+        struct crash place; /* lasts until the executor runs again */
+    } costly_call;
 };
 
 enum case_flags {

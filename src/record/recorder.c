@@ -21,6 +21,12 @@ bool recorder_start(struct recorder *recorder, const struct recorder_config *con
     if (executor_target(recorder->executor)->harness)
         return error_set(err, ERROR_INPUT, "%s is a harness, which holds its own client",
                          target->argv[0]);
+    enum transport transport = executor_target(recorder->executor)->listeners[0].transport;
+    if (transport > TRANSPORT_UNIX)
+        return error_set(err, ERROR_INPUT,
+                         "record relays TCP, UDP and Unix sockets, and not %s\nWrite the messages "
+                         "into a .talk file.",
+                         transport_name(transport));
     executor_ignore(recorder->executor, UINT_MAX); /* so that the client gets as far as it can */
     const struct relay_hooks hooks = {keep, recorder, config->keeps_state};
     return (recorder->client = client_new(config->client_command, target, err)) &&

@@ -58,6 +58,9 @@ static void advise_on_forks(const json_t *status, struct strings *advice) {
     struct buf text = {0};
     buf_printf(&text, "%.0f%% of cases cost a fresh fork, because of: ", 100 * share);
     text_escape_line(&text, view_of_text(commonest));
+    const char *call = document_text(json_object_get(status, "workers_spent_by"), commonest);
+    buf_add_text(&text, *call ? ", from " : "");
+    text_escape_line(&text, view_of_text(call));
     buf_add_text(&text, strcmp(commonest, "crash") == 0 || strcmp(commonest, "hang") == 0
                             ? ". Fix that bug and resume, to see what lies behind it."
                             : ". Configure the server to do without that, if it can.");

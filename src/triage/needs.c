@@ -40,7 +40,7 @@ static unsigned sanitizers_that_saw(const struct examination *seen) {
 /* As little as tells the main listener from the others, so that the server's ports may move. */
 static struct endpoint listener_to_record(const struct target_info *target) {
     struct endpoint main = target->listeners[0];
-    if (target->client || target->socket_source || main.transport == TRANSPORT_SERIAL)
+    if (target->client || target->socket_source || main.transport > TRANSPORT_UNIX)
         return main;
     if (target->listener_count < 2)
         return (struct endpoint){0};

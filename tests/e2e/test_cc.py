@@ -45,6 +45,13 @@ def test_a_program_and_its_shared_library_are_built(project, compiler, flags, sc
     assert is_instrumented("libgreet.so", "greet", compiler)
 
 
+@each_compiler
+def test_a_library_may_be_linked_by_a_plain_compiler(project, compiler):
+    shell("backtalk cc -fPIC -c greet.c; cc -shared greet.o -o libgreet.so", compiler)
+    shell("backtalk cc hello.c ./libgreet.so -o hello", compiler)
+    assert shell("./hello world").stdout == "hello, world\n"
+
+
 @pytest.mark.parametrize("compiler, flags", [("clang", SANITIZE), ("gcc", "")])
 def test_autoconf_and_libtool_see_an_ordinary_compiler(project, compiler, flags):
     output = shell(f"autoreconf -i; ./configure CC=backtalk-cc CFLAGS={flags}; make", compiler)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from findings_support import findings, verdict, write_talk
-from support import BUILD, Backtalk, read_json
+from support import BUILD, FOUND_OR_NOT, Backtalk, read_json
 
 EXECUTORS = pytest.mark.parametrize("executor", ["rewind", "socket"])
 AS_ROOT = pytest.mark.skipif(os.geteuid() != 0, reason="only root may open such a socket")
@@ -114,6 +114,26 @@ def test_a_failed_start_shows_the_call_that_failed(backtalk, server):
     case = write_talk("case.talk", "WHO")
     said = backtalk("replay", case, server("needs-file", "no\x1b.conf"), status=3).stderr
     assert "openat no\\x1b.conf: No such file or directory" in said and "--cwd" in said
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_the_call_that_costs_a_fork_is_named(backtalk, server, jobs):
+    backtalk("fuzz", "-o", "out", "-i", write_talk("seed.talk", "WHO"), "--execs", 20, "-j", jobs,
+             "--executor", "rewind", "--no-comparisons", server("forking"), status=FOUND_OR_NOT)
+    named = read_json("out/stats.json")["workers_spent_by"]["fork"]
+    assert named.startswith("clone() in start_child ")
+
+
+@pytest.mark.parametrize("wrapper", [
+    "LD_PRELOAD=libm.so.6 exec",
+    "exec env -i",
+    pytest.param("exec setpriv --reuid=65534 --regid=65534 --clear-groups", marks=AS_ROOT),
+], ids=["preload", "cleared", "user"])
+def test_a_wrapper_script_keeps_the_runtime(each_backtalk, build_target, wrapper):
+    if "setpriv" in wrapper and each_backtalk.uid:
+        pytest.skip("only root may change user")
+    script = ["--", "sh", "-c", f"{wrapper} {build_target('ways_in')} tcp"]
+    assert replies(each_backtalk, "WHO", "--executor", "rewind", script) == ["you are 127.0.0.1"]
 
 
 def test_backtalk_may_lie_in_a_path_with_a_space(server):

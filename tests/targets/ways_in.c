@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { PORT = 7600, REPLY_PORT = 7601, OWN_PROTOCOL = 253, IP_HEADER_BYTES = 20 };
@@ -49,11 +50,19 @@ static void list_interfaces(char *reply) {
     freeifaddrs(all);
 }
 
+__attribute__((noinline)) static void start_child(void) {
+    if (fork() == 0)
+        _exit(0);
+    wait(NULL);
+}
+
 static const char *answer(const char *message, const struct sockaddr_in *from) {
     static char reply[512];
     *reply = '\0';
     if (strncmp(message, "BUG", 3) == 0)
         *nothing = 1;
+    if (is("forking"))
+        start_child();
     if (strncmp(message, "LINKS", 5) == 0)
         list_interfaces(reply);
     else

@@ -8,6 +8,8 @@
 #include "exec/snapshot/records.h"
 
 #include <ctype.h>
+#include <seccomp.h>
+#include <stdio.h>
 
 _Static_assert((int)STEP_OPEN == CHANNEL_OPEN && (int)STEP_SEND == CHANNEL_SEND &&
                    (int)STEP_ACCEPT == CHANNEL_ACCEPT && (int)STEP_CLOSE == CHANNEL_CLOSE &&
@@ -301,6 +303,20 @@ static int commonest_first(const void *a, const void *b) {
     return (first < second) - (first > second);
 }
 
+static void read_costly_call(const struct channel_costly_call *theirs, struct costly_call *call) {
+    char *name = theirs->count
+                     ? seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, (int)theirs->number)
+                     : NULL;
+    snprintf(call->name, sizeof call->name, "%s", name ?: "");
+    snprintf(call->reason, sizeof call->reason, "%.*s", (int)sizeof theirs->reason - 1,
+             theirs->reason);
+    memcpy(call->place.registers, theirs->place.registers, sizeof call->place.registers);
+    call->place.stack =
+        view_slice(view_of(theirs->stack, sizeof theirs->stack), 0, theirs->stack_len);
+    call->place.maps = view_slice(view_of(theirs->maps, sizeof theirs->maps), 0, theirs->maps_len);
+    free(name);
+}
+
 static void snapshots_stats(const struct executor *executor, struct executor_stats *stats) {
     const struct snapshots *self = (const struct snapshots *)executor;
     struct channel_stats theirs = self->link.channel->stats;
@@ -308,6 +324,7 @@ static void snapshots_stats(const struct executor *executor, struct executor_sta
     stats->child_timeouts = theirs.child_timeouts;
     stats->clone_pid = (int)theirs.clone_pid;
     stats->restarts = self->restarts;
+    read_costly_call(&self->link.channel->costly_call, &stats->costly_call);
     stats->run_ns = (uint64_t)((double)self->run_cycles * ns_per_cycle(self));
     if (self->run_cycles)
         stats->target_share = MIN(1.0, (double)theirs.target_cycles / (double)self->run_cycles);

@@ -24,7 +24,8 @@ static int bound(int family, int type, struct sockaddr_in *address) {
 static void make_pair(int family, int type, int ends[2]) {
     struct sockaddr_in address;
     int server = bound(family, type, &address);
-    setsockopt(server, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){0, 20000}, sizeof(struct timeval));
+    setsockopt(server, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){0, 20000},
+               sizeof(struct timeval));
     listen(server, 1);
     ends[0] = socket(AF_INET, type, 0);
     connect(ends[0], (struct sockaddr *)&address, sizeof address);

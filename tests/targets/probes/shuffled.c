@@ -1,4 +1,5 @@
-/* Random calls on a few sockets and pipes, none of which blocks. -DSEED=N gives another sequence. */
+/* Random calls on a few sockets and pipes, none of which blocks. -DSEED=N gives another sequence.
+ */
 #include "probe.h"
 
 #include <netinet/tcp.h>
