@@ -235,7 +235,7 @@ CATALOG = (
         launcher="serve",
         args="/dev/ttyUSB0",
         env=(("LD_LIBRARY_PATH", "$unpacked/usr/lib/x86_64-linux-gnu"),),
-        setup="cc -O2 serve.c -I$unpacked/usr/include/modbus"
+        setup="cc -O2 serve.c -I$unpacked/usr/include"
         " -L$unpacked/usr/lib/x86_64-linux-gnu -lmodbus -o serve",
     ),
 )

@@ -14,7 +14,7 @@ static int bound(int family, int type, struct sockaddr_in *address) {
     struct sockaddr_in6 any = {.sin6_family = family};
     int fd = socket(family, type, 0);
     setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
-    bind(fd, (struct sockaddr *)&any, sizeof any);
+    TRY(bind(fd, (struct sockaddr *)&any, sizeof any));
     getsockname(fd, (struct sockaddr *)&any, &(socklen_t){sizeof any});
     *address = (struct sockaddr_in){AF_INET, any.sin6_port, {htonl(INADDR_LOOPBACK)}, {0}};
     return fd;
@@ -28,7 +28,7 @@ static void make_pair(int family, int type, int ends[2]) {
                sizeof(struct timeval));
     listen(server, 1);
     ends[0] = socket(AF_INET, type, 0);
-    connect(ends[0], (struct sockaddr *)&address, sizeof address);
+    TRY(connect(ends[0], (struct sockaddr *)&address, sizeof address));
     ends[1] = type == SOCK_STREAM ? accept(server, NULL, NULL) : dup(server);
     close(server);
 }

@@ -26,7 +26,7 @@ static int any_fd(void) {
 static int bound(int type, struct sockaddr_in *address) {
     *address = (struct sockaddr_in){AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {0}};
     int fd = socket(AF_INET, type, 0);
-    bind(fd, (struct sockaddr *)address, sizeof *address);
+    TRY(bind(fd, (struct sockaddr *)address, sizeof *address));
     getsockname(fd, (struct sockaddr *)address, &(socklen_t){sizeof *address});
     return fd;
 }
@@ -36,9 +36,9 @@ static void make_network_pair(int type, int ends[2]) {
     for (int i = 0; i < 2; i++)
         ends[i] = bound(type, &addresses[i]);
     listen(ends[1], 1);
-    connect(ends[0], (struct sockaddr *)&addresses[1], sizeof *addresses);
+    TRY(connect(ends[0], (struct sockaddr *)&addresses[1], sizeof *addresses));
     if (type == SOCK_DGRAM) {
-        connect(ends[1], (struct sockaddr *)&addresses[0], sizeof *addresses);
+        TRY(connect(ends[1], (struct sockaddr *)&addresses[0], sizeof *addresses));
         return;
     }
     int listener = ends[1];

@@ -1,5 +1,5 @@
 /* A Modbus device on a serial line, with the least that libmodbus needs. */
-#include <modbus.h>
+#include <modbus/modbus.h>
 
 enum { DEVICE = 17, BAUD = 115200, COUNT = 32 };
 
