@@ -35,13 +35,17 @@ static int bind_to_path(const char *path) {
     return bind(fd, (struct sockaddr *)&address, size) == 0 ? fd : -1;
 }
 
-static int bind_to_port(int type, const char *port) {
-    struct sockaddr_in address = {.sin_family = AF_INET,
-                                  .sin_port = htons((uint16_t)strtoul(port, NULL, 10)),
-                                  .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    int fd = socket(AF_INET, type, 0);
+static int bind_to_port(int type, const char *number) {
+    const char *wildcard = getenv(INETD_WILDCARD);
+    uint16_t port = htons((uint16_t)strtoul(number, NULL, 10));
+    struct sockaddr_in v4 = {AF_INET, port, {htonl(wildcard ? INADDR_ANY : INADDR_LOOPBACK)}};
+    struct sockaddr_in6 v6 = {AF_INET6, port};
+    bool is_v6 = wildcard && *wildcard == '6';
+    int fd = socket(is_v6 ? AF_INET6 : AF_INET, type, 0);
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    return bind(fd, (struct sockaddr *)&address, sizeof address) == 0 ? fd : -1;
+    int result = is_v6 ? bind(fd, (struct sockaddr *)&v6, sizeof v6)
+                       : bind(fd, (struct sockaddr *)&v4, sizeof v4);
+    return result == 0 ? fd : -1;
 }
 
 static int listen_on(const char *endpoint) {

@@ -18,8 +18,8 @@ static bool accepted;
 long socket_get(int fd, struct socket **socket) {
     struct object *object = descriptor_get(fd);
     *socket = (struct socket *)object;
-    if (object && object->type == &input_type)
-        channel->target.wants_input = true;
+    if (object && object->type != &socket_type)
+        device_note_wanted(object);
     return !object                        ? -EBADF
            : object->type == &socket_type ? 0
            : object->type == &kernel_type ? 1

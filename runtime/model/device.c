@@ -5,6 +5,8 @@
 #include "model/random.h"
 #include "model/upcalls.h"
 
+#include <unistd.h>
+
 #define MEMORY_DEVICE(minor) (1 << 8 | (minor))
 
 /* Hands each piece of the target's memory to `use`. */
@@ -22,8 +24,14 @@ static void fill_with_zeros(void *bytes, size_t len) {
     memset(bytes, 0, len);
 }
 
+void device_note_wanted(const struct object *object) {
+    if (role == ROLE_STARTING && object == descriptor_get(STDIN_FILENO))
+        channel->target.wants_input = true;
+}
+
 static long read_nothing(struct object *object, struct io *io) {
-    (void)object, (void)io;
+    (void)io;
+    device_note_wanted(object);
     return 0;
 }
 
@@ -66,7 +74,6 @@ static unsigned console_poll(struct object *object, unsigned wanted) {
 
 static long input_read(struct object *object, struct io *io) {
     (void)object;
-    channel->target.wants_input = true;
     return io->len ? -EAGAIN : 0;
 }
 
@@ -89,7 +96,7 @@ static const struct object_type null_type = {.read = read_nothing, .write = swal
 static const struct object_type zero_type = {.read = read_zeros, .write = swallow, .seek = stay};
 static const struct object_type random_type = {.read = read_random, .write = swallow, .seek = stay};
 static const struct object_type console_type = {.write = console_write, .poll = console_poll};
-const struct object_type input_type = {.read = input_read, .poll = input_poll};
+static const struct object_type input_type = {.read = input_read, .poll = input_poll};
 const struct object_type report_type = {.format = S_IFREG, .write = report_write};
 
 void console_overhear(const struct object *object, struct io io) {

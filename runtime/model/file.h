@@ -42,8 +42,8 @@ void console_overhear(const struct object *object, struct io io);
 void serial_init(void);
 /* NULL unless the descriptor is the serial line. */
 struct object *serial_wrap(int fd, int flags, const struct stat *status);
-/* Standard input, which stays open and silent. */
-extern const struct object_type input_type;
+/* The target reads or polls the object, or takes it for a socket. It may be standard input. */
+void device_note_wanted(const struct object *object);
 /* Takes what a sanitizer writes. */
 extern const struct object_type report_type;
 

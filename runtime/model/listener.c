@@ -163,6 +163,8 @@ void listeners_on_snapshot(void) {
     channel->target.listener_count = 0;
     if (!chosen && !channel->setup.client)
         return;
+    channel->target.misses_neighbour = chosen && channel->setup.send_to.family &&
+                                       !neighbour_reaches(chosen, &(struct envelope){0});
     publish(main_endpoint = channel->setup.client ? channel->target.dialled : endpoint_of(chosen));
     publish_all();
 }

@@ -31,7 +31,9 @@ bool neighbour_reaches(const struct socket *listener, struct envelope *envelope)
         return false;
     *envelope = (struct envelope){address_of(&link_for(to->family)->neighbour, 0),
                                   address_of(to, address_port(&listener->local))};
-    return socket_is_reached(listener, &envelope->to);
+    bool has_connections = socket_is_stream(listener) || listener->transport == CHANNEL_SCTP;
+    return socket_is_reached(listener, &envelope->to) &&
+           (!has_connections || is_at(&envelope->to, &link_for(to->family)->own));
 }
 
 bool neighbour_has(const struct socket_address *address) {
@@ -44,7 +46,7 @@ unsigned neighbour_interface_of(const struct envelope *envelope) {
 
 struct socket_address neighbour_answered_from(const struct socket_address *to) {
     const struct channel_host *own = &link_for(to->family)->own;
-    return address_is_of_many(to) && own->family ? address_of(own, address_port(to)) : *to;
+    return neighbour_overhears(to) && own->family ? address_of(own, address_port(to)) : *to;
 }
 
 bool neighbour_overhears(const struct socket_address *to) {
@@ -53,4 +55,18 @@ bool neighbour_overhears(const struct socket_address *to) {
     struct socket_address loopback = address_loopback(to->family, address_port(to));
     return channel->setup.send_to.family && to->family != AF_UNIX &&
            !address_equals(to, &loopback) && !is_at(to, &link_for(to->family)->own);
+}
+
+/* All hosts belong to 224.0.0.1 and ff02::1. */
+bool neighbour_is_heard(const struct socket_address *to) {
+    static const struct channel_host everyone[] = {{AF_INET, {224, 0, 0, 1}},
+                                                   {AF_INET6, {0xff, 2, [15] = 1}}};
+    bool is_v4 = to->family == AF_INET;
+    if (!address_is_of_many(to) || is_at(to, &everyone[!is_v4]) ||
+        (is_v4 && to->v4.sin_addr.s_addr == INADDR_BROADCAST))
+        return true;
+    for (const struct socket *socket = sockets; socket; socket = socket->next)
+        if (socket_has_joined(socket, to))
+            return true;
+    return false;
 }

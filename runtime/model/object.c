@@ -2,6 +2,7 @@
 
 #include "base/heap.h"
 #include "model/clock.h"
+#include "model/file.h"
 #include "model/kernel.h"
 #include "model/process.h"
 #include "model/signal.h"
@@ -85,6 +86,8 @@ void object_has_input(struct object *object) {
 unsigned object_poll(struct object *object, unsigned wanted) {
     if (wanted & POLLRDNORM)
         wanted |= POLLIN;
+    if (!object->type->poll)
+        device_note_wanted(object);
     unsigned events = object->type->poll ? object->type->poll(object, wanted) : POLLIN | POLLOUT;
     return events | (events & POLLIN ? POLLRDNORM : 0) | (events & POLLOUT ? POLLWRNORM : 0);
 }

@@ -83,6 +83,34 @@ int socket_option(const struct socket *socket, int level, int name) {
     return option ? *(const int *)option->value : 0;
 }
 
+/* Where an option that joins a group has its address, or NULL. */
+static const void *group_in(const struct option *option, int family) {
+    enum { IN_GROUP_REQUEST = offsetof(struct group_req, gr_group) };
+    bool is_v4 = family == AF_INET;
+    if (option->level != (is_v4 ? IPPROTO_IP : IPPROTO_IPV6))
+        return NULL;
+    if (option->name == MCAST_JOIN_GROUP || option->name == MCAST_JOIN_SOURCE_GROUP)
+        return option->value + IN_GROUP_REQUEST +
+               (is_v4 ? offsetof(struct sockaddr_in, sin_addr)
+                      : offsetof(struct sockaddr_in6, sin6_addr));
+    bool joins = is_v4
+                     ? option->name == IP_ADD_MEMBERSHIP || option->name == IP_ADD_SOURCE_MEMBERSHIP
+                     : option->name == IPV6_JOIN_GROUP;
+    return joins ? option->value : NULL;
+}
+
+/* Leaving a group is not modelled. */
+bool socket_has_joined(const struct socket *socket, const struct socket_address *group) {
+    for (const struct option *option = socket->options; option; option = option->next) {
+        const void *joined = group_in(option, group->family);
+        if (joined && (group->family == AF_INET
+                           ? bytes_equal(joined, &group->v4.sin_addr, sizeof group->v4.sin_addr)
+                           : bytes_equal(joined, &group->v6.sin6_addr, sizeof group->v6.sin6_addr)))
+            return true;
+    }
+    return false;
+}
+
 bool socket_resets_on_close(const struct socket *socket) {
     const struct option *option = find(socket, SOL_SOCKET, SO_LINGER);
     const struct linger *linger = option ? (const void *)option->value : NULL;

@@ -286,6 +286,8 @@ bool peer_send(unsigned number, const void *bytes, size_t len) {
         return false;
     if (peer->datagram && (is_own_client(peer) || peer->transport == CHANNEL_SERIAL))
         last_sender = peer;
+    if (neighbour_has(&envelope->from) && !neighbour_is_heard(&envelope->to))
+        return true;
     if (peer->transport == CHANNEL_IP)
         raw_deliver(socket, bytes, len, envelope);
     else

@@ -101,6 +101,7 @@ long socket_get(int fd, struct socket **socket);
 int socket_option(const struct socket *socket, int level, int name);
 /* Gives a socket its address, as bind() does. */
 long socket_bind(struct socket *socket, const void *bytes, socklen_t len);
+bool socket_has_joined(const struct socket *socket, const struct socket_address *group);
 bool socket_resets_on_close(const struct socket *socket);
 
 /* Fills in the control messages that the socket has asked for. `envelope` is NULL on a stream. */
@@ -116,6 +117,8 @@ bool neighbour_has(const struct socket_address *address);
 unsigned neighbour_interface_of(const struct envelope *envelope);
 /* The target's own address, for answering what was sent to this one. */
 struct socket_address neighbour_answered_from(const struct socket_address *to);
+/* False for a group that no socket has joined. */
+bool neighbour_is_heard(const struct socket_address *to);
 /* Whether a datagram to this address goes out on the wire. */
 bool neighbour_overhears(const struct socket_address *to);
 

@@ -273,8 +273,9 @@ struct channel_target {
     _Atomic uint32_t claimed;   /* one of them waits for a client, and is the bottom state */
     _Atomic uint32_t heartbeat; /* rises while any of them computes, or sleeps for a set time */
     uint64_t console_inode;     /* of the pipe behind standard output and error */
-    uint64_t input_inode;       /* and of the one behind standard input, to which nobody writes */
+    uint64_t input_inode;       /* and of the one behind standard input, if that is a pipe */
     bool wants_input;           /* it has read from that, or taken it for a socket */
+    bool misses_neighbour; /* its main listener is not at the address that the neighbour sends to */
     bool is_peer;      /* it has connected a datagram socket to which it gave a port of its own */
     char failure[256]; /* why the runtime cannot work here */
     struct channel_failed_call failed_calls[CHANNEL_FAILED_CALLS]; /* a ring, of the start */

@@ -226,7 +226,8 @@ static void warn_of_silence(struct dry_run *run) {
     run->warnings = 0;
     if (run->sent && !run->answered)
         warn(run, "nothing answers: the target replied to none of the messages. Are the protocol "
-                  "and --port right? A server that ignores the loopback needs --send-to.");
+                  "and --port right? A server for a local network also needs --send-to, with its "
+                  "own group or a broadcast address.");
 }
 
 /* A proxy is silent until its upstream has answered, and the engine will play that. */

@@ -71,7 +71,10 @@ bool choice_settle(struct executor **executor, struct options *options, const st
 bool choice_make(struct executor_config *config, const struct sample_sources *sources, bool *slower,
                  struct error *err) {
     struct choice choice = {0};
+    enum socket_source given = config->socket_source;
     bool ok = executor_choose_for(config, sources, &choice, err);
+    if (ok && config->socket_source != given)
+        fputs("It never listens, so the connection is its standard input and output.\n", stderr);
     if (ok && choice.slower)
         fprintf(stderr, "Using the %s executor: %s.\n", executor_kind_name(config->kind),
                 buf_text(&choice.why));

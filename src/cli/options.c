@@ -222,13 +222,8 @@ static bool parse_interfaces(const struct options *options, struct interfaces *i
     VEC_EACH (text, &options->interfaces)
         if (!interfaces_add(interfaces, view_of_text(*text), err))
             return false;
-    struct host_address *to = &interfaces->send_to;
-    if (!options->send_to)
-        return true;
-    return host_parse(view_of_text(options->send_to), to, err) &&
-           (interfaces_link(interfaces, to->family, &(struct link){0}) ||
-            error_set(err, ERROR_INPUT, "--send-to needs an --interface with an IPv%d address",
-                      to->family == AF_INET ? 4 : 6));
+    return !options->send_to ||
+           host_parse(view_of_text(options->send_to), &interfaces->send_to, err);
 }
 
 bool options_check_target(const struct options *options, struct error *err) {

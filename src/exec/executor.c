@@ -108,18 +108,28 @@ static struct executor *start_fastest(struct executor_config *config, struct err
     return executor;
 }
 
+/* The settings may come from the options, a conversation's file or both. */
+static bool check_way_in(const struct executor_config *config, struct error *err) {
+    bool needs_sandbox = config->interfaces.count || config->interfaces.send_to.family ||
+                         config->port.transport == TRANSPORT_SERIAL;
+    if (needs_sandbox && config->no_sandbox) {
+        error_set(err, ERROR_INPUT,
+                  "interfaces, neighbours and serial lines are made in the sandbox");
+        return error_add(err, "Leave out --no-sandbox.");
+    }
+    if (config->client && config->socket_source)
+        return error_set(err, ERROR_INPUT,
+                         "a client is handed no socket; give only one of play-server, stdio and "
+                         "socket-activation");
+    return interfaces_check(&config->interfaces, err);
+}
+
 static struct executor *start_backend(const struct executor_config *config, struct error *err) {
     struct executor_config whole = executor_config_complete(config);
     if (whole.remote.address)
         return remote_executor_start(&whole, err);
-    bool needs_sandbox = whole.interfaces.count || whole.interfaces.send_to.family ||
-                         whole.port.transport == TRANSPORT_SERIAL;
-    if (needs_sandbox && whole.no_sandbox) {
-        error_set(err, ERROR_INPUT,
-                  "interfaces, neighbours and serial lines are made in the sandbox");
-        error_add(err, "Leave out --no-sandbox.");
+    if (!check_way_in(&whole, err))
         return NULL;
-    }
     if (whole.unaltered)
         whole.kind = EXECUTOR_SOCKET;
     if (whole.kind == EXECUTOR_AUTO)

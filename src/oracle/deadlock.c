@@ -67,7 +67,7 @@ static bool shows_unaltered(struct player *player, const struct observation *see
 
 static void explain(const struct observation *seen, struct buf *out) {
     (void)seen;
-    buf_add_text(out, "After the last step the thread below waits for ever, and a new client gets "
+    buf_add_text(out, "After the last step the thread below keeps waiting, and a new client gets "
                       "no answer.\n");
 }
 

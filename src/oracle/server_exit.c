@@ -15,7 +15,8 @@ static bool target_ended(const struct result *result) {
 
 static bool applies(struct executor *executor) {
     const struct target_info *target = executor_target(executor);
-    if (!target->can.owns_target || target->harness || target->client)
+    if (!target->can.owns_target || target->harness || target->client ||
+        target->socket_source == SOCKET_ON_STDIO)
         return false;
     const struct result *result = executor_run_one(executor, empty_session, COUNT_OF(empty_session),
                                                    case_with(0), &(struct error){0});

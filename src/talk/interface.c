@@ -110,6 +110,47 @@ static struct host_address next_to(const struct interface_address *address) {
     return neighbour;
 }
 
+bool host_is_of_many(const struct interfaces *interfaces, const struct host_address *host) {
+    if (host->family != AF_INET)
+        return IN6_IS_ADDR_MULTICAST(&host->v6);
+    const struct interfaces whole = interfaces_with_default(interfaces);
+    uint32_t wanted = ntohl(host->v4.s_addr);
+    for (size_t i = 0; i < whole.count; i++) {
+        const struct interface_address *own = &whole.addresses[i];
+        if (own->host.family == AF_INET && own->prefix_len < 31 &&
+            wanted == (ntohl(own->host.v4.s_addr) | UINT32_MAX >> own->prefix_len))
+            return true;
+    }
+    return IN_MULTICAST(wanted) || wanted == INADDR_BROADCAST;
+}
+
+bool interfaces_check(const struct interfaces *interfaces, struct error *err) {
+    for (size_t i = 0; i < interfaces->count; i++)
+        if (host_is_of_many(interfaces, &interfaces->addresses[i].host))
+            return error_set(
+                err, ERROR_INPUT,
+                "the address of %s stands for many hosts; give --interface that of one",
+                interfaces->addresses[i].name);
+    const struct host_address *to = &interfaces->send_to;
+    struct link link;
+    if (!to->family)
+        return true;
+    if (!interfaces_link(interfaces, to->family, &link))
+        return error_set(err, ERROR_INPUT, "--send-to needs an --interface with an IPv%d address",
+                         to->family == AF_INET ? 4 : 6);
+    if (host_is_of_many(interfaces, to) ||
+        view_equals(view_of(to, sizeof *to), view_of(&link.own, sizeof link.own)))
+        return true;
+    struct buf own = {0};
+    host_format(&link.own, &own);
+    error_set(
+        err, ERROR_INPUT,
+        "--send-to takes the interface's address, which is %s, a broadcast address or a group",
+        buf_text(&own));
+    buf_free(&own);
+    return false;
+}
+
 bool interfaces_link(const struct interfaces *interfaces, int family, struct link *link) {
     const struct interfaces whole = interfaces_with_default(interfaces);
     for (size_t i = 0; i < whole.count; i++) {

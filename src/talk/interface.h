@@ -43,6 +43,11 @@ MUST_USE bool host_parse(struct view text, struct host_address *host, struct err
 void interface_format(const struct interface_address *address, struct buf *out);
 void host_format(const struct host_address *host, struct buf *out);
 
+/* Whether it is a group, or a broadcast address on one of the interfaces. */
+bool host_is_of_many(const struct interfaces *interfaces, const struct host_address *host);
+/* Whether the addresses go together. */
+MUST_USE bool interfaces_check(const struct interfaces *interfaces, struct error *err);
+
 bool interfaces_equal(const struct interfaces *a, const struct interfaces *b);
 struct interfaces interfaces_with_default(const struct interfaces *interfaces);
 

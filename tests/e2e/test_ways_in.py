@@ -29,7 +29,9 @@ def replies(backtalk, message, *args):
 @EXECUTORS
 @pytest.mark.parametrize("options, args, client", [
     ([], ["console"], "127.0.0.1"),
+    ([], ["reads-input"], "127.0.0.1"),
     (["--stdio"], ["stdio"], "127.0.0.1"),
+    (["--stdio", "--send-to", "192.0.2.10"], ["stdio"], "192.0.2.11"),
     (["--socket-activation", "--port", "tcp:80"], ["activated"], "127.0.0.1"),
     (["--port", "serial:/dev/serial/ttyS9"], ["serial", "/dev/serial/ttyS9"], "here"),
     (["--send-to", "192.0.2.10"], ["tcp"], "192.0.2.11"),
@@ -43,6 +45,14 @@ def replies(backtalk, message, *args):
 def test_the_server_answers(backtalk, server, executor, options, args, client):
     answered = replies(backtalk, "WHO", "--executor", executor, options, server(*args))
     assert answered == [f"you are {client}"]
+
+
+@EXECUTORS
+def test_only_a_group_that_was_joined_gets_messages(backtalk, server, executor):
+    def ask(group):
+        return replies(backtalk, "WHO", "--executor", executor, "--send-to", group, server("group"))
+
+    assert ask("239.1.2.3") == ["you are 192.0.2.11"] and ask("239.1.2.4") == []
 
 
 @pytest.mark.parametrize("way", ["sctp", "sctp-many", "mptcp"])
@@ -89,6 +99,11 @@ def test_the_interfaces_are_up(each_backtalk, server, executor, options, expecte
     (["--interface", "a=10.0.0.1/8", "--send-to", "ff02::1"], "with an IPv6 address"),
     (["--interface", "a=10.0.0.1/8", "--no-sandbox"], "Leave out --no-sandbox"),
     (["--port", "serial:/dev/ttyS0", "--no-sandbox"], "Leave out --no-sandbox"),
+    (["--send-to", "192.0.2.99"], "which is 192.0.2.10"),
+    (BROADCAST, "does not reach the listener"),
+    ([*BROADCAST, "--executor", "socket"], "does not reach the listener"),
+    (["--interface", "a=224.0.0.1/24"], "stands for many hosts"),
+    (["--stdio", "--port", "sctp:99"], "can be handed over"),
     (["--port", "ip:256"], "ip:N"),
     (["--stdio", "--play-server"], "give only one of"),
 ], ids=lambda value: " ".join(value) if isinstance(value, list) else "")

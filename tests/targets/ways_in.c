@@ -106,6 +106,12 @@ static void serve_datagrams(int fd, size_t header_len, const char *reply_to) {
     }
 }
 
+static void serve_group(int fd) {
+    struct ip_mreq membership = {{inet_addr("239.1.2.3")}, {inet_addr("192.0.2.10")}};
+    if (setsockopt(fd, IPPROTO_IP, IP_ADD_MEMBERSHIP, &membership, sizeof membership) == 0)
+        serve_datagrams(fd, 0, NULL);
+}
+
 static void speak_first(int fd) {
     struct sockaddr_in partner = address_of("127.0.0.1", REPLY_PORT);
     if (connect(fd, (struct sockaddr *)&partner, sizeof partner) == 0 && send(fd, "HI", 2, 0) == 2)
@@ -122,6 +128,8 @@ int main(int argc, char **argv) {
     way = argv[1];
     if (is("many"))
         open_many(5000);
+    while (is("reads-input") && getchar() != EOF)
+        continue;
     if (is("stdio"))
         serve_stream(STDIN_FILENO, STDOUT_FILENO);
     else if (is("activated"))
@@ -133,12 +141,14 @@ int main(int argc, char **argv) {
         serve_datagrams(socket(AF_INET, SOCK_RAW, OWN_PROTOCOL), IP_HEADER_BYTES, NULL);
     else if (is("udp"))
         serve_datagrams(bound(SOCK_DGRAM, 0), 0, argc > 2 ? argv[2] : NULL);
+    else if (is("group"))
+        serve_group(bound(SOCK_DGRAM, 0));
     else if (is("peer"))
         speak_first(bound(SOCK_DGRAM, 0));
     else if (is("sctp-many"))
         serve_datagrams(bound(SOCK_SEQPACKET, IPPROTO_SCTP), 0, NULL);
     else if (is("needs-file"))
-        return open(argv[2], O_RDONLY) < 0;
+        return listen(STDIN_FILENO, 1) != 0 && open(argv[2], O_RDONLY) < 0; /* as if for inetd */
     else
         serve_clients(bound(SOCK_STREAM, is("sctp") ? IPPROTO_SCTP : is("mptcp") ? 262 : 0));
     return 0;

@@ -32,7 +32,9 @@ bool neighbour_aim(const struct neighbour *neighbour, const struct port *listene
     *to = address_of_host(host.family ? &host : &link.own, is_raw ? 0 : listener->endpoint.port);
     if (to->any.sa_family == AF_INET6)
         to->v6.sin6_scope_id = FIRST_FAR_INDEX + link.number;
-    return port_is_reached(listener, to);
+    bool is_connected = listener->type != SOCK_DGRAM && !is_raw;
+    return port_is_reached(listener, to) &&
+           !(is_connected && host_is_of_many(neighbour->interfaces, &host));
 }
 
 static int far_socket(const struct neighbour *neighbour, int family, int type, int protocol) {

@@ -172,7 +172,8 @@ static int rank(const struct port *port, const struct endpoint *wanted,
     if (actual->transport == TRANSPORT_IP)
         return wanted->transport == TRANSPORT_IP ||
                (!wanted->port && !is_for_control(actual->port));
-    if (send_to && port_is_reached(port, send_to))
+    if (send_to && port_is_reached(port, send_to) &&
+        (port->type == SOCK_DGRAM || !is_of_many_hosts(send_to)))
         return 4;
     int family = port->address.any.sa_family;
     return family == AF_UNIX ? 1 : family == AF_INET6 && wanted->port ? 2 : 3;

@@ -126,6 +126,7 @@ struct process_config launch_process(const struct launch *launch,
         .argv = config->argv,
         .envp = launch->environment.items,
         .cwd = config->cwd,
+        .holds_input = launch->holds_input,
         .sandbox = !config->no_sandbox,
         .interfaces = config->interfaces,
         .serial_path = config->port.transport == TRANSPORT_SERIAL ? config->port.path : NULL,
@@ -201,6 +202,12 @@ bool launch_hand_socket(struct launch *launch, const struct executor_config *con
     if (config->socket_source == SOCKET_OWN)
         return true;
     const struct endpoint *port = &config->port;
+    if (port->transport > TRANSPORT_UNIX)
+        return error_set(err, ERROR_INPUT,
+                         "only a TCP, UDP or Unix socket can be handed over; change --port");
+    int family = config->interfaces.send_to.family;
+    if (family)
+        launch_set(launch, INETD_WILDCARD, family == AF_INET ? "4" : "6");
     char *listener = port->transport == TRANSPORT_UNIX
                          ? xprintf("unix:%s", port->path)
                          : xprintf("%s:%u", port->transport == TRANSPORT_UDP ? "udp" : "tcp",
@@ -252,6 +259,13 @@ bool launch_explain_silence(const struct launch *launch, const struct executor_c
     buf_free(&wanted);
     buf_free(&list);
     return false;
+}
+
+bool launch_explain_miss(const struct launch *launch, struct error *err) {
+    error_set(err, ERROR_INPUT, "--send-to does not reach the listener of %s", launch->program);
+    return error_add(err, "It must listen on that address or on all of its family, and only "
+                          "datagrams can go to a group or a broadcast address. --port chooses "
+                          "another listener.");
 }
 
 /* A server that fails may well have looked up a name first, and its error must not be hidden. */

@@ -10,7 +10,8 @@ struct launch {
     struct strings environment;
     struct strings helper_environment; /* the user's, with nothing added */
     struct buf roots;                  /* from launch_list_roots() */
-    uint64_t memory_bytes;             /* what one case may add */
+    bool holds_input;      /* for a server with a console, which has stopped at the end of that */
+    uint64_t memory_bytes; /* what one case may add */
 };
 
 /* Finds the program, and makes the user's environment with `config->env` on top. */
@@ -42,6 +43,8 @@ bool launch_explain_exit(const struct launch *launch, int wait_status, struct er
  * Returns whether to try it as a client, and may add a hint to the error instead. */
 bool launch_is_client(const struct executor_config *config, const struct endpoint *dialled,
                       struct error *err);
+/* For one whose main listener the neighbour does not reach. Returns false. */
+bool launch_explain_miss(const struct launch *launch, struct error *err);
 /* For one that runs, with these listeners, and never got ready. Returns false. */
 bool launch_explain_silence(const struct launch *launch, const struct executor_config *config,
                             const struct endpoint *listeners, size_t count, struct error *err);

@@ -21,6 +21,7 @@ struct process_config {
     char *const *argv;
     char *const *envp; /* the whole environment */
     const char *cwd;   /* NULL to inherit */
+    bool holds_input;  /* standard input stays open and silent, and is not /dev/null */
     bool sandbox;
     struct interfaces interfaces; /* of the sandbox */
     const char *serial_path;      /* NULL, or where it puts a serial line */
@@ -45,8 +46,7 @@ struct process_status {
 };
 
 /* Returns once the program has been executed, in a session of its own, without address
- * randomisation where the kernel permits that, without core dumps, and with a standard input that
- * stays open and silent. */
+ * randomisation where the kernel permits that, and without core dumps. */
 MUST_USE struct process *process_start(const struct process_config *config, struct error *err);
 
 /* Never blocks. Also drains the output, of which the last 64 KB are kept. */

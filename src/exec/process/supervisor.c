@@ -124,6 +124,18 @@ static NORETURN void become_target(const struct process_config *config,
     fail(startup, &err);
 }
 
+/* We hold the other end of an input that is to stay open. */
+static pid_t fork_target(const struct process_config *config, const struct supervisor_fds *fds) {
+    int input[2];
+    bool has_input = config->holds_input
+                         ? pipe2(input, O_CLOEXEC) == 0
+                         : (input[0] = open("/dev/null", O_RDONLY | O_CLOEXEC)) >= 0;
+    pid_t first = has_input ? fork() : -1;
+    if (first == 0)
+        become_target(config, fds, input[0]);
+    return first;
+}
+
 /* Leaves the newest bytes in the pipe, for the fuzzer to read whenever it likes. */
 static void trim_output(int tap) {
     int held = 0;
@@ -217,11 +229,7 @@ void supervisor_run(const struct process_config *config, const struct supervisor
             kill_descendants();
         fail(fds->startup, &err);
     }
-    /* We hold the other end, since a server with a console stops when its input ends. */
-    int input[2];
-    pid_t first = pipe2(input, O_CLOEXEC) == 0 ? fork() : -1;
-    if (first == 0)
-        become_target(&helped, fds, input[0]);
+    pid_t first = fork_target(&helped, fds);
     if (first < 0) {
         error_set(&err, ERROR_MACHINE, "cannot start a process: %m");
         fail(fds->startup, &err);

@@ -43,7 +43,8 @@ struct agent_greeting {
     int error_number; /* AGENT_CANNOT_TRACE */
     int wait_status;  /* AGENT_ENDED */
     uint8_t is_virtual_machine;
-    struct endpoint dialled; /* where the target tried to connect, or zeroed */
+    uint8_t misses_neighbour; /* the main listener is not where that sends to */
+    struct endpoint dialled;  /* where the target tried to connect, or zeroed */
     uint32_t listener_count;
     struct endpoint listeners[TARGET_MAX_LISTENERS];
 };

@@ -46,6 +46,9 @@ static bool list_listeners(struct agent *agent, pid_list *holders) {
     agent_list_ports(agent, &agent->first_ports, holders);
     const struct port *main = main_listener(agent);
     bool found = main || (agent->config.client && upstreams_pending(&agent->upstreams));
+    greeting->misses_neighbour =
+        main && agent->config.interfaces.send_to.family &&
+        !neighbour_aim(&agent->connections.neighbour, main, &(struct net_address){0});
     greeting->listener_count = 0;
     if (found)
         publish(greeting, main ? &main->endpoint : &greeting->dialled);

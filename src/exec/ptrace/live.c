@@ -142,12 +142,16 @@ static bool start_in_either_role(struct live *live, struct error *err) {
     struct executor_config *config = &live->setup.config;
     struct error first;
     if (start_agent(live, &first))
-        return true;
+        return !live->greeting.misses_neighbour || launch_explain_miss(&live->launch, err);
     if (!live->greeting.listener_count &&
         launch_is_client(config, &live->greeting.dialled, &first)) {
         config->client = true;
         config->port = live->greeting.dialled;
         if (start_agent(live, &(struct error){0}))
+            return true;
+    } else if (live->greeting.start == AGENT_ENDED && !live->launch.holds_input) {
+        live->launch.holds_input = true;
+        if (start_in_either_role(live, &(struct error){0}))
             return true;
     }
     *err = first;

@@ -127,10 +127,11 @@ static bool add_interfaces(struct mnl_socket *routes, struct mnl_socket *far_rou
         if (number == i) {
             if (!add_pair(far_routes, address->name, number) ||
                 !bring_up(routes, FIRST_INDEX + number))
-                return error_set(err, ERROR_MACHINE,
-                                 "cannot make the interface %s: %m\nIt needs the kernel's veth "
-                                 "module, which `sudo modprobe veth` loads.",
-                                 address->name);
+                return error_set(
+                    err, ERROR_MACHINE, "cannot make the interface %s: %m\n%s", address->name,
+                    errno == EOPNOTSUPP
+                        ? "It needs the kernel's veth module: run `sudo modprobe veth`."
+                        : "Give it another name.");
             await_carrier(routes, address->name);
         }
         if (!add_address(routes, FIRST_INDEX + number, &address->host, address->prefix_len)) {

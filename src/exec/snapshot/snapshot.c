@@ -421,26 +421,43 @@ static const struct backend backend = {
     .pop_to = snapshots_pop_to,
 };
 
-static bool start_in_either_role(struct runtime_link *link, struct error *err) {
-    struct error first;
-    if (link_start(link, &first))
-        return true;
+/* A server may only have asked whether it runs under inetd, and then failed for another reason. */
+static bool serves_on_stdio(struct snapshots *self) {
+    struct runtime_link *link = &self->link;
+    struct error ignored;
+    link->config.socket_source = SOCKET_ON_STDIO;
+    if (!launch_hand_socket(&link->launch, &link->config, &ignored) || !link_start(link, &ignored))
+        return false;
+    read_target(self);
+    const struct step opening = {.kind = STEP_OPEN, .connection = 1};
+    const struct result *result =
+        executor_run_one(&self->base, &opening, 1, case_with(0), &ignored);
+    if (!result || !result->step_count)
+        return false;
+    const struct step_result *greeted = &result->steps[0];
+    return result->outcome == OUTCOME_IDLE ||
+           (greeted->reply_count && greeted->replies[0].data.len);
+}
+
+/* After a first start has failed, tries what that suggests. It may add a hint to the error. */
+static bool start_otherwise(struct snapshots *self, struct error *first) {
+    struct runtime_link *link = &self->link;
     const struct channel_target *target = &link->channel->target;
     struct endpoint dialled = link_endpoint_from(&target->dialled);
     bool has_no_way_in =
         !target->listener_count && !link->config.client && !link->config.socket_source;
     bool is_peer = target->is_peer && dialled.transport;
-    if (has_no_way_in && (is_peer || launch_is_client(&link->config, &dialled, &first))) {
+    if (has_no_way_in && (is_peer || launch_is_client(&link->config, &dialled, first))) {
         link->config.client = true;
         link->config.port = dialled;
-        if (link_start(link, &(struct error){0}))
-            return true;
-    } else if (has_no_way_in && target->wants_input) {
-        link->config.socket_source = SOCKET_ON_STDIO;
-        return launch_hand_socket(&link->launch, &link->config, err) && link_start(link, err);
+        return link_start(link, &(struct error){0});
     }
-    *err = first;
-    return false;
+    if (!target->wants_input)
+        return false;
+    if (has_no_way_in)
+        return serves_on_stdio(self);
+    link->launch.holds_input = true;
+    return link_start(link, &(struct error){0});
 }
 
 struct executor *snapshot_executor_start(const struct executor_config *config, bool *never_reads,
@@ -450,7 +467,13 @@ struct executor *snapshot_executor_start(const struct executor_config *config, b
     self->dirty_from = CLEAN;
     self->born_ns = clock_now_ns();
     self->born_cycles = channel_cycles();
-    if (!link_open(&self->link, config, err) || !start_in_either_role(&self->link, err)) {
+    struct error why = {0};
+    bool started = link_open(&self->link, config, &why) &&
+                   (link_start(&self->link, &why) || start_otherwise(self, &why));
+    if (started && self->link.channel->target.misses_neighbour)
+        started = launch_explain_miss(&self->link.launch, &why);
+    if (!started) {
+        *err = why;
         *never_reads = self->link.never_reads;
         snapshots_free(&self->base);
         return NULL;
