@@ -66,10 +66,16 @@ static void on_strcmp(uintptr_t pc, const char *a, const char *b, int result) {
 #define ENTRY(name, ours) {(uintptr_t)__sanitizer_##name, (uintptr_t)(ours)},
 
 EACH_HOOK(DECLARE)
+THEIRS void __sanitizer_cov_backtalk_counters_init(void);
 
 void foreign_take_hooks(void) {
+    /* The stub of `backtalk cc` has both names for one function, and its hooks must stay. */
+    uintptr_t stubs = (uintptr_t)__sanitizer_cov_backtalk_counters_init;
+    if (!__sanitizer_cov_8bit_counters_init ||
+        (uintptr_t)__sanitizer_cov_8bit_counters_init == stubs)
+        return;
     const struct { uintptr_t theirs, ours; } hooks[] = {EACH_HOOK(ENTRY)};
-    for (size_t i = 0; __sanitizer_cov_8bit_counters_init && i < COUNT_OF(hooks); i++)
+    for (size_t i = 0; i < COUNT_OF(hooks); i++)
         if (hooks[i].theirs)
             arch_redirect(hooks[i].theirs, hooks[i].ours);
 }

@@ -57,6 +57,10 @@ void __sanitizer_cov_8bit_counters_init(uint8_t *begin, uint8_t *end) {
         hooks->add_counters(begin, end);
 }
 
+/* By this the runtime tells these functions from a sanitizer's empty ones, which it replaces. */
+void __sanitizer_cov_backtalk_counters_init(uint8_t *begin, uint8_t *end)
+    __attribute__((alias("__sanitizer_cov_8bit_counters_init")));
+
 void __sanitizer_cov_pcs_init(const uintptr_t *begin, const uintptr_t *end) {
     if (hooks)
         hooks->add_pcs(begin, end);
