@@ -5,12 +5,14 @@
 enum {
     CASE_BYTES = 24 << 20,
     REPLY_BYTES = 8 << 20,
-    LEAST_PER_STEP = 4096,  /* of replies, even after a flood has used up all the rest */
-    ENDING_BYTES = 2 << 20, /* always left for the steps' own records, and for a crash */
+    MOST_PER_STEP = 1 << 20, /* of replies, as over real sockets; the corpus keeps them */
+    LEAST_PER_STEP = 4096,   /* of replies, even after a flood has used up all the rest */
+    ENDING_BYTES = 2 << 20,  /* always left for the steps' own records, and for a crash */
 };
 
 static KEPT struct record *last_reply; /* while no other record has come after it */
 static KEPT size_t reply_bytes;
+static KEPT size_t reply_limit; /* to which this step may raise them */
 static KEPT bool replied;
 
 bool results_have_room(void) {
@@ -19,6 +21,7 @@ bool results_have_room(void) {
 
 void results_begin_case(void) {
     reply_bytes = 0;
+    reply_limit = MOST_PER_STEP;
 }
 
 static struct record *next_record(void) {
@@ -33,6 +36,7 @@ void *results_add(enum record_type type, unsigned kind, size_t len) {
     if (type == RECORD_STEP) {
         replied = false;
         reply_bytes = min(reply_bytes, REPLY_BYTES - LEAST_PER_STEP);
+        reply_limit = min(reply_bytes + MOST_PER_STEP, REPLY_BYTES);
     }
     return record + 1;
 }
@@ -55,9 +59,9 @@ void results_commit(enum record_type type, size_t len) {
 void results_reply(enum channel_reply kind, unsigned connection, struct io *io, bool joins) {
     size_t room;
     results_reserve(&room);
-    if (!driven() || !channel->request.in_case || reply_bytes >= REPLY_BYTES || !room)
+    if (!driven() || !channel->request.in_case || reply_bytes >= reply_limit || !room)
         return;
-    size_t len = io ? min(io_left(io), min(room, REPLY_BYTES - reply_bytes)) : 0;
+    size_t len = io ? min(io_left(io), min(room, reply_limit - reply_bytes)) : 0;
     reply_bytes += sizeof(struct record) + len;
     replied = true;
 

@@ -16,11 +16,15 @@ static bool play_repeated(const struct leak_test *test, struct player *player,
                           struct recording *recording, struct error *err) {
     struct talk repeated = {.environment = environment_copy(&talk->environment)};
     for (uint64_t i = 0; i < test->repetitions[play]; i++) {
+        size_t first = repeated.steps.len;
         repetition_add(&repeated, talk);
+        for (size_t k = first; k < repeated.steps.len; k++)
+            step_empty_replies(&repeated.steps.items[k]);
         if (test->rest_ms)
             talk_add(&repeated, STEP_WAIT, 1)->wait_ms = test->rest_ms;
     }
     options.patient = true;
+    options.empties_replies = true;
     bool ok = player_play(player, &repeated, options, recording, err);
     talk_free(&repeated);
     return ok;

@@ -112,7 +112,8 @@ static bool play_steps(struct player *player, const struct talk *talk, struct pl
     static const struct step_watcher nobody;
     const struct step_watcher *watcher = options.watcher ?: &nobody;
     executor_monitor(player->executor, options.monitors, options.aim);
-    struct playing playing = {player->executor, player->spec};
+    struct playing playing = {player->executor, player->spec,
+                              .empties_replies = options.empties_replies};
     playing.context = player->spec ? context_new(player->spec) : NULL;
     bool ok = true;
     bool awaits_replies = player->config.unaltered; /* until one has been awaited in vain */

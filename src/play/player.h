@@ -46,9 +46,10 @@ struct play_options {
     /* The steps go one at a time, so that each has the whole time-out. With this they share it,
      * which is faster, and no watcher is called. */
     bool at_once;
-    uint32_t timeout_ms; /* a shorter one than the usual, or 0 */
-    unsigned ignored;    /* outcomes, as for executor_ignore() */
-    unsigned monitors;   /* as for executor_monitor() */
+    bool empties_replies; /* as in `struct playing`, for a play whose replies would fill memory */
+    uint32_t timeout_ms;  /* a shorter one than the usual, or 0 */
+    unsigned ignored;     /* outcomes, as for executor_ignore() */
+    unsigned monitors;    /* as for executor_monitor() */
     struct monitor_aim aim;
     const struct step_watcher *watcher;
 };

@@ -29,6 +29,16 @@ static const struct step *join(struct recording *recording, const struct playing
     return joined;
 }
 
+/* For the stretch that has just been played, whose result is still the executor's. */
+static void empty_replies(struct recording *recording, struct result *result, size_t end) {
+    for (size_t i = recording->played; i < end; i++)
+        step_empty_replies(&recording->talk.steps.items[i]);
+    struct step_result *steps = ARENA_COPY(&recording->memory, result->steps, result->step_count);
+    for (size_t i = 0; i < result->step_count; i++)
+        steps[i].reply_count = 0;
+    result->steps = steps;
+}
+
 static bool play_stretch(struct recording *recording, const struct playing *playing,
                          size_t lead_in_count, size_t end, struct error *err) {
     struct step *steps = recording->talk.steps.items;
@@ -45,10 +55,12 @@ static bool play_stretch(struct recording *recording, const struct playing *play
 
     struct result own = result_after(*result, lead_in_count);
     result_record_replies(&own, &steps[start], end - start);
-    result_append(&recording->result, &own, &recording->memory);
-    recording->played = end;
     for (size_t i = start; playing->spec && end < total && i < end; i++)
         context_observe(playing->context, &steps[i]);
+    if (playing->empties_replies)
+        empty_replies(recording, &own, end);
+    result_append(&recording->result, &own, &recording->memory);
+    recording->played = end;
     if (playing->after_stretch)
         playing->after_stretch(playing->owner, result);
     return true;

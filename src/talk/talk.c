@@ -2,9 +2,13 @@
 
 #include <ctype.h>
 
-void step_clear_replies(struct step *step) {
+void step_empty_replies(struct step *step) {
     VEC_EACH (reply, &step->replies)
         buf_free(&reply->data);
+}
+
+void step_clear_replies(struct step *step) {
+    step_empty_replies(step);
     step->replies.len = 0;
 }
 

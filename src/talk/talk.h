@@ -65,6 +65,9 @@ struct talk {
 void step_free(struct step *step);
 MUST_USE struct step step_copy(const struct step *step);
 void step_clear_replies(struct step *step);
+
+/* Frees the bytes of its replies, and keeps the fact that they came. */
+void step_empty_replies(struct step *step);
 void step_add_reply(struct step *step, enum reply_kind kind, uint8_t connection, struct view data);
 /* Makes the step plain bytes, or a plain action, that no description has a say in. */
 void step_forget_name(struct step *step);

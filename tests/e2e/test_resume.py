@@ -148,7 +148,8 @@ def test_an_unruly_target_does_the_fuzzer_no_harm(backtalk, build_target, tmp_pa
     for number in range(20 if misdeed == "scribble" else 1):
         write_talk(f"seeds/{number}.talk", f"{misdeed} {number}", "more")
     target = ["--env", f"UNRULY={misdeed}", "--timeout", "100ms", "--", build_target("unruly")]
-    fuzzer = backtalk.start("fuzz", "-i", "seeds", "-o", "out", "--time", "1s", target)
+    fuzzer = backtalk.start("fuzz", "-i", "seeds", "-o", "out", "--time", "1s", "--execs", 2000,
+                            "--random-seed", 1, target)
     peak_kb = 0
     while fuzzer.poll() is None:
         status = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{fuzzer.pid}/status").read_text())

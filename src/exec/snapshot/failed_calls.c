@@ -19,7 +19,7 @@ static const struct remedy {
 } remedies[] = {
     {"*", EMFILE, "It has run out of descriptors. Raise the limit with `ulimit -n`."},
     {"*", ENOTSOCK,
-     "It expects to be handed a socket, as by inetd or systemd. Give --stdio or "
+     "If it expects to be handed a socket, as by inetd or systemd, give --stdio or "
      "--socket-activation."},
     {"*", EOVERFLOW,
      "The sandbox cannot copy a file of another user. Name its folder in an argument or in --env."},
