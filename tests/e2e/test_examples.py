@@ -24,7 +24,8 @@ def example(name, folder, *options):
 
 @pytest.mark.parametrize("name", [*REWINDING, "dropbear"])
 def test_coverage_rises_past_the_seeds(name, tmp_path):
-    executor, execs = ("rewind", 1000) if name in REWINDING else ("socket", 60)
+    # Over real sockets, random keys move the seeds' count by a few blocks.
+    executor, execs = ("rewind", 1000) if name in REWINDING else ("socket", 300)
     seeded = example(name, tmp_path, "--execs", "1")
     stats = example(name, tmp_path, "--execs", str(execs))
     assert (stats["executor"], stats["coverage_source"]) == (executor, "breakpoints")
