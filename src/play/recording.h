@@ -25,7 +25,7 @@ struct playing {
     const struct spec *spec; /* NULL without a description */
     struct context *context; /* with a description: has observed all that came before */
     struct case_options options;
-    bool empties_replies; /* the talk's have no bytes, and the result has none */
+    bool empties_replies; /* records that each reply came, but not its bytes */
 
     /* Steps that lead from the executor's top state to where the recording begins. They are sent as
      * they are, ahead of the first stretch, and are left out of the recording. */
