@@ -2,6 +2,8 @@
 
 #include "base/heap.h"
 #include "base/role.h"
+#include "base/sanitizers.h"
+#include "x86_64/arch.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -26,10 +28,19 @@ void space_init(void) {
     real(prctl, PR_SET_THP_DISABLE, 1);
 }
 
+/* The kernel would put these gigabytes just below the stack and the libraries, where they would
+ * take in a stray access with a 32-bit index that faults without the runtime. */
+static uintptr_t remote_address(size_t size) {
+    static KEPT size_t used;
+    uintptr_t address = ARCH_FREE_SPACE.end + used;
+    used += page_up(size);
+    return __msan_init ? 0 : address;
+}
+
 static void *map(size_t size, int sharing) {
-    return (void *)must(
-        real(mmap, 0, size, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0),
-        "cannot reserve address space");
+    return (void *)must(real(mmap, remote_address(size), size, PROT_READ | PROT_WRITE,
+                             sharing | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0),
+                        "cannot reserve address space");
 }
 
 static void *map_own(size_t size, int sharing) {
