@@ -103,6 +103,10 @@ static inline bool step_is_message(const struct step *step) {
 /* The bytes that the target read in this step. */
 struct view node_input(const struct tree_node *node);
 
+static inline bool node_has_grammar(const struct tree_node *node) {
+    return node && node->fields.message && node->fields.message->has_grammar;
+}
+
 /* Whether a further message could be delivered. */
 static inline bool node_is_live(const struct tree_node *node) {
     return node->after.open && !node->after.ended && node->sent <= NODE_MAX_SENT;

@@ -6,6 +6,7 @@ enum { MAX_STACKED = 4, MAX_COPIES = 300 };
 
 void field_mutator_free(struct field_mutator *mutator) {
     buf_free(&mutator->value);
+    phrase_mutator_free(&mutator->phrases);
 }
 
 /* A wrong checksum or separator mostly ends at the target's first check. */
@@ -14,6 +15,8 @@ static unsigned weight_of(const struct node *node) {
         return 0;
     if (node->rule)
         return 2;
+    if (node->grammar)
+        return 96;
     if (node->kind == NODE_STRING && node->closed)
         return node->values.len ? 12 : 2;
     return node->kind == NODE_STRING ? 24 : 12;
@@ -163,6 +166,18 @@ static bool mutate_encoded(struct field_mutator *mutator, const struct node *nod
     return mutated;
 }
 
+/* Sets the mutator's value by what the description says is inside the field. Now and then it does
+ * not, so that the field is mutated as bytes too. */
+static bool mutate_inside(struct field_mutator *mutator, const struct node *node, struct view old,
+                          const struct byte_sources *sources, struct rng *rng) {
+    if (node->encoding)
+        return !rng_one_in(rng, 4) && mutate_encoded(mutator, node, sources, rng);
+    if (!node->grammar || rng_one_in(rng, 5))
+        return false;
+    buf_set(&mutator->value, old);
+    return mutate_phrase(&mutator->phrases, node->grammar, &mutator->value, sources, rng);
+}
+
 static void mutate_string(struct field_mutator *mutator, struct instance *instance, size_t part,
                           const struct byte_sources *sources, struct rng *rng) {
     const struct node *node = instance_node(instance, part);
@@ -174,7 +189,7 @@ static void mutate_string(struct field_mutator *mutator, struct instance *instan
         own.max_len = node->size ? node->size : node->max_len;
 
     struct buf *value = &mutator->value;
-    if (!node->encoding || rng_one_in(rng, 4) || !mutate_encoded(mutator, node, sources, rng)) {
+    if (!mutate_inside(mutator, node, old, node->grammar ? &own : sources, rng)) {
         struct view word = rng_one_in(rng, 12) ? mutate_pick_word(sources, rng) : view_of(NULL, 0);
         buf_set(value, word.len ? word : old);
         if (!word.len)
@@ -188,6 +203,15 @@ static void mutate_string(struct field_mutator *mutator, struct instance *instan
     instance_set_bytes(instance, part, buf_view(value));
 }
 
+/* In how many of eight mutations a field takes one of its listed values. */
+static unsigned listed_in_eight(const struct node *node) {
+    if (node->closed)
+        return 6;
+    if (node->kind == NODE_INTEGER)
+        return 4;
+    return node->grammar ? 1 : 2;
+}
+
 static void mutate_field(struct field_mutator *mutator, struct instance *instance, size_t part,
                          const struct byte_sources *sources, struct rng *rng) {
     const struct node *node = instance_node(instance, part);
@@ -197,10 +221,7 @@ static void mutate_field(struct field_mutator *mutator, struct instance *instanc
         if (!at->kept)
             return;
     }
-    if ((node->values.len || node->has_range) &&
-        rng_below(rng, 8) < (node->closed                 ? 6
-                             : node->kind == NODE_INTEGER ? 4
-                                                          : 2))
+    if ((node->values.len || node->has_range) && rng_below(rng, 8) < listed_in_eight(node))
         take_listed(instance, part, rng);
     else if (node->kind == NODE_INTEGER && (node->format == FORMAT_BINARY || !rng_one_in(rng, 6)))
         instance_set_number(instance, part,

@@ -2,12 +2,13 @@
  * lengths and checksums that were not themselves chosen. */
 #pragma once
 
-#include "mutate/bytes.h"
+#include "mutate/phrases.h"
 #include "spec/instance.h"
 
 /* Scratch space that saves allocating for each case. Starts zeroed. */
 struct field_mutator {
     struct buf value;
+    struct phrase_mutator phrases;
 };
 
 void field_mutator_free(struct field_mutator *mutator);

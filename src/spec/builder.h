@@ -146,6 +146,9 @@ void argument_stages(struct call *call, const char *name, size_t source_count, s
 struct literal literal_of(struct script *script, struct source_location place,
                           const struct node *node, struct value value);
 
+/* declare_grammar.c: reads grammar= and start=. NULL if there is none, or after an error. */
+const struct grammar *argument_grammar(struct call *call);
+
 /* declare_fields.c, declare_blocks.c, declare_protocol.c */
 extern const struct builtin field_builtins[], block_builtins[], protocol_builtins[],
     session_methods[];

@@ -111,6 +111,7 @@ static bool declare_string(struct call *call) {
         node->size = (uint32_t)node->initial.bytes.len;
     }
     read_values(call, node);
+    node->grammar = argument_grammar(call);
     if (style == GROUP && !node->values.len)
         call_expects(call, call_index(call, "values"), "a list that is not empty");
     else if (style == GROUP && !value_is_given(argument(call, "default_value")))
@@ -293,6 +294,7 @@ static bool declare_checksum(struct call *call) {
 
 /* What every field takes beyond boofuzz's arguments. */
 #define OURS " type range compute of"
+#define GRAMMAR " grammar start"
 #define OBJECT " fuzzable fuzz_values values" OURS
 #define NUMBER "endian output_format signed full_range"
 #define INTEGER "value " NUMBER " fuzzable name fuzz_values values digits" OURS
@@ -304,9 +306,10 @@ static bool declare_checksum(struct call *call) {
     { name, parameters, 0, function, true, variant }
 
 const struct builtin field_builtins[] = {
-    ROW("s_string", "value size padding encoding fuzzable max_len name values" OURS, declare_string,
-        TEXT),
-    ROW("s_bytes", "value size padding fuzzable max_len name values" OURS, declare_string, BYTES),
+    ROW("s_string", "value size padding encoding fuzzable max_len name values" OURS GRAMMAR,
+        declare_string, TEXT),
+    ROW("s_bytes", "value size padding fuzzable max_len name values" OURS GRAMMAR, declare_string,
+        BYTES),
     ROW("s_delim", "value fuzzable name values" OURS, declare_string, DELIMITER),
     ROW("s_static", "value name", declare_string, STATIC),
     ROW("s_raw", "value name", declare_string, STATIC),

@@ -100,6 +100,7 @@ struct node {
     struct view padding;
     bool binary; /* a string that is not text */
     const struct encoding *encoding;
+    const struct grammar *grammar; /* of the language in a string, or NULL */
 
     enum number_format format;
     uint8_t bits;

@@ -439,6 +439,7 @@ static void note_field(struct message *message, struct node *nodes, size_t index
     const struct rule *rule = node->rule;
     message->head_fields += node_is_head(node);
     message->content_fields += node->role == ROLE_CONTENT;
+    message->has_grammar |= node->role == ROLE_CONTENT && node->grammar;
     if (!rule)
         return;
     message->reads_sent |= rule->origin == FROM_SENT || rule->uses_state;

@@ -37,6 +37,7 @@ struct message {
     uint8_t connection;
     size_t head_fields;           /* how many head mutation may change */
     size_t content_fields;        /* and content mutation */
+    bool has_grammar;             /* one of the latter holds a language: see spec/grammar.h */
     bool reads_sent;              /* some field is computed from earlier messages */
     bool reads_replies;           /* or from replies, directly or not */
     struct message_list preamble; /* the shortest way from the greeting to just before it */

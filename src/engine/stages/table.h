@@ -17,4 +17,5 @@
     ROW(stage_fill)                                                                                \
     ROW(stage_repeat)                                                                              \
     ROW(stage_grow)                                                                                \
+    ROW(stage_nesting)                                                                             \
     ROW(stage_peers)

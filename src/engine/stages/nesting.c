@@ -1,0 +1,177 @@
+/* Takes the recursion of a field's grammar as far as a message allows. Parsers and matchers run out
+ * of stack there, and sums pass 32 bits, but no edge leads that way.
+ *
+ * Few messages have a grammar, and one of them may never get a turn. So the stage has a share of
+ * the time for itself, and tries those messages after whatever prefix is at hand. */
+#include "engine/stages/stage.h"
+#include "spec/form.h"
+
+enum {
+    TIME_PART = 16,            /* of the time that entries get */
+    HEAD_START_NS = 100000000, /* for each message */
+    MAX_CASES = 4,             /* in a round */
+    SIZE_HALVINGS = 4,         /* from the longest message */
+    CONTINUATIONS = 3,
+    NS_PER_BYTE = 4, /* for making and sending a case */
+    ROOM_FOR_LENGTHS = 64,
+};
+
+struct nesting_stage {
+    struct node_list examples; /* the first of each described message that has a grammar */
+    struct map example_by_message;
+    size_t messages_seen;
+    int64_t credit_ns;
+    struct buf text;
+    struct instance fields;
+};
+
+static bool can_nest(const struct node *node) {
+    return node->grammar && node->role == ROLE_CONTENT && !node->rule && !node->size;
+}
+
+static bool is_free_string(const struct node *node) {
+    return node->kind == NODE_STRING && node->role == ROLE_CONTENT && !node->rule &&
+           !node->closed && !node->size && !node->max_len;
+}
+
+/* One of the parts whose node passes the test, or 0. */
+static size_t draw_field(const struct instance *fields, bool (*passes)(const struct node *node),
+                         struct rng *rng) {
+    size_t drawn = 0, seen = 0;
+    for (size_t i = 1; fields->message && i < fields->parts.len; i++)
+        if (passes(instance_node(fields, i)) && rng_one_in(rng, ++seen))
+            drawn = i;
+    return drawn;
+}
+
+static void collect_examples(struct nesting_stage *stage, const struct turn *turn) {
+    const struct node_list *messages = &turn->corpus->messages;
+    for (; stage->messages_seen < messages->len; stage->messages_seen++) {
+        struct tree_node *node = messages->items[stage->messages_seen];
+        if (node_has_grammar(node) && draw_field(&node->fields, can_nest, turn->rng) &&
+            map_add(&stage->example_by_message, node->fields.message->index, 0)) {
+            VEC_PUSH(&stage->examples, node);
+            stage->credit_ns += HEAD_START_NS;
+        }
+    }
+}
+
+static bool plan(void *self, const struct round *round, size_t *count, struct error *err) {
+    struct nesting_stage *stage = self;
+    (void)err;
+    if (round->kind != ROUND_ENTRY || stage->credit_ns <= 0 ||
+        !mutator_may_borrow(round->turn->mutator))
+        return true;
+    collect_examples(stage, round->turn);
+    *count = stage->examples.len ? MAX_CASES : 0;
+    return true;
+}
+
+/* Sets the stage's `text`, and its `fields` to the example with that text. */
+static bool nest_deeply(struct nesting_stage *stage, struct mutator *mutator,
+                        const struct tree_node *example) {
+    struct rng *rng = mutator->rng;
+    size_t part = draw_field(&example->fields, can_nest, rng);
+    const struct node *node = instance_node(&example->fields, part);
+    size_t room = mutator_max_len(mutator);
+    room -= MIN(room, example->fields.bytes.len + ROOM_FOR_LENGTHS);
+    room = node->max_len ? MIN(room, (size_t)node->max_len) : room >> rng_below(rng, SIZE_HALVINGS);
+
+    struct phrase_mutator *phrases = &mutator->field_mutator.phrases;
+    const struct byte_sources sources = {.max_len = room};
+    buf_set(&stage->text, instance_bytes_of(&example->fields, part));
+    instance_copy(&stage->fields, &example->fields);
+    return (rng_one_in(rng, 2) ||
+            mutate_phrase(phrases, node->grammar, &stage->text, &sources, rng)) &&
+           mutate_nesting(phrases, node->grammar, &stage->text, rng_between(rng, room / 2, room),
+                          rng) &&
+           instance_set_bytes(&stage->fields, part, buf_view(&stage->text));
+}
+
+/* Keeps the message in the candidate, which then owns it. */
+static void add_message(struct candidate *candidate, struct instance *fields, uint8_t connection) {
+    struct step step = {.connection = connection};
+    instance_render(fields, NULL);
+    instance_to_step(fields, &step);
+    VEC_PUSH(&candidate->renamed.steps, step);
+    step_list_add(&candidate->list, &step);
+}
+
+/* A pattern or a query goes only as deep as the data that it is applied to. So the message before
+ * it mostly stores the same text, which is long enough and is likely to match. */
+static bool start_with_same_text(struct nesting_stage *stage, struct mutator *mutator,
+                                 const struct tree_node *before, struct candidate *candidate) {
+    size_t part = draw_field(&before->fields, is_free_string, mutator->rng);
+    if (!part || rng_one_in(mutator->rng, 4) ||
+        before->fields.bytes.len + stage->text.len + ROOM_FOR_LENGTHS > mutator_max_len(mutator))
+        return false;
+    struct base_message base = base_from_node(before);
+    candidate_plain(candidate, &base);
+    instance_copy(&candidate->fields, &before->fields);
+    if (!instance_set_bytes(&candidate->fields, part, buf_view(&stage->text)))
+        return false;
+    candidate_use_fields(mutator, candidate, STRATEGY_REPEAT);
+    return true;
+}
+
+static bool make(void *self, const struct round *round, size_t index, struct candidate *candidate) {
+    struct nesting_stage *stage = self;
+    struct mutator *mutator = round->turn->mutator;
+    const struct tree_node *example =
+        stage->examples.items[rng_below(mutator->rng, stage->examples.len)];
+    (void)index;
+    if (!nest_deeply(stage, mutator, example))
+        return false;
+    talk_free(&candidate->renamed);
+    if (start_with_same_text(stage, mutator, example->parent, candidate)) {
+        add_message(candidate, &stage->fields, example->step.connection);
+    } else {
+        struct base_message base = base_from_node(example);
+        candidate_plain(candidate, &base);
+        instance_copy(&candidate->fields, &stage->fields);
+        candidate_use_fields(mutator, candidate, STRATEGY_REPEAT);
+    }
+    /* What is only stored now is parsed by a later message, and those are cheap beside this one. */
+    for (size_t i = 0; i < CONTINUATIONS; i++) {
+        const struct tree_node *next = corpus_draw_seed_continuation(example, mutator->rng);
+        if (next && step_is_message(&next->step))
+            step_list_add(&candidate->list, &next->step);
+    }
+    return true;
+}
+
+static void observe(void *self, const struct round *round, size_t index,
+                    const struct execution *run) {
+    struct nesting_stage *stage = self;
+    (void)index;
+    stage->credit_ns -= (int64_t)runner_case_ns(round->turn->runner, run->result);
+    for (size_t i = 0; i < run->result->step_count; i++)
+        stage->credit_ns -= (int64_t)run->steps[i].data.len * NS_PER_BYTE;
+}
+
+static bool earn(void *self, const struct round *ended, struct error *err) {
+    struct nesting_stage *stage = self;
+    (void)err;
+    if (stage->credit_ns <= 0)
+        stage->credit_ns += (int64_t)(ended->cost_ns / TIME_PART);
+    return true;
+}
+
+static void free_stage(void *self) {
+    struct nesting_stage *stage = self;
+    VEC_FREE(&stage->examples);
+    map_free(&stage->example_by_message);
+    buf_free(&stage->text);
+    instance_free(&stage->fields);
+}
+
+const struct stage stage_nesting = {
+    .name = "nesting",
+    .strategies = 1U << STRATEGY_REPEAT,
+    .self_size = sizeof(struct nesting_stage),
+    .plan = plan,
+    .make = make,
+    .observe = observe,
+    .follow_up = earn,
+    .free = free_stage,
+};
