@@ -72,6 +72,8 @@ static void observe(struct batch *batch, size_t index, const struct execution *r
     if (candidate->sampled)
         plateau_add_sample(batch->plateau, result);
     batch->observer.observe(batch->observer.owner, candidate->number, run);
+    if (candidate->is_throwaway)
+        return;
     batch->pending[index] = keeper_note(batch->keeper, run);
     if (inspector_wants(batch->inspector, run, candidate->changed, candidate->origin)) {
         candidate_finalize(candidate);

@@ -81,7 +81,7 @@ void mutator_observe(struct mutator *mutator, const struct candidate *candidate,
     strategies_count(mutator->strategies, candidate->message, candidate->strategy, case_ns);
     /* The crash throttle bounds what crashes cost. Charged here, one shallow bug would stop the
      * strategy that found it. */
-    if (!run->result->crash)
+    if (!run->result->crash && !candidate->is_throwaway)
         strategies_spend(mutator->strategies, candidate->strategy, case_ns);
     for (size_t i = 0; i < run->result->step_count; i++)
         if (run->steps[i].kind == STEP_WAIT)
@@ -112,7 +112,7 @@ void candidate_plain(struct candidate *candidate, const struct base_message *bas
     candidate->list.steps.len = 0;
     step_list_add(&candidate->list, &base->step);
     candidate->changed = NO_STEP;
-    candidate->runs_to_end = candidate->lacks_layout = false;
+    candidate->runs_to_end = candidate->is_throwaway = candidate->lacks_layout = false;
     candidate->strategy = STRATEGY_SEQUENCE;
     candidate->message = base->fields ? base->fields->message : NULL;
     candidate->origin = base->node;
@@ -349,6 +349,13 @@ bool candidate_patch(struct mutator *mutator, struct candidate *candidate,
     return true;
 }
 
+/* A script, a rule or a query is often only stored, and a later message runs or prints it. */
+static void add_use(struct mutator *mutator, struct candidate *candidate) {
+    const struct tree_node *next = corpus_draw_seed_continuation(candidate->origin, mutator->rng);
+    if (next && step_is_message(&next->step) && affords(mutator, next))
+        step_list_add(&candidate->list, &next->step);
+}
+
 bool candidate_mutate(struct mutator *mutator, struct candidate *candidate,
                       const struct base_message *base) {
     candidate_plain(candidate, base);
@@ -374,5 +381,7 @@ bool candidate_mutate(struct mutator *mutator, struct candidate *candidate,
     }
     if (should_run_to_end(mutator, candidate, base))
         candidate_run_to_end(mutator, candidate);
+    else if (candidate->changed == 0 && node_has_grammar(base->node) && rng_one_in(mutator->rng, 3))
+        add_use(mutator, candidate);
     return true;
 }

@@ -20,8 +20,9 @@ struct base_message {
 struct candidate {
     struct step_list list;
     struct case_options options;
-    size_t changed;   /* the step whose bytes were mutated, or NO_STEP */
-    bool runs_to_end; /* it has the rest of a conversation and the hang-up */
+    size_t changed;    /* the step whose bytes were mutated, or NO_STEP */
+    bool runs_to_end;  /* it has the rest of a conversation and the hang-up */
+    bool is_throwaway; /* it is too large to keep, and is charged to no strategy */
 
     /* Who gets the credit for it. */
     enum strategy strategy;

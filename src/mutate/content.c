@@ -175,6 +175,8 @@ static bool mutate_inside(struct field_mutator *mutator, const struct node *node
     if (!node->grammar || rng_one_in(rng, 5))
         return false;
     buf_set(&mutator->value, old);
+    if (rng_one_in(rng, 10))
+        return mutate_omission(&mutator->phrases, node->grammar, &mutator->value, rng);
     return mutate_phrase(&mutator->phrases, node->grammar, &mutator->value, sources, rng);
 }
 

@@ -152,6 +152,24 @@ static void insert_copies(struct buf *text, size_t offset, struct view unit, siz
         memcpy(gap + done, gap, MIN(done, total - done));
 }
 
+/* As derive() with `inner`. The shorter of two is taken, since it nests deeper in the same room. */
+static bool derive_surroundings(struct phrase_mutator *mutator, const struct grammar_rule *rule,
+                                struct phrase_span *inner, struct rng *rng) {
+    struct rng best = {0};
+    size_t shortest = SIZE_MAX;
+    for (size_t tries = 0, found = 0; tries < NESTING_TRIES && found < 2; tries++) {
+        struct rng before = *rng;
+        if (!derive(mutator, rule, inner, rng))
+            continue;
+        found++;
+        if (mutator->derived.len - inner->len < shortest) {
+            shortest = mutator->derived.len - inner->len;
+            best = before;
+        }
+    }
+    return shortest != SIZE_MAX && derive(mutator, rule, inner, &best);
+}
+
 /* Nests a phrase `most` times, or as often as there is room for. */
 static bool nest(struct phrase_mutator *mutator, struct buf *text, size_t most, size_t max_len,
                  struct rng *rng) {
@@ -160,8 +178,7 @@ static bool nest(struct phrase_mutator *mutator, struct buf *text, size_t most, 
     for (size_t i = 0; !found && i < NESTING_TRIES; i++) {
         if (!draw_phrase(&mutator->finder, NULL, &phrase, rng))
             return false;
-        for (size_t k = 0; !found && k < NESTING_TRIES; k++)
-            found = derive(mutator, phrase.rule, &inner, rng);
+        found = derive_surroundings(mutator, phrase.rule, &inner, rng);
     }
     if (!found)
         return false;
@@ -202,6 +219,16 @@ bool mutate_phrase(struct phrase_mutator *mutator, const struct grammar *grammar
                    copy_phrase(mutator, phrase.rule, buf_view(text), rng));
     return (copied || derive(mutator, phrase.rule, NULL, rng)) &&
            replace_by_derived(mutator, text, phrase, sources->max_len);
+}
+
+bool mutate_omission(struct phrase_mutator *mutator, const struct grammar *grammar,
+                     struct buf *text, struct rng *rng) {
+    struct phrase_span phrase;
+    phrase_finder_begin(&mutator->finder, grammar, buf_view(text));
+    if (!draw_phrase(&mutator->finder, NULL, &phrase, rng))
+        return false;
+    buf_splice(text, phrase.offset, rng_one_in(rng, 2) ? phrase.len : text->len - phrase.offset, 0);
+    return true;
 }
 
 bool mutate_nesting(struct phrase_mutator *mutator, const struct grammar *grammar, struct buf *text,

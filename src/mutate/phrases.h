@@ -18,6 +18,11 @@ void phrase_mutator_free(struct phrase_mutator *mutator);
 MUST_USE bool mutate_phrase(struct phrase_mutator *mutator, const struct grammar *grammar,
                             struct buf *text, const struct byte_sources *sources, struct rng *rng);
 
+/* Leaves a phrase out, or ends the text before one, which a parser may fail to notice. False, with
+ * nothing changed, if it has found none. */
+MUST_USE bool mutate_omission(struct phrase_mutator *mutator, const struct grammar *grammar,
+                              struct buf *text, struct rng *rng);
+
 /* Nests a phrase in the same surroundings over and over, until the text has nearly `len` bytes:
  * "x" becomes "((((x))))" or "a,a,a,a,x". False, with nothing changed, if it has found no phrase of
  * a recursive rule. */

@@ -7,19 +7,27 @@
 #include "spec/form.h"
 
 enum {
-    TIME_PART = 16,            /* of the time that entries get */
+    TIME_PART = 10,            /* of the time that entries get */
     HEAD_START_NS = 100000000, /* for each message */
-    MAX_CASES = 4,             /* in a round */
-    SIZE_HALVINGS = 4,         /* from the longest message */
+    MAX_CREDIT_NS = 500000000,
+    CASES = 4,                /* in a round */
+    LEAST_ROUND_NS = 1000000, /* so that one which makes no case cannot take every round */
     CONTINUATIONS = 3,
     NS_PER_BYTE = 4, /* for making and sending a case */
     ROOM_FOR_LENGTHS = 64,
 };
 
+/* The first node of a described message that has a grammar. */
+struct nesting_example {
+    const struct tree_node *node;
+    int64_t spent_ns;
+};
+
 struct nesting_stage {
-    struct node_list examples; /* the first of each described message that has a grammar */
-    struct map example_by_message;
+    VEC(struct nesting_example) examples;
+    struct map known_messages;
     size_t messages_seen;
+    struct nesting_example *example; /* of this round */
     int64_t credit_ns;
     struct buf text;
     struct instance fields;
@@ -49,13 +57,14 @@ static void collect_examples(struct nesting_stage *stage, const struct turn *tur
     for (; stage->messages_seen < messages->len; stage->messages_seen++) {
         struct tree_node *node = messages->items[stage->messages_seen];
         if (node_has_grammar(node) && draw_field(&node->fields, can_nest, turn->rng) &&
-            map_add(&stage->example_by_message, node->fields.message->index, 0)) {
-            VEC_PUSH(&stage->examples, node);
+            map_add(&stage->known_messages, node->fields.message->index, 0)) {
+            VEC_PUSH(&stage->examples, {node});
             stage->credit_ns += HEAD_START_NS;
         }
     }
 }
 
+/* The examples get equal time, since some take a hundred times as long as others. */
 static bool plan(void *self, const struct round *round, size_t *count, struct error *err) {
     struct nesting_stage *stage = self;
     (void)err;
@@ -63,7 +72,14 @@ static bool plan(void *self, const struct round *round, size_t *count, struct er
         !mutator_may_borrow(round->turn->mutator))
         return true;
     collect_examples(stage, round->turn);
-    *count = stage->examples.len ? MAX_CASES : 0;
+    stage->example = stage->examples.items;
+    VEC_EACH (example, &stage->examples)
+        if (example->spent_ns < stage->example->spent_ns)
+            stage->example = example;
+    if (!stage->example)
+        return true;
+    stage->example->spent_ns += LEAST_ROUND_NS;
+    *count = CASES;
     return true;
 }
 
@@ -75,7 +91,7 @@ static bool nest_deeply(struct nesting_stage *stage, struct mutator *mutator,
     const struct node *node = instance_node(&example->fields, part);
     size_t room = mutator_max_len(mutator);
     room -= MIN(room, example->fields.bytes.len + ROOM_FOR_LENGTHS);
-    room = node->max_len ? MIN(room, (size_t)node->max_len) : room >> rng_below(rng, SIZE_HALVINGS);
+    room = node->max_len ? MIN(room, (size_t)node->max_len) : room;
 
     struct phrase_mutator *phrases = &mutator->field_mutator.phrases;
     const struct byte_sources sources = {.max_len = room};
@@ -83,7 +99,7 @@ static bool nest_deeply(struct nesting_stage *stage, struct mutator *mutator,
     instance_copy(&stage->fields, &example->fields);
     return (rng_one_in(rng, 2) ||
             mutate_phrase(phrases, node->grammar, &stage->text, &sources, rng)) &&
-           mutate_nesting(phrases, node->grammar, &stage->text, rng_between(rng, room / 2, room),
+           mutate_nesting(phrases, node->grammar, &stage->text, rng_between(rng, room / 4, room),
                           rng) &&
            instance_set_bytes(&stage->fields, part, buf_view(&stage->text));
 }
@@ -117,8 +133,7 @@ static bool start_with_same_text(struct nesting_stage *stage, struct mutator *mu
 static bool make(void *self, const struct round *round, size_t index, struct candidate *candidate) {
     struct nesting_stage *stage = self;
     struct mutator *mutator = round->turn->mutator;
-    const struct tree_node *example =
-        stage->examples.items[rng_below(mutator->rng, stage->examples.len)];
+    const struct tree_node *example = stage->example->node;
     (void)index;
     if (!nest_deeply(stage, mutator, example))
         return false;
@@ -131,6 +146,7 @@ static bool make(void *self, const struct round *round, size_t index, struct can
         instance_copy(&candidate->fields, &stage->fields);
         candidate_use_fields(mutator, candidate, STRATEGY_REPEAT);
     }
+    candidate->is_throwaway = true;
     /* What is only stored now is parsed by a later message, and those are cheap beside this one. */
     for (size_t i = 0; i < CONTINUATIONS; i++) {
         const struct tree_node *next = corpus_draw_seed_continuation(example, mutator->rng);
@@ -144,15 +160,17 @@ static void observe(void *self, const struct round *round, size_t index,
                     const struct execution *run) {
     struct nesting_stage *stage = self;
     (void)index;
-    stage->credit_ns -= (int64_t)runner_case_ns(round->turn->runner, run->result);
+    uint64_t cost_ns = runner_case_ns(round->turn->runner, run->result);
     for (size_t i = 0; i < run->result->step_count; i++)
-        stage->credit_ns -= (int64_t)run->steps[i].data.len * NS_PER_BYTE;
+        cost_ns += run->steps[i].data.len * NS_PER_BYTE;
+    stage->credit_ns -= (int64_t)cost_ns;
+    stage->example->spent_ns += (int64_t)cost_ns;
 }
 
 static bool earn(void *self, const struct round *ended, struct error *err) {
     struct nesting_stage *stage = self;
     (void)err;
-    if (stage->credit_ns <= 0)
+    if (stage->credit_ns < MAX_CREDIT_NS)
         stage->credit_ns += (int64_t)(ended->cost_ns / TIME_PART);
     return true;
 }
@@ -160,7 +178,7 @@ static bool earn(void *self, const struct round *ended, struct error *err) {
 static void free_stage(void *self) {
     struct nesting_stage *stage = self;
     VEC_FREE(&stage->examples);
-    map_free(&stage->example_by_message);
+    map_free(&stage->known_messages);
     buf_free(&stage->text);
     instance_free(&stage->fields);
 }
@@ -168,6 +186,7 @@ static void free_stage(void *self) {
 const struct stage stage_nesting = {
     .name = "nesting",
     .strategies = 1U << STRATEGY_REPEAT,
+    .has_own_time = true,
     .self_size = sizeof(struct nesting_stage),
     .plan = plan,
     .make = make,

@@ -89,7 +89,8 @@ static bool run_stage(struct active_stage *active, const struct round *round, st
         count =
             stage->plan_more && round_has_room(round) ? stage->plan_more(active->self, round) : 0;
     }
-    if (totals->finds.count == before.finds.count && turn->runner->reporter->reports == reports)
+    if (!stage->has_own_time && totals->finds.count == before.finds.count &&
+        turn->runner->reporter->reports == reports)
         charge_overhead(stage, turn, turn_meter_ns(turn) - start_ns,
                         totals->cases_ns - before.cases_ns);
     active->execs += totals->execs - before.execs;

@@ -14,6 +14,7 @@ struct stage {
     struct capabilities needs; /* it is left out of a run whose executor lacks one of these */
     unsigned strategies;       /* and of one whose --strategies lacks one of these bits */
     const char *oracle;        /* and, unless NULL, of one in which this oracle is off */
+    bool has_own_time;         /* it keeps to a share of its own, and no strategy pays for it */
     size_t self_size;          /* of `self`, which starts zeroed and lasts for the run */
 
     /* A stage has plan() and make(), or follow_up(), or all three. Those that take an error

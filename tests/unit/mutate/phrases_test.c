@@ -93,6 +93,27 @@ static void nesting_follows_recursion_through_other_rules(void **state) {
     spec_free(spec);
 }
 
+static void omission_leaves_out_one_phrase_or_the_rest(void **state) {
+    static const char *const results[] = {"", "f(", "f(,x)", "f(x,", "f(x,)"};
+    struct spec *spec = describe_field("{'call': ['f(<name>,<name>)'], 'name': ['x']}");
+    struct phrase_mutator mutator = {0};
+    struct buf text = {0};
+    struct rng rng = {1};
+    unsigned seen = 0;
+    for (int i = 0; i < 200; i++) {
+        buf_set(&text, LITERAL("f(x,x)"));
+        assert_true(mutate_omission(&mutator, grammar_of(spec), &text, &rng));
+        size_t k = 0;
+        while (k < COUNT_OF(results) && strcmp(buf_text(&text), results[k]) != 0)
+            k++;
+        seen |= 1U << k;
+    }
+    assert_int_equal(seen, (1U << COUNT_OF(results)) - 1);
+    buf_free(&text);
+    phrase_mutator_free(&mutator);
+    spec_free(spec);
+}
+
 static void a_derivation_that_explodes_is_given_up(void **state) {
     struct spec *spec = describe_field(
         "{'a': ['<b>' * 99], 'b': ['<c>' * 99], 'c': ['<d>' * 99], 'd': ['<e>' * 99], 'e': ['']}");
@@ -131,6 +152,7 @@ int main(void) {
         cmocka_unit_test(phrases_are_found_among_broken_bytes),
         cmocka_unit_test(mutation_stays_in_the_language_and_reaches_the_limits_of_integers),
         cmocka_unit_test(nesting_follows_recursion_through_other_rules),
+        cmocka_unit_test(omission_leaves_out_one_phrase_or_the_rest),
         cmocka_unit_test(a_derivation_that_explodes_is_given_up),
         cmocka_unit_test(a_bad_grammar_is_refused_with_its_cause),
     };
