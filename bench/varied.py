@@ -15,7 +15,9 @@ class Varied:
 
 VARIED = {
     "dnsmasq": Varied(
-        "dnsmasq.conf", ("dnsmasq-base",), ("usr/share/doc/*/examples", "usr/share/man/man8")
+        "dnsmasq.conf",
+        ("dnsmasq-base",),
+        ("usr/share/dnsmasq*", "usr/share/doc/*/examples", "usr/share/man/man8"),
     ),
     "mosquitto": Varied(
         "mosquitto.conf", ("mosquitto",), ("usr/share/doc/*/examples", "usr/share/man/man5")
@@ -27,6 +29,8 @@ VARIED = {
             "usr/share/proftpd/templates",
             "usr/share/doc/*/sample-configurations",
             "usr/share/doc/*/modules",
+            "usr/share/doc/*/contrib",
+            "usr/share/doc/*/howto",
         ),
     ),
     "exim": Varied(

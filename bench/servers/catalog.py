@@ -89,7 +89,8 @@ CATALOG = (
         program="usr/sbin/exim4",
         args="-C $dir/exim.conf -bdf",
         env=OWN_ACCOUNTS,
-        setup="mkdir -p home",
+        setup="mkdir -p home; openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+        " -subj /CN=localhost -days 36500 -keyout key.pem -out cert.pem; cat key.pem >>cert.pem",
     ),
     Server(
         name="memcached",

@@ -415,7 +415,7 @@ static bool save_played(struct fleet *fleet, struct member *member, struct error
 /* What the job's own engine has found gets its first turns there. */
 static bool play_piece(struct fleet *fleet, struct member *member, struct error *err) {
     const struct repertoire_piece *piece = &fleet->repertoire.pieces.items[member->pieces_played++];
-    if (!member->variant && !piece->needs_variant)
+    if (!piece->needs_variant && (!member->variant || !(piece->sites || piece->is_seed)))
         return true;
     enum arrival arrival = piece->is_seed                            ? ARRIVAL_SAVED_SEED
                            : piece->needs_variant && member->variant ? ARRIVAL_SAVED

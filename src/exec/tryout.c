@@ -88,6 +88,10 @@ bool executor_restart_with(struct executor *executor, const struct settings *set
     return started;
 }
 
+bool tryout_keeps_edges(const struct tryout *tryout) {
+    return tryout->inner && tryout->inner->backend->try_settings;
+}
+
 const struct try_report *tryout_report(const struct tryout *tryout) {
     return &tryout->report;
 }

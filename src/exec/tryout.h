@@ -24,6 +24,9 @@ void tryout_free(struct tryout *tryout);
  * have left files behind, unless `clean` asks for a new sandbox. */
 struct executor *tryout_start(struct tryout *tryout, const struct settings *settings, bool clean);
 
+/* Whether an edge has the same number in every try. */
+bool tryout_keeps_edges(const struct tryout *tryout);
+
 /* What the last start showed. */
 struct try_report {
     struct buf output;    /* what the target printed */

@@ -1,33 +1,22 @@
-/* Chooses the next guess. guesser_learn.c takes in what came of it. */
+/* Makes the next guess, for the slot that guesser_promise.c chooses. guesser_learn.c takes in what
+ * came of it. */
 #include "vary/guesser_state.h"
 
 #include "base/folder.h"
 #include "base/text.h"
 #include "exec/process/launch.h"
 #include "store/secrets.h"
-#include "vary/line.h"
+#include "vary/passage.h"
 
 enum {
     COMMON_VALUES_FIRST = 14, /* after so many, they take turns with mutants */
     MOST_REPEATS = 16,        /* of earlier guesses, after which one is made anyway */
     FARTHEST_VALUE = 48,      /* in words of the lexicon */
     EXAMPLES_BEFORE_BAIT = 3,
-    GUESSES_PER_WEIGHING = 8,
-    TRIES_PER_REWARD = 2,
+    GUESSES_PER_WEIGHING = 2,
 };
 
-/* Factors of a slot's promise. */
-#define FIRST_TRY 0.35F
-#define BEST_CHANCE 0.4F
-#define UNKNOWN_TO_SERVER 0.002F
-#define UNKNOWN_ELSEWHERE 0.1F
-#define ACCEPTED_ELSEWHERE 0.1F
-#define OF_ANOTHER_JOB 0.1F
-#define BEYOND_ENUMERATION 0.05F
-#define PASSAGE_IN_LATER_PLACE 0.7F
-#define REPLACING 0.5F
-#define SET_BY_USER 0.5F /* another line for such a name is mostly refused or ignored */
-#define REWARDED 2.0F
+#define OF_ANOTHER_JOB 0.1F /* a factor of a slot's promise */
 
 /* Setting up */
 
@@ -91,9 +80,10 @@ struct guesser *guesser_new(const struct guesser_config *config, struct error *e
 static void history_free(struct slot_history *history) {
     if (!history)
         return;
-    strings_free(&history->compared);
+    strings_free(&history->leads);
     strings_free(&history->stones);
     map_free(&history->complaints);
+    free(history->lacking);
     free(history);
 }
 
@@ -108,6 +98,8 @@ void guesser_free(struct guesser *guesser) {
         VEC_FREE(&venue->records);
         names_free(&venue->names);
         free(venue->places);
+        VEC_FREE(&venue->kin_records);
+        VEC_FREE(&venue->paying_lines);
         buf_free(&venue->boilerplate);
     }
     VEC_FREE(&guesser->slots);
@@ -169,9 +161,13 @@ static void add_slot(struct guesser *guesser, const struct venue *venue, size_t 
 
 static void add_slots_for_new_names(struct guesser *guesser, struct venue *venue) {
     while (venue->records.len < venue->names.list.len) {
-        for (size_t place = 0; place < venue->names.shape.places.len; place++)
-            add_slot(guesser, venue, venue->records.len, place, NULL);
         const char *name = venue->names.list.items[venue->records.len].text;
+        const struct shape *shape = &venue->names.shape;
+        /* Anywhere else, a header would take the user's next lines into its block. */
+        bool goes_last = passage_kind(name) == LINE_HEADER;
+        for (size_t place = 0; place < shape->places.len; place++)
+            if (!goes_last || shape->places.items[place].position == SETTING_LAST)
+                add_slot(guesser, venue, venue->records.len, place, NULL);
         VEC_PUSH(&venue->records, {.is_set_by_user = shape_sets(&venue->names.shape, name)});
     }
 }
@@ -195,105 +191,6 @@ void guesser_begin(struct guesser *guesser, struct view usual_output, const char
             add_slot(guesser, venue, name, 0, line);
         }
     }
-}
-
-/* Choosing a slot */
-
-/* A server that refuses an unknown name at one place and takes it at another does not read the
- * second, as in a block whose condition is false. */
-static bool is_unread(const struct venue *venue, size_t place) {
-    for (size_t other = 0; venue->places[place].takes_unknown && other < venue->places_baited;
-         other++)
-        if (!venue->places[other].takes_unknown)
-            return venue->names.shape.places.items[place].position == SETTING_AFTER;
-    return false;
-}
-
-/* A place is worth little if its slots get complaints that no value helps with, such as that the
- * setting is not allowed in this block. Until there are some, the earlier places go first. */
-static void weigh_places(const struct guesser *guesser, struct venue *venue) {
-    size_t count = venue->names.shape.places.len;
-    float *tried = xcalloc(count, sizeof *tried), best = 0;
-    for (size_t place = 0; place < count; place++) {
-        tried[place] = 2;
-        venue->places[place].worth = place ? 0.9F : 1;
-    }
-    VEC_EACH (slot, &guesser->slots) {
-        if (!slot->history || slot->replaces || venue_of(guesser, slot) != venue ||
-            name_of(guesser, slot)->is_passage)
-            continue;
-        float chance = tally_chance(complaint_of(guesser, slot)->all, BEST_CHANCE);
-        tried[slot->place]++;
-        venue->places[slot->place].worth += slot->history->acceptances  ? 1
-                                            : slot->history->is_unknown ? 0
-                                                                        : MIN(chance, BEST_CHANCE);
-    }
-    for (size_t place = 0; place < count; place++) {
-        float *worth = &venue->places[place].worth;
-        *worth = is_unread(venue, place) ? 0 : *worth / tried[place];
-        best = MAX(best, *worth);
-    }
-    for (size_t place = 0; place < count; place++)
-        venue->places[place].worth /= best;
-    free(tried);
-}
-
-static float promise_of_first_try(const struct guesser *guesser, const struct slot *slot) {
-    const struct name_record *record = record_of(guesser, slot);
-    float promise = FIRST_TRY * name_of(guesser, slot)->likelihood;
-    if (slot->replaces)
-        return promise * REPLACING;
-    promise *= record->is_set_by_user ? SET_BY_USER : 1;
-    float worth = venue_of(guesser, slot)->places[slot->place].worth;
-    if (name_of(guesser, slot)->is_passage && worth > 0)
-        promise *= slot->place ? PASSAGE_IN_LATER_PLACE : 1;
-    else
-        promise *= worth;
-    return promise * (record->accepted_value ? ACCEPTED_ELSEWHERE
-                      : record->was_unknown  ? UNKNOWN_ELSEWHERE
-                                             : 1);
-}
-
-static float promise_of(const struct guesser *guesser, const struct slot *slot) {
-    const struct slot_history *history = slot->history;
-    const struct name *name = name_of(guesser, slot);
-    if (!history)
-        return promise_of_first_try(guesser, slot);
-    if (name->is_passage)
-        return 0;
-    struct tally tally = complaint_of(guesser, slot)->all;
-    float chance = tally_chance(tally, history->is_unknown ? UNKNOWN_TO_SERVER : BEST_CHANCE);
-    bool has_lead = history->compared.len || history->examples_tried < name->examples.len;
-    if (has_lead && !history->is_unknown)
-        chance = MAX(4 * chance, BEST_CHANCE / 4);
-    float promise = name->likelihood * MIN(chance, BEST_CHANCE);
-    if (history->is_enumerated && history->acceptances && !has_lead)
-        promise *= BEYOND_ENUMERATION;
-    uint32_t rewards = record_of(guesser, slot)->rewards;
-    promise *= rewards ? REWARDED : record_of(guesser, slot)->is_set_by_user ? SET_BY_USER : 1;
-    if (record_of(guesser, slot)->accepted_value && !history->acceptances && !slot->replaces)
-        promise *= ACCEPTED_ELSEWHERE;
-    /* A name such as "load module" pays again and again, so each reward forgives some tries. */
-    uint32_t forgiven = has_lead ? TRIES_PER_REWARD * rewards : 0;
-    float tries = (float)(history->tries - MIN(history->tries, forgiven));
-    float acceptances = (float)(history->acceptances - MIN(history->acceptances, forgiven));
-    return promise / (1 + tries / 6) / (1 + acceptances * (has_lead ? 0.5F : 1.5F));
-}
-
-static size_t choose_slot(const struct guesser *guesser) {
-    size_t best = 0;
-    float best_promise = -1;
-    for (size_t i = 0; i < guesser->slots.len; i++) {
-        const struct slot *slot = &guesser->slots.items[i];
-        if (name_of(guesser, slot)->likelihood * REWARDED * slot->jitter <= best_promise)
-            continue;
-        float promise = slot->jitter * promise_of(guesser, slot);
-        if (promise > best_promise) {
-            best = i;
-            best_promise = promise;
-        }
-    }
-    return best;
 }
 
 /* Choosing a value */
@@ -334,26 +231,29 @@ static char *make_mutant(const struct guesser *guesser, const struct slot *slot)
     return values_mutate(&guesser->values, draw_string(models, rng), word, name->text, rng);
 }
 
+static char *take_lead(struct slot_history *history) {
+    char *lead = history->leads.items[0];
+    VEC_REMOVE(&history->leads, 0);
+    history->leads.items[history->leads.len] = NULL;
+    return lead;
+}
+
+/* A passage's value is its text, with any changes. */
 static char *choose_value(struct guesser *guesser, const struct slot *slot) {
     struct slot_history *history = slot->history;
     const struct name *name = name_of(guesser, slot);
     guesser->common_value = NO_COMMON_VALUE;
     if (name->is_passage)
-        return xstrdup("");
+        return history && history->leads.len ? take_lead(history) : xstrdup(name->text);
     if (!history)
         return xstrdup(name->examples.len ? name->examples.items[0] : BAIT);
     if (!history->was_baited &&
         (history->tries >= EXAMPLES_BEFORE_BAIT || history->examples_tried == name->examples.len))
         return xstrdup(BAIT);
-    if (history->examples_tried < name->examples.len &&
-        (history->tries % 2 || !history->compared.len))
+    if (history->examples_tried < name->examples.len && (history->tries % 2 || !history->leads.len))
         return xstrdup(name->examples.items[history->examples_tried++]);
-    if (history->compared.len) {
-        char *value = history->compared.items[0];
-        VEC_REMOVE(&history->compared, 0);
-        history->compared.items[history->compared.len] = NULL;
-        return value;
-    }
+    if (history->leads.len)
+        return take_lead(history);
     if (__builtin_popcountll(history->common_tried) < COMMON_VALUES_FIRST || history->tries % 2)
         guesser->common_value = choose_common_value(guesser, slot);
     if (guesser->common_value == NO_COMMON_VALUE)
@@ -373,7 +273,7 @@ static const struct place *place_of(const struct guesser *guesser, const struct 
 static size_t choose_companion(const struct guesser *guesser, const struct slot *slot) {
     const struct name_pool *names = &venue_of(guesser, slot)->names;
     struct rng *rng = guesser->config.rng;
-    if (slot->history->mentioned != SIZE_MAX && !rng_one_in(rng, 3))
+    if (slot->history->lacking || (slot->history->mentioned != SIZE_MAX && !rng_one_in(rng, 3)))
         return slot->history->mentioned;
     char *bare = names_bare(names, slot->name);
     const char *word = lexicon_neighbour(&guesser->lexicon, bare, rng_below(rng, LEXICON_ORDERS),
@@ -404,13 +304,16 @@ static void add_companion(struct guesser *guesser, const struct slot *slot) {
 
 static bool wants_companion(const struct guesser *guesser, const struct slot *slot) {
     const struct slot_history *history = slot->history;
+    if (history && history->lacking)
+        return true;
     return history && !history->acceptances && !history->is_unknown && !slot->replaces &&
+           !name_of(guesser, slot)->is_passage &&
            history->tries >= (history->mentioned == SIZE_MAX ? 12U : 3U) &&
            rng_one_in(guesser->config.rng, history->mentioned == SIZE_MAX ? 4 : 2);
 }
 
 static void make_guess(struct guesser *guesser) {
-    guesser->slot = choose_slot(guesser);
+    guesser->slot = guesser_choose_slot(guesser);
     const struct slot *slot = &guesser->slots.items[guesser->slot];
     const struct shape *shape = &venue_of(guesser, slot)->names.shape;
     const struct name *name = name_of(guesser, slot);
@@ -418,16 +321,20 @@ static void make_guess(struct guesser *guesser) {
     free(guesser->value);
     guesser->common_value = NO_COMMON_VALUE;
     guesser->value = has_companion
-                         ? xstrdup(draw_string(&slot->history->stones, guesser->config.rng))
+                         ? xstrdup(slot->history->lacking
+                                       ?: draw_string(&slot->history->stones, guesser->config.rng))
                          : choose_value(guesser, slot);
     bool removes = slot->replaces && !*guesser->value;
     settings_free(&guesser->guess);
     VEC_PUSH(&guesser->guess,
              name->is_passage || removes
-                 ? shape_write_lines(shape, place_of(guesser, slot), removes ? "" : name->text)
+                 ? shape_write_lines(shape, place_of(guesser, slot), guesser->value)
                  : shape_write(shape, place_of(guesser, slot), name->text, guesser->value));
-    if (has_companion)
-        add_companion(guesser, slot);
+    if (!has_companion)
+        return;
+    add_companion(guesser, slot);
+    free(slot->history->lacking);
+    slot->history->lacking = NULL;
 }
 
 const struct settings *guesser_next(struct guesser *guesser) {
@@ -435,7 +342,7 @@ const struct settings *guesser_next(struct guesser *guesser) {
     VEC_EACH (venue, &guesser->venues) {
         add_slots_for_new_names(guesser, venue);
         if (guesser->made.len % GUESSES_PER_WEIGHING == 0)
-            weigh_places(guesser, venue);
+            guesser_weigh_places(guesser, venue);
         const struct shape *shape = &venue->names.shape;
         if (venue->places_baited < shape->places.len) {
             guesser->baited = venue;
@@ -463,11 +370,23 @@ bool guesser_was_refused(const struct guesser *guesser) {
     return history && history->tries > 1 && !history->acceptances && !history->is_unknown;
 }
 
+/* Blocks of one kind differ by what they apply to. */
+static struct view subject_of(const struct setting *setting) {
+    struct view first = view_of(setting->text, strcspn(setting->text, "\n"));
+    return passage_kind(setting->text) == LINE_OPENER ? first : setting_key_of_line(first);
+}
+
 bool settings_are_rivals(const struct setting *a, const struct setting *b) {
     if (strcmp(a->file ?: "", b->file ?: "") != 0 || strcmp(a->key ?: "", b->key ?: "") != 0 ||
         a->nth != b->nth)
         return false;
     return (a->position == SETTING_REPLACING && b->position == SETTING_REPLACING) ||
-           view_equals(setting_key_of_line(view_of_text(a->text)),
-                       setting_key_of_line(view_of_text(b->text)));
+           view_equals(subject_of(a), subject_of(b));
+}
+
+size_t settings_count_rivals(const struct settings *settings, const struct setting *setting) {
+    size_t count = 0;
+    VEC_EACH (other, settings)
+        count += settings_are_rivals(other, setting);
+    return count;
 }

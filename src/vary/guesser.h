@@ -45,8 +45,18 @@ bool guesser_was_refused(const struct guesser *guesser);
 /* Tells how the last guess did. `accepted` means that the server started and answered. */
 void guesser_learn(struct guesser *guesser, bool accepted, const struct try_report *report);
 
+enum guess_effect {
+    GUESS_UNFELT, /* conversations ran just as without it */
+    GUESS_FELT,
+    GUESS_PAID, /* they reached more than a trifle of new code */
+};
+
+/* After guesser_learn(), for a guess that was accepted. */
+void guesser_learn_effect(struct guesser *guesser, enum guess_effect effect);
+
 /* Tells that the setting has led to new code. */
 void guesser_reward(struct guesser *guesser, const struct setting *setting);
 
 /* Whether the two set the same name at the same place. */
 bool settings_are_rivals(const struct setting *a, const struct setting *b);
+size_t settings_count_rivals(const struct settings *settings, const struct setting *setting);

@@ -1,10 +1,11 @@
 /* Takes in how the server met a guess. */
 #include "vary/guesser_state.h"
-#include "vary/line.h"
+#include "vary/passage.h"
 
 #include <ctype.h>
 
-enum { MAX_STONES = 24, MOST_COMPARED_VALUES = 48, SHORTEST_MENTION = 5 };
+enum { MAX_STONES = 24, MOST_LEADS = 48, SHORTEST_MENTION = 5, MOST_MENDINGS = 4 };
+enum { FIRST_BORROWINGS = 12, BORROWINGS_PER_REWARD = 4, FARTHEST_BORROWING = 12 };
 
 #define LIKELY 0.8F /* a name that was confirmed or hinted */
 
@@ -65,8 +66,8 @@ static void add_lead(struct slot_history *history, const char *value, const char
     const char *bait = strstr(value, BAIT);
     char *lead = bait ? xprintf("%.*s%s%s", (int)(bait - value), value, word, bait + strlen(BAIT))
                       : xstrdup(word);
-    if (history->compared.len < MOST_COMPARED_VALUES && !strings_contain(&history->compared, lead))
-        strings_add(&history->compared, lead);
+    if (history->leads.len < MOST_LEADS && !strings_contain(&history->leads, lead))
+        strings_add(&history->leads, lead);
     free(lead);
 }
 
@@ -84,6 +85,8 @@ static void find_mentioned(struct guesser *guesser, const struct slot *slot, str
             !is_boilerplate(venue, view_of_text(name->text))) {
             longest = strlen(letters);
             slot->history->mentioned = number;
+            free(slot->history->lacking);
+            slot->history->lacking = slot->replaces ? NULL : xstrdup(guesser->value);
         }
         free(letters);
     }
@@ -114,6 +117,103 @@ static void note_switch(const struct guesser *guesser, struct slot_history *hist
         add_lead(history, "", opposite);
 }
 
+static void learn_from_passage(struct guesser *guesser, struct slot_history *history, bool accepted,
+                               const struct try_report *report) {
+    if (accepted && !history->acceptances) {
+        passage_add_thinner(guesser->value, &history->leads);
+    } else if (!history->acceptances && history->tries < MOST_MENDINGS) {
+        char *mended =
+            passage_mend(guesser->value,
+                         complaints_unusual_line(&guesser->complaints, buf_view(&report->output)));
+        if (mended)
+            strings_take(&history->leads, mended);
+    }
+    history->tries++;
+    history->acceptances += accepted;
+}
+
+/* Borrowed values */
+
+/* The length of what comes before the setting in a value such as "accept domains = x", or 0. */
+static size_t before_inner_setting(const struct shape *shape, const char *value) {
+    const char *mark = strchr(shape->separator, '=') ? strstr(value, shape->separator) : NULL;
+    size_t first_len = strcspn(value, " ");
+    if (!mark || value + first_len >= mark || !word_is_name(view_of(value, first_len)))
+        return 0;
+    return first_len + 1;
+}
+
+/* What has paid has its like nearby, in the same chapter of a manual. */
+static const struct hinted_line *draw_line(const struct venue *venue, struct rng *rng) {
+    size_t count = venue->names.lines.len, index = rng_below(rng, count);
+    if (venue->paying_lines.len && !rng_one_in(rng, 3))
+        index = venue->paying_lines.items[rng_below(rng, venue->paying_lines.len)] + count +
+                rng_below(rng, 2 * FARTHEST_BORROWING + 1) - MIN(count, (size_t)FARTHEST_BORROWING);
+    return &venue->names.lines.items[index % count];
+}
+
+/* A server with a language of its own for conditions or expansions takes it in many settings, while
+ * the hints show each phrase in only one. So a slot that takes any text, and acts on it, gets the
+ * examples of other names. If the model holds a setting itself, they take its place. */
+static void borrow(struct guesser *guesser, const struct slot *slot, const char *model,
+                   size_t count) {
+    const struct venue *venue = venue_of(guesser, slot);
+    int kept = (int)before_inner_setting(&venue->names.shape, model);
+    for (size_t i = 0; venue->names.lines.len && i < count; i++) {
+        const struct hinted_line *line = draw_line(venue, guesser->config.rng);
+        char *value = kept ? xprintf("%.*s%s%s%s", kept, model, line->name,
+                                     venue->names.shape.separator, line->value)
+                           : xstrdup(line->value);
+        add_lead(slot->history, "", value);
+        free(value);
+    }
+}
+
+static void note_paying_line(struct venue *venue, const char *value) {
+    size_t best = SIZE_MAX, best_len = 0;
+    for (size_t i = 0; i < venue->names.lines.len; i++) {
+        const struct hinted_line *line = &venue->names.lines.items[i];
+        size_t len = strlen(line->value) + (strstr(value, line->name) ? strlen(line->name) : 0);
+        if (len > best_len && view_ends_with(view_of_text(value), view_of_text(line->value))) {
+            best = i;
+            best_len = len;
+        }
+    }
+    if (best != SIZE_MAX)
+        VEC_PUSH(&venue->paying_lines, best);
+}
+
+/* Names that differ only in their last word take like values. */
+static void borrow_from_user(struct guesser *guesser, const struct slot *slot) {
+    const struct shape *shape = &venue_of(guesser, slot)->names.shape;
+    const char *name = name_of(guesser, slot)->text;
+    size_t stem = strlen(name);
+    while (stem && !strchr("_-.", name[stem - 1]))
+        stem--;
+    VEC_EACH (line, &shape->own_lines) {
+        if (!stem || strncmp(line->name, name, stem) != 0 ||
+            !before_inner_setting(shape, line->value) || guesser_is_secret(guesser, line->value))
+            continue;
+        if (!slot->replaces)
+            add_lead(slot->history, "", line->value);
+        borrow(guesser, slot, line->value, FIRST_BORROWINGS);
+    }
+}
+
+void guesser_learn_effect(struct guesser *guesser, enum guess_effect effect) {
+    const struct slot *slot = guesser->baited ? NULL : &guesser->slots.items[guesser->slot];
+    if (!slot || effect == GUESS_UNFELT || name_of(guesser, slot)->is_passage)
+        return;
+    struct slot_history *history = slot->history;
+    if (!history->was_felt)
+        borrow_from_user(guesser, slot);
+    history->was_felt = true;
+    if (effect == GUESS_PAID && history->takes_anything && !history->is_unknown) {
+        note_paying_line(venue_of(guesser, slot), guesser->value);
+        borrow(guesser, slot, guesser->value, BORROWINGS_PER_REWARD);
+    }
+}
+
 void guesser_learn(struct guesser *guesser, bool accepted, const struct try_report *report) {
     if (guesser->baited) {
         learn_from_baited_name(guesser, accepted, report);
@@ -123,9 +223,10 @@ void guesser_learn(struct guesser *guesser, bool accepted, const struct try_repo
     size_t complaints_before = guesser->complaints.list.len;
     uint32_t complaint = complaints_classify(&guesser->complaints, name_of(guesser, slot)->text,
                                              guesser->value, accepted, report);
+    bool is_passage = name_of(guesser, slot)->is_passage;
     if (!slot->history) {
         learn_from_first_try(guesser, slot, complaint, report);
-    } else {
+    } else if (!is_passage) {
         /* Where unknown names are ignored, to be accepted means nothing. */
         bool success =
             accepted && !(slot->history->is_unknown && complaint == slot->history->complaint);
@@ -135,6 +236,10 @@ void guesser_learn(struct guesser *guesser, bool accepted, const struct try_repo
                       accepted);
     }
     struct slot_history *history = slot->history;
+    if (is_passage) {
+        learn_from_passage(guesser, history, accepted, report);
+        return;
+    }
     if (!history->was_baited && strcmp(guesser->value, BAIT) == 0) {
         history->was_baited = true;
         history->takes_anything = accepted && !history->is_unknown;
@@ -157,7 +262,7 @@ void guesser_learn(struct guesser *guesser, bool accepted, const struct try_repo
         add_lead(history, guesser->value, "word");
     bool is_new_to_all = complaint >= complaints_before;
     bool is_news = map_add(&history->complaints, complaint, 0);
-    if (is_news && !accepted && !history->is_unknown && !name_of(guesser, slot)->is_passage) {
+    if (is_news && !accepted && !history->is_unknown) {
         struct view line = complaints_unusual_line(&guesser->complaints, buf_view(&report->output));
         find_quoted(guesser, slot, line);
         if (is_new_to_all)

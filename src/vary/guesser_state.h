@@ -1,4 +1,4 @@
-/* What the two halves of the guesser share. guesser.h explains the words. */
+/* What the parts of the guesser share. guesser.h explains the words. */
 #pragma once
 
 #include "vary/complaints.h"
@@ -22,6 +22,11 @@ struct venue {
         uint32_t unknown; /* the complaint about a name that no server knows */
         bool takes_unknown;
     } * places;
+    VEC(struct kin_record {
+        float tries;
+        float welcome;        /* the sum of how well their first tries were met */
+    }) kin_records;           /* by kin and place */
+    VEC(size_t) paying_lines; /* of `names.lines`: those that have led to new code as values */
     size_t places_baited;
     struct buf
         boilerplate; /* the letters of its complaints about that name, which hint at nothing */
@@ -42,13 +47,16 @@ struct slot_history {
     bool was_baited;
     bool takes_anything; /* the bait was accepted */
     bool is_enumerated;  /* it was refused, after the server had compared it with some words */
+    bool was_felt;       /* some value has made a difference to a conversation */
     uint32_t tries, acceptances;
     size_t examples_tried;
-    uint64_t common_tried;   /* a bit for each */
-    struct strings compared; /* values that are yet to be tried */
-    struct strings stones;   /* values that got a complaint of their own, to be mutated */
+    uint64_t common_tried; /* a bit for each */
+    struct strings leads;  /* values that are yet to be tried */
+    struct strings stones; /* values that got a complaint of their own, to be mutated */
     struct map complaints;
     size_t mentioned; /* a name in its complaints, or SIZE_MAX */
+    char *
+        lacking; /* the value that brought that complaint, until it has been tried with that name */
 };
 
 struct guesser {
@@ -91,3 +99,8 @@ static inline struct complaint *complaint_of(const struct guesser *guesser,
 }
 
 bool guesser_is_secret(const struct guesser *guesser, const char *text);
+
+/* Works out from the tries so far how well names do at each place. */
+void guesser_weigh_places(const struct guesser *guesser, struct venue *venue);
+
+size_t guesser_choose_slot(const struct guesser *guesser);

@@ -21,6 +21,7 @@ struct hint_scanner {
     const struct lexicon *lexicon;
     struct hint_sink sink;
     struct view rest;
+    bool minds_case;   /* the program spells the user's names just as the user does */
     struct buf joined; /* the present line */
     bool has_label;    /* as in "Default: size 1" */
 };
@@ -114,8 +115,9 @@ static bool is_setting(const struct hint_scanner *scanner, const struct config_l
     bool suits = shape_suits_name(shape, name);
     free(name);
     bool is_marked = line->value.len && (wants_mark || shape->ends_with_semicolon);
-    return lexicon_has(scanner->lexicon, line->name) ? suits || is_marked || !shape->own_lines.len
-                                                     : suits && is_marked;
+    bool is_in_program =
+        (scanner->minds_case ? lexicon_has_exactly : lexicon_has)(scanner->lexicon, line->name);
+    return is_in_program ? suits || is_marked || !shape->own_lines.len : suits && is_marked;
 }
 
 static void report_setting(const struct hint_scanner *scanner, struct view name,
@@ -191,12 +193,22 @@ static void take_block(const struct hint_scanner *scanner, const struct config_l
 struct setting_run {
     struct buf text;
     size_t lines;
+    bool has_header;
 };
 
 static void end_run(const struct hint_scanner *scanner, struct setting_run *run) {
     if (run->lines > 1 && run->lines <= MOST_LINES_IN_RUN)
         report_passage(scanner, &run->text);
     run->text.len = run->lines = 0;
+    run->has_header = false;
+}
+
+/* Whether the next line that is not blank is indented, and so still under the header. */
+static bool block_goes_on(struct view rest) {
+    struct config_line line = {0};
+    for (struct view text; line.kind == LINE_BLANK && text_next_line(&rest, &text);)
+        line = line_parse(text);
+    return line.kind == LINE_DIRECTIVE && line.indent.len;
 }
 
 static void scan_lines(struct hint_scanner *scanner) {
@@ -206,9 +218,14 @@ static void scan_lines(struct hint_scanner *scanner) {
         if (takes)
             take_setting(scanner, &line);
         bool joins_run = takes && !scanner->has_label;
-        if (!joins_run)
+        if (!joins_run &&
+            !(run.has_header && line.kind == LINE_BLANK && block_goes_on(scanner->rest)))
             end_run(scanner, &run);
-        if (joins_run || line.kind == LINE_HEADER) {
+        /* In prose, a word with a colon mostly introduces an example. */
+        bool is_header =
+            line.kind == LINE_HEADER && (scanner->shape->has_headers || line.text.data[0] == '[');
+        run.has_header |= is_header;
+        if (joins_run || is_header) {
             add_line(&run.text, &line);
             run.lines++;
         }
@@ -240,7 +257,10 @@ static void take_option(const struct hint_scanner *scanner, struct view word) {
 
 void hints_scan(const char *text, const struct shape *shape, const struct lexicon *lexicon,
                 struct hint_sink sink) {
-    struct hint_scanner scanner = {shape, lexicon, sink, view_of_text(text)};
+    struct hint_scanner scanner = {shape, lexicon, sink, view_of_text(text), shape->own_lines.len};
+    VEC_EACH (line, &shape->own_lines)
+        scanner.minds_case &= lexicon_has_exactly(lexicon, view_of_text(line->name)) ||
+                              !lexicon_has(lexicon, view_of_text(line->name));
     if (shape->file)
         scan_lines(&scanner);
     for (struct view word; !shape->file && word_next(&scanner.rest, " \t\r\n|(\"`<", &word);)

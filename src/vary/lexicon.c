@@ -19,23 +19,31 @@ void lexicon_free(struct lexicon *lexicon) {
 }
 
 /* It goes from the last byte to the first, and so passes the hash of each ending. */
-static uint64_t hash_before(uint8_t byte, uint64_t hash) {
-    return (hash + (uint64_t)tolower(byte)) * 0x9e3779b97f4a7c15 ^ hash >> 29;
+static uint64_t hash_before(uint8_t byte, uint64_t hash, bool is_exact) {
+    return (hash + (is_exact ? byte : (uint64_t)tolower(byte))) * 0x9e3779b97f4a7c15 ^ hash >> 29;
 }
 
-bool lexicon_has(const struct lexicon *lexicon, struct view word) {
-    uint64_t hash = 0;
+static bool has_ending(const struct lexicon *lexicon, struct view word, bool is_exact) {
+    uint64_t hash = (uint64_t)is_exact << 32;
     for (size_t i = word.len; i-- > 0;)
-        hash = hash_before(word.data[i], hash);
+        hash = hash_before(word.data[i], hash, is_exact);
     return map_find(&lexicon->endings, hash);
 }
 
-static void add_endings(struct lexicon *lexicon, struct view string) {
-    uint64_t hash = 0;
+bool lexicon_has(const struct lexicon *lexicon, struct view word) {
+    return has_ending(lexicon, word, false);
+}
+
+bool lexicon_has_exactly(const struct lexicon *lexicon, struct view word) {
+    return has_ending(lexicon, word, true);
+}
+
+static void add_endings(struct lexicon *lexicon, struct view string, bool is_exact) {
+    uint64_t hash = (uint64_t)is_exact << 32;
     for (size_t i = string.len; i-- > 0 && isgraph(string.data[i]) &&
                                 string.len - i <= LONGEST_WORD &&
                                 lexicon->endings.len < MAX_ENDINGS;)
-        map_add(&lexicon->endings, hash = hash_before(string.data[i], hash), 0);
+        map_add(&lexicon->endings, hash = hash_before(string.data[i], hash, is_exact), 0);
 }
 
 static void add_word(struct lexicon *lexicon, struct view word, enum lexicon_order order) {
@@ -75,7 +83,8 @@ static void add_strings(struct lexicon *lexicon, struct view rest) {
     while (rest.len) {
         struct view string = string_at(rest);
         add_word(lexicon, string, ORDER_OF_BYTES);
-        add_endings(lexicon, string);
+        add_endings(lexicon, string, false);
+        add_endings(lexicon, string, true);
         rest = view_slice(rest, string.len + 1, SIZE_MAX);
     }
 }

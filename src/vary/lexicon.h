@@ -30,6 +30,9 @@ void lexicon_read(struct lexicon *lexicon, const char *path);
 /* Whether a string of the program is this word or ends in it, in either case. */
 bool lexicon_has(const struct lexicon *lexicon, struct view word);
 
+/* The same, in the word's own case. */
+bool lexicon_has_exactly(const struct lexicon *lexicon, struct view word);
+
 /* The word's index in `words`, or SIZE_MAX. */
 size_t lexicon_find(const struct lexicon *lexicon, const char *word);
 

@@ -4,7 +4,7 @@
 #include "vary/hints.h"
 #include "vary/line.h"
 
-enum { MAX_EXAMPLES = 64, NEIGHBOURS = 3 };
+enum { MAX_EXAMPLES = 64, NEIGHBOURS = 3, KIN_PER_TABLE = 12, KIN_PER_HINT = 16 };
 
 /* The likelihood of a name, by where it comes from. */
 #define CERTAIN 1.0F
@@ -24,6 +24,8 @@ void names_free(struct name_pool *names) {
     }
     VEC_FREE(&names->list);
     map_free(&names->by_text);
+    map_free(&names->kins);
+    VEC_FREE(&names->lines);
     shape_free(&names->shape);
 }
 
@@ -39,6 +41,28 @@ size_t names_find(const struct name_pool *names, struct view text) {
     return number ? *number : SIZE_MAX;
 }
 
+static uint32_t number_kin(struct name_pool *names, enum kin_source source, size_t stretch) {
+    uint64_t key = stretch * KIN_SOURCES + source;
+    map_add(&names->kins, key, (uint32_t)names->kins.len + 1);
+    return *map_find(&names->kins, key);
+}
+
+static void find_kin_in_table(struct name_pool *names, size_t number) {
+    char *bare = names_bare(names, number);
+    size_t index = lexicon_find(names->lexicon, bare);
+    size_t rank = index == SIZE_MAX ? 0 : names->lexicon->words.items[index].rank[ORDER_OF_TABLES];
+    if (rank)
+        names->list.items[number].kin[KIN_IN_TABLE] =
+            number_kin(names, KIN_IN_TABLE, rank / KIN_PER_TABLE);
+    free(bare);
+}
+
+static void note_hinted(struct name_pool *names, size_t number) {
+    uint32_t *kin = &names->list.items[number].kin[KIN_IN_HINTS];
+    if (!*kin)
+        *kin = number_kin(names, KIN_IN_HINTS, names->hinted++ / KIN_PER_HINT);
+}
+
 size_t names_offer(struct name_pool *names, const char *text, float likelihood) {
     if (map_add(&names->by_text, key_of(names, view_of_text(text)), (uint32_t)names->list.len))
         VEC_PUSH(&names->list, {xstrdup(text)});
@@ -49,6 +73,8 @@ size_t names_offer(struct name_pool *names, const char *text, float likelihood) 
         free(name->text);
         name->text = xstrdup(text);
     }
+    if (!name->kin[KIN_IN_TABLE])
+        find_kin_in_table(names, number);
     return number;
 }
 
@@ -95,13 +121,17 @@ static void take_setting(void *owner, const char *text, const char *value) {
     bool suits = !names->shape.file || shape_suits_name(&names->shape, text);
     size_t number = names_offer(names, text, is_known && suits ? HINTED : HINTED_ELSEWHERE);
     struct strings *examples = &names->list.items[number].examples;
+    note_hinted(names, number);
     if (!value || examples->len >= MAX_EXAMPLES)
         return;
+    size_t known = examples->len;
     /* An example file mostly shows the default, which changes nothing. */
     const char *opposite = values_opposite(value);
     if (opposite)
         values_adapt(names->values, opposite, text, examples);
     values_adapt(names->values, value, text, examples);
+    if (names->shape.file && is_known && *value && examples->len > known)
+        VEC_PUSH(&names->lines, {names->list.items[number].text, examples->items[known]});
     /* A name that stands alone may be a switch, but is more often a heading. */
     if (examples->len > 1 && !*examples->items[0]) {
         char *empty = examples->items[0];
@@ -115,8 +145,9 @@ static void take_passage(void *owner, const char *lines) {
     struct strings forms = {0};
     values_adapt(names->values, lines, "path", &forms);
     for (size_t i = 0; i < forms.len; i++) {
-        size_t number = names_offer(names, forms.items[i], PASSAGE / (float)(1 + i));
+        size_t number = names_offer(names, forms.items[i], PASSAGE / (float)(1 + i * i));
         names->list.items[number].is_passage = true;
+        note_hinted(names, number);
     }
     strings_free(&forms);
 }

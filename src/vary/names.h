@@ -5,11 +5,16 @@
 #include "vary/shape.h"
 #include "vary/values.h"
 
+/* Names that stand near each other are *kin*: they mostly belong to one feature, and so are taken
+ * at the same places. */
+enum kin_source { KIN_IN_TABLE, KIN_IN_HINTS, KIN_SOURCES };
+
 struct name {
     char *text;
-    float likelihood;        /* that the server knows it, from 0 to 1 */
-    bool is_passage;         /* the text is whole lines from a hint, which take no value */
-    struct strings examples; /* values from hints */
+    float likelihood;          /* that the server knows it, from 0 to 1 */
+    bool is_passage;           /* the text is whole lines from a hint, which take no value */
+    struct strings examples;   /* values from hints */
+    uint32_t kin[KIN_SOURCES]; /* numbers from 1, or 0 for none */
 };
 
 /* Starts zeroed, but for the shape and what it borrows. Names keep their numbers. */
@@ -20,6 +25,12 @@ struct name_pool {
     VEC(struct name) list;
     struct map by_text;
     size_t lexemes_taken;
+    struct map kins;
+    size_t hinted; /* how many names and passages have come from hints */
+    VEC(struct hinted_line {
+        const char *name;
+        const char *value; /* both are borrowed from the list */
+    }) lines;              /* of a file, in the order of the hints */
 };
 
 void names_free(struct name_pool *names);

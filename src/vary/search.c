@@ -4,23 +4,21 @@
 #include "base/text.h"
 #include "exec/process/launch.h"
 #include "vary/guesser.h"
+#include "vary/reserve.h"
 
 #include <unistd.h>
 
 enum {
-    BATCH_SIZE = 12,
+    BATCH_SIZE = 16,
     BATCH_GAIN_PART =
         32, /* of the known code. A batch that adds so much does not wait to be full */
-    SMALL_GAIN_PART = 200, /* of the known code */
-    SMALL_GAINS_PART = 8,  /* of the search's effort */
-    GROUP_SIZE = 24,
-    MIX_SIZE = 64,
-    GROUPS_PART = 4, /* of the effort, beyond which only full groups are tried */
-    MIXING_PART = 8, /* of the search's effort */
+    SMALL_GAIN_PART = 64, /* of the known code */
+    TRIFLE_PART = 400,    /* likewise. A smaller gain does not make its name worth more guesses */
+    SMALL_GAINS_PART = 8, /* of the search's effort */
+    FULL_TRIAL_PART = 20, /* of the effort, beyond which only full groups and batches are tried */
+    MIXING_PART = 8,      /* of the search's effort */
     PLAYS_PER_START = 8,
-    MOST_IDLE_RIVALS = 4,
     GROUPS_PER_CHOICE_OF_PROBES = 128,
-    MAX_IDLE_SETTINGS = 4096,
     LONGEST_HELP_MS = 2000,
 };
 
@@ -43,6 +41,7 @@ struct small_gain {
     struct variant *origin;
     struct settings settings;
     struct probe_list witnesses;
+    size_t sites;
 };
 
 struct variant_search {
@@ -57,11 +56,10 @@ struct variant_search {
     uint64_t small_gains_effort;
     struct map claimed; /* the sites of both, which are no gain for another guess */
 
-    struct settings waiting;     /* accepted, and yet to be tried with all probes */
-    struct settings idle;        /* tried so, without a gain */
-    VEC(struct settings) groups; /* that are due for that, the next one last */
+    struct reserve reserve;
+    VEC(struct settings) groups; /* that are due for a trial, the next one last */
     VEC(struct legacy) legacies;
-    uint64_t effort_at_last_group;
+    uint64_t effort_at_last_group, effort_at_last_mix;
     uint64_t groups_made;
     bool is_mixing; /* the groups come from a mix */
     uint64_t mixing_effort;
@@ -165,8 +163,7 @@ void search_free(struct variant_search *search) {
         small_gain_free(small);
     VEC_FREE(&search->small_gains);
     map_free(&search->claimed);
-    settings_free(&search->waiting);
-    settings_free(&search->idle);
+    reserve_free(&search->reserve);
     trial_free(&search->trial);
     guesser_free(search->guesser);
     tryout_free(search->variants.ground.tryout);
@@ -206,14 +203,16 @@ static uint64_t effort_so_far(const struct variant_search *search) {
 /* Whether so much has been done since then that a trial with all probes is a small part of it. */
 static bool has_earned_full_trial(const struct variant_search *search, uint64_t effort_then) {
     uint64_t full_effort = search->variants.probes[PROBES_FULL].len + PLAYS_PER_START;
-    return effort_so_far(search) - effort_then >= GROUPS_PART * full_effort;
+    return effort_so_far(search) - effort_then >= FULL_TRIAL_PART * full_effort;
 }
 
-static bool has_rival_in(const struct settings *settings, const struct setting *setting) {
-    VEC_EACH (other, settings)
-        if (settings_are_rivals(other, setting))
-            return true;
-    return false;
+static void remove_all(struct settings *from, const struct settings *removed) {
+    for (size_t i = from->len; i-- > 0;) {
+        if (settings_contain(removed, &from->items[i])) {
+            setting_free(&from->items[i]);
+            VEC_REMOVE(from, i);
+        }
+    }
 }
 
 static struct settings half_of(const struct settings *settings, size_t half) {
@@ -271,12 +270,27 @@ static bool take_legacy(struct variant_search *search, struct error *err) {
 
 /* Small gains */
 
+/* Whether a variant has a setting of that name, or is about to get one. */
+static bool is_represented(const struct variant_search *search, const struct setting *setting) {
+    bool is = settings_count_rivals(&search->batch.settings, setting);
+    VEC_EACH (variant, &search->variants.list)
+        is = is || settings_count_rivals(&(*variant)->settings, setting);
+    VEC_EACH (small, &search->small_gains)
+        is = is || settings_count_rivals(&small->settings, setting);
+    return is;
+}
+
 /* To find a place for settings that do not fit the richest variant takes several trials with all
- * probes. A few blocks are not worth that while there is more to be had, so they wait. */
+ * probes. A few blocks are not worth that while there is more to be had, so they wait. If they come
+ * from just another value for a name, they get no variant at all. */
 static bool adopt_alone(struct variant_search *search, const struct gain *gain, struct error *err) {
     if (SMALL_GAIN_PART * gain->trial->fresh.len >= search->config.repertoire->sites.len)
         return adopt(search, gain, err);
-    struct small_gain small = {gain->origin, settings_copy(gain->settings)};
+    if (gain->settings->len == 1 && is_represented(search, gain->settings->items))
+        return variants_keep(&search->variants, gain->origin, gain->settings,
+                             &gain->trial->witnesses, err);
+    struct small_gain small = {gain->origin, settings_copy(gain->settings),
+                               .sites = gain->trial->fresh.len};
     VEC_EACH (witness, &gain->trial->witnesses)
         VEC_PUSH(&small.witnesses, *witness);
     VEC_PUSH(&search->small_gains, small);
@@ -290,8 +304,11 @@ static bool small_gain_is_due(const struct variant_search *search) {
 
 static bool adopt_small_gain(struct variant_search *search, struct error *err) {
     uint64_t effort_before = effort_so_far(search);
-    struct small_gain small = search->small_gains.items[0];
-    VEC_REMOVE(&search->small_gains, 0);
+    struct small_gain *largest = search->small_gains.items;
+    VEC_EACH (each, &search->small_gains)
+        largest = each->sites > largest->sites ? each : largest;
+    struct small_gain small = *largest;
+    VEC_REMOVE(&search->small_gains, (size_t)(largest - search->small_gains.items));
     struct trial *trial = &search->trial;
     bool ok = variants_try(&search->variants, small.origin, &small.settings, &small.witnesses,
                            trial, err) &&
@@ -308,6 +325,10 @@ static bool gains_unclaimed(const struct variant_search *search) {
     return sites_missing(&search->trial.fresh, &search->claimed, NULL);
 }
 
+static bool is_trifle(const struct variant_search *search, size_t sites) {
+    return TRIFLE_PART * sites < search->config.repertoire->sites.len;
+}
+
 /* Takes the settings of the last trial, which has gained on top of the host. Of two values for a
  * name one could hide the other, so such a setting is adopted by itself. */
 static bool take_gain(struct variant_search *search, const struct gain *gain, bool fits_host,
@@ -315,8 +336,11 @@ static bool take_gain(struct variant_search *search, const struct gain *gain, bo
     struct gain_batch *batch = &search->batch;
     const struct setting *setting = &gain->settings->items[0];
     size_t sites = sites_missing(&gain->trial->fresh, &search->claimed, &search->claimed);
-    reward(search, gain->settings);
-    if (!fits_host || gain->settings->len > 1 || has_rival_in(&batch->settings, setting) ||
+    if (!is_trifle(search, sites))
+        reward(search, gain->settings);
+    if (!fits_host || gain->settings->len > 1 ||
+        (settings_count_rivals(&batch->settings, setting) &&
+         !variant_repeats_name(gain->origin, setting)) ||
         gain->origin != variants_host(&search->variants, NULL))
         return adopt_alone(search, gain, err);
     if (!batch->settings.len)
@@ -361,25 +385,24 @@ static bool adopt_together(struct variant_search *search, const struct settings 
 }
 
 static bool adopt_batch(struct variant_search *search, struct error *err) {
-    bool ok = adopt_together(search, &search->batch.settings, err);
+    struct settings settings = search->batch.settings;
+    search->batch.settings = (struct settings){0};
+    bool ok = adopt_together(search, &settings, err);
+    settings_free(&settings);
     batch_free(&search->batch);
     return ok;
 }
 
 /* Single guesses */
 
-/* Settings that were accepted together become one, or a group could get either without the other.
- */
-static void add_waiting(struct variant_search *search, const struct settings *guess) {
-    struct setting whole = setting_copy(&guess->items[0]);
-    for (size_t i = 1; i < guess->len; i++) {
-        char *text = xprintf("%s\n%s", whole.text, guess->items[i].text);
-        free(whole.text);
-        whole.text = text;
-    }
-    if (strlen(whole.text) <= SETTING_MAX_BYTES)
-        settings_add(&search->waiting, &whole);
-    setting_free(&whole);
+static enum guess_effect effect_of_guess(const struct variant_search *search,
+                                         const struct variant *host) {
+    const struct trial *trial = &search->trial, *without = &host->reference[PROBES_QUICK];
+    if (!is_trifle(search, sites_missing(&trial->fresh, &search->claimed, NULL)))
+        return GUESS_PAID;
+    bool is_same = !trial->fresh.len && trial->cost == without->cost &&
+                   trial->sampled.len == without->sampled.len;
+    return is_same ? GUESS_UNFELT : GUESS_FELT;
 }
 
 /* A guess with the bait only shows what is worth guessing next. */
@@ -398,7 +421,9 @@ static bool try_guess(struct variant_search *search, struct error *err) {
     search->counts.guesses++;
     search->counts.accepted += works;
     bool gains = gains_unclaimed(search);
-    if (works && settings_hold_bait(guess) && gains)
+    enum guess_effect effect = works ? effect_of_guess(search, host) : GUESS_UNFELT;
+    guesser_learn_effect(search->guesser, effect);
+    if (effect == GUESS_PAID && settings_hold_bait(guess))
         guesser_reward(search->guesser, &guess->items[guess->len - 1]);
     if (!works || settings_hold_bait(guess))
         return true;
@@ -407,75 +432,33 @@ static bool try_guess(struct variant_search *search, struct error *err) {
         return take_gain(
             search, &(struct gain){host, guess, trial, &variants->probes[PROBES_QUICK]}, fits, err);
     if (fits && host == usual)
-        add_waiting(search, guess);
+        reserve_add(&search->reserve, guess);
     return true;
 }
 
 /* Groups */
 
-/* A setting that takes any text must not crowd out the others, so it gives way to its rivals. */
-static void move_to_idle(struct variant_search *search, size_t index) {
-    struct setting setting = search->waiting.items[index];
-    VEC_REMOVE(&search->waiting, index);
-    size_t rivals = 0, dropped = rng_below(&search->rng, search->idle.len);
-    for (size_t i = 0; i < search->idle.len; i++)
-        if (settings_are_rivals(&search->idle.items[i], &setting) &&
-            rng_one_in(&search->rng, ++rivals))
-            dropped = i;
-    if (rivals >= MOST_IDLE_RIVALS || search->idle.len == MAX_IDLE_SETTINGS) {
-        setting_free(&search->idle.items[dropped]);
-        VEC_REMOVE(&search->idle, dropped);
-    }
-    VEC_PUSH(&search->idle, setting);
-}
-
-/* Of two values for a name, one would hide the other. So a group has no rivals within it, and
- * either all of it fits the richest variant or none. */
-static void group_waiting(struct variant_search *search) {
-    const struct settings *richest = &variants_host(&search->variants, NULL)->settings;
-    struct settings *group = VEC_ADD(&search->groups);
-    bool fits = !has_rival_in(richest, &search->waiting.items[0]);
-    for (size_t i = 0; i < search->waiting.len && group->len < GROUP_SIZE;) {
-        const struct setting *setting = &search->waiting.items[i];
-        if (has_rival_in(group, setting) || has_rival_in(richest, setting) == fits) {
-            i++;
-            continue;
-        }
-        settings_add(group, setting);
-        move_to_idle(search, i);
-    }
-}
-
-static void mix_idle(struct variant_search *search) {
-    const struct settings *richest = &variants_host(&search->variants, NULL)->settings;
-    struct settings mix = {0}, *idle = &search->idle;
-    for (size_t i = 0; i < idle->len && mix.len < MIX_SIZE; i++) {
-        size_t drawn = rng_between(&search->rng, i, idle->len - 1);
-        struct setting setting = idle->items[drawn];
-        idle->items[drawn] = idle->items[i];
-        idle->items[i] = setting;
-        if (!has_rival_in(&mix, &setting) && !has_rival_in(richest, &setting))
-            settings_add(&mix, &setting);
-    }
-    search->mixing_effort += PLAYS_PER_START;
-    if (mix.len > 1)
-        VEC_PUSH(&search->groups, mix);
-    else
-        settings_free(&mix);
-}
-
 static void make_group_if_due(struct variant_search *search) {
     if (search->groups.len)
         return;
+    const struct settings *richest = &variants_host(&search->variants, NULL)->settings;
     search->is_mixing = false;
-    if (search->waiting.len >= 2 * GROUP_SIZE ||
-        (search->waiting.len && has_earned_full_trial(search, search->effort_at_last_group))) {
+    if (search->reserve.waiting.len >= 2 * GROUP_SIZE ||
+        (search->reserve.waiting.len &&
+         has_earned_full_trial(search, search->effort_at_last_group))) {
         search->effort_at_last_group = effort_so_far(search);
-        group_waiting(search);
-    } else if (search->idle.len > 1 &&
+        VEC_PUSH(&search->groups, reserve_take_group(&search->reserve, richest, &search->rng));
+    } else if (search->reserve.idle.len > 1 &&
+               has_earned_full_trial(search, search->effort_at_last_mix) &&
                MIXING_PART * search->mixing_effort < effort_so_far(search)) {
         search->is_mixing = true;
-        mix_idle(search);
+        search->effort_at_last_mix = effort_so_far(search);
+        search->mixing_effort += PLAYS_PER_START;
+        struct settings mix = reserve_mix(&search->reserve, richest, &search->rng);
+        if (mix.len > 1)
+            VEC_PUSH(&search->groups, mix);
+        else
+            settings_free(&mix);
     }
     if (search->groups.len && ++search->groups_made % GROUPS_PER_CHOICE_OF_PROBES == 0)
         variants_choose_probes(&search->variants, true);
@@ -499,15 +482,6 @@ static bool still_gains(void *owner, const struct settings *settings) {
     return !blame->failed && gains_unclaimed(blame->search);
 }
 
-static void remove_all(struct settings *from, const struct settings *removed) {
-    for (size_t i = from->len; i-- > 0;) {
-        if (settings_contain(removed, &from->items[i])) {
-            setting_free(&from->items[i]);
-            VEC_REMOVE(from, i);
-        }
-    }
-}
-
 /* Finds the settings behind each gain of a group, offers them for adoption, and takes them out. */
 static bool take_gains(struct variant_search *search, struct variant *host, struct settings *group,
                        struct error *err) {
@@ -521,11 +495,26 @@ static bool take_gains(struct variant_search *search, struct variant *host, stru
             blame.failed =
                 !take_gain(search, &(struct gain){host, &needed, &search->trial}, true, err);
         remove_all(group, &needed);
-        remove_all(&search->idle, &needed);
+        remove_all(&search->reserve.idle, &needed);
         settings_free(&needed);
     }
     VEC_FREE(&blame.witnesses);
     return !blame.failed;
+}
+
+/* The host has not been measured with wide probes, so what they gain may owe nothing to the
+ * settings. */
+static bool try_widely(struct variant_search *search, struct variant *host, struct settings *group,
+                       struct error *err) {
+    struct variants *variants = &search->variants;
+    struct probe_list probes = {0};
+    variants_add_wide_probes(variants, &probes);
+    bool ok = variants_try(variants, host, group, &probes, &search->trial, err);
+    VEC_FREE(&probes);
+    if (!ok || !gains_unclaimed(search))
+        return ok;
+    return variants_keep(variants, host, &(struct settings){0}, &search->trial.witnesses, err) &&
+           take_gains(search, host, group, err);
 }
 
 /* A setting that does harm may hide what the others gain, so such a group is tried again in halves.
@@ -540,13 +529,15 @@ static bool try_group(struct variant_search *search, struct error *err) {
     size_t size = group.len;
     if (ok && gains_unclaimed(search))
         ok = take_gains(search, host, &group, err);
+    if (ok && !does_harm)
+        ok = try_widely(search, host, &group, err);
     if (does_harm && group.len && group.len < size) {
         VEC_PUSH(&search->groups, settings_copy(&group));
     } else if (does_harm && group.len > 1) {
         VEC_PUSH(&search->groups, half_of(&group, 0));
         VEC_PUSH(&search->groups, half_of(&group, 1));
     } else if (does_harm) {
-        remove_all(&search->idle, &group);
+        remove_all(&search->reserve.idle, &group);
     }
     settings_free(&group);
     return ok;

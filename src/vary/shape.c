@@ -14,7 +14,6 @@ struct shape_reader {
     struct map separator_counts;
     uint32_t best_separator_count;
     size_t with_value, with_semicolon, with_quotes;
-    bool has_headers;
     /* The place of the present block, for as long as that has yet to get the block's indent or, in
      * a block with a header, to move to its end. */
     struct place *open;
@@ -85,7 +84,7 @@ static void read_line(struct shape_reader *reader, struct view text) {
         *reader->open =
             (struct place){SETTING_AFTER, view_to_text(key), nth, view_to_text(line.indent)};
         reader->open_has_header = line.kind == LINE_HEADER;
-        reader->has_headers |= line.kind == LINE_HEADER;
+        shape->has_headers |= line.kind == LINE_HEADER;
     }
     if (line.kind != LINE_DIRECTIVE)
         return;
@@ -110,8 +109,8 @@ struct shape shape_of_file(const char *name, struct view text) {
     shape.ends_with_semicolon = 2 * reader.with_semicolon > reader.with_value;
     shape.quotes_values = 2 * reader.with_quotes > reader.with_value;
     /* After a header, the end of the file is inside a block. */
-    add_end(&shape, 0, reader.has_headers ? SETTING_FIRST : SETTING_LAST);
-    add_end(&shape, shape.places.len, reader.has_headers ? SETTING_LAST : SETTING_FIRST);
+    add_end(&shape, 0, shape.has_headers ? SETTING_FIRST : SETTING_LAST);
+    add_end(&shape, shape.places.len, shape.has_headers ? SETTING_LAST : SETTING_FIRST);
     map_free(&reader.key_counts);
     map_free(&reader.separator_counts);
     return shape;

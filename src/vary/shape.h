@@ -25,6 +25,7 @@ struct shape {
     char *separator; /* between a name and its value */
     bool ends_with_semicolon;
     bool quotes_values;
+    bool has_headers;
     VEC(struct place) places; /* the likeliest first */
     VEC(struct own_line) own_lines;
 };

@@ -1,5 +1,8 @@
 /* A trial starts the target with some settings, and plays a few conversations, its *probes*, to see
- * what code they reach. What runs at the start does not count. */
+ * what code they reach. What runs at the start does not count.
+ *
+ * It sees all code that is new. Of the known code it sees only a *sample*, which is enough to tell
+ * how much a setting switches off. With breakpoints, the rest would cost many times the probes. */
 #pragma once
 
 #include "exec/tryout.h"
@@ -10,9 +13,9 @@
 struct trial {
     bool started;
     bool answered;
-    bool failed; /* a probe crashed or hung the target, which ended the trial */
-    struct map sites;
-    struct map fresh;            /* those that the repertoire lacks */
+    bool failed;                 /* a probe crashed or hung the target, which ended the trial */
+    struct map sampled;          /* the sites of the sample that it reached */
+    struct map fresh;            /* all that it reached and the repertoire lacks */
     struct probe_list witnesses; /* the probes that reached them */
     uint64_t cost;               /* of the probes, in counted work */
 };
@@ -39,9 +42,13 @@ struct trial_ground {
     struct executor *executor; /* of the last trial, or NULL */
     uint32_t last_probe;       /* of the last trial */
     uint64_t starts, clean_starts, plays;
+    unsigned sample_halvings;   /* trials compare only while this stays. It must never fall */
+    struct map unsampled_edges; /* known ones that trials have met, by number */
     struct listeners listeners;
     struct recording recording;
 };
+
+void trial_ground_free(struct trial_ground *ground);
 
 enum trial_flags {
     TRIAL_CLEAN = 1 << 0,   /* in a new sandbox */

@@ -1,17 +1,21 @@
 #include "vary/variants.h"
 
+#include "spec/spec.h"
 #include "vary/guesser.h"
 
 enum {
     QUICK_PROBES = 6,
-    BEST_PROBES = 128,
-    RANDOM_PROBES = 32,
+    BEST_PROBES = 40,
+    RANDOM_PROBES = 8,
+    MOST_WIDE_PROBES = 96,   /* beside those of the full set */
+    LEAST_SAMPLE = 256,      /* in sites */
     MOST_PROBE_STEPS = 1500, /* of all together */
     MOST_PROBE_BYTES = 16 << 10,
     MOST_HOSTS = 3, /* that settings are offered to */
     MOST_SLOWNESS_OF_HOST = 2,
     MAX_VARIANTS = 256,
     MOST_SETTINGS = 400, /* in one variant */
+    LINES_OF_A_LIST = 2,
 
     /* What settings may take away and add and still get along, in percent. */
     LOSS_FROM_HOST = 3,
@@ -44,8 +48,8 @@ void variants_free(struct variants *variants) {
     for (size_t set = 0; set < PROBE_SETS; set++)
         VEC_FREE(&variants->probes[set]);
     map_free(&variants->banned);
-    recording_free(&variants->ground.recording);
-    listeners_free(&variants->ground.listeners);
+    VEC_FREE(&variants->paths);
+    trial_ground_free(&variants->ground);
 }
 
 /* Probes */
@@ -59,17 +63,23 @@ static int most_sites_first(const void *a, const void *b, void *pieces) {
     return first < second ? -1 : 1;
 }
 
+static bool suits_as_probe(const struct variants *variants, uint32_t piece) {
+    const struct talk *talk = &variants->ground.repertoire->pieces.items[piece].talk;
+    return !map_find(&variants->banned, piece) && talk_bytes_sent(talk) <= MOST_PROBE_BYTES;
+}
+
 void variants_choose_probes(struct variants *variants, bool anyway) {
     const struct repertoire *repertoire = variants->ground.repertoire;
-    if (!anyway && 3 * repertoire->pieces.len <= 4 * variants->pieces_when_chosen)
+    if (!anyway && 2 * repertoire->pieces.len <= 3 * variants->pieces_when_chosen)
         return;
+    while (repertoire->sites.len >> variants->ground.sample_halvings >= 2 * LEAST_SAMPLE)
+        variants->ground.sample_halvings++;
     variants->pieces_when_chosen = repertoire->pieces.len;
     struct probe_list *full = &variants->probes[PROBES_FULL],
                       *quick = &variants->probes[PROBES_QUICK];
     full->len = quick->len = 0;
     for (uint32_t i = 0; i < repertoire->pieces.len; i++)
-        if (!map_find(&variants->banned, i) &&
-            talk_bytes_sent(&repertoire->pieces.items[i].talk) <= MOST_PROBE_BYTES)
+        if (suits_as_probe(variants, i))
             VEC_PUSH(full, i);
     if (full->len)
         qsort_r(full->items, full->len, sizeof *full->items, most_sites_first,
@@ -93,6 +103,35 @@ void variants_choose_probes(struct variants *variants, bool anyway) {
         (*variant)->is_measured = false;
 }
 
+/* A wait would be real under some executors. */
+static void add_paths(struct variants *variants) {
+    const struct spec *spec = variants->ground.spec;
+    struct repertoire *repertoire = variants->ground.repertoire;
+    for (size_t i = 0; spec && i < spec_path_count(spec); i++) {
+        struct talk talk = {0};
+        spec_path_to_talk(spec, spec_path(spec, i), &talk);
+        if (!talk_has_step(&talk, STEP_WAIT)) {
+            const struct repertoire_piece *piece = repertoire_add(repertoire, &talk, 0);
+            VEC_PUSH(&variants->paths, (uint32_t)(piece - repertoire->pieces.items));
+        }
+        talk_free(&talk);
+    }
+}
+
+void variants_add_wide_probes(struct variants *variants, struct probe_list *probes) {
+    if (!variants->paths.len)
+        add_paths(variants);
+    const struct probe_list *paths = &variants->paths;
+    size_t pieces = variants->ground.repertoire->pieces.len;
+    size_t count = MIN(paths->len + RANDOM_PROBES, (size_t)MOST_WIDE_PROBES);
+    for (size_t i = 0; pieces && i < count; i++) {
+        uint32_t probe = i < RANDOM_PROBES ? (uint32_t)rng_below(variants->rng, pieces)
+                                           : paths->items[variants->next_path++ % paths->len];
+        if (suits_as_probe(variants, probe))
+            probe_list_add(probes, probe);
+    }
+}
+
 /* Comparing trials */
 
 bool variant_works_in(const struct variant *host, const struct trial *trial) {
@@ -103,22 +142,22 @@ bool variant_works_in(const struct variant *host, const struct trial *trial) {
 /* Each site that was gained makes up for one that is lost, as the other way out of a branch. */
 static bool is_close(const struct trial *reference, const struct trial *trial, size_t gained,
                      size_t loss, uint64_t cost) {
-    size_t lost = sites_missing(&reference->sites, &trial->sites, NULL);
-    return 100 * (lost - MIN(lost, gained)) <= loss * reference->sites.len &&
+    size_t lost = sites_missing(&reference->sampled, &trial->sampled, NULL);
+    return 100 * (lost - MIN(lost, gained)) <= loss * reference->sampled.len &&
            100 * trial->cost <= cost * reference->cost;
 }
 
 static bool is_close_to_base(const struct variants *variants, enum probe_set set,
                              const struct trial *trial) {
     const struct trial *base = &base_of(variants)->reference[set];
-    size_t gained = sites_missing(&trial->sites, &base->sites, NULL);
-    return is_close(base, trial, MIN(gained, base->sites.len / 4), LOSS_FROM_BASE, COST_OF_BASE);
+    size_t gained = sites_missing(&trial->sampled, &base->sampled, NULL);
+    return is_close(base, trial, MIN(gained, base->sampled.len / 4), LOSS_FROM_BASE, COST_OF_BASE);
 }
 
 static size_t own_sites_lost(const struct variant *host, enum probe_set set,
                              const struct trial *trial) {
     struct map lost = {0};
-    sites_missing(&host->reference[set].sites, &trial->sites, &lost);
+    sites_missing(&host->reference[set].sampled, &trial->sampled, &lost);
     size_t count = lost.len - sites_missing(&lost, &host->own, NULL);
     map_free(&lost);
     return count;
@@ -126,9 +165,12 @@ static size_t own_sites_lost(const struct variant *host, enum probe_set set,
 
 bool variants_get_along(const struct variants *variants, const struct variant *host,
                         enum probe_set set, const struct trial *trial) {
+    unsigned halvings = variants->ground.sample_halvings;
+    size_t gained = trial->fresh.len;
     return variant_works_in(host, trial) &&
-           is_close(&host->reference[set], trial, trial->fresh.len, LOSS_FROM_HOST, COST_OF_HOST) &&
-           own_sites_lost(host, set, trial) <= trial->fresh.len + host->own.len / 50 &&
+           is_close(&host->reference[set], trial, gained >> halvings, LOSS_FROM_HOST,
+                    COST_OF_HOST) &&
+           own_sites_lost(host, set, trial) << halvings <= gained + host->own.len / 50 &&
            (host->is_narrow || is_close_to_base(variants, set, trial));
 }
 
@@ -171,13 +213,29 @@ bool variants_try(struct variants *variants, struct variant *host, const struct 
     return ok;
 }
 
+bool variants_keep(struct variants *variants, const struct variant *host,
+                   const struct settings *more, const struct probe_list *probes,
+                   struct error *err) {
+    struct settings settings = joined(&host->settings, more);
+    struct trial trial = {0};
+    unsigned flags = TRIAL_CLEAN | TRIAL_KEEPS | TRIAL_REPORTS;
+    bool ok = trial_run(&variants->ground, &settings, probes, flags, &trial, err);
+    trial_free(&trial);
+    settings_free(&settings);
+    return ok;
+}
+
 /* Hosts */
+
+bool variant_repeats_name(const struct variant *variant, const struct setting *setting) {
+    return settings_count_rivals(&variant->settings, setting) >= LINES_OF_A_LIST;
+}
 
 static bool has_rival(const struct variant *variant, const struct settings *settings) {
     for (size_t i = 0; settings && i < settings->len; i++)
-        VEC_EACH (own, &variant->settings)
-            if (settings_are_rivals(own, &settings->items[i]))
-                return true;
+        if (settings_count_rivals(&variant->settings, &settings->items[i]) &&
+            !variant_repeats_name(variant, &settings->items[i]))
+            return true;
     return false;
 }
 
@@ -348,10 +406,12 @@ static bool begin_variant(struct adoption *adoption, const struct settings *sett
     bool shows = false;
     if (!try_on(adoption, base_of(variants), settings, &shows, err))
         return false;
-    if (!shows || !variant_works_in(base_of(variants), &adoption->full))
+    if (!shows || adoption->full.failed)
         return true;
     struct variant *variant = NEW(struct variant);
     variant->is_narrow = !is_close_to_base(variants, PROBES_FULL, &adoption->full);
+    if (variant->is_narrow) /* it may expect other messages than those that have paid so far */
+        variants_add_wide_probes(variants, &adoption->full.witnesses);
     bool ok = commit(adoption, variant, settings, err);
     if (adoption->is_done && variants->list.len < MAX_VARIANTS)
         VEC_PUSH(&variants->list, variant);

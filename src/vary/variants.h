@@ -29,6 +29,8 @@ struct variants {
     struct probe_list probes[PROBE_SETS];
     struct map banned; /* probes that crash the target */
     size_t pieces_when_chosen;
+    struct probe_list paths; /* of the description */
+    size_t next_path;
 };
 
 void variants_init(struct variants *variants);
@@ -36,6 +38,14 @@ void variants_free(struct variants *variants);
 
 /* Chooses the probes anew, unless the repertoire has hardly grown and `anyway` is false. */
 void variants_choose_probes(struct variants *variants, bool anyway);
+
+/* Adds some pieces at random, and the description's paths, or the next of them if it has many. A
+ * message that the server has so far declined has reached no code, and so is in neither set. */
+void variants_add_wide_probes(struct variants *variants, struct probe_list *probes);
+
+/* Whether several lines with the setting's name have each added code to the variant, as those do
+ * that load modules. One more then hides none of them. */
+bool variant_repeats_name(const struct variant *variant, const struct setting *setting);
 
 /* The richest variant that is not narrow and has no rival of the settings, which may be NULL. */
 struct variant *variants_host(const struct variants *variants, const struct settings *settings);
@@ -47,6 +57,12 @@ struct variant *variants_draw(const struct variants *variants);
 MUST_USE bool variants_try(struct variants *variants, struct variant *host,
                            const struct settings *more, const struct probe_list *probes,
                            struct trial *trial, struct error *err);
+
+/* Plays the probes from a clean start with those settings. The corpus gets the probes that reach
+ * new code, but no variant changes. */
+MUST_USE bool variants_keep(struct variants *variants, const struct variant *host,
+                            const struct settings *more, const struct probe_list *probes,
+                            struct error *err);
 
 /* For conversations that were found with these settings. If a variant has them all, `is_held` is
  * set, and it gets what they reach. */

@@ -2,6 +2,7 @@
 
 import base64
 import re
+from pathlib import Path
 
 import pytest
 
@@ -35,9 +36,11 @@ CASES = [
 # By these servers as they are set up here. test_bundled_options.py has others.
 NOT_ON_OFFER = {
     "smtp": {"STARTTLS", "ATRN", "TURN", "VERB", "CLIENTID", "BURL", "XCLIENT", "XFORWARD"}
+    | {"PROXY_TEXT", "PROXY_BINARY"}
     | {f"AUTH_{name}" for name in "XOAUTH2 OAUTHBEARER EXTERNAL SCRAM_SHA_256 NTLM DIGEST".split()},
     "redis": set("""HEXPIRE HSCAN_NAMES ZRANK_WITH_SCORE BITOP_DIFF SET_IF_EQUAL DELIFEQ XDELEX
         XACKDEL VADD CLIENT_SETINFO CLIENT_NO-TOUCH CLIENT_CAPA WAITAOF COMMANDLOG""".split()),
+    "dns": {"ACCEPT_DS"},
     "rtsp": {"REGISTER", "DEREGISTER"},
     "mqtt": {"CONNECT_METHOD_V5"},
     "memcached": {"binary_sasl_list", "binary_sasl_auth"},
@@ -86,6 +89,16 @@ def test_an_upstream_answer_reaches_the_client_and_the_cache(backtalk, real_serv
     classes = check(backtalk, "dns", variables, server, "--server=127.0.0.1#5354")
     assert {classes[name] for name in ["ANSWER_A", "AGAIN_A", "TCP_ANSWER"]} == {"answer"}
     assert classes["NO_NAME_PTR"] == "NXDOMAIN"
+
+
+def test_a_validator_is_led_to_the_root_key(backtalk, real_server):
+    server = real_server("dnsmasq", stock=True)
+    anchors = Path(server.command[0]).parents[1] / "share/dnsmasq-base/trust-anchors.conf"
+    out = backtalk("check", "-p", "dns", "--set=upstream=1", server.options, "--", server,
+                   "--server=127.0.0.1#5354", "--dnssec", f"--conf-file={anchors}", status=None)
+    classes = dict(re.findall(r"^ok +(\S+) +(.*)", out.stdout, re.M))
+    assert classes["ACCEPT_DS"] == classes["ACCEPT_KEY"] == "query"
+    assert classes["ROOT_KEY"] == "SERVFAIL"  # its signature is made up
 
 
 def test_webdav_behind_a_digest_login(backtalk, real_server):

@@ -286,9 +286,12 @@ bool probes_serve(struct probes *probes) {
 }
 
 void probes_mark_known(struct probes *probes, uint32_t edge) {
-    if (probes->code_len && probes->channel->probes.table[edge].is_feature &&
-        probes->known.len < CHANNEL_MAX_EDGES)
-        VEC_PUSH(&probes->known, edge);
+    const struct channel_probe *probe = &probes->channel->probes.table[edge];
+    if (!probes->code_len || !probe->is_feature || probes->known.len == CHANNEL_MAX_EDGES)
+        return;
+    VEC_PUSH(&probes->known, edge);
+    if (probes->config->is_for_tries) /* each try marks thousands that it has yet to hit */
+        probes->channel->code[probe->place % CHANNEL_CODE_BYTES] = probe->original;
 }
 
 void probes_forget_known(struct probes *probes) {
