@@ -4,7 +4,10 @@
 #include "base/ranges.h"
 #include "base/sanitizers.h"
 #include "base/space.h"
+#include "driver/areas.h"
+#include "driver/journal.h"
 #include "driver/pagemap.h"
+#include "driver/rewind.h"
 #include "model/identity.h"
 #include "model/memory.h"
 #include "model/usage.h"
@@ -18,6 +21,15 @@ enum { MAX_FRAMES = 2 << 20, BLANK = 0, FIRST_ROOM = 512 };
 #define VAST (1UL << 40)
 #define LARGEST_WITH_SHADOW (4UL << 30)
 
+/* What a mapping's pages hold until they are written. */
+enum backing { BY_ZEROS, BY_FILE, BY_SNAPSHOT };
+
+struct source {
+    enum backing backing;
+    bool writable;
+    bool shared;
+};
+
 struct memory_image {
     struct memory_image *next;
     uint32_t *frames; /* for each of `pages` */
@@ -26,6 +38,8 @@ struct memory_image {
 static struct memory_image *images;
 static struct memory_image *in_place;
 static struct ranges inherited, swapped;
+/* Where a page that is not listed holds what the snapshot has. Elsewhere it is blank. */
+static struct ranges as_in_snapshot;
 
 static struct page_list {
     uintptr_t *addresses;
@@ -87,6 +101,14 @@ static bool is_own_frame(const struct memory_image *image, size_t index) {
     return true;
 }
 
+static uint32_t frame_with(const void *contents) {
+    if (contents == frames[BLANK])
+        return BLANK;
+    uint32_t frame = take_frame();
+    memcpy(frames[frame], contents, PAGE);
+    return frame;
+}
+
 /* The list of pages */
 
 static uint32_t *slot_of(uintptr_t address) {
@@ -135,70 +157,103 @@ static void unlist_page(size_t index) {
         image->frames[index] = image->frames[pages.count];
 }
 
+static const void *unlisted_contents(uintptr_t address) {
+    bool is_original = ranges_touch(&as_in_snapshot, (struct range){address, address + PAGE});
+    return (is_original ? rewind_original(address) : NULL) ?: frames[BLANK];
+}
+
+static const void *contents_in(const struct memory_image *image, uintptr_t address) {
+    uint32_t number = *slot_of(address);
+    return number ? frames[image->frames[number - 1]] : unlisted_contents(address);
+}
+
 /* Taking in mappings */
 
 static bool adopt_page(uintptr_t address, enum page_state state, const void *context) {
     (void)state, (void)context;
-    if (!bytes_zero((void *)address, PAGE)) {
-        uint32_t frame = take_frame();
-        memcpy(frames[frame], (void *)address, PAGE);
-        list_page(address, frame);
-    }
+    if (!*slot_of(address) && !bytes_zero((void *)address, PAGE))
+        list_page(address, frame_with((void *)address));
     return true;
 }
 
+static void adopt_if_changed(uintptr_t address) {
+    if (!arch_pages_equal((void *)address, unlisted_contents(address)))
+        list_page(address, frame_with((void *)address));
+}
+
 /* A page of a file that is not in memory is not blank. One past the file's end cannot be read. */
-static void adopt_pages(struct range range, bool anonymous) {
-    if (!anonymous)
+static void adopt_pages(struct range range, enum backing backing) {
+    if (backing == BY_FILE)
         space_touch(range);
     if (!pagemap_each(range, adopt_page, NULL))
         fail("cannot read /proc/self/pagemap; use --executor socket", 0);
 }
 
-static void swap_from_now_on(struct range range, bool anonymous) {
+static void swap_from_now_on(struct range range, enum backing backing) {
     for (struct range part; range_len(part = ranges_first_missing(&swapped, range));
          range.begin = part.end) {
-        adopt_pages(part, anonymous);
+        if (backing == BY_SNAPSHOT) {
+            ranges_add(&as_in_snapshot, part);
+            rewind_each_hot_page(part, adopt_if_changed);
+        } else {
+            adopt_pages(part, backing);
+        }
         ranges_add(&swapped, part);
         version = ++versions_made;
     }
 }
 
 /* AddressSanitizer's shadow spans terabytes, so only the parts that stand for mappings count. */
-static void adopt(struct range range, const struct mapping *mapping) {
-    if (__asan_init && range_has(ARCH_SHADOW, range.begin))
+static void adopt(struct range range, struct source source) {
+    if (!source.writable || (__asan_init && range_has(ARCH_SHADOW, range.begin)))
         return;
-    if (mapping->prot & PROT_WRITE && !mapping->shared)
-        for (struct range rest = range, part; range_len(part = memory_first_private(rest));
-             rest.begin = part.end)
-            swap_from_now_on(part, mapping->anonymous);
-    if (__asan_init && mapping->prot & PROT_WRITE && range_len(range) <= LARGEST_WITH_SHADOW)
+    for (struct range rest = range, part;
+         !source.shared && range_len(part = memory_first_private(rest)); rest.begin = part.end)
+        swap_from_now_on(part, source.backing);
+    if (__asan_init && range_len(range) <= LARGEST_WITH_SHADOW)
         swap_from_now_on((struct range){page_down(arch_shadow_of(range.begin)),
                                         page_up(arch_shadow_of(range.end))},
-                         true);
+                         source.backing == BY_SNAPSHOT ? BY_SNAPSHOT : BY_ZEROS);
 }
 
-static void inherit(struct range range, const struct mapping *mapping) {
-    ranges_add(&inherited, range);
-    for (struct range part; range_len(part = space_first_of_target(range)); range.begin = part.end)
-        adopt(part, mapping);
+static void inherit(struct range range, struct source source, const struct ranges *of_others) {
+    for (struct range own; range_len(own = ranges_first_missing(of_others, range));
+         range.begin = own.end) {
+        ranges_add(&inherited, own);
+        for (struct range rest = own, part; range_len(part = space_first_of_target(rest));
+             rest.begin = part.end)
+            adopt(part, source);
+    }
 }
 
-static void adopt_mappings(struct range within) {
+static void inherit_by_maps(struct range within, const struct ranges *of_others) {
     size_t len;
     identity_act_as_runtime();
     char *cursor = space_read_maps(&len);
     if (!len)
         fail("cannot read /proc/self/maps", 0);
-    struct ranges of_others = memory_of_others();
     uintptr_t last_end = 0;
     for (struct mapping mapping; space_next_mapping(&cursor, &mapping);
-         last_end = mapping.range.end) {
-        struct range rest = range_common(space_with_room_to_grow(&mapping, last_end), within);
-        for (struct range part; range_len(part = ranges_first_missing(&of_others, rest));
-             rest.begin = part.end)
-            inherit(part, &mapping);
+         last_end = mapping.range.end)
+        inherit(range_common(space_with_room_to_grow(&mapping, last_end), within),
+                (struct source){mapping.anonymous ? BY_ZEROS : BY_FILE, mapping.prot & PROT_WRITE,
+                                mapping.shared},
+                of_others);
+}
+
+/* A rewinding clone need not copy what it still shares with its snapshot, which is nearly all. */
+static void adopt_mappings(struct range within) {
+    struct ranges of_others = memory_of_others();
+    if (rewind_lists_all_changes()) {
+        EACH_AREA_IN(area, within) {
+            inherit(range_common(area->range, within),
+                    (struct source){BY_SNAPSHOT, area->prot & PROT_WRITE, area->shared},
+                    &of_others);
+        }
+        within = range_common(within, journal_fresh());
     }
+    if (range_len(within))
+        inherit_by_maps(within, &of_others);
     heap_free(of_others.items);
 }
 
@@ -224,6 +279,7 @@ void images_forget(struct range range) {
     if (!images_are_swapped(range))
         return;
     ranges_remove(&swapped, range);
+    ranges_remove(&as_in_snapshot, range);
     version = ++versions_made;
     for (size_t index = pages.count; index-- > 0;)
         if (range_has(range, pages.addresses[index]))
@@ -238,11 +294,21 @@ void images_note_writable(struct range range) {
 
 /* Saving and switching */
 
+static void add_written(uintptr_t address) {
+    if (written_count < MAX_FRAMES)
+        written[written_count++] = address;
+}
+
 static bool note_written(uintptr_t address, enum page_state state, const void *context) {
     (void)context;
-    if (state == PAGE_WRITTEN && written_count < MAX_FRAMES)
-        written[written_count++] = address;
+    if (state == PAGE_WRITTEN)
+        add_written(address);
     return true;
+}
+
+static void find_written(struct range range) {
+    if (range_len(range) && !pagemap_each(range, note_written, NULL))
+        fail("cannot read /proc/self/pagemap; use --executor socket", 0);
 }
 
 static void list_written(void) {
@@ -251,20 +317,26 @@ static void list_written(void) {
         faults_when_listed == pagemap_count_faults())
         return;
     written_count = 0;
-    for (size_t i = 0; i < swapped.count; i++)
-        if (!pagemap_each(swapped.items[i], note_written, NULL))
-            fail("cannot read /proc/self/pagemap; use --executor socket", 0);
+    bool are_hot = rewind_lists_all_changes();
+    for (const struct range *range = swapped.items; range < swapped.items + swapped.count; range++) {
+        if (are_hot) {
+            rewind_each_hot_page(*range, add_written);
+            find_written(range_common(*range, journal_fresh()));
+            find_written(range_common(*range, journal_fresh_shadow()));
+        } else {
+            find_written(*range);
+        }
+    }
     version_listed = version;
     break_when_listed = highest_break;
     faults_when_listed = pagemap_count_faults();
 }
 
 static void save_page(uintptr_t address) {
-    uint32_t number = *slot_of(address);
-    uint32_t frame = number ? in_place->frames[number - 1] : BLANK;
-    if (arch_pages_equal((void *)address, frames[frame]))
+    const void *saved = contents_in(in_place, address);
+    if (arch_pages_equal((void *)address, saved))
         return;
-    size_t index = (number ?: list_page(address, BLANK)) - 1;
+    size_t index = (*slot_of(address) ?: list_page(address, frame_with(saved))) - 1;
     if (!is_own_frame(in_place, index))
         in_place->frames[index] = take_frame();
     memcpy(frames[in_place->frames[index]], (void *)address, PAGE);
@@ -302,7 +374,7 @@ static void dissolve(void) {
     heap_free(pages.slots);
     in_place = NULL;
     pages = (struct page_list){0};
-    inherited.count = swapped.count = 0;
+    inherited.count = swapped.count = as_in_snapshot.count = 0;
     frames_used = frames_frozen;
     first_free = 0;
 }
@@ -319,18 +391,18 @@ void images_fork(struct proc *parent, struct proc *child) {
     memcpy(child->image->frames, in_place->frames, pages.count * sizeof *in_place->frames);
 }
 
-static void load_page(uintptr_t address, uint32_t frame) {
-    arch_restore_page((void *)address, frame == BLANK ? NULL : frames[frame]);
+static void load_page(uintptr_t address, const void *contents) {
+    arch_restore_page((void *)address, contents == frames[BLANK] ? NULL : contents);
 }
 
 /* What a process has written before it ended need not be saved. */
 static void overwrite_changes(const struct memory_image *wanted) {
     list_written();
     for (size_t i = 0; i < written_count; i++) {
-        uint32_t number = *slot_of(written[i]), frame = number ? wanted->frames[number - 1] : BLANK;
-        load_page(written[i], frame);
+        load_page(written[i], contents_in(wanted, written[i]));
+        uint32_t number = *slot_of(written[i]);
         if (number)
-            in_place->frames[number - 1] = frame;
+            in_place->frames[number - 1] = wanted->frames[number - 1];
     }
 }
 
@@ -346,20 +418,29 @@ void images_switch(struct proc *from, const struct proc *to) {
     in_place = to->image;
     for (size_t index = 0; index < pages.count; index++)
         if (in_place->frames[index] != leaving->frames[index])
-            load_page(pages.addresses[index], in_place->frames[index]);
+            load_page(pages.addresses[index], frames[in_place->frames[index]]);
     if (has_ended)
         drop_image(leaving);
     if (!images->next)
         dissolve();
 }
 
+/* The real child cannot ask the snapshot for pages. */
 void images_before_real_fork(void) {
     if (in_place)
         save_changes();
+    for (size_t i = 0; i < as_in_snapshot.count; i++) {
+        EACH_AREA_IN(area, as_in_snapshot.items[i]) {
+            adopt_pages(range_common(area->range, as_in_snapshot.items[i]),
+                        area->anonymous ? BY_ZEROS : BY_FILE);
+        }
+    }
+    as_in_snapshot.count = 0;
 }
 
 void images_freeze(void) {
-    images_before_real_fork();
+    if (in_place)
+        save_changes();
     frames_frozen = frames_used;
     real(madvise, frames[frames_used], (size_t)(MAX_FRAMES - frames_used) * PAGE, MADV_DONTNEED);
     note_frames_in_memory(frames_used);
@@ -375,6 +456,5 @@ const void *images_locate(const struct proc *process, const void *address) {
     uintptr_t page = page_down((uintptr_t)address);
     if (process == group_resident() || !images_are_swapped((struct range){page, page + PAGE}))
         return address;
-    uint32_t number = *slot_of(page);
-    return frames[number ? process->image->frames[number - 1] : BLANK] + (uintptr_t)address % PAGE;
+    return (const char *)contents_in(process->image, page) + (uintptr_t)address % PAGE;
 }

@@ -4,7 +4,8 @@
  * A fork makes all that the parent has *inherited*, and its private, writable part *swapped*. Each
  * process has an *image*: for each swapped page that has ever held anything, the number of a frame
  * with its contents. Processes that agree on a page share the frame. A switch saves the pages that
- * the leaving process has changed, and copies in those for which the other has another frame.
+ * the leaving process has changed, and copies in those for which the other has another frame. When
+ * a rewinding clone forks, pages that all still share with the snapshot get no frame.
  *
  * What a process maps later has addresses that no other uses, and needs no swapping. An inherited
  * mapping must stay for the others, so it is never unmapped and never loses a permission.

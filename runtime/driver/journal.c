@@ -28,9 +28,15 @@ void journal_end(void) {
     spares_end();
 }
 
-/* What a sanitizer notes about new mappings is blank in the snapshot, and can be megabytes long. So
- * it is dropped, where other pages are copied back. */
-static struct range fresh_shadow(void) {
+bool journal_keeps_areas(void) {
+    return active && driven() && !fork_reason() && !reprotected_count;
+}
+
+struct range journal_fresh(void) {
+    return (struct range){first_fresh, memory_frontier()};
+}
+
+struct range journal_fresh_shadow(void) {
     if (!channel->target.sanitized)
         return (struct range){0};
     return (struct range){arch_shadow_of(first_fresh), arch_shadow_of(memory_frontier())};
@@ -46,11 +52,11 @@ void journal_rewind(void) {
         }
     }
     if (memory_frontier() > first_fresh) {
-        spares_take_back((struct range){first_fresh, memory_frontier()});
+        spares_take_back(journal_fresh());
         real(munmap, first_fresh, memory_frontier() - first_fresh);
     }
-    if (range_len(fresh_shadow()))
-        real(madvise, fresh_shadow().begin, range_len(fresh_shadow()), MADV_DONTNEED);
+    if (range_len(journal_fresh_shadow()))
+        real(madvise, journal_fresh_shadow().begin, range_len(journal_fresh_shadow()), MADV_DONTNEED);
 }
 
 static bool lies_within(struct range inner, struct range outer) {
@@ -58,8 +64,8 @@ static bool lies_within(struct range inner, struct range outer) {
 }
 
 static bool is_our_business(struct range range) {
-    return active && driven() && !lies_within(range, fresh_shadow()) &&
-           !lies_within(range, (struct range){first_fresh, memory_frontier()});
+    return active && driven() && !lies_within(range, journal_fresh_shadow()) &&
+           !lies_within(range, journal_fresh());
 }
 
 bool journal_must_keep(struct range range) {

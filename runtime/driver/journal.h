@@ -12,6 +12,14 @@ void journal_end(void);
 /* Puts the mappings back, but not what is in them. */
 void journal_rewind(void);
 
+/* Whether this is a rewinding clone that still has all of its snapshot's areas, as they were. */
+bool journal_keeps_areas(void);
+/* Where the mappings lie that the case has made. */
+struct range journal_fresh(void);
+/* What a sanitizer notes about those. It is blank in the snapshot, and can be megabytes long. So it
+ * is dropped, where other pages are copied back. */
+struct range journal_fresh_shadow(void);
+
 /* Whether a rewind needs any of the range. */
 bool journal_must_keep(struct range range);
 

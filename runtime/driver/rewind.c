@@ -64,7 +64,7 @@ void rewind_attach(void) {
     journal_begin();
 }
 
-static size_t path_of(const char *page) {
+static size_t place_of(const char *page) {
     size_t low = 0;
     for (size_t high = hot_count; low < high;) {
         size_t middle = (low + high) / 2;
@@ -74,6 +74,10 @@ static size_t path_of(const char *page) {
             high = middle;
     }
     return low;
+}
+
+static bool is_hot(size_t place, const char *page) {
+    return place < hot_count && hot[place].address == page;
 }
 
 /* A fork starts without the pages of a shared area, so any that is present has been touched. */
@@ -86,9 +90,9 @@ static bool note_page(uintptr_t address, enum page_state state, const void *cont
     if (address < area->range.begin || !(area->prot & PROT_WRITE) ||
         (area->shared ? offset >= area->saved_len : state != PAGE_WRITTEN))
         return true;
-    size_t place = path_of(page);
-    if ((place < hot_count && hot[place].address == page) || coverage_clears(address) ||
-        range_has(scratch, address))
+    size_t place = place_of(page);
+    if (is_hot(place, page) || coverage_clears(address) || range_has(scratch, address) ||
+        range_has(journal_fresh_shadow(), address))
         return true;
     if (hot_count == MAX_HOT_PAGES)
         return false;
@@ -131,6 +135,24 @@ static bool find_new_pages(void) {
     }
     faults_seen = pagemap_count_faults();
     return true;
+}
+
+bool rewind_lists_all_changes(void) {
+    return journal_keeps_areas() && find_new_pages();
+}
+
+void rewind_each_hot_page(struct range range, void (*visit)(uintptr_t page)) {
+    for (size_t i = place_of((char *)range.begin);
+         i < hot_count && (uintptr_t)hot[i].address < range.end; i++)
+        visit((uintptr_t)hot[i].address);
+}
+
+const void *rewind_original(uintptr_t page) {
+    static KEPT_ARRAY char cold[PAGE];
+    size_t place = place_of((char *)page);
+    if (is_hot(place, (char *)page))
+        return hot[place].original;
+    return real(pread64, snapshot_memory, cold, PAGE, page) == PAGE ? cold : NULL;
 }
 
 static bool is_unchanged(const struct hot_page *page) {
