@@ -318,7 +318,8 @@ static void list_written(void) {
         return;
     written_count = 0;
     bool are_hot = rewind_lists_all_changes();
-    for (const struct range *range = swapped.items; range < swapped.items + swapped.count; range++) {
+    for (const struct range *range = swapped.items; range < swapped.items + swapped.count;
+         range++) {
         if (are_hot) {
             rewind_each_hot_page(*range, add_written);
             find_written(range_common(*range, journal_fresh()));

@@ -9,7 +9,7 @@
 
 #include <sys/mman.h>
 
-enum { MAX_CHANGES = 256, WRITABLE = PROT_READ | PROT_WRITE };
+enum { MAX_CHANGES = 256, SMALL_FILE_BYTES = 256 << 10, WRITABLE = PROT_READ | PROT_WRITE };
 
 static KEPT bool active;
 static KEPT uintptr_t first_fresh;
@@ -56,7 +56,21 @@ void journal_rewind(void) {
         real(munmap, first_fresh, memory_frontier() - first_fresh);
     }
     if (range_len(journal_fresh_shadow()))
-        real(madvise, journal_fresh_shadow().begin, range_len(journal_fresh_shadow()), MADV_DONTNEED);
+        real(madvise, journal_fresh_shadow().begin, range_len(journal_fresh_shadow()),
+             MADV_DONTNEED);
+}
+
+/* After any page fault, the rewind must search all memory for new pages. Small mappings are used at
+ * once and mostly whole, so their faults are better taken here, where the cause is known. */
+void journal_note_fresh(struct range range, bool is_file) {
+    if (!active || !driven())
+        return;
+    if (range_len(range) < (is_file ? SMALL_FILE_BYTES : SPARES_LEAST_BYTES))
+        pagemap_populate(range, !is_file);
+    if (channel->target.sanitized && range_len(range) <= SPARES_MOST_BYTES)
+        pagemap_populate((struct range){page_down(arch_shadow_of(range.begin)),
+                                        page_up(arch_shadow_of(range.end))},
+                         true);
 }
 
 static bool lies_within(struct range inner, struct range outer) {

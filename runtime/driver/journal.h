@@ -20,6 +20,9 @@ struct range journal_fresh(void);
  * is dropped, where other pages are copied back. */
 struct range journal_fresh_shadow(void);
 
+/* For a readable mapping that the case has just made. */
+void journal_note_fresh(struct range range, bool is_file);
+
 /* Whether a rewind needs any of the range. */
 bool journal_must_keep(struct range range);
 

@@ -11,6 +11,7 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 #define PRESENT (1UL << 63)
@@ -44,6 +45,7 @@ struct page_walk {
 
 static KEPT int pagemap;
 static KEPT bool is_open, cannot_scan;
+static KEPT long faults_excused;
 
 void pagemap_forget(void) {
     is_open = false;
@@ -62,9 +64,19 @@ bool pagemap_open(void) {
     return is_open = true;
 }
 
+/* On the stack, `usage` could itself cause a fault, just after the kernel has counted. */
 long pagemap_count_faults(void) {
-    struct rusage usage;
-    return real(getrusage, RUSAGE_THREAD, &usage) < 0 ? -2 : usage.ru_minflt + usage.ru_majflt;
+    static KEPT struct rusage usage;
+    if (real(getrusage, RUSAGE_THREAD, &usage) < 0)
+        return -2;
+    return usage.ru_minflt + usage.ru_majflt - faults_excused;
+}
+
+void pagemap_populate(struct range range, bool for_writing) {
+    long before = pagemap_count_faults();
+    real(madvise, range.begin, range_len(range),
+         for_writing ? MADV_POPULATE_WRITE : MADV_POPULATE_READ);
+    faults_excused += pagemap_count_faults() - before;
 }
 
 static bool read_entries(struct range range, struct page_walk walk) {

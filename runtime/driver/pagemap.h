@@ -15,6 +15,8 @@ void pagemap_forget(void);
 bool pagemap_open(void);
 /* No page has become the process's own while this stays the same. */
 long pagemap_count_faults(void);
+/* Brings in the pages of a new mapping, without adding to that count. */
+void pagemap_populate(struct range range, bool for_writing);
 /* Visits the pages of the range that are present. Gives false if that failed, or a visit did. */
 bool pagemap_each(struct range range, page_visitor visit, const void *context);
 /* Zeroes writable memory. To drop its pages would hide from the rewind that they changed. */

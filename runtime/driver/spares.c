@@ -6,7 +6,7 @@
 
 #include <sys/mman.h>
 
-enum { MAX_SPARES = 8, LEAST_BYTES = 64 << 10, MOST_BYTES = 4 << 20 };
+enum { MAX_SPARES = 8 };
 
 struct spare {
     size_t len;        /* of the pages on its shelf, or 0 */
@@ -18,7 +18,7 @@ static KEPT char *shelves;
 static KEPT_ARRAY struct spare spares[MAX_SPARES];
 
 void spares_init(void) {
-    shelves = space_reserve_kept((size_t)MAX_SPARES * MOST_BYTES);
+    shelves = space_reserve_kept((size_t)MAX_SPARES * SPARES_MOST_BYTES);
 }
 
 void spares_begin(void) {
@@ -28,11 +28,11 @@ void spares_begin(void) {
 
 void spares_end(void) {
     active = false;
-    real(madvise, shelves, (size_t)MAX_SPARES * MOST_BYTES, MADV_DONTNEED);
+    real(madvise, shelves, (size_t)MAX_SPARES * SPARES_MOST_BYTES, MADV_DONTNEED);
 }
 
 static uintptr_t shelf_of(const struct spare *spare) {
-    return (uintptr_t)shelves + (size_t)(spare - spares) * MOST_BYTES;
+    return (uintptr_t)shelves + (size_t)(spare - spares) * SPARES_MOST_BYTES;
 }
 
 /* What it moves from stays mapped, and is blank. */
@@ -49,7 +49,7 @@ static struct spare *find_unlent(size_t len) {
 
 bool spares_lend(struct range range) {
     size_t len = range_len(range);
-    if (!active || len < LEAST_BYTES || len > MOST_BYTES)
+    if (!active || len < SPARES_LEAST_BYTES || len > SPARES_MOST_BYTES)
         return false;
     struct spare *spare = find_unlent(len) ?: find_unlent(0);
     if (!spare)

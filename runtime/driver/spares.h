@@ -4,6 +4,8 @@
 
 #include "base/base.h"
 
+enum { SPARES_LEAST_BYTES = 64 << 10, SPARES_MOST_BYTES = 4 << 20 };
+
 void spares_init(void);
 /* In a fresh clone, and when one becomes a snapshot. */
 void spares_begin(void);

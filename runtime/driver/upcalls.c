@@ -195,6 +195,10 @@ bool upcall_map_fresh(struct range range) {
     return spares_lend(range);
 }
 
+void upcall_mapped_fresh(struct range range, bool is_file) {
+    journal_note_fresh(range, is_file);
+}
+
 bool upcall_map_fixed(struct range range, int prot, bool blank) {
     spares_give_away(range);
     return journal_replace(range, prot, blank);

@@ -204,6 +204,8 @@ SYSCALL(mmap, uintptr_t address, size_t len, int prot, int flags, int fd, off_t 
     if (result <= 0)
         return result;
     (shares ? ranges_add : ranges_remove)(&shared, pages_of(result, len));
+    if (prot & PROT_READ && !(flags & (MAP_FIXED | MAP_FIXED_NOREPLACE | MAP_DENYWRITE)))
+        upcall_mapped_fresh(pages_of(result, len), object);
     if (object && prot == (PROT_READ | PROT_EXEC) && !shares)
         upcall_mapped_code(pages_of(result, len), object->real, offset);
     return result;

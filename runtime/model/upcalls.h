@@ -70,6 +70,8 @@ bool upcall_report(const void *bytes, size_t len);
 bool upcall_is_inherited(struct range range);
 /* No process has the range any more, so it may be unmapped. */
 void upcall_abandon(struct range range);
+/* The target has asked for readable memory anywhere, and got this. */
+void upcall_mapped_fresh(struct range range, bool is_file);
 /* Changes to mappings. Each that returns true has done the job, in a way that can be rewound. */
 bool upcall_map_fresh(struct range range); /* private, writable and anonymous, at new addresses */
 bool upcall_map_fixed(struct range range, int prot, bool blank);
