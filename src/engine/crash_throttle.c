@@ -4,7 +4,7 @@
 
 enum {
     WEIGHT_BITS = 18,
-    CLEAN_PER_CRASH = 3,    /* how much other time makes up for that of a crash */
+    CLEAN_PER_CRASH = 11,   /* how much other time makes up for that of a crash */
     HALVING_NS = 100000000, /* of debt, for which half as many risky cases are let through */
     MAX_HALVINGS = 12,
     MAX_CREDIT_NS = 500000000, /* after this much calm, the model rests */

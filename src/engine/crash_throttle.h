@@ -2,7 +2,7 @@
  *
  * A crash costs as much as hundreds of cases, so a shallow bug that one case in a hundred hits
  * takes most of the time. This learns which steps are fatal, by online logistic regression, and
- * lets through only so many of the likely ones that crashes take about a quarter of the time. None
+ * lets through only so many of the likely ones that crashes take under a tenth of the time. None
  * is ever ruled out, and while crashes are rare it does nothing. */
 #pragma once
 
