@@ -97,8 +97,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--contender",
         action="append",
-        choices=configurations.TITLES,
-        help="configurations: only this kind of run; repeatable",
+        metavar="NAME",
+        help="configurations, paper, harness and endurance: only this kind of run; repeatable",
     )
     parser.add_argument(
         "--reuse", action="store_true", help="take the runs that were kept, and make the rest"

@@ -42,8 +42,8 @@ def contenders(name: str, launch: Launch, settings: Settings) -> dict[str, tuple
     }
     return {
         TITLES[key]: (program, options)
-        for key, (program, options) in builds.items()
-        if program and key in (settings.contenders or TITLES)
+        for key, (program, options) in settings.pick(builds).items()
+        if program
     }
 
 

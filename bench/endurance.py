@@ -6,13 +6,16 @@ import re
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from . import varied
+from .bugs.stopwatch import stopwatch
+from .depth.targets import TARGETS, description_of
 from .measure import BenchError, pin_to_one_core, run_pinned
 from .servers import ROOT
-from .servers.build import BACKTALK
+from .servers.build import BACKTALK, unpack
 from .settings import Settings
 from .table import print_rows, spread
 
@@ -20,6 +23,9 @@ ZOO = ROOT / "examples/zoo"
 SHALLOW = ROOT / "tests/targets/shallow.c"
 SETTLING_S = 60
 CORPUS_SIZES = (1_000, 10_000, 100_000)
+CONFIGURATION_COUNTS = (50, 500)
+TALKS_PER_CONFIGURATION, EXECS_PER_CONFIGURATION = 20, 1000
+EVERYTHING = ["--oracle=path-escape", "--oracle=resource-exhaustion", "--faults=net,alloc,io"]
 SAMPLES = 6
 LOOKS = 25  # for each sample
 
@@ -96,6 +102,33 @@ def resuming(folder: Path) -> None:
     print_rows("Resuming, by the number of conversations", rows)
 
 
+def many_configurations(settings: Settings) -> None:
+    """Resumes a corpus in which each configuration gives dnsmasq another name to answer for."""
+    rows, target = {}, TARGETS["dnsmasq"]
+    for count in CONFIGURATION_COUNTS:
+        with settings.launch(target.server, unpack(target.server)) as launch:
+            command = [str(BACKTALK), "fuzz", *launch.options, *target.described, *EVERYTHING]
+            command += [*varied.permission(target.name, launch), "-o", "out", "--random-seed=1"]
+            run_pinned([*command, "--execs=1", "--", *launch], launch.folder, {0})
+            for number in range(count * TALKS_PER_CONFIGURATION):
+                path = launch.folder / f"out/corpus/{number + 1000:06}.talk"
+                path.write_text(query_under_configuration(number % count, number // count))
+            command += [f"--execs={count * EXECS_PER_CONFIGURATION}", "--", *launch]
+            with stopwatch() as spent:
+                peak = run_pinned(command, launch.folder, {0, 1})
+        rows[f"{count:,}"] = {"CPU, s": f"{spent.cpu_seconds:.1f}", "MB": f"{peak / 2**20:.0f}"}
+    print_rows("Resuming and fuzzing, by the number of configurations in the corpus", rows)
+
+
+def query_under_configuration(number: int, record_type: int) -> str:
+    header, name = "\\x10\\x01\\x01\\x00\\x00\\x01" + "\\x00" * 6, f"{number:04}"
+    return (
+        "# backtalk conversation 2\nfound 1s exec 1\n"
+        f'config "dnsmasq.conf" "address=/{name}.test/10.0.0.1"\n'
+        f'> "{header}\\x04{name}\\x04test\\x00\\x00\\x{record_type + 1:02x}\\x00\\x01"\n'
+    )
+
+
 def family_of(pid: int) -> list[int]:
     try:
         children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
@@ -133,16 +166,30 @@ def long_run(title: str, arguments: list[str], out: Path, seconds: float) -> Non
     print_rows(f"A long run: {title}", rows)
 
 
+def zoo_run(folder: Path, seconds: float) -> None:
+    zoo = compile_target(folder, "zoo", ZOO / "zoo.c", "-pthread", "-fsanitize=address")
+    arguments = ["-i", str(ZOO / "visit.talk"), "--memory", "32M", "--", zoo]
+    long_run("the zoo", arguments, folder / "long", seconds)
+
+
+def server_run(settings: Settings, seconds: float) -> None:
+    server = settings.servers[-1]
+    with settings.launch(server) as launch:
+        arguments = [*launch.options, *description_of(server), "-i", str(launch.seeds), *EVERYTHING]
+        arguments += [*varied.permission(server.name, launch), *varied.hints(server.name)]
+        long_run(server.name, [*arguments, "--", *launch], launch.folder / "out", seconds)
+
+
 def run(settings: Settings) -> None:
     seconds = max(3 * settings.seconds, 30)
     with tempfile.TemporaryDirectory(prefix="backtalk-bench-") as name:
         folder = Path(name)
-        known_crashes(folder, min(max(settings.seconds, 5), 30))
-        resuming(folder)
-        zoo = compile_target(folder, "zoo", ZOO / "zoo.c", "-pthread", "-fsanitize=address")
-        arguments = ["-i", str(ZOO / "visit.talk"), "--memory", "32M", "--", zoo]
-        long_run("the zoo", arguments, folder / "long", seconds)
-    server = settings.servers[-1]
-    with settings.launch(server) as launch:
-        arguments = [*launch.options, "-i", str(launch.seeds), "--", *launch]
-        long_run(server.name, arguments, launch.folder / "out", seconds)
+        parts: dict[str, Callable[[], None]] = {
+            "crashes": lambda: known_crashes(folder, min(max(settings.seconds, 5), 30)),
+            "resuming": lambda: resuming(folder),
+            "configurations": lambda: many_configurations(settings),
+            "zoo": lambda: zoo_run(folder, seconds),
+            "server": lambda: server_run(settings, seconds),
+        }
+        for part in settings.pick(parts).values():
+            part()

@@ -31,6 +31,12 @@ class Run:
         return float(self.stats[field] / self.stats["elapsed_s"])
 
 
+def as_in_papers(strategies: str) -> list[str]:
+    """The options that leave only random mutation, guided by edges."""
+    feedback = ["--no-comparisons", "--no-feedback=headroom,sizes,loops,depth"]
+    return [f"--strategies={strategies}", "--faults=none", *feedback]
+
+
 def pin_to_one_core() -> None:
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 

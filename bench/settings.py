@@ -5,9 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
+from .measure import BenchError
 from .servers import Launch, Server
 from .servers.build import Variant, build, unpack
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,12 @@ class Settings:
     fuzz_options: tuple[str, ...] = ("",)  # this build runs once with each
     vary: tuple[str, ...] = ()  # and with varied configurations: "hints", "no-hints" or both
     contenders: tuple[str, ...] = ()  # with --contender
+
+    def pick(self, contenders: dict[str, T]) -> dict[str, T]:
+        """Those that --contender names, or else all."""
+        for name in set(self.contenders) - set(contenders):
+            raise BenchError(f"There is no contender '{name}'; choose from {', '.join(contenders)}")
+        return {name: contenders[name] for name in self.contenders or contenders}
 
     def program(self, server: Server) -> Path:
         return build(server, self.variant) if self.variant and server.recipe else unpack(server)

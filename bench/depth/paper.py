@@ -1,13 +1,22 @@
-"""SPFuzz's Table 2: content mutation alone and all strategies, against boofuzz"""
+"""SPFuzz's Table 2: the paper's set-up, and all that Backtalk has, against boofuzz"""
 
 from statistics import mean, median
 
+from ..measure import as_in_papers
 from ..settings import Settings
 from ..table import print_rows, spread
 from .contenders import backtalk, boofuzz
 from .race import Score, chosen_targets, plot, program_of, race
 
 KINDS = ("functions", "regions", "branches")
+SPFUZZ = "head,content,sequence"
+TITLES = {  # by the name that --contender takes
+    "boofuzz": "boofuzz",
+    "content": "Content mutation alone",
+    "spfuzz": "SPFuzz's set-up",
+    "defaults": "Backtalk's defaults",
+    "all": "With the bundled description and seeds",
+}
 
 
 def shares(runs: list[Score], kind: str) -> list[float]:
@@ -19,12 +28,15 @@ def run(settings: Settings) -> None:
         program = program_of(target, settings)
         messages = ("-p", str(target.paper))
         contenders = {
-            "Content alone": backtalk(program, *messages, "--strategies=content", seeded=False),
-            "All strategies": backtalk(program, *messages, seeded=False),
+            "content": backtalk(program, *messages, *as_in_papers("content"), seeded=False),
+            "spfuzz": backtalk(program, *messages, *as_in_papers(SPFUZZ), seeded=False),
+            "defaults": backtalk(program, *messages, seeded=False),
+            "all": backtalk(program, *target.described),
         }
         if settings.boofuzz:
             contenders = {"boofuzz": boofuzz(target, program, settings.boofuzz)} | contenders
-        scores = race(target, contenders, settings)
+        picked = settings.pick(contenders)
+        scores = race(target, {TITLES[key]: picked[key] for key in picked}, settings)
         plot("paper", target, scores, settings)
 
         first, base = next(iter(scores.items()))
@@ -33,4 +45,4 @@ def run(settings: Settings) -> None:
             ratio = mean(median(shares(runs, kind)) / median(shares(base, kind)) for kind in KINDS)
             rows[name] = {kind: spread(shares(runs, kind), ".2%") for kind in KINDS}
             rows[name][f"mean lead over {first}"] = f"{ratio - 1:+.0%}"
-        print_rows(f"{target.name}, on the paper's messages", rows)
+        print_rows(target.name, rows)

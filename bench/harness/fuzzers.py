@@ -23,8 +23,10 @@ def require_afl() -> None:
         raise BenchError("AFL++ is missing. Run: scripts/install-packages peers")
 
 
-def backtalk(program: list[str], schedule: str, seconds: float, folder: Path) -> dict[str, Any]:
-    command = [str(BACKTALK), "fuzz", "--schedule", schedule, "--time", f"{seconds}s"]
+def backtalk(
+    program: list[str], options: list[str], seconds: float, folder: Path
+) -> dict[str, Any]:
+    command = [str(BACKTALK), "fuzz", *options, "--time", f"{seconds}s"]
     run_pinned([*command, "-o", "out", "--", *program], folder, {0, 1})
     return dict(json.loads((folder / "out/stats.json").read_text()))
 

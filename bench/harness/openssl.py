@@ -2,14 +2,17 @@
 
 import ast
 import os
+import re
 import struct
 import subprocess
 import tempfile
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from statistics import median
 
+from ..measure import BenchError, as_in_papers
 from ..servers import ROOT
 from ..servers.build import BACKTALK, DEFAULT_FOLDER
 from ..settings import Settings
@@ -20,6 +23,13 @@ from .fuzzers import AFL_BUILDS, FLIGHTS, SCHEDULES
 EXAMPLE = ROOT / "examples/openssl-harness"
 HERE = Path(__file__).parent
 FOLDER = DEFAULT_FOLDER / "openssl-harness"
+QUOTED = re.compile(r'"(\\.|[^"\\])*"')
+
+# Backtalk's options, by the name that --contender takes.
+SETUPS = {name: ["--schedule", name] for name in SCHEDULES} | {
+    "yfuzz": ["--schedule", "profile", *as_in_papers("content")],
+    "described": ["-p", "tls"],
+}
 
 # What replaces each flight; None lets the live one through.
 Chain = list[bytes | None]
@@ -96,13 +106,14 @@ def judged(version: str, outcome: Outcome) -> Outcome:
 def read_chain(path: Path) -> Chain:
     lines = path.read_text().splitlines()
     steps = [line for line in lines if line.startswith(("> ", "pass"))]
-    return [ast.literal_eval("b" + step[2:]) if step[0] == ">" else None for step in steps]
+    texts = (QUOTED.search(step) if step[0] == ">" else None for step in steps)
+    return [ast.literal_eval("b" + text[0]) if text else None for text in texts]
 
 
-def run_backtalk(version: str, schedule: str, seconds: float) -> Outcome:
+def run_backtalk(version: str, options: list[str], seconds: float) -> Outcome:
     program = [str(FOLDER / "for-backtalk"), version]
     with tempfile.TemporaryDirectory(prefix="backtalk-bench-") as name:
-        stats = fuzzers.backtalk(program, schedule, seconds, Path(name))
+        stats = fuzzers.backtalk(program, options, seconds, Path(name))
         outcome = Outcome(
             [read_chain(path) for path in Path(name).glob("out/corpus/*.talk")],
             stats["execs_per_sec"],
@@ -169,33 +180,44 @@ def combined(parts: tuple[Outcome, ...]) -> Outcome:
     return whole
 
 
-def compare(version: str, settings: Settings) -> None:
-    afl: dict[str, list[Outcome]] = defaultdict(list)
-    ours: dict[str, list[Outcome]] = defaultdict(list)
+def race(version: str, settings: Settings) -> dict[str, list[Outcome]]:
+    contenders = {name: partial(run_backtalk, version, SETUPS[name]) for name in SETUPS}
+    contenders |= {f"afl:{flight}": partial(run_afl, version, flight) for flight in FLIGHTS}
+    outcomes = defaultdict(list)
     for _ in range(settings.runs):
-        for flight in FLIGHTS:
-            afl[f"AFL++, flight {flight}"].append(run_afl(version, flight, settings.seconds))
-        for name in SCHEDULES:
-            ours[name].append(run_backtalk(version, name, settings.seconds))
+        for name, contender in settings.pick(contenders).items():
+            outcomes[name].append(contender(settings.seconds))
+    return outcomes
+
+
+def unions(outcomes: dict[str, list[Outcome]]) -> dict[str, list[Outcome]]:
+    rows = {}
+    for kind in ("only", "afl"):
+        singles = [outcomes.get(f"{kind}:{flight}", []) for flight in FLIGHTS]
+        if all(singles):
+            rows[f"{kind}:1 to 4, in four times the time"] = list(map(combined, zip(*singles)))
+    return rows
+
+
+def compare(version: str, settings: Settings) -> None:
+    outcomes = race(version, settings)
     seed = judge(version, [])
-    best = max(afl.values(), key=lambda outcomes: median(len(each.union) for each in outcomes))
-    singles = [ours[f"only:{flight}"] for flight in FLIGHTS]
-    unions = {
-        "only:1 to 4, in four times the time": list(map(combined, zip(*singles))),
-        "AFL++, in four times the time": list(map(combined, zip(*afl.values()))),
-    }
+    afl = [runs for name, runs in outcomes.items() if name.startswith("afl")]
+    best = max(afl, key=lambda runs: median(len(each.union) for each in runs))
+    outcomes |= unions(outcomes)
     print_rows(
         f"TLS {version}: the seed has {len(seed):,} edges; ratios are to AFL++'s best flight",
-        {name: summary(outcomes, seed, best) for name, outcomes in (ours | afl | unions).items()},
+        {name: summary(runs, seed, best) for name, runs in outcomes.items()},
     )
-    moving = {name: ours[name] for name in SCHEDULES if not name.startswith("only")}
     print_rows(
         f"TLS {version} by flight: edges / edges of no other flight / queue cycles / seconds",
-        {name: by_flight(outcomes) for name, outcomes in (moving | unions).items()},
+        {name: by_flight(runs) for name, runs in outcomes.items() if len(runs[0].edges) > 1},
     )
 
 
 def run(settings: Settings) -> None:
+    if not any(name.startswith("afl") for name in settings.contenders or ["afl"]):
+        raise BenchError("The ratios are to AFL++. Add a contender such as afl:1.")
     build()
     for version in settings.tls_versions:
         compare(version, settings)

@@ -27,7 +27,8 @@ def compile_with(compiler: str, name: str, *sources: Path, **variables: str) -> 
 def found_by_backtalk(program: str, schedule: str, seconds: float) -> int:
     """Each bug has a function of its own, and so a finding of its own."""
     with tempfile.TemporaryDirectory(prefix="backtalk-bench-") as folder:
-        return int(fuzzers.backtalk([program], schedule, seconds, Path(folder))["findings"])
+        stats = fuzzers.backtalk([program], ["--schedule", schedule], seconds, Path(folder))
+        return int(stats["findings"])
 
 
 def found_by_afl(program: str, flight: int, seconds: float) -> set[bytes]:
