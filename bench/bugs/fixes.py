@@ -29,7 +29,9 @@ DNSMASQ = (
 DNSMASQ_DHCP6 = (bug("CVE-2026-4892", WRITE, needs="a DHCP script"),)
 
 MOSQUITTO = (
-    bug("CVE-2021-34434", ACCESS, needs="the dynamic security plugin"),
+    # The rest of this patch stays applied. It mends nothing, and brings CVE-2024-8376 in.
+    bug("CVE-2021-34434", ACCESS, "*34434*:src/plugin_public.c",
+        needs="the dynamic security plugin"),
     bug("CVE-2021-41039", EXHAUSTION, "Fix-CONNECT-performance-*"),
     bug("CVE-2023-0809", EXHAUSTION),
     bug("CVE-2023-3592", LEAK),

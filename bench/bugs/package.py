@@ -16,7 +16,7 @@ class Bug:
     kind: str
     needs: str | None  # what the benchmark's configuration lacks to reach it, if anything
     # The fix, as shell patterns that each match one line of debian/patches/series. Where one patch
-    # mends several bugs, PATTERN:FILE is its change to that file.
+    # does several things, PATTERN:FILE is its change to that file, and the rest stays applied.
     patches: tuple[str, ...]
 
 

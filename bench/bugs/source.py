@@ -57,12 +57,16 @@ class Source:
         return found[0] + colon + file
 
     def split(self, line: str) -> list[str]:
-        parts = [part for fix in self.fixes.values() for part in fix if part.startswith(f"{line}:")]
-        return parts or [line]
+        """The parts of a patch that are fixes, and under the line itself the rest of it."""
+        return [*self.parts_of(line), line]
+
+    def parts_of(self, line: str) -> list[str]:
+        return [part for fix in self.fixes.values() for part in fix if part.startswith(f"{line}:")]
 
     def read(self, patch: str) -> bytes:
         line, _, file = patch.partition(":")
-        chosen = [f"--include={file}"] if file else [f"--exclude={each}" for each in NOT_COMPILED]
+        others = [*NOT_COMPILED, *(part.partition(":")[2] for part in self.parts_of(line))]
+        chosen = [f"--include={file}"] if file else [f"--exclude={each}" for each in others]
         command = ["filterdiff", "--clean", "-p1", *chosen, str(self.folder / line)]
         return subprocess.check_output(command)
 

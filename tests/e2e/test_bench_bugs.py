@@ -140,6 +140,12 @@ def test_a_patch_is_left_out_with_those_that_need_it(folder):
     assert files == {name: UPSTREAM[name].encode() for name in ("checks.h", "server.c")}
 
 
+def test_the_rest_of_a_patch_stays_when_only_a_part_is_a_fix(folder):
+    source = Source(replace(TOY, bugs=BUGS[2:3]), folder)
+    files = source.files_without(source.to_bring_back(BUGS[2]))
+    assert files["checks.h"] == UPSTREAM["checks.h"].encode() and b" d();" not in files["server.c"]
+
+
 def test_a_finding_counts_only_for_the_fix_that_decides_it(folder, tmp_path):
     attribution = Attribution(Source(TOY, folder), BUILD / "backtalk", SETTINGS, folder)
     causes = {}
