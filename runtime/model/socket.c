@@ -107,6 +107,8 @@ static long socket_read(struct object *object, struct io *io) {
     }
     if (socket->watch)
         peers_note_reader();
+    if (socket->inbox.first)
+        socket->refusals = 0;
     if (socket->mate && socket->inbox.len >= CAPACITY)
         object_changed(&socket->mate->object);
     if (keeps_boundaries(socket) && socket->inbox.first)

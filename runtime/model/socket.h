@@ -67,7 +67,7 @@ struct socket {
     int error;
     bool has_urgent; /* a byte that was sent out of band */
     uint8_t urgent;
-    uint32_t refusals; /* writes in a row that found no room */
+    uint32_t refusals; /* writes that found no room, with no read or write between */
     uint32_t watch;    /* what a task that waits to read is watching */
 
     struct queue inbox;
