@@ -12,6 +12,8 @@ ON_BY_DEFAULT = (
     "memory-leak",
     "descriptor-leak",
     "uninitialized-reply",
+    "memory-before-login",
+    "reply-backlog",
     "command-injection",
     "auth-bypass",
     "plaintext-injection",

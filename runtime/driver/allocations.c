@@ -25,6 +25,7 @@ extern __typeof__(malloc) __libc_malloc;
 
 KEPT_ARRAY struct heap_event heap_log[HEAP_LOG_EVENTS];
 uint32_t heap_event_count;
+int64_t heap_size;
 static bool lost_track;
 
 #define EACH_FUNCTION(X)                                                                           \
@@ -58,9 +59,13 @@ static bool resolve(void) {
 
 /* What another process than the server loses, it mostly takes with it when it exits. */
 static bool is_logging(void) {
-    return driven() &&
-           (monitor_is_on(CHANNEL_MONITOR_FILL) || monitor_is_on(CHANNEL_MONITOR_ALLOCATION) ||
-            (monitor_is_on(CHANNEL_MONITOR_LOST_BLOCKS) && self == group_server()));
+    enum {
+        OF_ANY_PROCESS = 1U << CHANNEL_MONITOR_FILL | 1U << CHANNEL_MONITOR_ALLOCATION,
+        OF_SERVER = 1U << CHANNEL_MONITOR_LOST_BLOCKS | 1U << CHANNEL_MONITOR_KEPT_BLOCKS |
+                    1U << CHANNEL_MONITOR_HEAP_SIZE,
+    };
+    return driven() && (channel->setup.monitors & OF_ANY_PROCESS ||
+                        (channel->setup.monitors & OF_SERVER && self == group_server()));
 }
 
 /* A sanitizer should see its caller and not us, so each function ends in a tail call for it. */
@@ -68,7 +73,15 @@ static bool intercepts(void) {
     return is_logging() && !__asan_init && !__msan_init;
 }
 
+static size_t size_of(const void *block) {
+    if (!__asan_init)
+        return next.malloc_usable_size((void *)block);
+    return __sanitizer_get_ownership(block) ? __sanitizer_get_allocated_size(block) : 0;
+}
+
 static void log_event(const void *block, uint32_t size, uint32_t site) {
+    if (UNLIKELY(monitor_is_on(CHANNEL_MONITOR_HEAP_SIZE)) && self == group_server())
+        heap_size += (size == HEAP_FREED ? -1 : 1) * (int64_t)size_of(block);
     struct heap_event event = {(uintptr_t)block, size, site};
     if (self != group_server()) /* its addresses mean other blocks, so it only takes a serial */
         event = (struct heap_event){.size = HEAP_FREED};

@@ -20,6 +20,9 @@ enum { HEAP_LOG_EVENTS = 1 << 20 };
 /* An event's serial is its index plus 1. Those beyond the log's room are counted, and not kept. */
 extern struct heap_event heap_log[HEAP_LOG_EVENTS];
 extern uint32_t heap_event_count;
+/* With CHANNEL_MONITOR_HEAP_SIZE: the bytes that the server has allocated, less those it has freed.
+ */
+extern int64_t heap_size;
 
 void allocations_init(void);
 /* Finds the functions that ours stand in front of. */

@@ -32,6 +32,7 @@ static PER_PROCESS uintptr_t main_stack_top;
 
 static KEPT uint32_t exact_events_left;
 static KEPT uint32_t sample_weight; /* how many events the next sample stands for */
+static KEPT uint64_t step_events;
 static KEPT uint32_t step_number;
 static KEPT unsigned loop_discount; /* in halvings, for a long message */
 static KEPT uintptr_t deepest;
@@ -144,6 +145,7 @@ void peaks_sample(uintptr_t pc, uintptr_t write_end) {
         return;
     }
     struct sampled_site *sampled = sampled_site(site_of(pc));
+    step_events += sample_weight;
     note_loop_count(sampled);
     note_stack_depth();
     if (write_end)
@@ -186,12 +188,13 @@ void peaks_begin_step(const struct channel_case *header, const struct channel_st
     while (step->len >> loop_discount > LOOP_MESSAGE_BYTES)
         loop_discount++;
     deepest = 0;
+    step_events = 0;
     exact_events_left = header->flags & CHANNEL_ALL_FEATURES ? MOST_EXACT_EVENTS : 0;
     count_down_to_next_sample();
     peaks_countdown = (int32_t)(phase_of(header, step) % sample_weight);
 }
 
-void peaks_end_step(void) {
+uint64_t peaks_end_step(void) {
     peaks_measuring = false;
     if (deepest >= LEAST_DEPTH)
         note_level(CHANNEL_STACK_DEPTH, 0, fine_log(deepest) / 2);
@@ -206,4 +209,5 @@ void peaks_end_step(void) {
     memcpy(out, beaten, count * sizeof *out);
     results_commit(RECORD_PEAKS, count * sizeof *out);
     beaten_count = 0;
+    return step_events;
 }

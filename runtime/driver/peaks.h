@@ -19,7 +19,8 @@ extern int32_t peaks_countdown;
 void peaks_init(const void *stack_top);
 
 void peaks_begin_step(const struct channel_case *header, const struct channel_step *step);
-void peaks_end_step(void);
+/* Returns how many events the samples stand for. */
+uint64_t peaks_end_step(void);
 
 /* `write_end` is the address after a store's last byte, or 0 for a comparison. */
 void peaks_sample(uintptr_t pc, uintptr_t write_end);

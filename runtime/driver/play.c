@@ -8,6 +8,7 @@
 #include "driver/evidence.h"
 #include "driver/faults.h"
 #include "driver/harness.h"
+#include "driver/heap_growth.h"
 #include "driver/injection.h"
 #include "driver/leaks.h"
 #include "driver/notices.h"
@@ -151,11 +152,13 @@ static bool play_step(const struct channel_step *step, const struct channel_case
     peers_begin_step();
     peaks_begin_step(header, step);
     costs_begin_step();
+    heap_growth_begin_step();
     comparing = flags & CHANNEL_COMPARISONS;
     bool alive = take_step(step, record);
     if (step->action != CHANNEL_FAULT)
         injection_end_step();
     costs_end_step();
+    heap_growth_end_step(step->connection);
     evidence_collect();
     alive = alive && settle_check_deadlock(step->connection);
     comparing = false;
@@ -169,7 +172,7 @@ static bool play_step(const struct channel_step *step, const struct channel_case
     record->has_state = harness_state(&record->state);
     compare_collect();
     notices_collect();
-    peaks_end_step();
+    record->operations = peaks_end_step();
     return alive && !evidence_taken();
 }
 

@@ -159,6 +159,7 @@ struct record {
 
 struct record_step {
     uint64_t state;
+    uint64_t operations;
     uint32_t work;
     uint16_t skipped_ms;
     uint8_t delivered;
@@ -211,6 +212,8 @@ enum channel_monitor {
     CHANNEL_MONITOR_FILL,
     CHANNEL_MONITOR_WRITES,
     CHANNEL_MONITOR_FAULT_SITES,
+    CHANNEL_MONITOR_KEPT_BLOCKS,
+    CHANNEL_MONITOR_HEAP_SIZE,
     CHANNEL_MONITORS,
 };
 

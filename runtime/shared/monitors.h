@@ -18,6 +18,7 @@ enum {
     COMMAND_MAX_ARGUMENTS = 32, /* that are looked at */
     COMMAND_MAX_BYTES = 4096,
     COST_LEAST_NS = 100000, /* of a step, for a notice */
+    KEPT_LARGE_BYTES = 64 << 20,
 };
 
 enum command_event {

@@ -33,12 +33,23 @@ enum monitor {
     MONITOR_WRITES,
     /* A notice for each step, which lists where a fault could strike. See notice_fault_site(). */
     MONITOR_FAULT_SITES,
+    /* A notice of the blocks that a step has allocated and not freed, if it has allocated
+     * KEPT_LARGE_BYTES or its client has stopped reading. See enum kept_number. */
+    MONITOR_KEPT_BLOCKS,
+    /* A notice for each step, with the bytes that the heap has gained since the start. They may be
+     * negative. */
+    MONITOR_HEAP_SIZE,
     MONITORS,
 };
 
 enum cost_number {
     COST_TIME,   /* of the processor, in nanoseconds */
     COST_MEMORY, /* the bytes by which its peak rose */
+};
+
+enum kept_number {
+    KEPT_BYTES,
+    KEPT_LARGEST, /* a serial */
 };
 
 enum leftover_number {

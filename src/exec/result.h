@@ -82,10 +82,13 @@ struct notice {
 };
 
 struct step_result {
-    bool delivered;      /* false when the step's connection was already gone */
-    bool has_state;      /* the target has called backtalk_state() */
-    uint64_t state;      /* with this value last */
-    uint32_t work;       /* a measure of cost that repeats exactly, unlike time */
+    bool delivered; /* false when the step's connection was already gone */
+    bool has_state; /* the target has called backtalk_state() */
+    uint64_t state; /* with this value last */
+    uint32_t work;  /* a measure of cost that repeats exactly, unlike time */
+    /* About how many comparisons and stores instrumented code has made, or 0. Unlike `work`, this
+     * goes on rising in a long loop. */
+    uint64_t operations;
     uint32_t skipped_ms; /* of the target's sleeps and time-outs, by a virtual clock */
     const struct reply_view *replies;
     size_t reply_count;

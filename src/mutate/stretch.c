@@ -5,7 +5,7 @@
 
 #include <ctype.h>
 
-enum { MAX_REPEATED_PARTS = 2048 };
+enum { MAX_REPEATED_PARTS = 2048, SPARE_BYTES = 64 };
 
 #define BYTES(literal)                                                                             \
     { (const uint8_t *)(literal), sizeof(literal) - 1 }
@@ -214,6 +214,28 @@ static void rewrite_item(const struct stretch *stretch, size_t item, struct rng 
     instance_set_bytes(out.fields, field, buf_view(out.bytes));
 }
 
+/* Leaves some room for lengths that grow wider. */
+static size_t count_that_fits(size_t len, size_t unit_len, size_t max_len) {
+    return (max_len - MIN(max_len, len + SPARE_BYTES)) / MAX(unit_len, (size_t)1);
+}
+
+/* The copies go in front of the item's first field, as bytes of that field. So there can be more of
+ * them than an instance has parts, and the lengths around them are still computed. */
+static bool repeat_as_bytes(size_t item, size_t count, struct edited_message out) {
+    instance_render(out.fields, NULL);
+    size_t field = item, end = out.fields->parts.items[item].end;
+    while (field < end && !node_is_field(instance_node(out.fields, field)))
+        field++;
+    if (field == end)
+        return false;
+    struct view copy = instance_bytes_of(out.fields, item);
+    out.bytes->len = 0;
+    filler_write(copy, count * copy.len, out.bytes);
+    buf_add(out.bytes, instance_bytes_of(out.fields, field));
+    out.fields->parts.items[field].kept = instance_node(out.fields, field)->rule;
+    return instance_set_bytes(out.fields, field, buf_view(out.bytes));
+}
+
 static bool repeat_part(const struct stretch *stretch, const struct outline *outline, size_t count,
                         size_t max_len, struct edited_message out) {
     struct rng rng = {stretch->guess};
@@ -222,7 +244,11 @@ static bool repeat_part(const struct stretch *stretch, const struct outline *out
     if (!draw_item(out.fields, stretch->list, &item, &rng))
         return false;
     rewrite_item(stretch, item, &rng, out);
-    if (out.fields->bytes.len + count * out.fields->parts.items[item].len > max_len)
+    size_t item_len = out.fields->parts.items[item].len;
+    if (count == STRETCH_TO_THE_FULL)
+        return repeat_as_bytes(item, count_that_fits(out.fields->bytes.len, item_len, max_len),
+                               out);
+    if (out.fields->bytes.len + count * item_len > max_len)
         return false;
     if (!instance_duplicate(out.fields, item, count))
         return false;
@@ -234,6 +260,9 @@ bool stretch_apply(const struct stretch *stretch, const struct outline *outline,
                    size_t max_len, struct patch_set *set, struct edited_message out) {
     if (stretch->kind == STRETCH_REPEAT_PART)
         return repeat_part(stretch, outline, count, max_len, out);
+    if (count == STRETCH_TO_THE_FULL)
+        count = MIN(stretch->max_count,
+                    count_that_fits(outline->bytes.len, stretch_unit_len(stretch), max_len));
     struct message_span span = stretch->span;
     out.bytes->len = 0;
     /* The copies of a counted span stand beside it, and so are no part of what its length counts.

@@ -41,6 +41,9 @@ size_t stretch_unit_len(const struct stretch *stretch);
 void stretch_write_span(const struct stretch *stretch, const struct outline *outline, size_t count,
                         struct buf *out);
 
+/* As a count: as many as fit into the message. */
+#define STRETCH_TO_THE_FULL SIZE_MAX
+
 /* Uses `set` as scratch space. False if the message would be longer than `max_len`. */
 MUST_USE bool stretch_apply(const struct stretch *stretch, const struct outline *outline,
                             size_t count, size_t max_len, struct patch_set *set,

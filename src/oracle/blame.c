@@ -44,7 +44,7 @@ struct failure blame_classify(const char *kind, struct view report, const struct
         return (struct failure){FAILURE_PANIC};
     if (text_matches(
             kind, "@(deadlock|out-of-memory|allocation-size-too-big|calloc-overflow|mutex-*|lock-*|"
-                  "@(memory|descriptor)-leak|uninitialized-reply)"))
+                  "@(memory|descriptor)-leak|memory-before-login|uninitialized-reply)"))
         return (struct failure){FAILURE_DEMAND};
     if (text_matches(kind, "@(SIGABRT|SIGILL|SIGTRAP|server-exit)") &&
         (first == stack->len ||

@@ -25,7 +25,8 @@ void control_add_path(struct control *control, struct message_list path) {
 }
 
 void control_play(struct control *control, unsigned monitors) {
-    const struct play_options options = {.patient = true, .monitors = monitors};
+    const struct play_options options = {
+        .patient = true, .monitors = monitors, .aim = control->aim};
     control->failed = control->failed || !player_play(control->player, &control->talk, options,
                                                       &control->recording, control->err);
     if (control->failed)

@@ -13,6 +13,7 @@ struct control {
     const struct talk *seen; /* the suspected conversation, or NULL */
     struct error *err;
 
+    struct monitor_aim aim;     /* for the monitors of the next plays */
     struct talk talk;           /* the one that is being built */
     struct recording recording; /* of the last play */
     bool failed;

@@ -15,4 +15,6 @@
     ROW(oracle_resource_exhaustion)                                                                \
     ROW(oracle_descriptor_leak)                                                                    \
     ROW(oracle_memory_leak)                                                                        \
+    ROW(oracle_memory_before_login)                                                                \
+    ROW(oracle_reply_backlog)                                                                      \
     ROW(oracle_uninitialized_reply)

@@ -244,6 +244,7 @@ static bool declare_replies(struct call *call) {
     file->rules.code = argument_reading(call, "code", MATCH_ANYWHERE);
     file->rules.errors = argument_pattern(call, "errors", MATCH_WHOLE);
     file->rules.expect = argument_pattern(call, "expect", MATCH_WHOLE);
+    file->rules.queued = argument_flag(call, "queued", false);
     return !file->rules.frame.len || call_expects(call, 0, "a regular expression or a function");
 }
 
@@ -378,7 +379,7 @@ const struct builtin protocol_builtins[] = {
     ROW("inDep", "type msg field1 field2", 4, declare_dependency, FROM_FIELDS),
     ROW("outDep", "type msg1 field1 msg2 field2", 5, declare_dependency, FROM_SENT),
     ROW("resDep", "type msg field res_type res", 5, declare_dependency, FROM_REPLY),
-    ROW("s_replies", "frame code errors expect", 0, declare_replies, 0),
+    ROW("s_replies", "frame code errors expect queued", 0, declare_replies, 0),
     ROW("s_require", "messages after refusal secret grants_shell", 2, declare_requirement, 0),
     ROW("s_hooks", "opened sent received", 0, declare_hooks, 0),
     ROW("s_layer", "encode decode connection carries_after further", 0, declare_layer, 0),

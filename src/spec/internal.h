@@ -27,6 +27,7 @@ struct reply_extractor {
 struct reply_rules {
     struct reply_extractor frame, code;
     const struct pattern *errors, *expect;
+    bool queued;
     struct hook opened, sent, received;
 };
 

@@ -24,6 +24,10 @@ size_t reply_length(const struct spec *spec, size_t level, struct view bytes) {
     return len;
 }
 
+bool replies_may_queue(const struct spec *spec) {
+    return spec && spec->rules[spec->innermost].queued;
+}
+
 size_t level_of_step(const struct spec *spec, const struct message *message, struct view bytes) {
     if (message)
         return message->form->level;

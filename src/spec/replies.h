@@ -41,6 +41,10 @@ struct first_reply reply_first(const struct spec *spec, const struct step *step)
 /* Whether any reply in `data` would accept one of the messages, or is such that nobody can tell. */
 bool replies_may_accept(const struct spec *spec, struct message_list messages, struct view data);
 
+/* Whether the protocol lets a client send any number of messages before it reads a reply. The spec
+ * may be NULL. */
+bool replies_may_queue(const struct spec *spec);
+
 /* Appends a space and the class for each reply in `data`, but for a layer's own records. */
 void replies_list_classes(const struct spec *spec, struct view data, struct buf *out);
 

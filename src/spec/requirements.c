@@ -96,6 +96,17 @@ static bool keeps_its_head(const struct spec *spec, const struct step *step) {
            instance_heads_equal(sent, sent->message->form->prototype);
 }
 
+static bool keeps_its_commands(const struct spec *spec, const struct step *step) {
+    struct instance *sent = &spec->scratch->requirements_sent;
+    bool keeps = instance_from_step(sent, spec, step);
+    for (size_t i = 0; keeps && i < sent->parts.len; i++) {
+        const struct node *node = instance_node(sent, i);
+        keeps = node->role != ROLE_COMMAND ||
+                view_equals(instance_bytes_of(sent, i), node->initial.bytes);
+    }
+    return keeps;
+}
+
 static size_t count_lines(const struct buf *bytes) {
     size_t count = 0;
     for (size_t i = 0; i < bytes->len; i++)
@@ -138,6 +149,15 @@ void logins_observe(const struct spec *spec, struct logins *logins, const struct
                 logins->connections[i] |= bit_of(reply->connection);
         }
     }
+}
+
+const struct requirement *requirement_guarding(const struct spec *spec, const struct step *step) {
+    const struct message *message = spec_find_message(spec, step->name);
+    for (size_t i = 0; message && spec_requirement(spec, i); i++)
+        if (message_list_has(spec->requirements[i].guarded, message) &&
+            keeps_its_commands(spec, step))
+            return &spec->requirements[i];
+    return NULL;
 }
 
 const struct requirement *requirement_broken_by(const struct spec *spec,

@@ -40,6 +40,9 @@ bool logins_complete(const struct spec *spec, const struct logins *logins, uint8
 /* Whether any client has a login that allows it to run commands. The spec may be NULL. */
 bool logins_grant_shell(const struct spec *spec, const struct logins *logins);
 
+/* The first requirement that guards the step, by its name and its commands; or NULL. */
+const struct requirement *requirement_guarding(const struct spec *spec, const struct step *step);
+
 /* The requirement that the step goes against, by its name, its head and its first reply; or NULL.
  * `logins` are those before it. */
 const struct requirement *requirement_broken_by(const struct spec *spec,

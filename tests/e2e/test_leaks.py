@@ -104,7 +104,7 @@ def test_a_server_that_is_stopped_may_exit_with_any_status(backtalk, build_targe
 def test_oracles_that_the_executor_cannot_serve_are_named(backtalk, build_target):
     run = backtalk("fuzz", "--executor", "socket", "--no-oracle", "descriptor-leak", "--execs", 10,
                    "--", build_target(NURSERY, "-DMENDED"))
-    assert "so they are off: memory-leak, uninitialized-reply" in run.stderr
+    assert "so they are off: memory-leak, memory-before-login, reply-backlog, uninit" in run.stderr
 
 
 def test_what_a_server_keeps_is_no_leak_however_it_points_to_it(backtalk, build_target):

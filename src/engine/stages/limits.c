@@ -6,6 +6,8 @@
  *      to the next, or changes its reply, there is a limit.
  *   2. It bisects the gap between two such rungs.
  *   3. It tries sizes at the limit: with bytes that expand, and with the rest of a conversation.
+ *   4. If the target's work has grown with the square of the size, it fills the longest message
+ *      that can be sent. Such a loop does no visible harm on the ladder, and there it is a hang.
  * Several searches go on side by side, so that each pass fills a batch. */
 #include "engine/names.h"
 #include "engine/stages/stage.h"
@@ -19,13 +21,16 @@ enum {
     FAR_GROWTH = 140000,
     FAR_ONE_IN = 8,
     SKETCH_WORDS = 32,
-    REPLY_BITS = 6, /* a change of reply counts as much as this many edges */
+    REPLY_BITS = 6,                  /* a change of reply counts as much as this many edges */
+    LEAST_SQUARE_OPERATIONS = 10000, /* below this, the samples are too few to tell */
+    MAX_FILLED = 1 << 16,
 };
 
 /* One size of a stretch, and what the target did with it. */
 struct size_probe {
     size_t count;
     bool survived;
+    uint64_t operations;
     uint64_t sketch[SKETCH_WORDS]; /* a Bloom filter of its edges and its reply's class */
 };
 
@@ -45,8 +50,10 @@ struct limit_stage {
     VEC(struct limit_case {
         struct limit_search *search;
         struct size_probe *probe; /* NULL while finishing */
-    }) cases;                     /* of this pass */
+        bool is_full;
+    }) cases; /* of this pass */
     struct buf grown;
+    struct map filled; /* the lists and spans that have had their message of full length */
 };
 
 static void sketch_add(struct size_probe *probe, uint64_t item) {
@@ -73,6 +80,7 @@ static void observe(void *self, const struct round *round, size_t index,
         return;
     const struct step_result *step = &run->result->steps[0];
     probe->survived = true;
+    probe->operations = step->operations;
     for (size_t i = 0; i < step->feature_count; i++)
         sketch_add(probe, feature_edge(step->features[i]));
     struct view class = states_reply_class(&round->turn->corpus->states, step);
@@ -163,6 +171,39 @@ static void narrow_gap(struct limit_search *search) {
         search->refused = *middle;
 }
 
+/* What each unit of the stretch adds to the target's work at that rung. */
+static double operations_per_unit(const struct limit_search *search,
+                                  const struct size_probe *rung) {
+    return ((double)rung->operations - (double)search->rungs[0].operations) / (double)rung->count;
+}
+
+/* Whether a unit costs far more on the highest rung than on one that is at most a quarter as high.
+ * Work in proportion must not count: enough of any work takes seconds, and is no bug. */
+static bool grows_with_square(const struct limit_search *search) {
+    const struct size_probe *first = search->rungs, *high = first + search->rung_count - 1;
+    while (high > first && !high->survived)
+        high--;
+    const struct size_probe *low = high;
+    while (low > first && (4 * low->count > high->count || !low->survived))
+        low--;
+    if (low == first || high->operations < LEAST_SQUARE_OPERATIONS)
+        return false;
+    double low_cost = operations_per_unit(search, low);
+    return low_cost > 0 && operations_per_unit(search, high) > 2 * low_cost;
+}
+
+/* A hang is dear, so each list or span of a kind of message gets one such case. */
+static bool takes_full_message(struct limit_stage *stage, const struct round *round,
+                               const struct limit_search *search) {
+    if (stage->filled.len == MAX_FILLED || !grows_with_square(search))
+        return false;
+    const struct stretch *stretch = &search->stretch;
+    uint64_t place = stretch->kind == STRETCH_REPEAT_PART
+                         ? stage->outline->fields->parts.items[stretch->list].node
+                         : ~(uint64_t)stretch->span.part;
+    return map_add(&stage->filled, view_hash(step_kind_of_message(&round->base->step), place), 0);
+}
+
 static size_t plan_more(void *self, const struct round *round) {
     struct limit_stage *stage = self;
     if (stage->phase == FINISHING)
@@ -182,6 +223,9 @@ static size_t plan_more(void *self, const struct round *round) {
         for (size_t i = 0;
              stage->phase == FINISHING && search->accepted.survived && i < FINAL_CASES; i++)
             VEC_PUSH(&stage->cases, {search, NULL});
+    VEC_EACH (search, &stage->searches)
+        if (stage->phase == FINISHING && takes_full_message(stage, round, search))
+            VEC_PUSH(&stage->cases, {search, .is_full = true});
     return stage->cases.len;
 }
 
@@ -236,6 +280,11 @@ static bool make_final(struct limit_stage *stage, const struct round *round,
 static bool make(void *self, const struct round *round, size_t index, struct candidate *candidate) {
     struct limit_stage *stage = self;
     const struct limit_case *next = &stage->cases.items[index];
+    if (next->is_full) {
+        next->search->max_len = mutator_max_len(round->turn->mutator);
+        return make_stretched(stage, round, next->search, &next->search->stretch,
+                              STRETCH_TO_THE_FULL, candidate);
+    }
     if (!next->probe)
         return make_final(stage, round, next->search, candidate);
     if (!make_stretched(stage, round, next->search, &next->search->stretch, next->probe->count,
@@ -250,6 +299,7 @@ static void free_stage(void *self) {
     VEC_FREE(&stage->searches);
     VEC_FREE(&stage->cases);
     buf_free(&stage->grown);
+    map_free(&stage->filled);
 }
 
 static bool plan_repeats(void *self, const struct round *round, size_t *count, struct error *err) {

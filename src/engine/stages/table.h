@@ -4,6 +4,7 @@
 
 #define EACH_STAGE(ROW)                                                                            \
     ROW(stage_logins)                                                                              \
+    ROW(stage_announcements)                                                                       \
     ROW(stage_upgrades)                                                                            \
     ROW(stage_commands)                                                                            \
     ROW(stage_paths)                                                                               \

@@ -58,6 +58,7 @@ static bool read_step(struct case_reader *reader, struct view data) {
                                          .has_state = step.has_state,
                                          .state = step.state,
                                          .work = step.work,
+                                         .operations = step.operations,
                                          .skipped_ms = step.skipped_ms,
                                          .replies = records->replies.items + records->replies.len,
                                          .notices = records->notices.items + records->notices.len};
