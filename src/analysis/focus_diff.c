@@ -294,6 +294,20 @@ static bool moves_used_submodule(const struct focus *focus, const struct diff_fi
     return is_used;
 }
 
+/* A file of data alone has no lines of code, whatever it is called. */
+static bool is_included(struct focus *focus, const struct diff_file *changed) {
+    struct view name = view_of_text(basename(changed->path));
+    VEC_EACH (file, &focus->table.files) {
+        if (!source_lines_text(file) || !mentions(buf_view(&file->text), name))
+            continue;
+        VEC_EACH (line, &file->text_lines)
+            if (view_starts_with(trimmed(*line), view_of_text("#")) &&
+                mentions(*line, view_of_text("include")) && mentions(*line, name))
+                return true;
+    }
+    return false;
+}
+
 static void add_file(struct diff_placer *placer) {
     struct focus *focus = placer->focus;
     const struct diff_file *changed = placer->changed;
@@ -303,7 +317,7 @@ static void add_file(struct diff_placer *placer) {
     VEC_EACH (file, &focus->table.files)
         if (best && match_rank(changed, file) == best)
             add_hunks(placer, file);
-    if (!best && text_matches(changed->path, HEADERS))
+    if (!best && (text_matches(changed->path, HEADERS) || is_included(focus, changed)))
         add_hunks(placer, NULL);
     else if (!best && text_matches(changed->path, SOURCES) && has_changed_code(changed))
         strings_add(&focus->foreign, changed->path);

@@ -110,13 +110,15 @@ static size_t steps_wanted_by_aim(struct seeder *seeder) {
     return count;
 }
 
-static void admit_find(struct seeder *seeder, bool shared) {
+static void admit_find_if_new(struct seeder *seeder, bool shared) {
+    bool is_new = credit_new_feature(seeder, false);
     const struct admission_request request = {.least_steps = steps_wanted_by_aim(seeder),
                                               .novelty = NOVELTY_EDGE,
                                               .changed = NO_STEP,
                                               .slowness = seeder->runner->slowness,
                                               .shared = shared};
-    corpus_admit(seeder->corpus, seeder->runner->prefix, &seeder->recording, &request);
+    if (is_new || request.least_steps)
+        corpus_admit(seeder->corpus, seeder->runner->prefix, &seeder->recording, &request);
 }
 
 bool seeder_add(struct seeder *seeder, const struct talk *talk, enum arrival arrival,
@@ -131,8 +133,8 @@ bool seeder_add(struct seeder *seeder, const struct talk *talk, enum arrival arr
     if (arrival == ARRIVAL_SAVED_SEED) {
         credit_new_feature(seeder, true);
         admit_seed(seeder);
-    } else if (credit_new_feature(seeder, false) || steps_wanted_by_aim(seeder)) {
-        admit_find(seeder, arrival == ARRIVAL_SHARED);
+    } else {
+        admit_find_if_new(seeder, arrival == ARRIVAL_SHARED);
     }
     return true;
 }

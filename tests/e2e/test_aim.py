@@ -156,6 +156,18 @@ def test_a_new_commit_of_a_submodule_may_bear_on_any_code(backtalk, build_target
     assert "touches no code" in aim(backtalk, server, diff=bump.format("docs/theme")).stdout
 
 
+@pytest.mark.parametrize("name", ["limits.c", "limits.tbl"])
+def test_an_included_file_of_data_is_code_of_the_server(backtalk, build_target, name):
+    user = Path("user.c").resolve()
+    Path(name).write_text("int limits[] = {1, 2};\n")
+    user.write_text(f'#include "{name}"\nint limit(int i) {{ return limits[i]; }}\n')
+    change = "--- a/{0}\n+++ b/{0}\n@@ -1 +1 @@\n-int limits[] = {{1}};\n+int limits[] = {{1, 2}};\n"
+    server = build_racks(build_target, user)
+    aim(backtalk, server, "--execs", 1, diff=change.format(name))
+    assert list(statuses()) == [("user.c", 2)]
+    assert "touches no code" in aim(backtalk, server, diff=change.format(f"other_{name}")).stdout
+
+
 def test_a_stored_value_is_followed_by_the_commands_that_use_it(backtalk, build_target):
     """Without the `aftermath` stage, about one run in ten finds this so soon. With it, seven do."""
     server = build_racks(build_target)
