@@ -1,0 +1,102 @@
+/* A stranger's run folder, in which the statistics, the blockers and a finding all hold the input.
+ * It is refused with a reason, or shown with no script on the page and no control on the terminal.
+ */
+#include "base/file.h"
+#include "base/folder.h"
+#include "base/rng.h"
+#include "report/overview.h"
+#include "report/page.h"
+#include "report/report_data.h"
+#include "report/sarif.h"
+#include "report/status_text.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
+
+#define FINDING "findings/SIGSEGV-0123456789ab"
+
+static const char ODD_VALUES[] =
+    "[null, true, -1, 0, 9223372036854775807, 1e300, -0.5, \"\", [], {}, [null], [[]], [{}],"
+    " \"</td><script>\\\"'\\u001b[2J\", \"../../x\"]";
+
+static char folder[] = "/tmp/backtalk-run-fuzz-XXXXXX";
+
+/* Changing bytes seldom gives a member another type, which is what a reader must not rely on. */
+static void spoil_member(json_t *container, json_t *odd, struct rng *rng) {
+    size_t index = rng_below(rng, json_array_size(container) + json_object_size(container) ?: 1);
+    void *member = json_object_iter(container);
+    for (size_t i = 0; member && i < index; i++)
+        member = json_object_iter_next(container, member);
+    json_t *value = member ? json_object_iter_value(member) : json_array_get(container, index);
+    if ((json_array_size(value) || json_object_size(value)) && !rng_one_in(rng, 4))
+        spoil_member(value, odd, rng);
+    else if (member)
+        json_object_iter_set(container, member, odd);
+    else
+        json_array_set(container, index, odd);
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed) {
+    struct rng rng = {seed};
+    json_t *document = json_loadb((const char *)data, size, 0, NULL);
+    json_t *odd = json_loads(ODD_VALUES, 0, NULL);
+    if (document && !rng_one_in(&rng, 4)) {
+        spoil_member(document, json_array_get(odd, rng_below(&rng, json_array_size(odd))), &rng);
+        size = MIN(json_dumpb(document, (char *)data, max_size, JSON_COMPACT), max_size);
+    } else {
+        size = LLVMFuzzerMutate(data, size, max_size);
+    }
+    json_decref(odd);
+    json_decref(document);
+    return size;
+}
+
+static void put(const char *name, struct view contents) {
+    char *path = path_join(folder, name);
+    REQUIRE(file_replace(path, contents, &(struct error){0}));
+    free(path);
+}
+
+static void remove_folder(void) {
+    folder_remove(folder);
+}
+
+int LLVMFuzzerInitialize(int *argc, char ***argv);
+int LLVMFuzzerInitialize(int *argc, char ***argv) {
+    (void)argc, (void)argv;
+    REQUIRE(mkdtemp(folder) && atexit(remove_folder) == 0);
+    char *finding = path_join(folder, FINDING);
+    REQUIRE(file_make_dirs(finding, &(struct error){0}));
+    free(finding);
+    put("run.json", view_of_text("{\"version\": 1, \"backtalk\": \"0\"}"));
+    put(FINDING "/case.talk", view_of_text("> \"HELLO\"\n"));
+    return 0;
+}
+
+static void show(json_t *data) {
+    json_t *runs = json_pack("[o]", data);
+    struct buf page = {0}, sarif = {0}, status = {0};
+    page_render(&page, runs);
+    REQUIRE(view_find(buf_view(&page), view_of_text("<script")) == SIZE_MAX);
+    sarif_render(&sarif, runs);
+    status_text_render(&status, folder, data);
+    REQUIRE(view_find(buf_view(&status), view_of_text("\033")) == SIZE_MAX);
+    buf_free(&status);
+    buf_free(&sarif);
+    buf_free(&page);
+    json_decref(runs);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    static const char *const files[] = {"stats.json", "reach.json", "blockers.json",
+                                        (FINDING "/finding.json")};
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        put(files[i], view_of(data, size));
+    struct error err = {0};
+    json_t *loaded = report_data_load(folder, (struct source_request){&(struct strings){0}}, &err);
+    REQUIRE(loaded || *err.text);
+    if (loaded)
+        show(loaded);
+    return 0;
+}
