@@ -206,19 +206,26 @@ bool mutate_phrase(struct phrase_mutator *mutator, const struct grammar *grammar
                    const struct byte_sources *sources, struct rng *rng) {
     enum { ANEW = 5, NEST = ANEW + 3, COPY = NEST + 2, WAYS = COPY + 6, MOST_NESTING_BITS = 10 };
     size_t way = rng_below(rng, WAYS);
-    struct phrase_span phrase = {grammar->rules, 0, text->len};
+    struct phrase_span phrase;
     phrase_finder_begin(&mutator->finder, grammar, buf_view(text));
     if (way >= ANEW && way < NEST) {
         size_t most = rng_one_in(rng, 8) ? (size_t)2 << rng_below(rng, MOST_NESTING_BITS) : 1;
         if (nest(mutator, text, 1 + rng_below(rng, most), sources->max_len, rng))
             return true;
     }
-    bool is_part = way >= ANEW && draw_phrase(&mutator->finder, NULL, &phrase, rng);
-    bool copied = is_part && way < COPY &&
-                  (copy_phrase(mutator, phrase.rule, sources->donor, rng) ||
-                   copy_phrase(mutator, phrase.rule, buf_view(text), rng));
+    if (way < ANEW || !draw_phrase(&mutator->finder, NULL, &phrase, rng))
+        return mutate_anew(mutator, grammar, text, sources->max_len, rng);
+    bool copied = way < COPY && (copy_phrase(mutator, phrase.rule, sources->donor, rng) ||
+                                 copy_phrase(mutator, phrase.rule, buf_view(text), rng));
     return (copied || derive(mutator, phrase.rule, NULL, rng)) &&
            replace_by_derived(mutator, text, phrase, sources->max_len);
+}
+
+bool mutate_anew(struct phrase_mutator *mutator, const struct grammar *grammar, struct buf *text,
+                 size_t max_len, struct rng *rng) {
+    struct phrase_span whole = {grammar->rules, 0, text->len};
+    return derive(mutator, whole.rule, NULL, rng) &&
+           replace_by_derived(mutator, text, whole, max_len);
 }
 
 bool mutate_omission(struct phrase_mutator *mutator, const struct grammar *grammar,

@@ -18,6 +18,10 @@ void phrase_mutator_free(struct phrase_mutator *mutator);
 MUST_USE bool mutate_phrase(struct phrase_mutator *mutator, const struct grammar *grammar,
                             struct buf *text, const struct byte_sources *sources, struct rng *rng);
 
+/* Derives the whole text anew. False, with nothing changed, if that has come out too long. */
+MUST_USE bool mutate_anew(struct phrase_mutator *mutator, const struct grammar *grammar,
+                          struct buf *text, size_t max_len, struct rng *rng);
+
 /* Leaves a phrase out, or ends the text before one, which a parser may fail to notice. False, with
  * nothing changed, if it has found none. */
 MUST_USE bool mutate_omission(struct phrase_mutator *mutator, const struct grammar *grammar,

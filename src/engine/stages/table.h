@@ -18,5 +18,5 @@
     ROW(stage_fill)                                                                                \
     ROW(stage_repeat)                                                                              \
     ROW(stage_grow)                                                                                \
-    ROW(stage_nesting)                                                                             \
+    ROW(stage_grammars)                                                                            \
     ROW(stage_peers)

@@ -1,5 +1,9 @@
-/* Takes the recursion of a field's grammar as far as a message allows. Parsers and matchers run out
- * of stack there, and sums pass 32 bits, but no edge leads that way.
+/* Works on the fields that have a grammar, from one clean example of each such message. The entries
+ * that mutation has made of it have mostly lost the names that tie it to the other messages.
+ *
+ * Most cases have a new text, half of them with a phrase left out. A few take the grammar's
+ * recursion as far as a message allows: parsers and matchers run out of stack there, and sums pass
+ * 32 bits, but no edge leads that way.
  *
  * Few messages have a grammar, and one of them may never get a turn. So the stage has a share of
  * the time for itself, and tries those messages after whatever prefix is at hand. */
@@ -7,10 +11,11 @@
 #include "spec/form.h"
 
 enum {
-    TIME_PART = 10,            /* of the time that entries get */
+    TIME_PART = 8,             /* of the time that entries get */
     HEAD_START_NS = 100000000, /* for each message */
     MAX_CREDIT_NS = 500000000,
-    CASES = 4,                /* in a round */
+    NESTED_CASES = 4,
+    SHORT_CASES = 24,         /* in a round */
     LEAST_ROUND_NS = 1000000, /* so that one which makes no case cannot take every round */
     CONTINUATIONS = 3,
     NS_PER_BYTE = 4, /* for making and sending a case */
@@ -18,22 +23,22 @@ enum {
 };
 
 /* The first node of a described message that has a grammar. */
-struct nesting_example {
+struct grammar_example {
     const struct tree_node *node;
     int64_t spent_ns;
 };
 
-struct nesting_stage {
-    VEC(struct nesting_example) examples;
+struct grammar_stage {
+    VEC(struct grammar_example) examples;
     struct map known_messages;
     size_t messages_seen;
-    struct nesting_example *example; /* of this round */
+    struct grammar_example *example; /* of this round */
     int64_t credit_ns;
     struct buf text;
     struct instance fields;
 };
 
-static bool can_nest(const struct node *node) {
+static bool has_grammar(const struct node *node) {
     return node->grammar && node->role == ROLE_CONTENT && !node->rule && !node->size;
 }
 
@@ -52,11 +57,11 @@ static size_t draw_field(const struct instance *fields, bool (*passes)(const str
     return drawn;
 }
 
-static void collect_examples(struct nesting_stage *stage, const struct turn *turn) {
+static void collect_examples(struct grammar_stage *stage, const struct turn *turn) {
     const struct node_list *messages = &turn->corpus->messages;
     for (; stage->messages_seen < messages->len; stage->messages_seen++) {
         struct tree_node *node = messages->items[stage->messages_seen];
-        if (node_has_grammar(node) && draw_field(&node->fields, can_nest, turn->rng) &&
+        if (node_has_grammar(node) && draw_field(&node->fields, has_grammar, turn->rng) &&
             map_add(&stage->known_messages, node->fields.message->index, 0)) {
             VEC_PUSH(&stage->examples, {node});
             stage->credit_ns += HEAD_START_NS;
@@ -66,7 +71,7 @@ static void collect_examples(struct nesting_stage *stage, const struct turn *tur
 
 /* The examples get equal time, since some take a hundred times as long as others. */
 static bool plan(void *self, const struct round *round, size_t *count, struct error *err) {
-    struct nesting_stage *stage = self;
+    struct grammar_stage *stage = self;
     (void)err;
     if (round->kind != ROUND_ENTRY || stage->credit_ns <= 0 ||
         !mutator_may_borrow(round->turn->mutator))
@@ -79,29 +84,34 @@ static bool plan(void *self, const struct round *round, size_t *count, struct er
     if (!stage->example)
         return true;
     stage->example->spent_ns += LEAST_ROUND_NS;
-    *count = CASES;
+    bool nests = strategies_allow(round->turn->mutator->strategies, STRATEGY_REPEAT);
+    *count = SHORT_CASES + (nests ? NESTED_CASES : 0);
     return true;
 }
 
 /* Sets the stage's `text`, and its `fields` to the example with that text. */
-static bool nest_deeply(struct nesting_stage *stage, struct mutator *mutator,
-                        const struct tree_node *example) {
+static bool write_text(struct grammar_stage *stage, struct mutator *mutator, bool nested) {
+    const struct instance *example = &stage->example->node->fields;
+    struct phrase_mutator *phrases = &mutator->field_mutator.phrases;
+    struct buf *text = &stage->text;
     struct rng *rng = mutator->rng;
-    size_t part = draw_field(&example->fields, can_nest, rng);
-    const struct node *node = instance_node(&example->fields, part);
+    size_t part = draw_field(example, has_grammar, rng);
+    const struct node *node = instance_node(example, part);
     size_t room = mutator_max_len(mutator);
-    room -= MIN(room, example->fields.bytes.len + ROOM_FOR_LENGTHS);
+    room -= MIN(room, example->bytes.len + ROOM_FOR_LENGTHS);
     room = node->max_len ? MIN(room, (size_t)node->max_len) : room;
 
-    struct phrase_mutator *phrases = &mutator->field_mutator.phrases;
-    const struct byte_sources sources = {.max_len = room};
-    buf_set(&stage->text, instance_bytes_of(&example->fields, part));
-    instance_copy(&stage->fields, &example->fields);
-    return (rng_one_in(rng, 2) ||
-            mutate_phrase(phrases, node->grammar, &stage->text, &sources, rng)) &&
-           mutate_nesting(phrases, node->grammar, &stage->text, rng_between(rng, room / 4, room),
-                          rng) &&
-           instance_set_bytes(&stage->fields, part, buf_view(&stage->text));
+    buf_set(text, instance_bytes_of(example, part));
+    bool keeps_text = nested && rng_one_in(rng, 2);
+    if (!keeps_text && !mutate_anew(phrases, node->grammar, text, room, rng))
+        return false;
+    if (nested &&
+        !mutate_nesting(phrases, node->grammar, text, rng_between(rng, room / 4, room), rng))
+        return false;
+    if (!nested && rng_one_in(rng, 2) && !mutate_omission(phrases, node->grammar, text, rng))
+        return false;
+    instance_copy(&stage->fields, example);
+    return instance_set_bytes(&stage->fields, part, buf_view(text));
 }
 
 /* Keeps the message in the candidate, which then owns it. */
@@ -115,7 +125,7 @@ static void add_message(struct candidate *candidate, struct instance *fields, ui
 
 /* A pattern or a query goes only as deep as the data that it is applied to. So the message before
  * it mostly stores the same text, which is long enough and is likely to match. */
-static bool start_with_same_text(struct nesting_stage *stage, struct mutator *mutator,
+static bool start_with_same_text(struct grammar_stage *stage, struct mutator *mutator,
                                  const struct tree_node *before, struct candidate *candidate) {
     size_t part = draw_field(&before->fields, is_free_string, mutator->rng);
     if (!part || rng_one_in(mutator->rng, 4) ||
@@ -131,23 +141,23 @@ static bool start_with_same_text(struct nesting_stage *stage, struct mutator *mu
 }
 
 static bool make(void *self, const struct round *round, size_t index, struct candidate *candidate) {
-    struct nesting_stage *stage = self;
+    struct grammar_stage *stage = self;
     struct mutator *mutator = round->turn->mutator;
     const struct tree_node *example = stage->example->node;
-    (void)index;
-    if (!nest_deeply(stage, mutator, example))
+    bool nested = index >= SHORT_CASES;
+    if (!write_text(stage, mutator, nested))
         return false;
     talk_free(&candidate->renamed);
-    if (start_with_same_text(stage, mutator, example->parent, candidate)) {
+    if (nested && start_with_same_text(stage, mutator, example->parent, candidate)) {
         add_message(candidate, &stage->fields, example->step.connection);
     } else {
         struct base_message base = base_from_node(example);
         candidate_plain(candidate, &base);
         instance_copy(&candidate->fields, &stage->fields);
-        candidate_use_fields(mutator, candidate, STRATEGY_REPEAT);
+        candidate_use_fields(mutator, candidate, nested ? STRATEGY_REPEAT : STRATEGY_CONTENT);
     }
-    candidate->is_throwaway = true;
-    /* What is only stored now is parsed by a later message, and those are cheap beside this one. */
+    candidate->is_throwaway = nested;
+    /* What is only stored now is parsed by a later message. */
     for (size_t i = 0; i < CONTINUATIONS; i++) {
         const struct tree_node *next = corpus_draw_seed_continuation(example, mutator->rng);
         if (next && step_is_message(&next->step))
@@ -158,7 +168,7 @@ static bool make(void *self, const struct round *round, size_t index, struct can
 
 static void observe(void *self, const struct round *round, size_t index,
                     const struct execution *run) {
-    struct nesting_stage *stage = self;
+    struct grammar_stage *stage = self;
     (void)index;
     uint64_t cost_ns = runner_case_ns(round->turn->runner, run->result);
     for (size_t i = 0; i < run->result->step_count; i++)
@@ -168,7 +178,7 @@ static void observe(void *self, const struct round *round, size_t index,
 }
 
 static bool earn(void *self, const struct round *ended, struct error *err) {
-    struct nesting_stage *stage = self;
+    struct grammar_stage *stage = self;
     (void)err;
     if (stage->credit_ns < MAX_CREDIT_NS)
         stage->credit_ns += (int64_t)(ended->cost_ns / TIME_PART);
@@ -176,18 +186,18 @@ static bool earn(void *self, const struct round *ended, struct error *err) {
 }
 
 static void free_stage(void *self) {
-    struct nesting_stage *stage = self;
+    struct grammar_stage *stage = self;
     VEC_FREE(&stage->examples);
     map_free(&stage->known_messages);
     buf_free(&stage->text);
     instance_free(&stage->fields);
 }
 
-const struct stage stage_nesting = {
-    .name = "nesting",
-    .strategies = 1U << STRATEGY_REPEAT,
+const struct stage stage_grammars = {
+    .name = "grammars",
+    .strategies = 1U << STRATEGY_CONTENT,
     .has_own_time = true,
-    .self_size = sizeof(struct nesting_stage),
+    .self_size = sizeof(struct grammar_stage),
     .plan = plan,
     .make = make,
     .observe = observe,
