@@ -14,6 +14,9 @@ enum {
     SEARCH_NS = 300000,
     PAGE_NS = 600,
     SEARCH_PART = 80, /* of the time */
+    /* Keeping a find costs about as much, and finds come mostly when little time has been earned.
+     */
+    EARNED_BY_NEW_FEATURES_NS = 600000,
 
     /* How far the searches may run ahead of their part. */
     ADVANCE_FOR_NEW_SITE_NS = 200000000,
@@ -180,6 +183,7 @@ static int64_t advance_for(struct heap_change change) {
 /* A set with a site that has seldom been lost stays new, in case the first notice goes unread. */
 static void sample_blocks(void) {
     int64_t *credit_ns = &channel->stats.search_credit_ns;
+    *credit_ns += met_new_features ? EARNED_BY_NEW_FEATURES_NS : 0;
     if (*credit_ns < -ADVANCE_FOR_NEW_SITE_NS)
         return;
     struct heap_change change = measure_change();
