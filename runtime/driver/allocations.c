@@ -15,6 +15,8 @@
 enum {
     MOST_FILLED = 1 << 20, /* of one block */
     ASAN_FILL = 0xbe,
+    BLOCK_ALIGN = 16, /* of glibc */
+    LEAST_BLOCK = 32,
     /* A task that is further than this from the top of its stack may be on one of its own making,
      * with other data right below. */
     DEEPEST_FILLED_CALL = 256 << 10,
@@ -73,10 +75,14 @@ static bool intercepts(void) {
     return is_logging() && !__asan_init && !__msan_init;
 }
 
+/* What the block takes from glibc's heap, or would without AddressSanitizer. */
 static size_t size_of(const void *block) {
     if (!__asan_init)
-        return next.malloc_usable_size((void *)block);
-    return __sanitizer_get_ownership(block) ? __sanitizer_get_allocated_size(block) : 0;
+        return next.malloc_usable_size((void *)block) + sizeof(size_t);
+    if (!__sanitizer_get_ownership(block))
+        return 0;
+    size_t size = __sanitizer_get_allocated_size(block) + sizeof(size_t);
+    return max((size + BLOCK_ALIGN - 1) / BLOCK_ALIGN * BLOCK_ALIGN, LEAST_BLOCK);
 }
 
 static void log_event(const void *block, uint32_t size, uint32_t site) {
