@@ -51,8 +51,9 @@ struct member {
     const struct variant *variant; /* NULL for the job's own */
     struct share share;
     size_t sites_found;
-    double aim_progress; /* as its engine last gave it */
-    size_t broken_at;    /* with so many settings, the target could not be fuzzed */
+    struct probe_list finds; /* the pieces that reached them */
+    double aim_progress;     /* as its engine last gave it */
+    size_t broken_at;        /* with so many settings, the target could not be fuzzed */
 
     struct settings settings; /* with which it runs */
     struct executor_config target;
@@ -147,7 +148,10 @@ static bool on_member_found(void *owner, struct talk *talk, struct error *err) {
     if (!sites)
         return true;
     struct talk whole = for_the_run(talk, member);
-    repertoire_add(&member->fleet->repertoire, &whole, sites)->needs_variant = true;
+    struct repertoire *repertoire = &member->fleet->repertoire;
+    struct repertoire_piece *piece = repertoire_add(repertoire, &whole, sites);
+    piece->needs_variant = true;
+    VEC_PUSH(&member->finds, (uint32_t)(piece - repertoire->pieces.items));
     return report_find(member->fleet, &whole, err);
 }
 
@@ -228,6 +232,7 @@ void fleet_free(struct fleet *fleet) {
     VEC_EACH (member, &fleet->members) {
         if ((*member)->variant)
             stop_member(*member);
+        VEC_FREE(&(*member)->finds);
         free(*member);
     }
     VEC_FREE(&fleet->members);
@@ -412,15 +417,11 @@ static bool save_played(struct fleet *fleet, struct member *member, struct error
     return ok;
 }
 
-/* What the job's own engine has found gets its first turns there. */
-static bool play_piece(struct fleet *fleet, struct member *member, struct error *err) {
-    const struct repertoire_piece *piece = &fleet->repertoire.pieces.items[member->pieces_played++];
-    if (!piece->needs_variant && (!member->variant || !(piece->sites || piece->is_seed)))
-        return true;
-    enum arrival arrival = piece->is_seed                            ? ARRIVAL_SAVED_SEED
-                           : piece->needs_variant && member->variant ? ARRIVAL_SAVED
-                                                                     : ARRIVAL_SHARED;
+static bool play_piece(struct fleet *fleet, struct member *member, uint32_t number,
+                       enum arrival arrival, struct error *err) {
+    const struct repertoire_piece *piece = &fleet->repertoire.pieces.items[number];
     struct talk talk = piece->talk; /* the repertoire may grow meanwhile */
+    arrival = piece->is_seed ? ARRIVAL_SAVED_SEED : arrival;
     fleet->pieces_played++;
     if (!engine_add(member->engine, &talk, arrival, err))
         return false;
@@ -431,14 +432,36 @@ static bool play_piece(struct fleet *fleet, struct member *member, struct error 
     return save_played(fleet, member, err);
 }
 
+/* Only what has reached the variant's own code gets first turns in its engine. */
+static bool play_own(struct fleet *fleet, struct member *member, const struct probe_list *pieces,
+                     struct error *err) {
+    for (size_t i = 0; i < pieces->len && goes_on(fleet); i++)
+        if (!play_piece(fleet, member, pieces->items[i], ARRIVAL_SAVED, err))
+            return false;
+    return true;
+}
+
+/* The job's own engine has all that needs no variant, and each engine plays the description's
+ * paths. */
+static bool is_of_use(const struct member *member, const struct repertoire_piece *piece) {
+    return piece->needs_variant || (member->variant && (piece->sites || piece->is_seed));
+}
+
 /* A further listener's paths go first, or their plain copies would be mutated instead. */
 static bool load(struct fleet *fleet, struct member *member, struct error *err) {
     if (member->spec && !engine_prepare(member->engine, err))
         return false;
     bool had_all = member->pieces_played == fleet->repertoire.pieces.len;
-    while (member->pieces_played < fleet->repertoire.pieces.len && goes_on(fleet))
-        if (!play_piece(fleet, member, err))
+    if (member->variant && !member->pieces_played &&
+        !(play_own(fleet, member, &member->variant->witnesses, err) &&
+          play_own(fleet, member, &member->finds, err)))
+        return false;
+    while (member->pieces_played < fleet->repertoire.pieces.len && goes_on(fleet)) {
+        uint32_t number = (uint32_t)member->pieces_played++;
+        if (is_of_use(member, &fleet->repertoire.pieces.items[number]) &&
+            !play_piece(fleet, member, number, ARRIVAL_SHARED, err))
             return false;
+    }
     if (!member->variant || had_all || !goes_on(fleet))
         return true;
     if (!engine_prepare(member->engine, err))

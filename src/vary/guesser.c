@@ -115,13 +115,24 @@ void guesser_free(struct guesser *guesser) {
     free(guesser);
 }
 
-/* A module that a setting has loaded may know the names that the server has refused so far. */
+static bool has_new_word(const struct lexicon *lexicon, const char *text, size_t first_new_word) {
+    bool has = false;
+    for (struct view rest = view_of_text(text), line; !has && text_next_line(&rest, &line);) {
+        char *name = view_to_text(line_parse(line).name);
+        size_t word = lexicon_find(lexicon, name);
+        has = word != SIZE_MAX && word >= first_new_word;
+        free(name);
+    }
+    return has;
+}
+
+/* A module that a setting has loaded may know the names that the server has refused so far, or has
+ * passed over in a block. */
 static void reopen_unknown_slots(struct guesser *guesser, size_t first_new_word) {
     VEC_EACH (slot, &guesser->slots) {
-        if (!slot->history || !slot->history->is_unknown)
-            continue;
-        size_t word = lexicon_find(&guesser->lexicon, name_of(guesser, slot)->text);
-        if (word == SIZE_MAX || word < first_new_word)
+        const struct name *name = name_of(guesser, slot);
+        if (!slot->history || !(slot->history->is_unknown || name->is_passage) ||
+            !has_new_word(&guesser->lexicon, name->text, first_new_word))
             continue;
         history_free(slot->history);
         slot->history = NULL;
@@ -176,6 +187,10 @@ static void offer_letters(struct name_pool *names) {
     static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
     for (const char *letter = letters; *letter; letter++)
         names_offer(names, (char[]){'-', *letter, '\0'}, 0.5F);
+}
+
+void guesser_ignore_output(struct guesser *guesser, struct view output) {
+    complaints_ignore(&guesser->complaints, output);
 }
 
 void guesser_begin(struct guesser *guesser, struct view usual_output, const char *help) {
@@ -293,9 +308,11 @@ static void add_companion(struct guesser *guesser, const struct slot *slot) {
     const struct name *name = &venue->names.list.items[number];
     const char *known = venue->records.items[number].accepted_value;
     struct rng *rng = guesser->config.rng;
-    char *value = known                ? xstrdup(known)
-                  : name->examples.len ? xstrdup(draw_string(&name->examples, rng))
-                                       : values_mutate(&guesser->values, "", NULL, name->text, rng);
+    if (!known && name->examples.len)
+        known =
+            slot->history->lacking ? name->examples.items[0] : draw_string(&name->examples, rng);
+    char *value =
+        known ? xstrdup(known) : values_mutate(&guesser->values, "", NULL, name->text, rng);
     const struct shape *shape = &venue->names.shape;
     *VEC_INSERT(&guesser->guess, rng_one_in(rng, 4)) =
         shape_write(shape, &shape->places.items[slot->place], name->text, value);
@@ -362,6 +379,12 @@ const struct settings *guesser_next(struct guesser *guesser) {
         history->was_baited |= strcmp(guesser->value, BAIT) == 0;
     }
     return &guesser->guess;
+}
+
+bool guesser_has_borrowed(const struct guesser *guesser) {
+    const struct slot_history *history =
+        guesser->baited ? NULL : guesser->slots.items[guesser->slot].history;
+    return history && history->borrows;
 }
 
 bool guesser_was_refused(const struct guesser *guesser) {

@@ -36,11 +36,19 @@ void guesser_read_module(struct guesser *guesser, const char *path);
  * and `help` what the server prints for --help. */
 void guesser_begin(struct guesser *guesser, struct view usual_output, const char *help);
 
+/* Takes the output of a start with settings that are to stay. Their warnings would otherwise pass
+ * for the complaint about each later guess. */
+void guesser_ignore_output(struct guesser *guesser, struct view output);
+
 /* A setting, perhaps with another before it that it may depend on. It lasts until the next call. */
 const struct settings *guesser_next(struct guesser *guesser);
 
 /* Whether the server knows the name of the last guess, and has so far refused each value. */
 bool guesser_was_refused(const struct guesser *guesser);
+
+/* Whether the last guess may have a value that was meant for another name. If a server crashes on
+ * that, the fault is the configuration's. */
+bool guesser_has_borrowed(const struct guesser *guesser);
 
 /* Tells how the last guess did. `accepted` means that the server started and answered. */
 void guesser_learn(struct guesser *guesser, bool accepted, const struct try_report *report);
@@ -56,6 +64,10 @@ void guesser_learn_effect(struct guesser *guesser, enum guess_effect effect);
 
 /* Tells that the setting has led to new code. */
 void guesser_reward(struct guesser *guesser, const struct setting *setting);
+
+/* Whether the hints give the setting's name many times in a row, as one that loads modules. Its
+ * values then add up, and none hides another. */
+bool guesser_is_list(const struct guesser *guesser, const struct setting *setting);
 
 /* Whether the two set the same name at the same place. */
 bool settings_are_rivals(const struct setting *a, const struct setting *b);

@@ -75,20 +75,24 @@ static void add_lead(struct slot_history *history, const char *value, const char
 static void find_mentioned(struct guesser *guesser, const struct slot *slot, struct view line) {
     const struct venue *venue = venue_of(guesser, slot);
     char *said = letters_of(line), *own = letters_of(view_of_text(name_of(guesser, slot)->text));
-    size_t longest = SHORTEST_MENTION - 1;
+    size_t longest = SHORTEST_MENTION - 1, before = slot->history->mentioned;
     for (size_t number = 0; number < venue->records.len; number++) {
         const struct name *name = &venue->names.list.items[number];
-        if (name->likelihood < LIKELY || name->is_passage)
+        const struct name_record *record = &venue->records.items[number];
+        if (name->likelihood < LIKELY || name->is_passage ||
+            (record->was_unknown && !record->is_confirmed))
             continue;
         char *letters = letters_of(view_of_text(name->text));
         if (strlen(letters) > longest && strstr(said, letters) && !strstr(own, letters) &&
             !is_boilerplate(venue, view_of_text(name->text))) {
             longest = strlen(letters);
             slot->history->mentioned = number;
-            free(slot->history->lacking);
-            slot->history->lacking = slot->replaces ? NULL : xstrdup(guesser->value);
         }
         free(letters);
+    }
+    if (slot->history->mentioned != before && !slot->replaces) {
+        free(slot->history->lacking);
+        slot->history->lacking = xstrdup(guesser->value);
     }
     free(own);
     free(said);
@@ -165,6 +169,7 @@ static void borrow(struct guesser *guesser, const struct slot *slot, const char 
                                      venue->names.shape.separator, line->value)
                            : xstrdup(line->value);
         add_lead(slot->history, "", value);
+        slot->history->borrows = true;
         free(value);
     }
 }
@@ -276,9 +281,23 @@ void guesser_learn(struct guesser *guesser, bool accepted, const struct try_repo
     }
 }
 
-void guesser_reward(struct guesser *guesser, const struct setting *setting) {
+static struct view name_in(const struct setting *setting) {
     struct view key = setting_key_of_line(view_of_text(setting->text));
     key.len -= view_ends_with(key, view_of_text(";")) || view_ends_with(key, view_of_text(":"));
+    return key;
+}
+
+bool guesser_is_list(const struct guesser *guesser, const struct setting *setting) {
+    VEC_EACH (venue, &guesser->venues) {
+        size_t number = names_find(&venue->names, name_in(setting));
+        if (number != SIZE_MAX && venue->names.list.items[number].is_list)
+            return true;
+    }
+    return false;
+}
+
+void guesser_reward(struct guesser *guesser, const struct setting *setting) {
+    struct view key = name_in(setting);
     VEC_EACH (venue, &guesser->venues) {
         size_t number = names_find(&venue->names, key);
         if (number < venue->records.len) {

@@ -100,15 +100,18 @@ static float chance_of_welcome(const struct guesser *guesser, const struct slot 
     return MIN(all.welcome / all.tries, MOST_BY_KIN * name->likelihood);
 }
 
-static float weight_of_name(const struct name_record *record) {
-    return record->rewards ? REWARDED : record->is_set_by_user ? SET_BY_USER : 1;
+static float weight_of_name(const struct guesser *guesser, const struct slot *slot) {
+    const struct name_record *record = record_of(guesser, slot);
+    if (record->rewards || name_of(guesser, slot)->is_list)
+        return REWARDED;
+    return record->is_set_by_user ? SET_BY_USER : 1;
 }
 
 static float promise_of_first_try(const struct guesser *guesser, const struct slot *slot) {
     const struct name_record *record = record_of(guesser, slot);
     if (slot->replaces)
         return FIRST_TRY * REPLACING;
-    return FIRST_TRY * chance_of_welcome(guesser, slot) * weight_of_name(record) *
+    return FIRST_TRY * chance_of_welcome(guesser, slot) * weight_of_name(guesser, slot) *
            (record->accepted_value ? ACCEPTED_ELSEWHERE
             : record->was_unknown  ? UNKNOWN_ELSEWHERE
                                    : 1);
@@ -123,6 +126,9 @@ static float promise_of(const struct guesser *guesser, const struct slot *slot) 
         return history->leads.len ? CHANGED_PASSAGE * name->likelihood : 0;
     if (history->lacking)
         return BEST_CHANCE * name->likelihood;
+    if (name->is_list && history->acceptances && !history->takes_anything &&
+        history->examples_tried < name->examples.len)
+        return BEST_CHANCE * name->likelihood;
     struct tally tally = complaint_of(guesser, slot)->all;
     float chance = tally_chance(tally, history->is_unknown ? UNKNOWN_TO_SERVER : BEST_CHANCE);
     bool has_lead = history->leads.len || history->examples_tried < name->examples.len;
@@ -134,7 +140,7 @@ static float promise_of(const struct guesser *guesser, const struct slot *slot) 
     if (history->takes_anything && !history->was_felt)
         promise *= UNFELT;
     uint32_t rewards = record_of(guesser, slot)->rewards;
-    promise *= weight_of_name(record_of(guesser, slot));
+    promise *= weight_of_name(guesser, slot);
     if (record_of(guesser, slot)->accepted_value && !history->acceptances && !slot->replaces)
         promise *= ACCEPTED_ELSEWHERE;
     /* A name such as "load module" pays again and again, so each reward forgives some tries. */

@@ -48,6 +48,7 @@ struct slot_history {
     bool takes_anything; /* the bait was accepted */
     bool is_enumerated;  /* it was refused, after the server had compared it with some words */
     bool was_felt;       /* some value has made a difference to a conversation */
+    bool borrows;        /* the examples of other names are among its leads */
     uint32_t tries, acceptances;
     size_t examples_tried;
     uint64_t common_tried; /* a bit for each */

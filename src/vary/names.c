@@ -4,7 +4,13 @@
 #include "vary/hints.h"
 #include "vary/line.h"
 
-enum { MAX_EXAMPLES = 64, NEIGHBOURS = 3, KIN_PER_TABLE = 12, KIN_PER_HINT = 16 };
+enum {
+    MAX_EXAMPLES = 64,
+    NEIGHBOURS = 3,
+    REPEATS_OF_LIST = 12,
+    KIN_PER_TABLE = 12,
+    KIN_PER_HINT = 16
+};
 
 /* The likelihood of a name, by where it comes from. */
 #define CERTAIN 1.0F
@@ -57,10 +63,13 @@ static void find_kin_in_table(struct name_pool *names, size_t number) {
     free(bare);
 }
 
+/* A passage may work where each of its lines is refused, so passages are kin only to each other. */
 static void note_hinted(struct name_pool *names, size_t number) {
-    uint32_t *kin = &names->list.items[number].kin[KIN_IN_HINTS];
-    if (!*kin)
-        *kin = number_kin(names, KIN_IN_HINTS, names->hinted++ / KIN_PER_HINT);
+    struct name *name = &names->list.items[number];
+    if (name->kin[KIN_IN_HINTS])
+        return;
+    size_t stretch = (name->is_passage ? names->passages++ : names->hinted++) / KIN_PER_HINT;
+    name->kin[KIN_IN_HINTS] = number_kin(names, KIN_IN_HINTS, 2 * stretch + name->is_passage);
 }
 
 size_t names_offer(struct name_pool *names, const char *text, float likelihood) {
@@ -122,6 +131,9 @@ static void take_setting(void *owner, const char *text, const char *value) {
     size_t number = names_offer(names, text, is_known && suits ? HINTED : HINTED_ELSEWHERE);
     struct strings *examples = &names->list.items[number].examples;
     note_hinted(names, number);
+    names->repeats = value && number == names->last_hinted ? names->repeats + 1 : 0;
+    names->last_hinted = number;
+    names->list.items[number].is_list |= names->repeats >= REPEATS_OF_LIST;
     if (!value || examples->len >= MAX_EXAMPLES)
         return;
     size_t known = examples->len;

@@ -13,6 +13,7 @@ struct name {
     char *text;
     float likelihood;          /* that the server knows it, from 0 to 1 */
     bool is_passage;           /* the text is whole lines from a hint, which take no value */
+    bool is_list;              /* as in guesser_is_list() */
     struct strings examples;   /* values from hints */
     uint32_t kin[KIN_SOURCES]; /* numbers from 1, or 0 for none */
 };
@@ -26,7 +27,8 @@ struct name_pool {
     struct map by_text;
     size_t lexemes_taken;
     struct map kins;
-    size_t hinted; /* how many names and passages have come from hints */
+    size_t last_hinted, repeats; /* the last name with a value, and how often it came in a row */
+    size_t hinted, passages;     /* how many names and passages have come from hints */
     VEC(struct hinted_line {
         const char *name;
         const char *value; /* both are borrowed from the list */

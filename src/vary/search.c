@@ -50,6 +50,7 @@ struct variant_search {
     struct guesser *guesser;
     struct variants variants;
     struct trial trial;
+    struct probe_list probes_of_guess;
 
     struct gain_batch batch;
     VEC(struct small_gain) small_gains;
@@ -165,6 +166,7 @@ void search_free(struct variant_search *search) {
     map_free(&search->claimed);
     reserve_free(&search->reserve);
     trial_free(&search->trial);
+    VEC_FREE(&search->probes_of_guess);
     guesser_free(search->guesser);
     tryout_free(search->variants.ground.tryout);
     variants_free(&search->variants);
@@ -186,7 +188,10 @@ static bool adopt(struct variant_search *search, const struct gain *gain, struct
     if (!adopted)
         return true;
     search->counts.adopted += gain->settings->len;
-    read_modules(search, search->variants.ground.executor);
+    const struct trial_ground *ground = &search->variants.ground;
+    read_modules(search, ground->executor);
+    if (ground->executor)
+        guesser_ignore_output(search->guesser, buf_view(&tryout_report(ground->tryout)->output));
     return true;
 }
 
@@ -272,6 +277,8 @@ static bool take_legacy(struct variant_search *search, struct error *err) {
 
 /* Whether a variant has a setting of that name, or is about to get one. */
 static bool is_represented(const struct variant_search *search, const struct setting *setting) {
+    if (guesser_is_list(search->guesser, setting))
+        return false;
     bool is = settings_count_rivals(&search->batch.settings, setting);
     VEC_EACH (variant, &search->variants.list)
         is = is || settings_count_rivals(&(*variant)->settings, setting);
@@ -280,13 +287,19 @@ static bool is_represented(const struct variant_search *search, const struct set
     return is;
 }
 
+static bool is_trifle(const struct variant_search *search, size_t sites) {
+    return TRIFLE_PART * sites < search->config.repertoire->sites.len;
+}
+
 /* To find a place for settings that do not fit the richest variant takes several trials with all
- * probes. A few blocks are not worth that while there is more to be had, so they wait. If they come
- * from just another value for a name, they get no variant at all. */
+ * probes. A few blocks are not worth that while there is more to be had, so they wait. A trifle
+ * gets no variant at all, and nor does just another value for a name. */
 static bool adopt_alone(struct variant_search *search, const struct gain *gain, struct error *err) {
     if (SMALL_GAIN_PART * gain->trial->fresh.len >= search->config.repertoire->sites.len)
         return adopt(search, gain, err);
-    if (gain->settings->len == 1 && is_represented(search, gain->settings->items))
+    const struct setting *first = gain->settings->items;
+    bool is_one_line = gain->settings->len == 1 && !strchr(first->text, '\n');
+    if (is_trifle(search, gain->trial->fresh.len) || (is_one_line && is_represented(search, first)))
         return variants_keep(&search->variants, gain->origin, gain->settings,
                              &gain->trial->witnesses, err);
     struct small_gain small = {gain->origin, settings_copy(gain->settings),
@@ -325,10 +338,6 @@ static bool gains_unclaimed(const struct variant_search *search) {
     return sites_missing(&search->trial.fresh, &search->claimed, NULL);
 }
 
-static bool is_trifle(const struct variant_search *search, size_t sites) {
-    return TRIFLE_PART * sites < search->config.repertoire->sites.len;
-}
-
 /* Takes the settings of the last trial, which has gained on top of the host. Of two values for a
  * name one could hide the other, so such a setting is adopted by itself. */
 static bool take_gain(struct variant_search *search, const struct gain *gain, bool fits_host,
@@ -340,7 +349,7 @@ static bool take_gain(struct variant_search *search, const struct gain *gain, bo
         reward(search, gain->settings);
     if (!fits_host || gain->settings->len > 1 ||
         (settings_count_rivals(&batch->settings, setting) &&
-         !variant_repeats_name(gain->origin, setting)) ||
+         !guesser_is_list(search->guesser, setting)) ||
         gain->origin != variants_host(&search->variants, NULL))
         return adopt_alone(search, gain, err);
     if (!batch->settings.len)
@@ -365,16 +374,20 @@ static bool adopt_together(struct variant_search *search, const struct settings 
     struct variants *variants = &search->variants;
     struct variant *host = variants_host(variants, NULL);
     struct trial *trial = &search->trial;
-    bool is_single = settings->len == 1;
-    const struct probe_list *probes =
-        is_single ? &search->batch.witnesses : &variants->probes[PROBES_FULL];
+    const struct probe_list *probes = &variants->probes[PROBES_FULL];
     if (!variants_try(variants, host, settings, probes, trial, err))
         return false;
     struct gain gain = {host, settings, trial, probes};
-    if (is_single)
-        return !trial->fresh.len || adopt_alone(search, &gain, err);
-    if (trial->fresh.len && variants_get_along(variants, host, PROBES_FULL, trial))
+    if (variants_get_along(variants, host, PROBES_FULL, trial)) {
+        VEC_EACH (witness, &search->batch.witnesses)
+            probe_list_add(&trial->witnesses, *witness);
         return adopt(search, &gain, err);
+    }
+    if (settings->len == 1) {
+        gain.probes = NULL;
+        return variants_try(variants, host, settings, &search->batch.witnesses, trial, err) &&
+               (!trial->fresh.len || adopt_alone(search, &gain, err));
+    }
     bool ok = true;
     for (size_t half = 0; ok && half < 2; half++) {
         struct settings part = half_of(settings, half);
@@ -409,12 +422,22 @@ static enum guess_effect effect_of_guess(const struct variant_search *search,
 static bool try_guess(struct variant_search *search, struct error *err) {
     struct variants *variants = &search->variants;
     const struct settings *guess = guesser_next(search->guesser);
-    struct variant *usual = variants_host(variants, guess);
+    struct variant *usual =
+        variants_host(variants, guesser_is_list(search->guesser, guess->items) ? NULL : guess);
     /* What is refused there may need a block or a module that only another variant has. */
     bool roams = guesser_was_refused(search->guesser) && rng_one_in(&search->rng, 2);
     struct variant *host = roams ? variants_draw(variants) : usual;
     struct trial *trial = &search->trial;
-    if (!variants_try(variants, host, guess, &variants->probes[PROBES_QUICK], trial, err))
+    const struct probe_list *quick = &variants->probes[PROBES_QUICK];
+    struct probe_list *probes = &search->probes_of_guess;
+    probes->len = 0;
+    VEC_EACH (probe, quick)
+        VEC_PUSH(probes, *probe);
+    variants_add_related_probes(variants, guess, probes);
+    variants->ground.excuses_crashes = guesser_has_borrowed(search->guesser);
+    bool ok = variants_try(variants, host, guess, probes, trial, err);
+    variants->ground.excuses_crashes = false;
+    if (!ok)
         return false;
     bool works = variant_works_in(host, trial);
     guesser_learn(search->guesser, trial->started, tryout_report(variants->ground.tryout));
@@ -430,7 +453,8 @@ static bool try_guess(struct variant_search *search, struct error *err) {
     bool fits = variants_get_along(variants, host, PROBES_QUICK, trial);
     if (gains)
         return take_gain(
-            search, &(struct gain){host, guess, trial, &variants->probes[PROBES_QUICK]}, fits, err);
+            search, &(struct gain){host, guess, trial, probes->len == quick->len ? quick : NULL},
+            fits, err);
     if (fits && host == usual)
         reserve_add(&search->reserve, guess);
     return true;

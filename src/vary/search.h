@@ -4,6 +4,7 @@
  *   guesser      proposes settings. It works from the file's `shape`, the `lexicon` of the program,
  *                `hints` and common `values`, and learns from the server's `complaints`
  *   trial        starts the server with settings, and plays a few conversations of the `repertoire`
+ *                or `paths` of the description, after the `opening` that they share
  *   reserve      holds the settings that were accepted without a gain
  *   variants     merges the settings that led to new code into a few variants
  *   best         writes the variants out for the user

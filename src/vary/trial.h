@@ -39,6 +39,7 @@ struct trial_ground {
     unsigned ignored_outcomes;
     struct trial_hooks hooks;
 
+    bool excuses_crashes;      /* they end a trial, but do not go to the hook */
     struct executor *executor; /* of the last trial, or NULL */
     uint32_t last_probe;       /* of the last trial */
     uint64_t starts, clean_starts, plays;

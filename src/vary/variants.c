@@ -1,13 +1,13 @@
 #include "vary/variants.h"
 
-#include "spec/spec.h"
 #include "vary/guesser.h"
 
 enum {
     QUICK_PROBES = 6,
     BEST_PROBES = 40,
     RANDOM_PROBES = 8,
-    MOST_WIDE_PROBES = 96,   /* beside those of the full set */
+    MOST_PATH_PROBES = 88,
+    MOST_RELATED_PROBES = 3,
     LEAST_SAMPLE = 256,      /* in sites */
     MOST_PROBE_STEPS = 1500, /* of all together */
     MOST_PROBE_BYTES = 16 << 10,
@@ -15,7 +15,6 @@ enum {
     MOST_SLOWNESS_OF_HOST = 2,
     MAX_VARIANTS = 256,
     MOST_SETTINGS = 400, /* in one variant */
-    LINES_OF_A_LIST = 2,
 
     /* What settings may take away and add and still get along, in percent. */
     LOSS_FROM_HOST = 3,
@@ -36,6 +35,7 @@ void variants_init(struct variants *variants) {
 static void variant_free(struct variant *variant) {
     settings_free(&variant->settings);
     map_free(&variant->own);
+    VEC_FREE(&variant->witnesses);
     for (size_t set = 0; set < PROBE_SETS; set++)
         trial_free(&variant->reference[set]);
     free(variant);
@@ -48,7 +48,7 @@ void variants_free(struct variants *variants) {
     for (size_t set = 0; set < PROBE_SETS; set++)
         VEC_FREE(&variants->probes[set]);
     map_free(&variants->banned);
-    VEC_FREE(&variants->paths);
+    paths_free(&variants->paths);
     trial_ground_free(&variants->ground);
 }
 
@@ -103,33 +103,36 @@ void variants_choose_probes(struct variants *variants, bool anyway) {
         (*variant)->is_measured = false;
 }
 
-/* A wait would be real under some executors. */
-static void add_paths(struct variants *variants) {
-    const struct spec *spec = variants->ground.spec;
-    struct repertoire *repertoire = variants->ground.repertoire;
-    for (size_t i = 0; spec && i < spec_path_count(spec); i++) {
-        struct talk talk = {0};
-        spec_path_to_talk(spec, spec_path(spec, i), &talk);
-        if (!talk_has_step(&talk, STEP_WAIT)) {
-            const struct repertoire_piece *piece = repertoire_add(repertoire, &talk, 0);
-            VEC_PUSH(&variants->paths, (uint32_t)(piece - repertoire->pieces.items));
-        }
-        talk_free(&talk);
-    }
+static void add_if_suits(const struct variants *variants, uint32_t probe,
+                         struct probe_list *probes) {
+    if (suits_as_probe(variants, probe))
+        probe_list_add(probes, probe);
+}
+
+/* They join the repertoire late, after the job's own engine has been credited with their code. */
+static struct path_index *paths_of(struct variants *variants) {
+    if (!variants->paths.all.len)
+        paths_index(&variants->paths, variants->ground.spec, variants->ground.repertoire);
+    return &variants->paths;
 }
 
 void variants_add_wide_probes(struct variants *variants, struct probe_list *probes) {
-    if (!variants->paths.len)
-        add_paths(variants);
-    const struct probe_list *paths = &variants->paths;
+    const struct probe_list *paths = &paths_of(variants)->all;
     size_t pieces = variants->ground.repertoire->pieces.len;
-    size_t count = MIN(paths->len + RANDOM_PROBES, (size_t)MOST_WIDE_PROBES);
-    for (size_t i = 0; pieces && i < count; i++) {
-        uint32_t probe = i < RANDOM_PROBES ? (uint32_t)rng_below(variants->rng, pieces)
-                                           : paths->items[variants->next_path++ % paths->len];
-        if (suits_as_probe(variants, probe))
-            probe_list_add(probes, probe);
-    }
+    for (size_t i = 0; pieces && i < RANDOM_PROBES; i++)
+        add_if_suits(variants, (uint32_t)rng_below(variants->rng, pieces), probes);
+    for (size_t i = 0; i < MIN(paths->len, (size_t)MOST_PATH_PROBES); i++)
+        add_if_suits(variants, paths->items[variants->next_path++ % paths->len], probes);
+}
+
+void variants_add_related_probes(struct variants *variants, const struct settings *settings,
+                                 struct probe_list *probes) {
+    struct probe_list related = {0};
+    VEC_EACH (setting, settings)
+        paths_find_related(paths_of(variants), setting->text, &related);
+    for (size_t i = 0; i < MIN(related.len, (size_t)MOST_RELATED_PROBES); i++)
+        add_if_suits(variants, related.items[i], probes);
+    VEC_FREE(&related);
 }
 
 /* Comparing trials */
@@ -227,14 +230,9 @@ bool variants_keep(struct variants *variants, const struct variant *host,
 
 /* Hosts */
 
-bool variant_repeats_name(const struct variant *variant, const struct setting *setting) {
-    return settings_count_rivals(&variant->settings, setting) >= LINES_OF_A_LIST;
-}
-
 static bool has_rival(const struct variant *variant, const struct settings *settings) {
     for (size_t i = 0; settings && i < settings->len; i++)
-        if (settings_count_rivals(&variant->settings, &settings->items[i]) &&
-            !variant_repeats_name(variant, &settings->items[i]))
+        if (settings_count_rivals(&variant->settings, &settings->items[i]))
             return true;
     return false;
 }
@@ -266,6 +264,12 @@ static bool holds_all(const struct variant *variant, const struct settings *sett
     return true;
 }
 
+static void credit(struct variant *variant, const struct trial *trial) {
+    sites_add_all(&variant->own, &trial->fresh);
+    VEC_EACH (witness, &trial->witnesses)
+        probe_list_add(&variant->witnesses, *witness);
+}
+
 bool variants_credit(struct variants *variants, const struct settings *settings,
                      const struct probe_list *probes, bool *is_held, struct error *err) {
     struct variant *holder = NULL;
@@ -277,7 +281,7 @@ bool variants_credit(struct variants *variants, const struct settings *settings,
         return true;
     struct trial trial = {0};
     bool ok = trial_run(&variants->ground, &holder->settings, probes, TRIAL_KEEPS, &trial, err);
-    sites_add_all(&holder->own, &trial.fresh);
+    credit(holder, &trial);
     trial_free(&trial);
     return ok;
 }
@@ -330,7 +334,7 @@ static bool commit(struct adoption *adoption, struct variant *variant, const str
     if (!adoption->is_done)
         return ok;
     settings_add_all(&variant->settings, more);
-    sites_add_all(&variant->own, &clean->fresh);
+    credit(variant, clean);
     return take_references(adoption, variant, err);
 }
 
@@ -409,7 +413,8 @@ static bool begin_variant(struct adoption *adoption, const struct settings *sett
     if (!shows || adoption->full.failed)
         return true;
     struct variant *variant = NEW(struct variant);
-    variant->is_narrow = !is_close_to_base(variants, PROBES_FULL, &adoption->full);
+    const struct trial *full = &adoption->full, *base = &base_of(variants)->reference[PROBES_FULL];
+    variant->is_narrow = !is_close(base, full, 0, LOSS_FROM_HOST, COST_OF_BASE);
     if (variant->is_narrow) /* it may expect other messages than those that have paid so far */
         variants_add_wide_probes(variants, &adoption->full.witnesses);
     bool ok = commit(adoption, variant, settings, err);

@@ -6,15 +6,17 @@
 #pragma once
 
 #include "base/rng.h"
+#include "vary/paths.h"
 #include "vary/trial.h"
 
 enum probe_set { PROBES_QUICK, PROBES_FULL, PROBE_SETS };
 
 struct variant {
     struct settings settings;
-    struct map own;    /* the sites that it was the first to reach */
-    bool is_narrow;    /* it does not get along with the server's own configuration */
-    uint64_t slowness; /* roughly how many times as much its cases cost, at least 1 */
+    struct map own;              /* the sites that it was the first to reach */
+    struct probe_list witnesses; /* that reached them */
+    bool is_narrow;              /* it does not get along with the server's own configuration */
+    uint64_t slowness;           /* roughly how many times as much its cases cost, at least 1 */
 
     /* What other trials are compared with. They are out of date when the probes have changed. */
     struct trial reference[PROBE_SETS];
@@ -29,7 +31,7 @@ struct variants {
     struct probe_list probes[PROBE_SETS];
     struct map banned; /* probes that crash the target */
     size_t pieces_when_chosen;
-    struct probe_list paths; /* of the description */
+    struct path_index paths;
     size_t next_path;
 };
 
@@ -43,9 +45,9 @@ void variants_choose_probes(struct variants *variants, bool anyway);
  * message that the server has so far declined has reached no code, and so is in neither set. */
 void variants_add_wide_probes(struct variants *variants, struct probe_list *probes);
 
-/* Whether several lines with the setting's name have each added code to the variant, as those do
- * that load modules. One more then hides none of them. */
-bool variant_repeats_name(const struct variant *variant, const struct setting *setting);
+/* Adds a few of the description's paths that share a word with the settings. */
+void variants_add_related_probes(struct variants *variants, const struct settings *settings,
+                                 struct probe_list *probes);
 
 /* The richest variant that is not narrow and has no rival of the settings, which may be NULL. */
 struct variant *variants_host(const struct variants *variants, const struct settings *settings);

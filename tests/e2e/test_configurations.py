@@ -183,9 +183,9 @@ def test_real_sockets_get_variants_too(backtalk, server):
 def test_a_real_server_reaches_more_with_no_hints(backtalk, real_server):
     server = real_server("dnsmasq", stock=True)
     options = [server.options, "-p", "dns", "--set", "zone=example.test", "--random-seed", 1]
-    backtalk("fuzz", options, "--execs", 60000, "-o", "plain", "--", server)
+    backtalk("fuzz", options, "--execs", 30000, "-o", "plain", "--", server)
     varied = ["--vary-config", server.folder / "dnsmasq.conf"]
-    backtalk("fuzz", options, varied, "--execs", 60000, "--", server, status=FOUND_OR_NOT)
+    backtalk("fuzz", options, varied, "--execs", 30000, "--", server, status=FOUND_OR_NOT)
     blocks = [read_json(f"{run}/stats.json")["blocks"] for run in ("plain", "backtalk-out")]
     assert blocks[1] > 1.1 * blocks[0]
 

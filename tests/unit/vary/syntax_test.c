@@ -1,5 +1,6 @@
 #include "test.h"
 #include "vary/hints.h"
+#include "vary/passage.h"
 #include "vary/synopsis.h"
 #include "vary/values.h"
 
@@ -75,6 +76,35 @@ static void hints_are_told_from_prose(void **state) {
                  "-v[?] --fast-path=[?] --cache_size=[5] ");
 }
 
+static void a_block_goes_on_after_a_blank_line_while_it_is_indented(void **state) {
+    (void)state;
+    const char *hint = "mine:\n  cache_size = 1\n\n  log_queries = 2\n\ncache_size = 3\n";
+    assert_hints(
+        shape_of_file("a", view_of_text("own:\n  own_name = 1\n")), hint,
+        "cache_size[1] log_queries[2] {mine:\ncache_size = 1\nlog_queries = 2} cache_size[3] ");
+    /* Where the user's file has no headers, that one is prose. */
+    assert_hints(shape_of_file("a", view_of_text("own_name = 1\n")), hint,
+                 "cache_size[1] log_queries[2] cache_size[3] ");
+}
+
+static void a_passage_loses_the_line_that_the_server_names(void **state) {
+    (void)state;
+    const char *block = "<zone x>\nkind a\nsize 1\nsize_limit 2\n</zone>";
+    char *mended = passage_mend(block, view_of_text("line 9: 'size_limit' is unknown"));
+    assert_string_equal(mended, "<zone x>\nkind a\nsize 1\n</zone>");
+    free(mended);
+    assert_null(passage_mend(block, view_of_text("kind: not allowed here")));
+    assert_null(passage_mend(block, view_of_text("bad sizes")));
+
+    struct strings forms = {0};
+    passage_add_thinner("kind a\nsize 1", &forms);
+    passage_add_thinner("mine:\nkind a\nsize 1\nonly b", &forms);
+    assert_int_equal(forms.len, 2);
+    assert_string_equal(forms.items[0], "mine:\nkind a\nonly b");
+    assert_string_equal(forms.items[1], "mine:\nkind a\nsize 1");
+    strings_free(&forms);
+}
+
 static void assert_filled(const char *synopsis, bool with_optional, const char *expected) {
     struct buf value = {0};
     assert_true(synopsis_is_one(view_of_text(synopsis)));
@@ -108,6 +138,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_setting_is_written_as_the_files_own_lines_are),
         cmocka_unit_test(hints_are_told_from_prose),
+        cmocka_unit_test(a_block_goes_on_after_a_blank_line_while_it_is_indented),
+        cmocka_unit_test(a_passage_loses_the_line_that_the_server_names),
         cmocka_unit_test(a_synopsis_gives_a_value),
         cmocka_unit_test(an_example_is_fitted_to_the_sandbox),
     };
