@@ -11,11 +11,11 @@
 #include "spec/form.h"
 
 enum {
-    TIME_PART = 8,             /* of the time that entries get */
+    TIME_PART = 5,             /* of the time that entries get */
     HEAD_START_NS = 100000000, /* for each message */
     MAX_CREDIT_NS = 500000000,
     NESTED_CASES = 4,
-    SHORT_CASES = 24,         /* in a round */
+    SHORT_CASES = 72,         /* in a round */
     LEAST_ROUND_NS = 1000000, /* so that one which makes no case cannot take every round */
     CONTINUATIONS = 3,
     NS_PER_BYTE = 4, /* for making and sending a case */
@@ -32,7 +32,7 @@ struct grammar_stage {
     VEC(struct grammar_example) examples;
     struct map known_messages;
     size_t messages_seen;
-    struct grammar_example *example; /* of this round */
+    struct grammar_example *example; /* that this round nests */
     int64_t credit_ns;
     struct buf text;
     struct instance fields;
@@ -69,7 +69,7 @@ static void collect_examples(struct grammar_stage *stage, const struct turn *tur
     }
 }
 
-/* The examples get equal time, since some take a hundred times as long as others. */
+/* The examples get equal time for nesting, since some take a hundred times as long as others. */
 static bool plan(void *self, const struct round *round, size_t *count, struct error *err) {
     struct grammar_stage *stage = self;
     (void)err;
@@ -90,8 +90,8 @@ static bool plan(void *self, const struct round *round, size_t *count, struct er
 }
 
 /* Sets the stage's `text`, and its `fields` to the example with that text. */
-static bool write_text(struct grammar_stage *stage, struct mutator *mutator, bool nested) {
-    const struct instance *example = &stage->example->node->fields;
+static bool write_text(struct grammar_stage *stage, struct mutator *mutator,
+                       const struct instance *example, bool nested) {
     struct phrase_mutator *phrases = &mutator->field_mutator.phrases;
     struct buf *text = &stage->text;
     struct rng *rng = mutator->rng;
@@ -143,9 +143,11 @@ static bool start_with_same_text(struct grammar_stage *stage, struct mutator *mu
 static bool make(void *self, const struct round *round, size_t index, struct candidate *candidate) {
     struct grammar_stage *stage = self;
     struct mutator *mutator = round->turn->mutator;
-    const struct tree_node *example = stage->example->node;
     bool nested = index >= SHORT_CASES;
-    if (!write_text(stage, mutator, nested))
+    const struct tree_node *example =
+        nested ? stage->example->node
+               : stage->examples.items[rng_below(mutator->rng, stage->examples.len)].node;
+    if (!write_text(stage, mutator, &example->fields, nested))
         return false;
     talk_free(&candidate->renamed);
     if (nested && start_with_same_text(stage, mutator, example->parent, candidate)) {
@@ -169,12 +171,12 @@ static bool make(void *self, const struct round *round, size_t index, struct can
 static void observe(void *self, const struct round *round, size_t index,
                     const struct execution *run) {
     struct grammar_stage *stage = self;
-    (void)index;
     uint64_t cost_ns = runner_case_ns(round->turn->runner, run->result);
     for (size_t i = 0; i < run->result->step_count; i++)
         cost_ns += run->steps[i].data.len * NS_PER_BYTE;
     stage->credit_ns -= (int64_t)cost_ns;
-    stage->example->spent_ns += (int64_t)cost_ns;
+    if (index >= SHORT_CASES)
+        stage->example->spent_ns += (int64_t)cost_ns;
 }
 
 static bool earn(void *self, const struct round *ended, struct error *err) {
