@@ -98,7 +98,7 @@ def parse_arguments() -> argparse.Namespace:
         "--contender",
         action="append",
         metavar="NAME",
-        help="configurations, paper, harness and endurance: only this kind of run; repeatable",
+        help="bugs, configurations, paper, harness, endurance: only this kind of run; repeatable",
     )
     parser.add_argument(
         "--reuse", action="store_true", help="take the runs that were kept, and make the rest"
@@ -114,6 +114,8 @@ def parse_arguments() -> argparse.Namespace:
             parser.error(f"there is no {needed}")
     if "baseline" in (args.contender or ()) and not args.baseline:
         parser.error("--contender baseline needs --baseline")
+    if "varied" in (args.contender or ()) and not args.vary:
+        parser.error("--contender varied needs --vary")
     for name in set(args.parts) - set(PARTS):
         parser.error(f"there is no part '{name}'; choose from {', '.join(PARTS)}")
     for name in args.server or ():

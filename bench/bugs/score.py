@@ -31,16 +31,18 @@ Scores = dict[str, list[Score]]  # each fuzzer's runs on one server
 
 
 def fuzzers_for(package: Package, settings: Settings) -> list[Fuzzer]:
-    fuzzers = [
-        backtalk(f"This build {options}".strip(), BACKTALK, tuple(shlex.split(options)))
-        for options in settings.fuzz_options
-    ]
-    fuzzers += [backtalk(f"Varied, {vary}", BACKTALK, vary=vary) for vary in settings.vary]
-    if settings.baseline:
-        fuzzers.append(backtalk("Baseline", settings.baseline))
+    kinds: dict[str, list[Fuzzer]] = {  # by the name that --contender takes
+        "plain": [
+            backtalk(f"This build {options}".strip(), BACKTALK, tuple(shlex.split(options)))
+            for options in settings.fuzz_options
+        ],
+        "varied": [backtalk(f"Varied, {vary}", BACKTALK, vary=vary) for vary in settings.vary],
+        "baseline": [backtalk("Baseline", settings.baseline)] if settings.baseline else [],
+        "aflnet": [],
+    }
     if settings.aflnet and package.aflnet:
-        fuzzers.append(aflnet(settings.aflnet, settings.aflnet_times, BACKTALK))
-    return fuzzers
+        kinds["aflnet"].append(aflnet(settings.aflnet, settings.aflnet_times, BACKTALK))
+    return [fuzzer for kind in settings.pick(kinds).values() for fuzzer in kind]
 
 
 def race(package: Package, settings: Settings, folder: Path) -> Scores:
