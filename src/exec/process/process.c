@@ -13,6 +13,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -27,6 +28,7 @@ struct process {
     int control;
     int startup;
     int output;
+    int output_lock;
     struct buf kept_output;
     struct process_status status;
 };
@@ -54,7 +56,10 @@ static bool open_channels(struct process *process, struct supervisor_fds *far) {
     far->control = ends[1];
     if (!open_pipe(&process->startup, &far->startup) || !open_pipe(&process->output, &far->output))
         return false;
+    if ((process->output_lock = memfd_create("backtalk-output-lock", MFD_CLOEXEC)) < 0)
+        return false;
     far->output_tap = process->output;
+    far->tap_lock = process->output_lock;
     fcntl(process->output, F_SETPIPE_SZ, OUTPUT_PIPE_BYTES); /* a smaller one will do */
     fchmod(far->output, 0622); /* for servers that change user and then open /dev/stderr */
     return fcntl(process->output, F_SETFL, O_NONBLOCK) == 0;
@@ -94,7 +99,7 @@ static bool await_exec(struct process *process, struct error *err) {
 
 static bool launch(struct process *process, const struct process_config *config,
                    struct error *err) {
-    struct supervisor_fds far = {-1, -1, -1, -1};
+    struct supervisor_fds far = {-1, -1, -1, -1, -1};
     if (open_channels(process, &far))
         process->supervisor = fork_supervisor(config, &far, err);
     else
@@ -110,16 +115,18 @@ static bool launch(struct process *process, const struct process_config *config,
 /* Takes no more than a pipeful, so that a target that floods us cannot keep us here. */
 static void receive_output(struct process *process) {
     struct buf *kept = &process->kept_output;
+    TEMP_FAILURE_RETRY(lockf(process->output_lock, F_LOCK, 0));
     for (size_t total = 0; total <= OUTPUT_PIPE_BYTES;) {
         buf_reserve(kept, OUTPUT_KEPT_BYTES);
         ssize_t got = read(process->output, kept->data + kept->len, OUTPUT_KEPT_BYTES);
         if (got <= 0)
-            return;
+            break;
         total += (size_t)got;
         kept->len += (size_t)got;
         if (kept->len > (size_t)2 * OUTPUT_KEPT_BYTES)
             buf_splice(kept, 0, kept->len - OUTPUT_KEPT_BYTES, 0);
     }
+    lockf(process->output_lock, F_ULOCK, 0);
 }
 
 struct process *process_start(const struct process_config *config, struct error *err) {
@@ -135,7 +142,7 @@ struct process *process_start(const struct process_config *config, struct error 
 
     struct process *process = NEW(struct process);
     process->program = xstrdup(config->program);
-    process->control = process->startup = process->output = -1;
+    process->control = process->startup = process->output = process->output_lock = -1;
     if (!launch(process, &resolved, err)) {
         if (config->helpers && *config->helpers && process->output >= 0) {
             receive_output(process);
@@ -273,6 +280,7 @@ void process_free(struct process *process) {
     close_if_open(&process->control);
     close_if_open(&process->startup);
     close_if_open(&process->output);
+    close_if_open(&process->output_lock);
     buf_free(&process->kept_output);
     free(process->program);
     free(process);

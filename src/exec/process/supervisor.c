@@ -34,7 +34,7 @@ static bool close_inherited(const struct process_config *config, const struct su
     VEC_EACH (name, &names) {
         int fd = (int)strtol(*name, NULL, 10);
         if (fd != config->pass_fd && fd != fds->control && fd != fds->startup &&
-            fd != fds->output && fd != fds->output_tap)
+            fd != fds->output && fd != fds->output_tap && fd != fds->tap_lock)
             close(fd);
     }
     strings_free(&names);
@@ -136,15 +136,22 @@ static pid_t fork_target(const struct process_config *config, const struct super
     return first;
 }
 
-/* Leaves the newest bytes in the pipe, for the fuzzer to read whenever it likes. */
-static void trim_output(int tap) {
+static int bytes_in_pipe(int fd) {
     int held = 0;
+    return ioctl(fd, FIONREAD, &held) == 0 ? held : 0;
+}
+
+/* Leaves the newest bytes in the pipe, for the fuzzer to read whenever it likes. If it could read
+ * between the counting and the dropping, the newest bytes would be those dropped. */
+static void trim_output(int tap, int lock) {
     int kept = MIN((int)OUTPUT_KEPT_BYTES, fcntl(tap, F_GETPIPE_SZ) / 4);
-    if (ioctl(tap, FIONREAD, &held) != 0 || held < 2 * kept)
+    if (bytes_in_pipe(tap) < 2 * kept || lockf(lock, F_TLOCK, 0) != 0)
         return;
     char dropped[16 << 10];
-    for (ssize_t got = 1; held > kept && got > 0; held -= (int)got)
-        got = read(tap, dropped, MIN(sizeof dropped, (size_t)(held - kept)));
+    int surplus = bytes_in_pipe(tap) - kept;
+    for (ssize_t got = 1; surplus > 0 && got > 0; surplus -= (int)got)
+        got = read(tap, dropped, MIN(sizeof dropped, (size_t)surplus));
+    lockf(lock, F_ULOCK, 0);
 }
 
 /* Returns whether the status has changed. The helpers' parent does not show here. */
@@ -176,7 +183,7 @@ static void watch(pid_t first, const struct supervisor_fds *fds) {
         struct signalfd_siginfo death;
         while (read(deaths, &death, sizeof death) > 0)
             continue;
-        trim_output(fds->output_tap);
+        trim_output(fds->output_tap, fds->tap_lock);
         if (reap(first, &status))
             send(fds->control, &status, sizeof status, MSG_NOSIGNAL);
     }

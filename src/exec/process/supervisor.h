@@ -12,6 +12,7 @@ struct supervisor_fds {
     int startup;    /* closes once the program runs, or after a struct error */
     int output;     /* the target writes here */
     int output_tap; /* the fuzzer reads here, and the supervisor drops what it has no use for */
+    int tap_lock;   /* an empty file, which either locks while it reads there */
 };
 
 /* Runs in a new child that has all signals blocked. The config's cwd must be absolute. */
