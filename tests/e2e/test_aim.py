@@ -161,7 +161,8 @@ def test_an_included_file_of_data_is_code_of_the_server(backtalk, build_target, 
     user = Path("user.c").resolve()
     Path(name).write_text("int limits[] = {1, 2};\n")
     user.write_text(f'#include "{name}"\nint limit(int i) {{ return limits[i]; }}\n')
-    change = "--- a/{0}\n+++ b/{0}\n@@ -1 +1 @@\n-int limits[] = {{1}};\n+int limits[] = {{1, 2}};\n"
+    change = "--- a/{0}\n+++ b/{0}\n@@ -1 +1 @@\n"
+    change += "-int limits[] = {{1}};\n+int limits[] = {{1, 2}};\n"
     server = build_racks(build_target, user)
     aim(backtalk, server, "--execs", 1, diff=change.format(name))
     assert list(statuses()) == [("user.c", 2)]
