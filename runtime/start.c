@@ -30,6 +30,7 @@
 #include "model/signal.h"
 #include "model/syscall.h"
 #include "shared/hooks.h"
+#include "x86_64/arch.h"
 
 #include <elf.h>
 
@@ -90,7 +91,7 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
              0);
     if (__asan_init && role == ROLE_STARTING)
         channel->target.sanitized = true;
-    space_init();
+    space_init(__msan_init ? 0 : ARCH_FREE_SPACE.end);
     arch_leave_rseq();
     arch_patch_libc(); /* while there is free address space near it */
     for (; auxv[0] != AT_NULL; auxv += 2)

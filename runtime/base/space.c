@@ -2,8 +2,6 @@
 
 #include "base/heap.h"
 #include "base/role.h"
-#include "base/sanitizers.h"
-#include "x86_64/arch.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -19,8 +17,10 @@ static struct range own[MAX_OWN_RANGES];
 static size_t own_count;
 static char *maps_text;
 static int proc_fd;
+static KEPT uintptr_t next_reserve;
 
-void space_init(void) {
+void space_init(uintptr_t reserves) {
+    next_reserve = reserves;
     space_own((struct range){(uintptr_t)kept_begin, (uintptr_t)kept_end});
     maps_text = space_reserve_kept(MAPS_BYTES);
     proc_fd = set_aside(must(real(open, "/proc", O_PATH | O_CLOEXEC), "cannot open /proc"));
@@ -28,17 +28,11 @@ void space_init(void) {
     real(prctl, PR_SET_THP_DISABLE, 1);
 }
 
-/* The kernel would put these gigabytes just below the stack and the libraries, where they would
- * take in a stray access with a 32-bit index that faults without the runtime. */
-static uintptr_t remote_address(size_t size) {
-    static KEPT size_t used;
-    uintptr_t address = ARCH_FREE_SPACE.end + used;
-    used += page_up(size);
-    return __msan_init ? 0 : address;
-}
-
 static void *map(size_t size, int sharing) {
-    return (void *)must(real(mmap, remote_address(size), size, PROT_READ | PROT_WRITE,
+    uintptr_t address = next_reserve;
+    if (next_reserve)
+        next_reserve += page_up(size);
+    return (void *)must(real(mmap, address, size, PROT_READ | PROT_WRITE,
                              sharing | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0),
                         "cannot reserve address space");
 }

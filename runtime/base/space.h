@@ -12,7 +12,10 @@ struct mapping {
     const char *path; /* empty for none */
 };
 
-void space_init(void);
+/* The reserves below start at `reserves`, or with 0 where the kernel likes. That is just under the
+ * stack and the libraries, where their gigabytes would take in a stray access with a 32-bit index
+ * that faults without the runtime. */
+void space_init(uintptr_t reserves);
 
 /* Zeroed memory that costs nothing until it is touched. The first kind is part of the target's
  * state. The other two are the runtime's own: one for each process, or one for all its forks. */
