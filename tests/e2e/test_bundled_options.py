@@ -127,12 +127,10 @@ def test_ftp_security_exchange(backtalk):
     assert_replies(classes, AUTH_GSSAPI="334", ADAT_GSSAPI="335")
 
 
-def test_smtp_starttls(backtalk, real_server, certificate):
+def test_smtp_starttls(backtalk, real_server):
     server = real_server("exim")
     config = server.folder / "exim.conf"
-    certificate.chmod(0o644)
-    config.write_text(config.read_text().replace("tls_advertise_hosts =",
-                                                 f"tls_certificate = {certificate}"))
+    config.write_text(config.read_text().replace("tls_advertise_hosts =", ""))
     classes = check(backtalk, "-p", "smtp", "--set=domain=example.test", server.options,
                     "--", server)
     assert_replies(classes, STARTTLS="220")

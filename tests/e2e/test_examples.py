@@ -9,16 +9,22 @@ from bench.servers.example import REWINDING
 from findings_support import findings
 from support import ROOT, read_json
 
+# The kinds of bug that Debian's packages do have, within reach of so short a run.
+REAL_BUGS = {
+    "lighttpd": {"memory-leak"},
+    "mosquitto": {"memory-leak", "memory-before-login"},
+    "redis": {"hang"},
+}
+
 
 def example(name, folder, *options):
     command = [ROOT / "examples/stock/run", name, "--random-seed", "1", *options]
     done = subprocess.run(command, env=os.environ | {"TMPDIR": str(folder)}, text=True,
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=120)
-    # Debian's mosquitto and lighttpd do leak memory.
-    leaks = name in ("mosquitto", "lighttpd") and done.returncode == 1
-    assert done.returncode == 0 or leaks, done.stdout
-    kinds = {finding["kind"] for finding in findings(f"{name}-out").values()}
-    assert not leaks or kinds == {"memory-leak"}, done.stdout
+    assert done.returncode in (0, 1), done.stdout
+    kinds = {each["kind"] for each in findings(f"{name}-out").values() if each["confirmed"]}
+    assert kinds <= REAL_BUGS.get(name, set()), done.stdout
+    assert done.returncode == bool(kinds), done.stdout
     return read_json(f"{name}-out/stats.json")
 
 

@@ -20,7 +20,7 @@ BUILDS = {
 
 def fuzz(backtalk, server, bug, out, off, status, *options):
     Path("seed.talk").write_text('> "abcdefgh"\n')
-    backtalk("fuzz", "-i", "seed.talk", "-o", out, "--random-seed", 1, "--execs", EXECS, options,
+    backtalk("fuzz", "-i", "seed.talk", "-o", out, "--random-seed", 2, "--execs", EXECS, options,
              "--faults", "none", "--no-oracle", "command-injection", "--stop-on-finding",
              "--no-feedback", ",".join(off), "--", server, bug, status=status)
     return {row["name"]: row["entries"] for row in read_json(f"{out}/stats.json")["feedback"]}

@@ -40,7 +40,7 @@ def only(*kinds):
 def fuzz(backtalk, execs, *args, status, out="out"):
     backtalk("fuzz", "-o", out, "--execs", execs, "--random-seed", 1, args, status=status)
     found = findings(out)
-    assert all(finding["confirmed_by"] == "sockets" for finding in found.values())
+    assert all(finding["confirmed_by"] == "sockets" for finding in found.values()), found
     return found
 
 

@@ -111,13 +111,10 @@ def test_http_inside_tls_reaches_nginx(backtalk, https, protocol):
     assert "HTTP/1.1 400 Bad Request" in corpus
 
 
-def test_smtp_goes_on_inside_tls_after_starttls(backtalk, real_server, openssl):
+def test_smtp_goes_on_inside_tls_after_starttls(backtalk, real_server):
     server = real_server("exim")
     config = server.folder / "exim.conf"
-    (openssl.folder / "key.pem").chmod(0o644)
-    settings = f"tls_certificate = {openssl.folder}/cert.pem\n"
-    settings += f"tls_privatekey = {openssl.folder}/key.pem\n"
-    config.write_text(settings + re.sub(r"tls_advertise_hosts.*", "", config.read_text()))
+    config.write_text(config.read_text().replace("tls_advertise_hosts =", ""))
     both = ["-p", "smtp", "-p", "tls13", "--set=domain=example.test", server.options, "--", server]
     assert "# after EHLO, STARTTLS, ClientHello, Finished, EHLO\n> MAIL" in backtalk(
         "check", "--render", both[:4]).stdout
