@@ -49,6 +49,7 @@ static KEPT long faults_excused;
 
 void pagemap_forget(void) {
     is_open = false;
+    faults_excused = 0; /* the kernel counts a child's faults from 0 */
 }
 
 bool pagemap_open(void) {
