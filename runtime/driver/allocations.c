@@ -211,7 +211,7 @@ bool allocations_all_logged(void) {
 }
 
 bool allocations_show_all_reuse(void) {
-    return __asan_init || next.malloc == __libc_malloc;
+    return __asan_init || !next.malloc || next.malloc == __libc_malloc;
 }
 
 void allocations_fill_stack(void) {

@@ -1,5 +1,6 @@
 #include "driver/heap_growth.h"
 
+#include "base/sanitizers.h"
 #include "driver/allocations.h"
 #include "driver/blocks.h"
 #include "driver/notices.h"
@@ -32,13 +33,14 @@ static void post_kept_blocks(void) {
             largest = *block;
     }
     if (bytes)
-        notice_post(&(struct notice_draft){CHANNEL_MONITOR_KEPT_BLOCKS, {bytes, largest.serial}});
+        notice_post(&(struct notice_draft){CHANNEL_MONITOR_KEPT_BLOCKS,
+                                           {bytes, largest.serial, largest.site}});
 }
 
 void heap_growth_end_step(unsigned connection) {
     if (monitor_is_on(CHANNEL_MONITOR_KEPT_BLOCKS) && allocations_all_logged() &&
         (client_fault_is_backed_up(connection) || bytes_allocated() >= KEPT_LARGE_BYTES))
         post_kept_blocks();
-    if (monitor_is_on(CHANNEL_MONITOR_HEAP_SIZE) && allocations_show_all_reuse())
+    if (monitor_is_on(CHANNEL_MONITOR_HEAP_SIZE) && allocations_show_all_reuse() && !__msan_init)
         notice_post(&(struct notice_draft){CHANNEL_MONITOR_HEAP_SIZE, {(uint64_t)heap_size}});
 }

@@ -37,7 +37,7 @@ enum monitor {
      * KEPT_LARGE_BYTES or its client has stopped reading. See enum kept_number. */
     MONITOR_KEPT_BLOCKS,
     /* A notice for each step, with the bytes that the heap has gained since the start. They may be
-     * negative. */
+     * negative. There is none with an allocator other than glibc's or AddressSanitizer's. */
     MONITOR_HEAP_SIZE,
     MONITORS,
 };
@@ -50,6 +50,7 @@ enum cost_number {
 enum kept_number {
     KEPT_BYTES,
     KEPT_LARGEST, /* a serial */
+    KEPT_SITE,    /* of that block, as LEFTOVER_SITE */
 };
 
 enum leftover_number {

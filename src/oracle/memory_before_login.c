@@ -24,15 +24,17 @@ static bool has_any_login(const struct spec *spec, const struct logins *logins,
     return false;
 }
 
-/* Whether the client of that step has no login, not even by the step's own replies. */
+/* Whether the client of that step has no login, not even by the step's own replies. The silence
+ * after it is no sign of one, since the server is waiting for the rest of the message. */
 static bool is_from_stranger(const struct observation *seen, size_t index) {
     struct logins logins = seen->logins;
     struct talk answered = {0};
     for (size_t i = 0; i <= index; i++)
         VEC_PUSH(&answered.steps, step_copy(&seen->talk->steps.items[i]));
     result_record_replies(seen->result, answered.steps.items, answered.steps.len);
-    VEC_EACH (step, &answered.steps)
-        logins_observe(seen->spec, &logins, step);
+    for (size_t i = 0; i <= index; i++)
+        if (i < index || answered.steps.items[i].replies.len)
+            logins_observe(seen->spec, &logins, &answered.steps.items[i]);
     talk_free(&answered);
     return !has_any_login(seen->spec, &logins, seen->talk->steps.items[index].connection);
 }
@@ -61,6 +63,16 @@ static void add_second_client(struct control *control, size_t last) {
         control_add_steps(control, i, i + 1);
         control->talk.steps.items[control->talk.steps.len - 1].connection = second_client;
     }
+}
+
+/* Whether the heap has gained about that much since the step, as far as that can be seen. It has
+ * not if the second client's memory only takes the place of the first's. */
+static bool heap_has_gained(const struct result *result, size_t since, uint64_t bytes) {
+    const struct notice *before = step_result_find_notice(&result->steps[since], MONITOR_HEAP_SIZE);
+    const struct notice *after =
+        step_result_find_notice(&result->steps[result->step_count - 1], MONITOR_HEAP_SIZE);
+    return !before || !after ||
+           (int64_t)(after->numbers[0] - before->numbers[0]) >= (int64_t)bytes / 2;
 }
 
 static bool is_guarded_step(const struct observation *seen, size_t index) {
@@ -92,10 +104,10 @@ static bool prove(struct player *player, const struct observation *seen, bool *p
     add_second_client(&control, index);
     /* Serials count the blocks of other processes only while the allocation monitor is on. */
     const unsigned monitors = 1U << MONITOR_KEPT_BLOCKS | 1U << MONITOR_ALLOCATION;
-    control_play(&control, monitors);
+    control_play(&control, monitors | 1U << MONITOR_HEAP_SIZE);
     const struct notice *kept = large_blocks_of(result, control.talk.steps.len - 1);
-    *proven = kept;
-    if (kept) {
+    *proven = kept && heap_has_gained(result, index, kept->numbers[KEPT_BYTES]);
+    if (*proven) {
         describe(seen, index, kept->numbers[KEPT_BYTES]);
         control.aim.serial = (uint32_t)kept->numbers[KEPT_LARGEST];
         control_play(&control, monitors | 1U << MONITOR_PLACES);
@@ -116,15 +128,24 @@ static bool stranger_sends_guarded_message(const struct observation *seen) {
     return false;
 }
 
+static uint64_t site_of_large_blocks(const struct result *result) {
+    for (size_t i = 0; i < result->step_count; i++)
+        if (large_blocks_of(result, i))
+            return large_blocks_of(result, i)->numbers[KEPT_SITE];
+    return 0;
+}
+
 /* One allocation may have two faults, with different remedies: it lacks a limit for the login's own
  * messages, and it is made for those that should be refused at once. */
 static void identify(const struct observation *seen, struct symbolizer *symbolizer,
                      struct bug *bug) {
     bool is_guarded = seen->evidence ? is_guarded_step(seen, find_costly_message(seen))
                                      : stranger_sends_guarded_message(seen);
+    struct buf signature = {0};
     if (seen->evidence)
         oracle_identify_by_proof(seen, symbolizer, bug);
-    struct buf signature = {0};
+    else
+        buf_printf(&signature, "%" PRIu64 " ", site_of_large_blocks(seen->result));
     buf_printf(&signature, "%s %d", bug->name, is_guarded);
     bug_name_by(bug, buf_view(&signature));
     bug->named_by_place = false;

@@ -70,6 +70,7 @@ static bool suspect(const struct observation *seen) {
 
 /* What the heap has gained. */
 struct growth {
+    bool is_known; /* false if the play has ended early */
     int64_t in_all;
     int64_t in_second_half;
 };
@@ -96,7 +97,7 @@ static struct growth flood(struct control *control, size_t message, uint64_t rep
     if (result->outcome != OUTCOME_IDLE || result->step_count < control->talk.steps.len)
         return (struct growth){0};
     int64_t size = heap_size_after(result, message + BURSTS);
-    return (struct growth){size - heap_size_after(result, message),
+    return (struct growth){true, size - heap_size_after(result, message),
                            size - heap_size_after(result, message + BURSTS / 2)};
 }
 
@@ -113,6 +114,10 @@ static uint64_t more_repeats(uint64_t repeats, uint64_t bytes, size_t message_le
         needed * bytes / repeats > MOST_BYTES)
         return 0;
     return repeats < ENOUGH_REPEATS ? repeats * REPEATS_FACTOR : needed;
+}
+
+static bool needs_unread_replies(struct growth unread, struct growth read) {
+    return read.is_known && 4 * read.in_second_half <= unread.in_second_half;
 }
 
 static void describe(const struct observation *seen, size_t message, uint64_t repeats,
@@ -136,7 +141,7 @@ static bool is_unlimited(struct control *control, const struct observation *seen
         if (!keeps_growing(unread, repeats))
             return false;
         if (repeats <= ENOUGH_REPEATS &&
-            4 * flood(control, message, repeats, true).in_second_half > unread.in_second_half)
+            !needs_unread_replies(unread, flood(control, message, repeats, true)))
             return false;
         if (repeats >= ENOUGH_REPEATS && unread.in_all >= ENOUGH_BYTES) {
             describe(seen, message, repeats, (uint64_t)unread.in_all);
@@ -154,9 +159,22 @@ static bool prove(struct player *player, const struct observation *seen, bool *p
     return control_end(&control);
 }
 
+static bool heap_can_be_measured(struct player *player) {
+    struct control control = {player, NULL, &(struct error){0}};
+    control_begin(&control, 0);
+    talk_add(&control.talk, STEP_WAIT, 0);
+    control_play(&control, 1U << MONITOR_HEAP_SIZE);
+    const struct result *result = &control.recording.result;
+    bool can = result->outcome != OUTCOME_IDLE || result_find_notice(result, MONITOR_HEAP_SIZE);
+    return !control_end(&control) || can;
+}
+
 static const char *obstacle(struct player *player) {
     if (replies_may_queue(player_spec(player)))
         return "The description says that a server queues any number of replies.";
+    if (!heap_can_be_measured(player))
+        return "The server's heap cannot be measured. Build it with glibc's malloc(), or with "
+               "AddressSanitizer.";
     return NULL;
 }
 

@@ -50,6 +50,16 @@ def test_memory_counts_only_if_each_stranger_gets_it(backtalk, hoarder, asan):
     assert verdict(replay(backtalk, [LOGIN, announcement], server)) == "passed"
     # The first try at a login makes one large table for all.
     assert verdict(replay(backtalk, [r'> LOGIN "L\x00\x00\x00\x01x"'], server)) == "passed"
+    # Each client's block takes the place of the last one's.
+    assert verdict(replay(backtalk, [r'> "S\x00\x00\x00\x00"'], server)) == "passed"
+
+
+def test_silence_after_an_announcement_is_no_login(backtalk, hoarder):
+    """Without `expect`, a login's success cannot be told by its reply."""
+    text = DESCRIBED[1].read_text().replace(', expect="230"', "")
+    case = write("case.talk", "# backtalk conversation 2", r'> "T\x08\x00\x00\x00"')
+    played = backtalk("replay", "-p", write("vague.description", text), case, hoarder(), status=1)
+    assert "memory-before-login" in played.stdout
 
 
 @BUILDS
@@ -60,3 +70,11 @@ def test_only_an_unlimited_queue_of_unread_replies_is_a_backlog(backtalk, hoarde
     assert verdict(replay(backtalk, ping, "--set", "queued=1", server)) == "passed"
     assert verdict(replay(backtalk, ping, mended)) == "passed"
     assert verdict(replay(backtalk, note, mended)) == "passed"  # notes are stored by design
+
+
+def test_a_backlog_does_not_pass_where_the_heap_cannot_be_measured(backtalk, hoarder):
+    ping = ["expect reply-backlog-000000000000", LOGIN, r'< "230 welcome\n"',
+            "fault stall after 0", r'> "P\x00\x00\x00\x00"']
+    assert verdict(replay(backtalk, ping, hoarder("-DMENDED"))) == "passed"
+    played = replay(backtalk, ping, hoarder("-DMENDED", "-fsanitize=memory"), status=3)
+    assert "heap cannot be measured" in played.stdout

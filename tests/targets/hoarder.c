@@ -43,7 +43,7 @@ static struct client {
 
 /* Kept by design. */
 static struct reply *notes;
-static void *volatile table;
+static void *volatile table, *volatile scratch;
 
 static void drop_first_reply(struct client *client) {
     struct reply *reply = client->first;
@@ -91,6 +91,10 @@ static const char *handle(struct client *client) {
         table = table ?: malloc(TABLE_BYTES);
         client->has_logged_in = client->body_len == 6 && memcmp(client->body, "sesame", 6) == 0;
         return client->has_logged_in ? "230 welcome\n" : "530 wrong\n";
+    }
+    if (client->header[0] == 'S') {
+        free(scratch);
+        scratch = malloc(TABLE_BYTES);
     }
     if (!client->has_logged_in)
         return "530 log in\n";
