@@ -258,6 +258,7 @@ static char *choose_value(struct guesser *guesser, const struct slot *slot) {
     struct slot_history *history = slot->history;
     const struct name *name = name_of(guesser, slot);
     guesser->common_value = NO_COMMON_VALUE;
+    guesser->may_be_borrowed = false;
     if (name->is_passage)
         return history && history->leads.len ? take_lead(history) : xstrdup(name->text);
     if (!history)
@@ -267,8 +268,10 @@ static char *choose_value(struct guesser *guesser, const struct slot *slot) {
         return xstrdup(BAIT);
     if (history->examples_tried < name->examples.len && (history->tries % 2 || !history->leads.len))
         return xstrdup(name->examples.items[history->examples_tried++]);
-    if (history->leads.len)
+    if (history->leads.len) {
+        guesser->may_be_borrowed = history->borrows;
         return take_lead(history);
+    }
     if (__builtin_popcountll(history->common_tried) < COMMON_VALUES_FIRST || history->tries % 2)
         guesser->common_value = choose_common_value(guesser, slot);
     if (guesser->common_value == NO_COMMON_VALUE)
@@ -382,9 +385,7 @@ const struct settings *guesser_next(struct guesser *guesser) {
 }
 
 bool guesser_has_borrowed(const struct guesser *guesser) {
-    const struct slot_history *history =
-        guesser->baited ? NULL : guesser->slots.items[guesser->slot].history;
-    return history && history->borrows;
+    return !guesser->baited && guesser->may_be_borrowed;
 }
 
 bool guesser_was_refused(const struct guesser *guesser) {

@@ -79,6 +79,7 @@ struct guesser {
     size_t slot;
     char *value;
     size_t common_value;
+    bool may_be_borrowed;
 };
 
 static inline struct venue *venue_of(const struct guesser *guesser, const struct slot *slot) {

@@ -213,13 +213,16 @@ static bool block_goes_on(struct view rest) {
 
 static void scan_lines(struct hint_scanner *scanner) {
     struct setting_run run = {0};
-    for (struct config_line line; next_line(scanner, &line);) {
+    bool follows_blank = false;
+    for (struct config_line line; next_line(scanner, &line);
+         follows_blank = line.kind == LINE_BLANK) {
         bool takes = is_setting(scanner, &line);
         if (takes)
             take_setting(scanner, &line);
         bool joins_run = takes && !scanner->has_label;
-        if (!joins_run &&
-            !(run.has_header && line.kind == LINE_BLANK && block_goes_on(scanner->rest)))
+        bool is_gap_in_block = run.has_header && line.kind == LINE_BLANK &&
+                               (follows_blank || block_goes_on(scanner->rest));
+        if (!joins_run && !is_gap_in_block)
             end_run(scanner, &run);
         /* In prose, a word with a colon mostly introduces an example. */
         bool is_header =

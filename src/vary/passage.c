@@ -47,6 +47,7 @@ char *passage_mend(const char *passage, struct view complaint) {
     return mended;
 }
 
+/* The first setting stays, since the others mostly depend on it. */
 void passage_add_thinner(const char *passage, struct strings *forms) {
     struct line_list settings = settings_of(passage);
     bool is_block = passage_kind(passage) != LINE_DIRECTIVE;

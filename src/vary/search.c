@@ -434,10 +434,8 @@ static bool try_guess(struct variant_search *search, struct error *err) {
     VEC_EACH (probe, quick)
         VEC_PUSH(probes, *probe);
     variants_add_related_probes(variants, guess, probes);
-    variants->ground.excuses_crashes = guesser_has_borrowed(search->guesser);
-    bool ok = variants_try(variants, host, guess, probes, trial, err);
-    variants->ground.excuses_crashes = false;
-    if (!ok)
+    unsigned flags = guesser_has_borrowed(search->guesser) ? TRIAL_EXCUSES : 0;
+    if (!variants_try_with(variants, host, guess, probes, flags, trial, err))
         return false;
     bool works = variant_works_in(host, trial);
     guesser_learn(search->guesser, trial->started, tryout_report(variants->ground.tryout));

@@ -102,7 +102,7 @@ static bool take_play(struct trial_ground *ground, const struct settings *settin
     talk.environment.settings = *settings;
     if (result->crash) {
         trial->failed = true;
-        return result->step_count < 2 || ground->excuses_crashes ||
+        return result->step_count < 2 || flags & TRIAL_EXCUSES ||
                ground->hooks.failed(ground->hooks.owner, &talk, result, err);
     }
     size_t fresh = take_steps(ground, keeps, trial);

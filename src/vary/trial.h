@@ -39,7 +39,6 @@ struct trial_ground {
     unsigned ignored_outcomes;
     struct trial_hooks hooks;
 
-    bool excuses_crashes;      /* they end a trial, but do not go to the hook */
     struct executor *executor; /* of the last trial, or NULL */
     uint32_t last_probe;       /* of the last trial */
     uint64_t starts, clean_starts, plays;
@@ -55,6 +54,7 @@ enum trial_flags {
     TRIAL_CLEAN = 1 << 0,   /* in a new sandbox */
     TRIAL_KEEPS = 1 << 1,   /* its fresh sites join the repertoire */
     TRIAL_REPORTS = 1 << 2, /* and their witnesses go to the `found` hook */
+    TRIAL_EXCUSES = 1 << 3, /* a crash ends it, but does not go to the `failed` hook */
 };
 
 /* Fails only if a hook does. A target that can no longer be run has not started. */

@@ -207,13 +207,19 @@ static struct settings joined(const struct settings *first, const struct setting
     return both;
 }
 
-bool variants_try(struct variants *variants, struct variant *host, const struct settings *more,
-                  const struct probe_list *probes, struct trial *trial, struct error *err) {
+bool variants_try_with(struct variants *variants, struct variant *host, const struct settings *more,
+                       const struct probe_list *probes, unsigned flags, struct trial *trial,
+                       struct error *err) {
     struct settings settings = joined(&host->settings, more);
     bool ok = measure(variants, base_of(variants), err) && measure(variants, host, err) &&
-              trial_run(&variants->ground, &settings, probes, 0, trial, err);
+              trial_run(&variants->ground, &settings, probes, flags, trial, err);
     settings_free(&settings);
     return ok;
+}
+
+bool variants_try(struct variants *variants, struct variant *host, const struct settings *more,
+                  const struct probe_list *probes, struct trial *trial, struct error *err) {
+    return variants_try_with(variants, host, more, probes, 0, trial, err);
 }
 
 bool variants_keep(struct variants *variants, const struct variant *host,

@@ -59,6 +59,10 @@ struct variant *variants_draw(const struct variants *variants);
 MUST_USE bool variants_try(struct variants *variants, struct variant *host,
                            const struct settings *more, const struct probe_list *probes,
                            struct trial *trial, struct error *err);
+/* The same with enum trial_flags. */
+MUST_USE bool variants_try_with(struct variants *variants, struct variant *host,
+                                const struct settings *more, const struct probe_list *probes,
+                                unsigned flags, struct trial *trial, struct error *err);
 
 /* Plays the probes from a clean start with those settings. The corpus gets the probes that reach
  * new code, but no variant changes. */

@@ -78,7 +78,7 @@ static void hints_are_told_from_prose(void **state) {
 
 static void a_block_goes_on_after_a_blank_line_while_it_is_indented(void **state) {
     (void)state;
-    const char *hint = "mine:\n  cache_size = 1\n\n  log_queries = 2\n\ncache_size = 3\n";
+    const char *hint = "mine:\n  cache_size = 1\n\n\n  log_queries = 2\n\ncache_size = 3\n";
     assert_hints(
         shape_of_file("a", view_of_text("own:\n  own_name = 1\n")), hint,
         "cache_size[1] log_queries[2] {mine:\ncache_size = 1\nlog_queries = 2} cache_size[3] ");
