@@ -1,6 +1,7 @@
 """branches reached after start-up, with and without varied configurations and faults"""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,8 +9,7 @@ from statistics import median
 
 from . import varied
 from .depth.targets import TARGETS
-from .gain import fuzz_for
-from .measure import BenchError
+from .measure import BenchError, keep_findings, run_pinned
 from .servers import Launch
 from .servers.build import BACKTALK
 from .settings import Settings
@@ -47,6 +47,15 @@ def contenders(name: str, launch: Launch, settings: Settings) -> dict[str, tuple
     }
 
 
+def fuzz(program: Path, launch: Launch, seconds: float, options: list[str]) -> None:
+    """By the clock, since the stopwatch misses much of what a search's short starts take."""
+    out = launch.folder / "out"
+    shutil.rmtree(out, ignore_errors=True)
+    command = [str(program), "fuzz", *launch.options, "-o", str(out), f"--time={seconds:g}s"]
+    run_pinned([*command, *options, "--", *launch], launch.folder, {0, 1})
+    keep_findings(launch, out)
+
+
 def branches_after_start(name: str, launch: Launch) -> int:
     """Edges of the machine code, without those that only the server's start takes."""
     command = [str(BACKTALK), "coverage", "--json", str(launch.folder / "out/corpus")]
@@ -68,7 +77,7 @@ def measure(name: str, settings: Settings) -> dict[str, str]:
                 print(f"{name}: {title}, run {number}", file=sys.stderr)
                 options = [*options, *TARGETS[name].described, "-i", str(launch.seeds)]
                 options.append(f"--random-seed={number}")
-                fuzz_for(launch, settings.seconds, *options, program=program)
+                fuzz(program, launch, settings.seconds, options)
                 counts.setdefault(title, []).append(branches_after_start(name, launch))
     first = median(next(iter(counts.values())))
     return {title: f"{spread(each)}, {median(each) / first:.2f}×" for title, each in counts.items()}
@@ -76,4 +85,4 @@ def measure(name: str, settings: Settings) -> dict[str, str]:
 
 def run(settings: Settings) -> None:
     rows = {name: measure(name, settings) for name in NAMES if name in (settings.chosen or NAMES)}
-    print_rows(f"Branches after start-up, in {settings.seconds:g} s of processor time", rows)
+    print_rows(f"Branches after start-up, in {settings.seconds:g} s", rows)

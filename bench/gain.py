@@ -44,13 +44,11 @@ def record(pairing: Pairing, launch: Launch) -> Path:
     return seeds
 
 
-def fuzz_for(
-    launch: Launch, cpu_seconds: float, *options: str, program: Path = BACKTALK
-) -> dict[str, Any]:
+def fuzz_for(launch: Launch, cpu_seconds: float, *options: str) -> dict[str, Any]:
     """Counts the processor time of the fuzzer and the server, so that the machine may be busy."""
     out, log = launch.folder / "out", launch.folder / "log"
     shutil.rmtree(out, ignore_errors=True)
-    command = [str(program), "fuzz", *launch.options, "-o", str(out), *options]
+    command = [str(BACKTALK), "fuzz", *launch.options, "-o", str(out), *options]
     command += ["--time", f"{PATIENCE * cpu_seconds}s", "--", *launch]
     with log.open("w") as output, stopwatch() as spent, subprocess.Popen(
         command, cwd=launch.folder, stdin=subprocess.DEVNULL, stdout=output, stderr=output

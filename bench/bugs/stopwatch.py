@@ -17,7 +17,7 @@ SAMPLE_SECONDS = 0.25
 @dataclass
 class Spent:
     wall_seconds: float = 0
-    cpu_seconds: float = 0  # a little too low: what ends unwaited for loses its last sample
+    cpu_seconds: float = 0  # too low: what ends unwaited for loses the time since its last sample
 
 
 def ticks_below(process: Path) -> int:
