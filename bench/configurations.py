@@ -74,11 +74,12 @@ def measure(name: str, settings: Settings) -> dict[str, str]:
     with settings.launch(TARGETS[name].server) as launch:
         for number in range(1, settings.runs + 1):
             for title, (program, options) in contenders(name, launch, settings).items():
-                print(f"{name}: {title}, run {number}", file=sys.stderr)
                 options = [*options, *TARGETS[name].described, "-i", str(launch.seeds)]
                 options.append(f"--random-seed={number}")
                 fuzz(program, launch, settings.seconds, options)
-                counts.setdefault(title, []).append(branches_after_start(name, launch))
+                branches = branches_after_start(name, launch)
+                print(f"{name}: {title}, run {number}: {branches:,}", file=sys.stderr)
+                counts.setdefault(title, []).append(branches)
     first = median(next(iter(counts.values())))
     return {title: f"{spread(each)}, {median(each) / first:.2f}×" for title, each in counts.items()}
 
