@@ -60,13 +60,15 @@ struct activity tasks_look(struct task_list *tasks) {
     return activity;
 }
 
+/* A task already shows as asleep while the kernel checks whether it has to sleep, and its time is
+ * booked only when it leaves the processor. So a look can miss it. Reading its wait cannot, as that
+ * blocks until it has left. */
 bool tasks_read_waits(struct task_list *tasks) {
     bool all_asleep = true;
     VEC_EACH (task, &tasks->all) {
-        if (!task->step_ns && task->wait.kind != WAIT_NOTHING)
-            continue;
         task->wait = wait_of(&tasks->text, task->id);
-        all_asleep &= task->wait.kind != WAIT_NOTHING;
+        bool has_run_since_look = proc_spent_ns(&tasks->text, task->id) > task->spent_ns;
+        all_asleep &= task->wait.kind != WAIT_NOTHING && !has_run_since_look;
     }
     return all_asleep;
 }

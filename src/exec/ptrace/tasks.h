@@ -65,6 +65,5 @@ struct activity {
 void tasks_begin_step(struct task_list *tasks);
 struct activity tasks_look(struct task_list *tasks);
 
-/* For when all seem asleep: updates the wait of each that has run in this step. Returns false if
- * one is awake after all. */
+/* For when all seem asleep: updates the wait of each. Returns false if one is awake after all. */
 bool tasks_read_waits(struct task_list *tasks);
