@@ -106,7 +106,7 @@ static bool pending_is_urgent(const struct triage *triage) {
 /* Warns, once, if `expected_ms` more of work would take the run past --time. */
 static void tell_of_overrun(struct triage *triage, uint64_t expected_ms) {
     if (time_left_ms(triage) <= expected_ms && !triage->told_of_overrun) {
-        text_warn("the run goes on past --time to confirm a finding");
+        text_warn("the run may go on past --time to confirm a finding");
         triage->told_of_overrun = true;
     }
 }
