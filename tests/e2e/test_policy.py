@@ -2,6 +2,8 @@
 
 import re
 import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -186,6 +188,20 @@ def test_a_finding_carries_its_root_and_stays_in_the_sandbox(backtalk, office):
     moved = [office()[:2], "moved/files"]
     assert "Give --root" in backtalk("replay", copy, moved, status=3).stdout
     backtalk("replay", copy, "--root", "moved/files", moved, status=1)
+
+
+def test_an_escape_is_seen_while_files_elsewhere_are_renamed(backtalk, office):
+    """A rename anywhere makes the kernel refuse a confined look-up of a path that goes up."""
+    write_talk("case.talk", *LOGIN, "MAKE " + "/../files" * 20 + "/../backtalk-canary.new")
+    command = ["replay", "case.talk", "--executor=socket", ROOTED, office()]
+    churn = "import os\nwhile True: os.rename('here', 'there'); os.rename('there', 'here')"
+    write("here", "")
+    with subprocess.Popen([sys.executable, "-c", churn]) as renamer:
+        try:
+            for _ in range(5):
+                assert "path-escape" in backtalk(command, status=1).stdout
+        finally:
+            renamer.kill()
 
 
 @pytest.mark.parametrize("options, complaint", [

@@ -3,6 +3,7 @@
 #include "base/reader.h"
 #include "exec/process/proc.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/openat2.h>
@@ -145,6 +146,17 @@ static void note_descriptor(struct live_monitors *monitors, pid_t thread, enum f
         judge_path(monitors, thread, act, path);
 }
 
+/* The kernel gives up on a ".." if anything on the machine is renamed or mounted meanwhile. */
+static int open_within(int root_fd, const char *path) {
+    enum { MAX_TRIES = 10000 };
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    for (unsigned tries = 1;; tries++) {
+        int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof how);
+        if (fd >= 0 || errno != EAGAIN || tries == MAX_TRIES)
+            return fd;
+    }
+}
+
 /* Follows the path as the thread would, which may have a root of its own. */
 static void find_real_folder(pid_t thread, int start, const char *given, char real[PATH_MAX]) {
     char root[PATH_MAX], base[PATH_MAX] = "";
@@ -154,9 +166,8 @@ static void find_real_folder(pid_t thread, int start, const char *given, char re
     else if (*given != '/')
         proc_fd_link(thread, start, base, sizeof base);
     char *whole = xprintf("/%s/%s", watched_after(base, root) ?: base, given);
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
     int root_fd = open(root, O_PATH | O_CLOEXEC);
-    int fd = (int)syscall(SYS_openat2, root_fd, whole, &how, sizeof how);
+    int fd = open_within(root_fd, whole);
     proc_fd_link(getpid(), fd, real, PATH_MAX);
     close(fd);
     close(root_fd);
