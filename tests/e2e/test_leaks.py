@@ -130,4 +130,5 @@ def test_an_uninitialised_reply_is_seen_inside_tls(backtalk, build_target):
              "--stop-on-finding", "--", server, "both", status=1)
     ((folder, finding),) = findings().items()
     assert finding["summary"].startswith("uninitialized-reply in serve")
-    assert "Its offsets: 4-23." in (folder / "report.txt").read_text()
+    # The key differs from run to run, and so does the message. A long one gets several cards.
+    assert re.search(r"Its offsets: 4-23(\.|, 28-47)", (folder / "report.txt").read_text())
