@@ -9,7 +9,7 @@ from statistics import median
 
 from . import varied
 from .depth.targets import TARGETS
-from .measure import BenchError, keep_findings, run_pinned
+from .measure import BenchError, fuzz
 from .servers import Launch
 from .servers.build import BACKTALK
 from .settings import Settings
@@ -47,15 +47,6 @@ def contenders(name: str, launch: Launch, settings: Settings) -> dict[str, tuple
     }
 
 
-def fuzz(program: Path, launch: Launch, seconds: float, options: list[str]) -> None:
-    """By the clock, since the stopwatch misses much of what a search's short starts take."""
-    out = launch.folder / "out"
-    shutil.rmtree(out, ignore_errors=True)
-    command = [str(program), "fuzz", *launch.options, "-o", str(out), f"--time={seconds:g}s"]
-    run_pinned([*command, *options, "--", *launch], launch.folder, {0, 1})
-    keep_findings(launch, out)
-
-
 def branches_after_start(name: str, launch: Launch) -> int:
     """Edges of the machine code, without those that only the server's start takes."""
     command = [str(BACKTALK), "coverage", "--json", str(launch.folder / "out/corpus")]
@@ -70,13 +61,14 @@ def branches_after_start(name: str, launch: Launch) -> int:
 
 
 def measure(name: str, settings: Settings) -> dict[str, str]:
+    """By the clock, since sampled processor time misses most of a search's short starts."""
     counts: dict[str, list[int]] = {}
     with settings.launch(TARGETS[name].server) as launch:
         for number in range(1, settings.runs + 1):
             for title, (program, options) in contenders(name, launch, settings).items():
-                options = [*options, *TARGETS[name].described, "-i", str(launch.seeds)]
-                options.append(f"--random-seed={number}")
-                fuzz(program, launch, settings.seconds, options)
+                options = [*options, *TARGETS[name].described, f"--random-seed={number}"]
+                shutil.rmtree(launch.folder / "out", ignore_errors=True)
+                fuzz(launch, settings.seconds, *options, program=program)
                 branches = branches_after_start(name, launch)
                 print(f"{name}: {title}, run {number}: {branches:,}", file=sys.stderr)
                 counts.setdefault(title, []).append(branches)

@@ -76,11 +76,17 @@ def keep_findings(launch: Launch, out: Path) -> None:
         print(f"A finding in {launch.command[0]}: {kept}", file=sys.stderr)
 
 
-def fuzz(launch: Launch, seconds: float, *options: str, under: Sequence[str] = ()) -> Run:
+def fuzz(
+    launch: Launch,
+    seconds: float,
+    *options: str,
+    under: Sequence[str] = (),
+    program: Path = BACKTALK,
+) -> Run:
     """The run's folder lasts as long as the launch's. Its findings are kept in the build folder.
     `under` is a command that runs the fuzzer."""
     out = launch.folder / "out"
-    command = [str(BACKTALK), "fuzz", *launch.options, "-o", str(out)]
+    command = [str(program), "fuzz", *launch.options, "-o", str(out)]
     command += ["-i", str(launch.seeds)] if any(launch.seeds.iterdir()) else []
     command += ["--fresh", "--time", f"{seconds}s", *options, "--", *launch]
     peak = run_pinned([*under, *command], launch.folder, {0, 1})
