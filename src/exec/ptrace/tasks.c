@@ -61,8 +61,8 @@ struct activity tasks_look(struct task_list *tasks) {
 }
 
 /* A task already shows as asleep while the kernel checks whether it has to sleep, and its time is
- * booked only when it leaves the processor. So a look can miss it. Reading its wait cannot, as that
- * blocks until it has left. */
+ * counted only when it leaves the processor. So tasks_look() can miss a running task. Reading its
+ * wait from /proc cannot, since that blocks until the task is off the processor. */
 bool tasks_read_waits(struct task_list *tasks) {
     bool all_asleep = true;
     VEC_EACH (task, &tasks->all) {
