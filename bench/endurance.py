@@ -14,7 +14,7 @@ from . import varied
 from .bugs.stopwatch import stopwatch
 from .depth.targets import TARGETS, description_of
 from .measure import BenchError, pin_to_one_core, run_pinned
-from .servers import ROOT
+from .servers import ROOT, Launch
 from .servers.build import BACKTALK, unpack
 from .settings import Settings
 from .table import print_rows, spread
@@ -25,7 +25,6 @@ SETTLING_S = 60
 CORPUS_SIZES = (1_000, 10_000, 100_000)
 CONFIGURATION_COUNTS = (50, 500)
 TALKS_PER_CONFIGURATION, EXECS_PER_CONFIGURATION = 20, 1000
-EVERYTHING = ["--oracle=path-escape", "--oracle=resource-exhaustion", "--faults=net,alloc,io"]
 SAMPLES = 6
 LOOKS = 25  # for each sample
 
@@ -36,12 +35,19 @@ def compile_target(folder: Path, name: str, source: Path, *flags: str) -> str:
     return str(folder / name)
 
 
+def everything(name: str, launch: Launch) -> list[str]:
+    """The options for all oracles and faults, and for varied configurations."""
+    oracles = ["--oracle=resource-exhaustion", "--oracle=path-escape", f"--root={launch.folder}"]
+    return [*oracles, "--faults=net,alloc,io", *varied.permission(name, launch)]
+
+
 @contextmanager
 def fuzzing(arguments: list[str], out: Path) -> Iterator[int]:
     """Gives the process id of a run on one core."""
     command = [str(BACKTALK), "fuzz", "-o", str(out), *arguments]
-    null = subprocess.DEVNULL
-    with subprocess.Popen(command, stdout=null, stderr=null, preexec_fn=pin_to_one_core) as fuzzer:
+    with open(f"{out}.log", "w") as log:
+        fuzzer = subprocess.Popen(command, stdout=log, stderr=log, preexec_fn=pin_to_one_core)
+    with fuzzer:
         try:
             yield fuzzer.pid
         finally:
@@ -107,8 +113,8 @@ def many_configurations(settings: Settings) -> None:
     rows, target = {}, TARGETS["dnsmasq"]
     for count in CONFIGURATION_COUNTS:
         with settings.launch(target.server, unpack(target.server)) as launch:
-            command = [str(BACKTALK), "fuzz", *launch.options, *target.described, *EVERYTHING]
-            command += [*varied.permission(target.name, launch), "-o", "out", "--random-seed=1"]
+            command = [str(BACKTALK), "fuzz", *launch.options, *target.described]
+            command += [*everything(target.name, launch), "-o", "out", "--random-seed=1"]
             run_pinned([*command, "--execs=1", "--", *launch], launch.folder, {0})
             for number in range(count * TALKS_PER_CONFIGURATION):
                 path = launch.folder / f"out/corpus/{number + 1000:06}.talk"
@@ -142,17 +148,18 @@ def sample(pid: int, out: Path, seconds: float) -> dict[str, str]:
     descriptors, processes = [], []
     for _ in range(LOOKS):
         time.sleep(seconds / LOOKS)
+        memory = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+        if not memory:
+            raise BenchError(f"The fuzzer has ended early:\n{Path(f'{out}.log').read_text()}")
+        kilobytes = int(memory[1])
         descriptors.append(len(os.listdir(f"/proc/{pid}/fd")))
         processes.append(len(family_of(pid)))
-    memory = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
-    if not memory:
-        raise BenchError("The fuzzer has ended before its time.")
     stats = json.loads((out / "stats.json").read_text())
     return {
         "execs": f"{stats['execs']:,}",
         "corpus": f"{stats['corpus']:,}",
         "corpus, MB": f"{sum(f.stat().st_size for f in out.glob('corpus/*.talk')) / 2**20:.1f}",
-        "memory, MB": f"{int(memory[1]) / 1024:.1f}",
+        "memory, MB": f"{kilobytes / 1024:.1f}",
         "descriptors": spread(descriptors),
         "processes": spread(processes),
     }
@@ -175,8 +182,8 @@ def zoo_run(folder: Path, seconds: float) -> None:
 def server_run(settings: Settings, seconds: float) -> None:
     server = settings.servers[-1]
     with settings.launch(server) as launch:
-        arguments = [*launch.options, *description_of(server), "-i", str(launch.seeds), *EVERYTHING]
-        arguments += [*varied.permission(server.name, launch), *varied.hints(server.name)]
+        arguments = [*launch.options, *description_of(server), "-i", str(launch.seeds)]
+        arguments += [*everything(server.name, launch), *varied.hints(server.name)]
         long_run(server.name, [*arguments, "--", *launch], launch.folder / "out", seconds)
 
 
