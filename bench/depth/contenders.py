@@ -1,24 +1,25 @@
 """Each fuzzer gets one core, the same time, seeds and configuration, and leaves conversations."""
 
 import ast
-import json
 import os
 import re
 import shlex
 import struct
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import mean
 
 from ..measure import fuzz, run_pinned
 from ..servers import Launch
 from ..servers.build import build
-from .targets import HERE, ForAflnet, Target
+from .judge import JAIL, Coverage, count, profile_pattern, restore_command
+from .targets import HERE, ForAflnet, ForJudge, Target
 
-JAIL = str(HERE / "jail")
 MAX_MESSAGE = 1 << 20  # as in a .talk file
+BOOFUZZ_START_S = 3  # by then its server has a profile
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Harvest:
     execs: int = 0
     messages: int = 0
     findings: int | None = None
+    counted: list[Coverage] = field(default_factory=list)  # during the run, in place of talks
 
 
 @dataclass(frozen=True)
@@ -46,16 +48,6 @@ def write_talk(path: Path, messages: Iterable[bytes]) -> Path:
 def found_second(path: Path) -> float:
     note = re.search(r"^found (\d+)(ms|s) ", path.read_text(), re.MULTILINE)
     return int(note[1]) / (1000 if note[2] == "ms" else 1) if note else 0
-
-
-def restore_command(launch: Launch) -> str:
-    """Puts back the files that a server serves, for those who cannot undo them."""
-    home, kept = (shlex.quote(str(launch.folder / name)) for name in ("home", "home.kept"))
-    if not (launch.folder / "home").exists():
-        return ""
-    return f"[ -e {kept} ] || cp -a {home} {kept}; chmod -R u+rwx {home}; rm -rf {home}; " + (
-        f"cp -a {kept} {home}"
-    )
 
 
 def seeds_of(launch: Launch) -> list[tuple[float, Path]]:
@@ -131,20 +123,23 @@ def aflnet(target: Target, home: Path, stamina: int) -> Contender:
     return Contender(build(target.server, ForAflnet(str(home / "afl-clang-fast"))), run, stamina)
 
 
-def boofuzz(target: Target, program: Path, python: Path) -> Contender:
-    """`python` can import boofuzz."""
+def boofuzz(target: Target, python: Path, shares: tuple[float, ...]) -> Contender:
+    """`python` can import boofuzz. It keeps no corpus, and its cases are too many to replay. So it
+    fuzzes the judge's own build, whose coverage is read at these shares of the time."""
 
     def run(launch: Launch, seconds: float, _: int) -> Harvest:
-        folder = launch.folder
-        command = [str(python), str(HERE / "run_boofuzz.py"), str(target.paper)]
-        command += ["greets" if target.protocol == "ftp" else ""]
-        command += [launch.port.split(":")[1], str(seconds), "traffic", *launch]
-        run_pinned([JAIL, str(folder), *command], folder, {0}, env=os.environ | launch.env)
-        cases = [json.loads(line) for line in (folder / "traffic").read_text().splitlines()]
-        talks = [
-            (second, write_talk(folder / f"talks/{number}.talk", map(bytes.fromhex, sent)))
-            for number, (second, sent) in enumerate(cases)
-        ]
-        return Harvest(talks, len(cases), sum(len(sent) for _, sent in cases))
+        command = [JAIL, str(launch.folder), str(python), str(HERE / "run_boofuzz.py")]
+        command += [str(target.paper), "greets" if target.protocol == "ftp" else ""]
+        command += [launch.port.split(":")[1], str(seconds), *launch]
+        env = os.environ | launch.env | {"LLVM_PROFILE_FILE": profile_pattern(launch)}
+        start, counted = time.monotonic(), []
+        with ThreadPoolExecutor() as pool:
+            fuzzing = pool.submit(run_pinned, command, launch.folder, {0}, env=env)
+            for share in shares:
+                due = start + max(share * seconds, BOOFUZZ_START_S)
+                if wait([fuzzing], max(due - time.monotonic(), 0)).done or share == 1:
+                    fuzzing.result()
+                counted.append(count(launch))
+        return Harvest([], counted=counted)
 
-    return Contender(program, run)
+    return Contender(build(target.server, ForJudge()), run)

@@ -1,6 +1,7 @@
 """The one judge: replays conversations over real sockets against an llvm-cov build."""
 
 import json
+import shlex
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +9,9 @@ from pathlib import Path
 from ..measure import BenchError
 from ..servers import Launch
 from ..servers.build import BACKTALK
-from .contenders import JAIL, restore_command
+from .targets import HERE
 
+JAIL = str(HERE / "jail")
 FILES_AT_A_TIME = 1000
 VERDICTS = ("passed", "reproduced", "different crash", "diverged at step")
 
@@ -23,9 +25,24 @@ class Coverage:
     branches: tuple[int, int]
 
 
+def restore_command(launch: Launch) -> str:
+    """Puts back the files that a server serves, for those who cannot undo them."""
+    home, kept = (shlex.quote(str(launch.folder / name)) for name in ("home", "home.kept"))
+    if not (launch.folder / "home").exists():
+        return ""
+    return f"[ -e {kept} ] || cp -a {home} {kept}; chmod -R u+rwx {home}; rm -rf {home}; " + (
+        f"cp -a {kept} {home}"
+    )
+
+
+def profile_pattern(launch: Launch) -> str:
+    """With it, all processes of the judge's build count into one mapped file."""
+    return f"{launch.folder}/profile/%c%m.profraw"
+
+
 def replay(launch: Launch, talks: list[Path]) -> None:
     """Every conversation meets a fresh server and fresh files. Any verdict will do."""
-    profile = f"--env=LLVM_PROFILE_FILE={launch.folder}/profile/%c%m.profraw"
+    profile = f"--env=LLVM_PROFILE_FILE={profile_pattern(launch)}"
     command = [JAIL, str(launch.folder), str(BACKTALK), "replay", "--executor", "socket"]
     command += ["--no-sandbox", "--no-cover", "*", "--timeout", "200ms", profile, *launch.options]
     command += [*map(str, talks), "--"]

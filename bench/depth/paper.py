@@ -6,7 +6,7 @@ from ..measure import as_in_papers
 from ..settings import Settings
 from ..table import print_rows, spread
 from .contenders import backtalk, boofuzz
-from .race import Score, chosen_targets, plot, program_of, race
+from .race import SHARES_OF_THE_TIME, Score, chosen_targets, plot, program_of, race
 
 KINDS = ("functions", "regions", "branches")
 SPFUZZ = "head,content,sequence"
@@ -34,7 +34,8 @@ def run(settings: Settings) -> None:
             "all": backtalk(program, *target.described),
         }
         if settings.boofuzz:
-            contenders = {"boofuzz": boofuzz(target, program, settings.boofuzz)} | contenders
+            peer = boofuzz(target, settings.boofuzz, SHARES_OF_THE_TIME)
+            contenders = {"boofuzz": peer} | contenders
         picked = settings.pick(contenders)
         scores = race(target, {TITLES[key]: picked[key] for key in picked}, settings)
         plot("paper", target, scores, settings)

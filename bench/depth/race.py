@@ -65,6 +65,8 @@ def race(
 
     def score(harvest: Harvest, stamina: int) -> Score:
         own = (*shares, *(share for share in (stamina / 3, stamina) if share > 1))
+        if harvest.counted:
+            return Score(harvest, dict(zip(own, harvest.counted)))
         with settings.launch(target.server, judged) as court:
             coverage = judge(court, harvest.talks, [share * settings.seconds for share in own])
         return Score(harvest, dict(zip(own, coverage)))

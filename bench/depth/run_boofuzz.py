@@ -1,12 +1,10 @@
-"""Usage: run_boofuzz.py DESCRIPTION GREETS PORT SECONDS OUTPUT SERVER...
+"""Usage: run_boofuzz.py DESCRIPTION GREETS PORT SECONDS SERVER...
 
-Runs under the Python that has boofuzz, inside the jail. boofuzz keeps no corpus, so each
-connection is written to OUTPUT as a line of JSON: the time, and the messages in hex. GREETS is
-empty unless the server speaks first.
+Runs under the Python that has boofuzz, inside the jail. GREETS is empty unless the server speaks
+first.
 """
 
 import importlib
-import json
 import os
 import signal
 import socket
@@ -42,29 +40,20 @@ def requests(session: Any) -> list[Any]:
 
 
 def main() -> None:
-    description, greets, port, seconds, output, *command = sys.argv[1:]
+    description, greets, port, seconds, *command = sys.argv[1:]
     connection = boofuzz.TCPSocketConnection("127.0.0.1", int(port), recv_timeout=0.05)
-    really_open, really_send = connection.open, connection.send
-    log = open(output, "w", buffering=1)
+    really_open = connection.open
     server = keep_running(command, int(port), None)
-    sent: list[str] = []
     start = time.monotonic()
 
     def open_anew() -> None:
         nonlocal server
-        if sent:
-            print(json.dumps([time.monotonic() - start, sent]), file=log)
-            sent.clear()
         server = keep_running(command, int(port), server)
         really_open()
         if greets:  # or each reply would be taken for that to the next message
             connection.recv(4096)
 
-    def send(data: bytes) -> Any:
-        sent.append(data.hex())
-        return really_send(data)
-
-    connection.open, connection.send = open_anew, send
+    connection.open = open_anew
     # At its best: no pauses, no web interface and no log on the terminal.
     session = boofuzz.Session(
         target=boofuzz.Target(connection=connection),

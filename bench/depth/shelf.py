@@ -9,6 +9,7 @@ from pathlib import Path
 from ..servers.build import BUILD
 from ..settings import Settings
 from .contenders import Contender, Harvest
+from .judge import Coverage
 from .targets import Target
 
 SHELF = BUILD / "bench-runs"
@@ -20,8 +21,9 @@ def store(harvest: Harvest, folder: Path) -> None:
     folder.mkdir(parents=True)
     for number, (_, talk) in enumerate(harvest.talks):
         shutil.copy(talk, folder / f"{number}.talk")
-    for description in harvest.talks[-1][1].parent.parent.glob("protocol-*"):
-        shutil.copy(description, folder)  # a run folder's own copy, which its conversations name
+    for _, talk in harvest.talks[-1:]:
+        for description in talk.parent.parent.glob("protocol-*"):
+            shutil.copy(description, folder)  # the run's own copy, which its conversations name
     record = asdict(harvest) | {"talks": [second for second, _ in harvest.talks]}
     (folder / "record.new").write_text(json.dumps(record))
     (folder / "record.new").rename(folder / "record.json")
@@ -30,7 +32,8 @@ def store(harvest: Harvest, folder: Path) -> None:
 def load(folder: Path) -> Harvest:
     record = json.loads((folder / "record.json").read_text())
     talks = [(second, folder / f"{number}.talk") for number, second in enumerate(record["talks"])]
-    return Harvest(**record | {"talks": talks})
+    counted = [Coverage(**each) for each in record["counted"]]
+    return Harvest(**record | {"talks": talks, "counted": counted})
 
 
 def harvest_of(
