@@ -97,7 +97,7 @@ format:
 FUZZ_SECONDS ?= 30
 fuzz-self: build/sanitized/build.ninja
 	@cmake --build build/sanitized --target fuzzers
-	@scripts/fuzz-self build/sanitized/tests -max_total_time=$(FUZZ_SECONDS) -max_len=16384
+	@scripts/fuzz-self build/sanitized/tests -max_total_time=$(FUZZ_SECONDS) -max_len=32768
 
 clean:
 	rm -rf build

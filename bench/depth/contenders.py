@@ -3,7 +3,6 @@
 import ast
 import os
 import re
-import shlex
 import struct
 import time
 from collections.abc import Callable, Iterable, Iterator

@@ -1,6 +1,6 @@
-/* A stranger's run folder, in which the statistics, the blockers and a finding all hold the input.
- * It is refused with a reason, or shown with no script on the page and no control on the terminal.
- */
+/* A stranger's run folder and shared folder, in which the statistics, the blockers, a finding and a
+ * machine's files all hold the input. They are refused with a reason, or shown with no script on
+ * the page and no control on the terminal. */
 #include "base/file.h"
 #include "base/folder.h"
 #include "base/rng.h"
@@ -9,12 +9,16 @@
 #include "report/report_data.h"
 #include "report/sarif.h"
 #include "report/status_text.h"
+#include "report/why.h"
+#include "store/shared.h"
+#include "triage/stored.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed);
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
 
 #define FINDING "findings/SIGSEGV-0123456789ab"
+#define FIRST_PAGES "logs/0000000000000000/0"
 
 static const char ODD_VALUES[] =
     "[null, true, -1, 0, 9223372036854775807, 1e300, -0.5, \"\", [], {}, [null], [[]], [{}],"
@@ -58,6 +62,12 @@ static void put(const char *name, struct view contents) {
     free(path);
 }
 
+static void make_folder(const char *name) {
+    char *path = path_join(folder, name);
+    REQUIRE(file_make_dirs(path, &(struct error){0}));
+    free(path);
+}
+
 static void remove_folder(void) {
     folder_remove(folder);
 }
@@ -66,9 +76,10 @@ int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
     (void)argc, (void)argv;
     REQUIRE(mkdtemp(folder) && atexit(remove_folder) == 0);
-    char *finding = path_join(folder, FINDING);
-    REQUIRE(file_make_dirs(finding, &(struct error){0}));
-    free(finding);
+    make_folder(FINDING);
+    make_folder("machines");
+    make_folder(FIRST_PAGES);
+    put(SHARED_MARKER, view_of_text("{\"version\": 1}"));
     put("run.json", view_of_text("{\"version\": 1, \"backtalk\": \"0\"}"));
     put(FINDING "/case.talk", view_of_text("> \"HELLO\"\n"));
     return 0;
@@ -88,9 +99,34 @@ static void show(json_t *data) {
     json_decref(runs);
 }
 
+static void show_finding(void) {
+    char *path = path_join(folder, FINDING "/case.talk");
+    struct stored_case stored = {0};
+    struct error err = {0};
+    REQUIRE(stored_case_load(&stored, path, &err) || *err.text);
+    struct buf text = {0};
+    why_format_blockers(json_object_get(stored.facts, "blockers"), &text);
+    why_format_account(stored.facts, &text);
+    REQUIRE(view_find(buf_view(&text), view_of_text("\033")) == SIZE_MAX);
+    buf_free(&text);
+    stored_case_free(&stored);
+    free(path);
+}
+
+static void read_as_shared(void) {
+    struct error err = {0};
+    struct id_list ids = {0};
+    REQUIRE(shared_get_page(folder, 0, 0, &ids, &err) || *err.text);
+    VEC_FREE(&ids);
+    json_t *overview = shared_overview(folder, 100, &err);
+    REQUIRE(overview);
+    json_decref(overview);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static const char *const files[] = {"stats.json", "reach.json", "blockers.json",
-                                        (FINDING "/finding.json")};
+    static const char *const files[] = {
+        "stats.json",      "reach.json",      "blockers.json",   (FINDING "/finding.json"),
+        "machines/1.json", "machines/2.json", (FIRST_PAGES "/0")};
     for (size_t i = 0; i < COUNT_OF(files); i++)
         put(files[i], view_of(data, size));
     struct error err = {0};
@@ -98,5 +134,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     REQUIRE(loaded || *err.text);
     if (loaded)
         show(loaded);
+    show_finding();
+    read_as_shared();
     return 0;
 }

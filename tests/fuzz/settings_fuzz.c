@@ -2,12 +2,15 @@
  * applied, and can be read back from a conversation. */
 #include "talk/format.h"
 #include "vary/hints.h"
+#include "vary/values.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 struct making {
     const struct shape *shape;
     struct talk talk;
+    struct value_pool values;
+    struct rng rng;
 };
 
 static void add(struct making *making, struct setting setting) {
@@ -17,8 +20,19 @@ static void add(struct making *making, struct setting setting) {
 }
 
 static void take_setting(void *owner, const char *name, const char *value) {
-    const struct shape *shape = ((struct making *)owner)->shape;
-    add(owner, shape_write(shape, &shape->places.items[1], name, value ?: ""));
+    struct making *making = owner;
+    const struct shape *shape = making->shape;
+    struct strings forms = {0};
+    value = value ?: "";
+    values_learn(&making->values, value);
+    values_adapt(&making->values, value, name, &forms);
+    char *mutated = values_mutate(&making->values, value, NULL, name, &making->rng);
+    strings_add(&forms, value);
+    strings_add(&forms, mutated);
+    VEC_EACH (form, &forms)
+        add(making, shape_write(shape, &shape->places.items[1], name, *form));
+    strings_free(&forms);
+    free(mutated);
 }
 
 static void take_passage(void *owner, const char *lines) {
@@ -28,6 +42,7 @@ static void take_passage(void *owner, const char *lines) {
 
 static void check(struct shape shape, const char *text, const struct lexicon *lexicon) {
     struct making making = {&shape};
+    values_init(&making.values, &(struct interfaces){0});
     talk_add(&making.talk, STEP_OPEN, 1);
     char *hint = hints_without_markup(text);
     hints_scan(hint, &shape, lexicon, (struct hint_sink){take_setting, take_passage, &making});
@@ -47,6 +62,7 @@ static void check(struct shape shape, const char *text, const struct lexicon *le
     buf_free(&written);
     buf_free(&varied);
     talk_free(&making.talk);
+    values_free(&making.values);
     shape_free(&shape);
 }
 
