@@ -3,6 +3,7 @@
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import mean
 
 from ..measure import BenchError
 from ..servers.build import BACKTALK, DEFAULT_FOLDER, BuildError
@@ -100,6 +101,22 @@ def print_totals(results: dict[Package, Scores]) -> None:
     print_rows("Bugs found in one run", rows)
 
 
+def print_mean_times(results: dict[Package, Scores], seconds: float) -> None:
+    """A miss counts as the whole run. Bugs that no run found would only add the same to all."""
+    times: dict[str, list[float]] = {}
+    for package, scores in results.items():
+        for bug in package.bugs:
+            found = {name: [score.first(bug) for score in runs] for name, runs in scores.items()}
+            if not any(map(any, found.values())):
+                continue
+            for name, findings in found.items():
+                took = [finding.seconds if finding else seconds for finding in findings]
+                times.setdefault(name, []).extend(took)
+    if times:
+        rows = {name: {"Seconds": f"{mean(took):.1f}"} for name, took in times.items()}
+        print_rows("Mean time to a bug that some run found", rows)
+
+
 def compare(packages: list[Package], settings: Settings, folder: Path) -> None:
     """A server that fails does not stop the others, so that hours of results are not lost."""
     results, failed = {}, []
@@ -112,6 +129,8 @@ def compare(packages: list[Package], settings: Settings, folder: Path) -> None:
         else:
             print_scores(package, results[package])
     print_totals(results)
+    if len(settings.fuzz_options) > 1:
+        print_mean_times(results, settings.seconds)
     if failed:
         raise BenchError(f"The totals lack {', '.join(failed)}, for the reasons above.")
 

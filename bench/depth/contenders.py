@@ -18,7 +18,6 @@ from .judge import JAIL, Coverage, count, profile_pattern, restore_command
 from .targets import HERE, ForAflnet, ForJudge, Target
 
 MAX_MESSAGE = 1 << 20  # as in a .talk file
-BOOFUZZ_START_S = 3  # by then its server has a profile
 
 
 @dataclass(frozen=True)
@@ -131,12 +130,15 @@ def boofuzz(target: Target, python: Path, shares: tuple[float, ...]) -> Contende
         command += [str(target.paper), "greets" if target.protocol == "ftp" else ""]
         command += [launch.port.split(":")[1], str(seconds), *launch]
         env = os.environ | launch.env | {"LLVM_PROFILE_FILE": profile_pattern(launch)}
-        start, counted = time.monotonic(), []
+        counted = []
         with ThreadPoolExecutor() as pool:
             fuzzing = pool.submit(run_pinned, command, launch.folder, {0}, env=env)
+            while not (launch.folder / "started").exists() and not fuzzing.done():
+                time.sleep(0.1)
+            start = time.monotonic()
             for share in shares:
-                due = start + max(share * seconds, BOOFUZZ_START_S)
-                if wait([fuzzing], max(due - time.monotonic(), 0)).done or share == 1:
+                left = max(start + share * seconds - time.monotonic(), 0)
+                if wait([fuzzing], left if share < 1 else None).done:
                     fuzzing.result()
                 counted.append(count(launch))
         return Harvest([], counted=counted)

@@ -1,7 +1,7 @@
 """Usage: run_boofuzz.py DESCRIPTION GREETS PORT SECONDS SERVER...
 
 Runs under the Python that has boofuzz, inside the jail. GREETS is empty unless the server speaks
-first.
+first. Once the server is up, it makes the file `started`.
 """
 
 import importlib
@@ -44,6 +44,7 @@ def main() -> None:
     connection = boofuzz.TCPSocketConnection("127.0.0.1", int(port), recv_timeout=0.05)
     really_open = connection.open
     server = keep_running(command, int(port), None)
+    Path("started").touch()
     start = time.monotonic()
 
     def open_anew() -> None:
