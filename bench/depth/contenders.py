@@ -59,8 +59,9 @@ def seeds_alone(program: Path) -> Contender:
 def backtalk(program: Path, *options: str, seeded: bool = True) -> Contender:
     def run(launch: Launch, seconds: float, number: int) -> Harvest:
         if not seeded:
-            launch = replace(launch, seeds=launch.folder / "greeting.talk")
-            launch.seeds.write_text("# backtalk conversation 1\n")
+            launch = replace(launch, seeds=launch.folder / "no-messages")
+            launch.seeds.mkdir()
+            (launch.seeds / "greeting.talk").write_text("# backtalk conversation 1\n")
         done = fuzz(launch, seconds, "--random-seed", str(number), *options)
         talks = [(found_second(path), path) for path in sorted(done.folder.glob("corpus/*.talk"))]
         return Harvest(talks, done.stats["execs"], done.stats["messages"], done.stats["findings"])
