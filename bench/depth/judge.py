@@ -40,12 +40,12 @@ def profile_pattern(launch: Launch) -> str:
     return f"{launch.folder}/profile/%c%m.profraw"
 
 
-def replay(launch: Launch, talks: list[Path]) -> None:
+def replay(launch: Launch, talks: list[Path], variables: tuple[str, ...]) -> None:
     """Every conversation meets a fresh server and fresh files. Any verdict will do."""
     profile = f"--env=LLVM_PROFILE_FILE={profile_pattern(launch)}"
     command = [JAIL, str(launch.folder), str(BACKTALK), "replay", "--executor", "socket"]
     command += ["--no-sandbox", "--no-cover", "*", "--timeout", "200ms", profile, *launch.options]
-    command += [*map(str, talks), "--"]
+    command += [*(f"--set={variable}" for variable in variables), *map(str, talks), "--"]
     if restore := restore_command(launch):
         command += ["sh", "-c", f'{restore}; exec "$@"', "sh"]
     done = subprocess.run([*command, *launch], capture_output=True, text=True)
@@ -65,8 +65,14 @@ def count(launch: Launch) -> Coverage:
     return Coverage(*((kind["covered"], kind["count"]) for kind in kinds))
 
 
-def judge(launch: Launch, talks: list[tuple[float, Path]], moments: list[float]) -> list[Coverage]:
-    """The coverage of what had been found by each moment. The last takes in all that is left."""
+def judge(
+    launch: Launch,
+    talks: list[tuple[float, Path]],
+    moments: list[float],
+    variables: tuple[str, ...] = (),
+) -> list[Coverage]:
+    """The coverage of what had been found by each moment. The last takes in all that is left.
+    The variables open the messages that are sealed with a password."""
     (launch.folder / "profile").mkdir()
     coverage: list[Coverage] = []
     left = talks
@@ -77,6 +83,6 @@ def judge(launch: Launch, talks: list[tuple[float, Path]], moments: list[float])
             due = [launch.folder / "greeting.talk"]
             due[0].write_text("# backtalk conversation 1\n")
         for first in range(0, len(due), FILES_AT_A_TIME):
-            replay(launch, due[first : first + FILES_AT_A_TIME])
+            replay(launch, due[first : first + FILES_AT_A_TIME], variables)
         coverage.append(count(launch) if due else coverage[-1])
     return coverage

@@ -68,7 +68,8 @@ def race(
         if harvest.counted:
             return Score(harvest, dict(zip(own, harvest.counted)))
         with settings.launch(target.server, judged) as court:
-            coverage = judge(court, harvest.talks, [share * settings.seconds for share in own])
+            moments = [share * settings.seconds for share in own]
+            coverage = judge(court, harvest.talks, moments, target.variables)
         return Score(harvest, dict(zip(own, coverage)))
 
     print(f"{target.name}: judging", file=sys.stderr)
