@@ -45,7 +45,9 @@ def replay(launch: Launch, talks: list[Path], variables: tuple[str, ...]) -> Non
     profile = f"--env=LLVM_PROFILE_FILE={profile_pattern(launch)}"
     command = [JAIL, str(launch.folder), str(BACKTALK), "replay", "--executor", "socket"]
     command += ["--no-sandbox", "--no-cover", "*", "--timeout", "200ms", profile, *launch.options]
-    command += [*(f"--set={variable}" for variable in variables), *map(str, talks), "--"]
+    if any(b"\nneeds set " in talk.read_bytes() for talk in talks):
+        command += [f"--set={variable}" for variable in variables]
+    command += [*map(str, talks), "--"]
     if restore := restore_command(launch):
         command += ["sh", "-c", f'{restore}; exec "$@"', "sh"]
     done = subprocess.run([*command, *launch], capture_output=True, text=True)

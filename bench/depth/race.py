@@ -104,7 +104,7 @@ def plot(part: str, target: Target, scores: Scores, settings: Settings) -> None:
             script.append(f"{share * settings.seconds} {median(hit)} {min(hit)} {max(hit)}")
         script.append("END")
         curves.append(f"$d{index} using 1:3:4 with filledcurves lc {index} notitle")
-        curves.append(f"$d{index} using 1:2 with linespoints lc {index} title '{name}'")
+        curves.append(f'$d{index} using 1:2 with linespoints lc {index} title "{name}"')
     script.append("plot " + ", ".join(curves))
     subprocess.run(["gnuplot"], input="\n".join(script), text=True, check=True)
     print(f"Coverage over time: {path}", file=sys.stderr)
