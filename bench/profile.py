@@ -23,7 +23,7 @@ ROWS = (SERVER, KERNEL, COPYING, RUNTIME, FUZZER)
 
 SAMPLE = re.compile(r"\s*(?P<process>.*?)\s+(?P<ip>[0-9a-f]{4,}) (?P<symbol>.*) \((?P<file>.*)\)")
 OWN_PROCESSES = ("backtalk", "bt-")
-COPIERS = ("memcpy", "memset", "restore_avx2", "arch_restore_page")
+COPIERS = ("__wrap_memcpy", "memset", "restore_avx2", "arch_restore_page")
 KERNEL_FROM = 1 << 63
 
 
