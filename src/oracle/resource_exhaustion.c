@@ -5,6 +5,7 @@
  * finding that is checked again has to reach only half of each limit. Otherwise minimising would
  * leave a case just at the limit, which the next replay would pass. */
 #include "oracle/control.h"
+#include "oracle/request.h"
 #include "spec/form.h"
 
 #include <inttypes.h>
@@ -97,11 +98,22 @@ static void halve(const struct spec *spec, struct step *step) {
     instance_free(&instance);
 }
 
-static uint64_t bytes_sent(const struct talk *talk) {
-    uint64_t bytes = 0;
-    VEC_EACH (step, &talk->steps)
-        bytes += step->data.len;
-    return bytes;
+/* One message may hold several requests, or only the end of one. */
+static void add_costly_request(struct buf *out, struct control *control, size_t index,
+                               enum cost_number resource) {
+    control_begin(control, index);
+    request_add_lines(&control->talk, &control->seen->steps.items[index]);
+    if (control->talk.steps.len > index + 1)
+        control_play(control, 1U << MONITOR_COSTS);
+    const struct result *result = &control->recording.result;
+    size_t costliest = index;
+    for (size_t i = index + 1; i < MIN(result->step_count, control->talk.steps.len); i++)
+        if (step_result_cost(&result->steps[i], resource) >
+            step_result_cost(&result->steps[costliest], resource))
+            costliest = i;
+    size_t first = request_first_step(&control->recording.talk, index, costliest);
+    buf_add(out, step_kind_of_message(first == index ? &control->seen->steps.items[index]
+                                                     : &control->talk.steps.items[first]));
 }
 
 static void add_cost(struct buf *out, const struct resource *resource, const struct step *step,
@@ -121,7 +133,8 @@ static bool is_exhausting(struct control *control, const struct observation *see
     uint64_t cost = measure(control, number), half_cost = 0;
     if (cost < limit(seen, resource->notable))
         return false;
-    if (cost < limit(seen, MAX(resource->large, resource->per_byte * bytes_sent(&control->talk)))) {
+    uint64_t out_of_proportion = resource->per_byte * talk_bytes_sent(&control->talk);
+    if (cost < limit(seen, MAX(resource->large, out_of_proportion))) {
         halve(seen->spec, &control->talk.steps.items[index]);
         half_cost = measure(control, number);
         if (cost < LEAST_GROWTH * half_cost || cost > MOST_GROWTH * half_cost)
@@ -130,15 +143,15 @@ static bool is_exhausting(struct control *control, const struct observation *see
 
     const struct step *step = &seen->talk->steps.items[index];
     struct evidence *evidence = seen->evidence;
-    buf_add(&evidence->signature, step_kind_of_message(step));
-    buf_printf(&evidence->signature, " takes too much %s", resource->name);
-    buf_set(&evidence->summary, buf_view(&evidence->signature));
     buf_printf(&evidence->text, "The message of step %zu has ", index);
     add_cost(&evidence->text, resource, step, cost);
     if (half_cost) {
         buf_add_text(&evidence->text, "The cost grows faster than the message. Cut down, it has ");
         add_cost(&evidence->text, resource, &control->talk.steps.items[index], half_cost);
     }
+    add_costly_request(&evidence->signature, control, index, number);
+    buf_printf(&evidence->signature, " takes too much %s", resource->name);
+    buf_set(&evidence->summary, buf_view(&evidence->signature));
     return true;
 }
 

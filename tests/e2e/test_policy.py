@@ -152,6 +152,16 @@ def test_a_costly_message_is_found(backtalk, office, asan, message, other, resou
     assert verdict(backtalk("replay", folder, twin, status={0, 3})) != "reproduced"
 
 
+@pytest.mark.parametrize("messages", [
+    [r"PASS x\r\nSEAT 40000\r\n"], [r"SEAT 40000\r\nPASS x\r\n"], ["SEAT 40000", r"PASS x\r\n"],
+])
+def test_a_cost_is_named_after_the_request_that_has_it(backtalk, office, messages):
+    talk = write("costly.talk", *(f'> "{message}"' for message in messages))
+    played = backtalk("replay", talk, only("resource-exhaustion"),
+                      office(without="login"), status=1)
+    assert "SEAT takes too much memory" in played.stdout
+
+
 @BUILDS
 def test_the_twin_is_left_alone(backtalk, office, asan):
     twin = office(mended=True, asan=asan, without="nothing")
