@@ -370,13 +370,19 @@ ACTION use_unset(void) {
     free(unset);
 }
 
+static int number_is_written;
+
 THREAD write_number(void *unused) {
     number = 1;
+    __atomic_store_n(&number_is_written, 1, __ATOMIC_RELAXED);
     return unused;
 }
 
+/* TSan can miss two writes at the same instant. To it, a relaxed flag does not order them. */
 ACTION race(void) {
     pthread_t thread = run_thread(write_number);
+    while (!__atomic_load_n(&number_is_written, __ATOMIC_RELAXED))
+        usleep(100);
     number = 2;
     pthread_join(thread, NULL);
 }
