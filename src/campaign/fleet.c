@@ -1,7 +1,7 @@
 #include "campaign/fleet.h"
 
+#include "campaign/wider_specs.h"
 #include "exec/layered.h"
-#include "spec/listeners.h"
 #include "store/document.h"
 #include "vary/search.h"
 
@@ -57,7 +57,7 @@ struct member {
 
     struct settings settings; /* with which it runs */
     struct executor_config target;
-    struct spec *spec; /* NULL, or the run's with those of the listeners that the variant opens */
+    const struct spec *spec; /* NULL, or one of the wider_specs */
     struct executor *executor;
     struct engine *engine; /* NULL while it does not run */
     size_t edges_seen;     /* of the engine's */
@@ -71,6 +71,7 @@ struct fleet {
     struct repertoire repertoire;
     struct variant_search *search;
     struct share search_share;
+    struct wider_specs wider_specs;
     VEC(struct member *) members; /* by the number of their variant */
     struct member *turn;          /* NULL while the search has it */
     struct member *staying;
@@ -220,7 +221,7 @@ static void stop_member(struct member *member) {
     executor_free(member->executor);
     settings_free(&member->settings);
     if (member->spec)
-        spec_free(member->spec);
+        wider_specs_release(&member->fleet->wider_specs, member->spec);
     member->spec = NULL;
     member->engine = NULL;
     member->executor = NULL;
@@ -236,6 +237,7 @@ void fleet_free(struct fleet *fleet) {
         free(*member);
     }
     VEC_FREE(&fleet->members);
+    wider_specs_free(&fleet->wider_specs);
     search_free(fleet->search);
     repertoire_free(&fleet->repertoire);
     free(fleet);
@@ -360,26 +362,6 @@ static void make_room(struct fleet *fleet) {
         stop_member(last_due);
 }
 
-/* NULL if there is none to add. Through a layer of the run's own, plain bytes would not replay. */
-static struct spec *describe_further_listeners(const struct fleet *fleet,
-                                               const struct executor *executor) {
-    const struct fuzz_inputs *inputs = fleet->config.campaign->inputs;
-    if (!inputs->spec || spec_has_layer(inputs->spec))
-        return NULL;
-    size_t room = LISTENERS_MAX_FURTHER;
-    for (size_t i = 0; listeners_at(inputs->spec, i); i++)
-        room--;
-    struct strings protocols = {0};
-    strings_add_all(&protocols, &inputs->protocols);
-    listeners_name_descriptions(&ground_of(fleet)->listeners, executor_target(executor), room,
-                                &protocols);
-    struct spec *spec = protocols.len > inputs->protocols.len
-                            ? spec_load(&protocols, &inputs->variables, &(struct error){0})
-                            : NULL;
-    strings_free(&protocols);
-    return spec;
-}
-
 static bool start_member(struct fleet *fleet, struct member *member, struct error *err) {
     const struct campaign_config *campaign = fleet->config.campaign;
     stop_member(member);
@@ -395,7 +377,8 @@ static bool start_member(struct fleet *fleet, struct member *member, struct erro
     struct executor *executor = executor_start(&member->target, err);
     if (!executor)
         return false;
-    member->spec = describe_further_listeners(fleet, executor);
+    member->spec = wider_specs_take(&fleet->wider_specs, campaign->inputs,
+                                    &ground_of(fleet)->listeners, executor_target(executor));
     config.spec = member->spec ?: config.spec;
     config.executor = member->executor = executor_with_layer(executor, config.spec);
     config.oracles = oracles_arm(oracles_under(campaign->oracles, &member->settings),

@@ -11,8 +11,15 @@ static bool evaluate_name(struct script *script, const struct syntax *node, stru
     return result->kind != VALUE_FAILED;
 }
 
+static size_t count_of(const struct syntax *first) {
+    size_t count = 0;
+    for (const struct syntax *node = first; node; node = node->next)
+        count++;
+    return count;
+}
+
 static bool evaluate_list(struct script *script, const struct syntax *node, struct value *result) {
-    *result = list_new(script, 0);
+    *result = list_new(script, count_of(node->a));
     for (const struct syntax *item = node->a; item; item = item->next) {
         bool spread = item->kind == SYNTAX_STAR && node->kind == SYNTAX_LIST;
         struct value value;
@@ -143,9 +150,7 @@ static bool evaluate_format(struct script *script, const struct syntax *node,
 
 static bool evaluate_function(struct script *script, const struct syntax *node,
                               struct value *result) {
-    size_t count = 0;
-    for (const struct syntax *parameter = node->a; parameter; parameter = parameter->next)
-        count++;
+    size_t count = count_of(node->a);
     if (count > SCRIPT_MAX_PARAMETERS)
         return script_fail(script, node->place, "more than the limit of %d parameters",
                            SCRIPT_MAX_PARAMETERS);

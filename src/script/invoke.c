@@ -188,7 +188,10 @@ static const char *function_name(const struct closure *function) {
 static bool gather_rest(struct script *script, const struct syntax *parameter,
                         const struct arguments *arguments, bool *used, struct value *rest) {
     bool keywords = parameter->op == OP_POWER;
-    *rest = list_new(script, 0);
+    size_t left = 0;
+    for (size_t i = 0; i < arguments->len; i++)
+        left += !used[i];
+    *rest = list_new(script, keywords ? 2 * left : left);
     rest->kind = keywords ? VALUE_DICT : VALUE_LIST;
     for (size_t i = 0; i < arguments->len; i++) {
         const struct argument *argument = &arguments->items[i];
@@ -284,7 +287,7 @@ static bool add_argument(struct script *script, struct arguments *arguments, siz
         return script_fail(script, argument.place, "more than the limit of %d arguments",
                            MAX_ARGUMENTS);
     if (arguments->len == *cap) {
-        struct argument *items = SCRIPT_NEW(script, struct argument, *cap *= 4);
+        struct argument *items = SCRIPT_NEW_PASSING(script, struct argument, *cap *= 4);
         arguments->items = memcpy(items, arguments->items, arguments->len * sizeof *items);
     }
     arguments->items[arguments->len++] = argument;
@@ -364,7 +367,7 @@ bool invoke(struct script *script, const struct syntax *call, struct value *resu
             ? !evaluate(script, callee->a, &self) || !find_method(script, callee, self, &function)
             : !evaluate(script, callee, &function))
         return false;
-    struct argument few[4];
+    struct argument few[8];
     struct arguments arguments = {few, 0};
     return gather(script, call->b, &arguments, COUNT_OF(few)) &&
            script_spend(script, call->place, arguments.len) &&

@@ -55,6 +55,8 @@ struct script {
     bool sealed;
     bool exhausted;
     struct arena lasting, passing;
+    VEC(struct view) kept; /* while loading */
+    struct map kept_index;
     size_t steps_left;
     size_t calls;   /* how deep */
     size_t nesting; /* of the interpreter's own recursion */

@@ -24,6 +24,8 @@ void script_free(struct script *script) {
     VEC_FREE(&script->sources);
     VEC_FREE(&script->symbols);
     VEC_FREE(&script->cell_defaults);
+    VEC_FREE(&script->kept);
+    map_free(&script->kept_index);
     map_free(&script->symbol_index);
     buf_free(&script->errors.text);
     buf_free(&script->warnings.text);
@@ -59,22 +61,40 @@ void script_load(struct script *script, const char *name, struct view text) {
 void script_seal(struct script *script) {
     script->sealed = true;
     script->host.data = NULL;
+    VEC_FREE(&script->kept);
+    map_free(&script->kept_index);
+    arena_free(&script->passing);
 }
 
 void *script_alloc(struct script *script, size_t size) {
     return arena_alloc(script->sealed ? &script->passing : &script->lasting, size);
 }
 
-struct view script_keep(struct script *script, struct view bytes) {
+void *script_alloc_passing(struct script *script, size_t size) {
+    return arena_alloc(&script->passing, size);
+}
+
+static struct view copy_bytes(struct script *script, struct view bytes) {
     uint8_t *copy = script_alloc(script, bytes.len + 1);
     if (bytes.len)
         memcpy(copy, bytes.data, bytes.len);
     return view_of(copy, bytes.len);
 }
 
+/* A description declares the same names and values in many messages. */
+struct view script_keep(struct script *script, struct view bytes) {
+    if (script->sealed)
+        return copy_bytes(script, bytes);
+    uint64_t hash = view_hash(bytes, 0);
+    if (map_add(&script->kept_index, hash, (uint32_t)script->kept.len))
+        VEC_PUSH(&script->kept, copy_bytes(script, bytes));
+    struct view kept = script->kept.items[*map_find(&script->kept_index, hash)];
+    return view_equals(kept, bytes) ? kept : copy_bytes(script, bytes);
+}
+
 bool script_spend(struct script *script, struct source_location place, size_t steps) {
-    bool fits =
-        script->sealed ? script->passing.total <= CALL_BYTES : script->lasting.total <= LOAD_BYTES;
+    bool fits = script->sealed ? script->passing.total <= CALL_BYTES
+                               : script->lasting.total + script->passing.total <= LOAD_BYTES;
     if (fits && steps <= script->steps_left && !script->exhausted) {
         script->steps_left -= steps;
         return true;

@@ -87,10 +87,16 @@ bool script_fail_value(struct script *script, struct source_location place, stru
 /* Memory that lasts as long as the script if it is loading, else until script_begin(). */
 MUST_USE __attribute__((returns_nonnull)) void *script_alloc(struct script *script, size_t size);
 #define SCRIPT_NEW(script, type, count) ((type *)script_alloc(script, sizeof(type) * (count)))
-/* A copy there, with a NUL after it. */
+/* A copy there, with a NUL after it. It is constant, since equal ones may be the same. */
 struct view script_keep(struct script *script, struct view bytes);
 
-/* An empty list there, with room for `cap` items. */
+/* Memory for what is of no use once the script is sealed, or after script_begin(). */
+MUST_USE __attribute__((returns_nonnull)) void *script_alloc_passing(struct script *script,
+                                                                     size_t size);
+#define SCRIPT_NEW_PASSING(script, type, count)                                                    \
+    ((type *)script_alloc_passing(script, sizeof(type) * (count)))
+
+/* An empty list, with room for `cap` items. */
 struct value list_new(struct script *script, size_t cap);
 MUST_USE bool list_add(struct script *script, struct source_location place, struct list *list,
                        struct value item);

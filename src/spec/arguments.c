@@ -91,7 +91,7 @@ struct names argument_names(struct call *call, const char *name) {
     struct list list = as_list(&value);
     if (!script_spend(call->script, place, 4 * list.len))
         return (struct names){0};
-    struct declared_name *items = SCRIPT_NEW(call->script, struct declared_name, list.len);
+    struct declared_name *items = SCRIPT_NEW_PASSING(call->script, struct declared_name, list.len);
     size_t len = 0;
     for (size_t i = 0; i < list.len; i++) {
         items[len] = name_of(call->script, place, list.items[i]);
@@ -194,4 +194,10 @@ struct literal literal_of(struct script *script, struct source_location place,
         literal.bytes = script_keep(script, buf_view(&bytes));
     buf_free(&bytes);
     return literal;
+}
+
+struct literals literals_keep(struct script *script, struct literals literals) {
+    struct view kept =
+        script_keep(script, view_of(literals.items, literals.len * sizeof *literals.items));
+    return (struct literals){(const struct literal *)kept.data, literals.len};
 }

@@ -145,6 +145,8 @@ void argument_stages(struct call *call, const char *name, size_t source_count, s
 /* A value as a field would hold it. */
 struct literal literal_of(struct script *script, struct source_location place,
                           const struct node *node, struct value value);
+/* A copy that lasts, and that all fields with these values share. */
+struct literals literals_keep(struct script *script, struct literals literals);
 
 /* declare_grammar.c: reads grammar= and start=. NULL if there is none, or after an error. */
 const struct grammar *argument_grammar(struct call *call);

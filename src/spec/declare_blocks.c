@@ -4,7 +4,7 @@
 enum { MAX_REPEATS = 4096, USUAL_REPEATS = 16 };
 
 struct draft *draft_new(struct call *call, enum node_kind kind) {
-    struct draft *draft = SCRIPT_NEW(call->script, struct draft, 1);
+    struct draft *draft = SCRIPT_NEW_PASSING(call->script, struct draft, 1);
     const char *name = argument_name(call, "name").text;
     draft->node =
         (struct node){.name = name ? name : "", .kind = kind, .place = call->place, .bits = 64};
@@ -12,7 +12,7 @@ struct draft *draft_new(struct call *call, enum node_kind kind) {
 }
 
 void draft_adopt(struct script *script, struct draft *parent, struct draft *child) {
-    struct child *link = SCRIPT_NEW(script, struct child, 1);
+    struct child *link = SCRIPT_NEW_PASSING(script, struct child, 1);
     link->draft = child;
     *(parent->last ? &parent->last->next : &parent->first) = link;
     parent->last = link;

@@ -19,11 +19,12 @@ static void read_values(struct call *call, struct node *node) {
     const struct list *list;
     if (!value_is_given(argument(call, name)) || !call_list(call, call_index(call, name), &list))
         return;
-    struct literal *items = SCRIPT_NEW(call->script, struct literal, list->len);
+    struct literal *items = xcalloc(list->len + 1, sizeof *items);
     struct source_location place = argument_place(call, name);
     for (size_t i = 0; i < list->len; i++)
         items[i] = literal_of(call->script, place, node, list->items[i]);
-    node->values = (struct literals){items, list->len};
+    node->values = literals_keep(call->script, (struct literals){items, list->len});
+    free(items);
 }
 
 static void read_range(struct call *call, struct node *node) {
@@ -44,7 +45,7 @@ static void read_range(struct call *call, struct node *node) {
 }
 
 static struct rule_draft *add_rule(struct call *call, struct draft *draft, const char *sources) {
-    struct rule_draft *rule = draft->rule = SCRIPT_NEW(call->script, struct rule_draft, 1);
+    struct rule_draft *rule = draft->rule = SCRIPT_NEW_PASSING(call->script, struct rule_draft, 1);
     rule->rule.place = call->place;
     rule->sources = argument_names(call, sources);
     return rule;
@@ -270,7 +271,7 @@ static struct draft *new_checksum(struct call *call, struct rule *rule, size_t s
 static bool declare_checksum(struct call *call) {
     static const char *const parameters[] = {"block_name", "ipv4_src_block_name",
                                              "ipv4_dst_block_name"};
-    struct rule_draft *rule = SCRIPT_NEW(call->script, struct rule_draft, 1);
+    struct rule_draft *rule = SCRIPT_NEW_PASSING(call->script, struct rule_draft, 1);
     struct value *algorithm = &call->args[call_index(call, "algorithm")];
     if (!value_is_given(*algorithm)) {
         *algorithm = value_text(view_of_text("crc32"));
@@ -278,7 +279,7 @@ static bool declare_checksum(struct call *call) {
     }
     struct view name = algorithm->kind == VALUE_BYTES ? algorithm->bytes : view_of(NULL, 0);
     size_t count = view_equals(name, view_of_text("udp")) ? COUNT_OF(parameters) : 1;
-    struct declared_name *sources = SCRIPT_NEW(call->script, struct declared_name, count);
+    struct declared_name *sources = SCRIPT_NEW_PASSING(call->script, struct declared_name, count);
     for (size_t i = 0; i < count; i++)
         if (!(sources[i] = argument_name(call, parameters[i])).text)
             return call_expects(call, call_index(call, parameters[i]), "the name of a block");

@@ -28,7 +28,7 @@ static void rename_one(const struct listener_draft *listener, struct declared_na
 
 static void rename_all(const struct listener_draft *listener, struct names *names) {
     struct declared_name *items =
-        SCRIPT_NEW(listener->builder->script, struct declared_name, names->len);
+        SCRIPT_NEW_PASSING(listener->builder->script, struct declared_name, names->len);
     for (size_t i = 0; i < names->len; i++) {
         items[i] = names->items[i];
         rename_one(listener, &items[i]);

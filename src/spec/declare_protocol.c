@@ -75,7 +75,7 @@ static void read_endpoint(struct script *script, struct source_location place, s
 
 void message_set_port(struct script *script, struct message_draft *open) {
     struct source_location place = open->root.node.place;
-    struct draft *port = SCRIPT_NEW(script, struct draft, 1);
+    struct draft *port = SCRIPT_NEW_PASSING(script, struct draft, 1);
     port->node = (struct node){"port", NODE_INTEGER, .place = place, .bits = 16};
     port->node.initial = literal_of(script, place, &port->node, value_int(open->form.to.port));
     open->root.first = open->root.last = NULL;
@@ -133,7 +133,7 @@ static bool get_message(struct call *call) {
     struct draft *draft = builder_of(call)->open;
     struct declared_name name = argument_name(call, "name");
     if (name.text) {
-        draft = SCRIPT_NEW(call->script, struct draft, 1);
+        draft = SCRIPT_NEW_PASSING(call->script, struct draft, 1);
         draft->reference = name;
         switch_as_boofuzz(builder_of(call), name);
     }

@@ -166,10 +166,10 @@ static bool add_tree(struct form_linker *out, const struct draft *draft, size_t 
                      size_t depth, bool in_head);
 
 static const struct draft *padding_of(struct script *script, const struct draft *block) {
-    struct draft *pad = SCRIPT_NEW(script, struct draft, 1);
+    struct draft *pad = SCRIPT_NEW_PASSING(script, struct draft, 1);
     pad->node = (struct node){"padding", NODE_STRING, .place = block->node.place,
                               .padding = block->node.padding, .binary = true};
-    pad->rule = SCRIPT_NEW(script, struct rule_draft, 1);
+    pad->rule = SCRIPT_NEW_PASSING(script, struct rule_draft, 1);
     pad->rule->rule = (struct rule){.stages[0].kind = STAGE_PAD,
                                     .stage_count = 1,
                                     .offset = (int64_t)block->modulus,
@@ -244,7 +244,7 @@ static const struct draft *as_encoded_rule(struct script *script, const struct d
     if (!block->encoder.kind || block->depends_on.text || !field || !field->rule ||
         field->rule->rule.encoder.kind)
         return NULL;
-    struct draft *encoded = SCRIPT_NEW(script, struct draft, 1);
+    struct draft *encoded = SCRIPT_NEW_PASSING(script, struct draft, 1);
     encoded->node = (struct node){*block->node.name ? block->node.name : field->node.name,
                                   NODE_STRING,
                                   field->node.role ? ROLE_CONTENT : ROLE_FIXED,
@@ -252,10 +252,12 @@ static const struct draft *as_encoded_rule(struct script *script, const struct d
                                   .initial = field->node.initial,
                                   .binary = true,
                                   .bits = 64};
-    encoded->rule = SCRIPT_NEW(script, struct rule_draft, 1);
+    encoded->rule = SCRIPT_NEW_PASSING(script, struct rule_draft, 1);
     *encoded->rule = *field->rule;
     encoded->rule->rule.encoder = block->encoder;
-    encoded->rule->rule.plain = &field->node;
+    struct node *plain = SCRIPT_NEW(script, struct node, 1);
+    *plain = field->node;
+    encoded->rule->rule.plain = plain;
     return encoded;
 }
 
@@ -283,7 +285,7 @@ static bool add_tree(struct form_linker *out, const struct draft *draft, size_t 
 
     bool ok = true;
     if (draft->encoder.kind && !encoded) { /* the condition goes around the encoded field */
-        struct draft *inner = SCRIPT_NEW(out->script, struct draft, 1);
+        struct draft *inner = SCRIPT_NEW_PASSING(out->script, struct draft, 1);
         *inner =
             (struct draft){.node = draft->node, .first = draft->first, .encoder = draft->encoder};
         ok = add_tree(out, inner, self, depth, in_head);

@@ -37,7 +37,7 @@ static bool is_implied(const struct spec_builder *builder, const char *name) {
 
 static void add_text_field(struct script *script, struct draft *parent, const char *text,
                            enum field_role role) {
-    struct draft *field = SCRIPT_NEW(script, struct draft, 1);
+    struct draft *field = SCRIPT_NEW_PASSING(script, struct draft, 1);
     field->node = (struct node){"",
                                 NODE_STRING,
                                 role,

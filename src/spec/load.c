@@ -164,10 +164,10 @@ static void share_commands(struct spec_builder *builder, enum node_kind kind, si
                 VEC_PUSH(&commands, node->initial);
         }
     }
-    struct view kept = script_keep(builder->script,
-                                   view_of(commands.items, commands.len * sizeof(struct literal)));
+    struct literals kept =
+        literals_keep(builder->script, (struct literals){commands.items, commands.len});
     VEC_EACH (field, &fields)
-        (*field)->commands = (struct literals){(const struct literal *)kept.data, commands.len};
+        (*field)->commands = kept;
     VEC_FREE(&commands);
     VEC_FREE(&fields);
     map_free(&seen);
