@@ -189,7 +189,8 @@ void peaks_begin_step(const struct channel_case *header, const struct channel_st
         loop_discount++;
     deepest = 0;
     step_events = 0;
-    exact_events_left = header->flags & CHANNEL_ALL_FEATURES ? MOST_EXACT_EVENTS : 0;
+    bool is_exact = header->flags & CHANNEL_ALL_FEATURES && !(header->flags & CHANNEL_ROUGH_PEAKS);
+    exact_events_left = is_exact ? MOST_EXACT_EVENTS : 0;
     count_down_to_next_sample();
     peaks_countdown = (int32_t)(phase_of(header, step) % sample_weight);
 }

@@ -86,6 +86,7 @@ enum channel_case_flags {
     CHANNEL_ALL_FEATURES = 1 << 0,
     CHANNEL_COMPARISONS = 1 << 1,
     CHANNEL_CONTINUES = 1 << 2,
+    CHANNEL_ROUGH_PEAKS = 1 << 7,
 };
 
 struct channel_case {

@@ -225,6 +225,6 @@ bool batch_add(struct batch *batch, size_t number, struct error *err) {
                          runner_known_features_are_free(batch->runner) &&
                          plateau_wants_sample(batch->plateau);
     if (candidate->sampled)
-        candidate->options.flags |= CASE_ALL_FEATURES;
+        candidate->options.flags |= CASE_ALL_FEATURES | CASE_ROUGH_PEAKS;
     return ++batch->len < batch->limit || batch_flush(batch, err);
 }

@@ -20,6 +20,7 @@ _Static_assert((int)STEP_OPEN == CHANNEL_OPEN && (int)STEP_SEND == CHANNEL_SEND 
 _Static_assert((int)CASE_ALL_FEATURES == CHANNEL_ALL_FEATURES &&
                    (int)CASE_COMPARISONS == CHANNEL_COMPARISONS &&
                    (int)CASE_CONTINUES == CHANNEL_CONTINUES &&
+                   (int)CASE_ROUGH_PEAKS == CHANNEL_ROUGH_PEAKS &&
                    (int)FEATURE_MAX_EDGES == CHANNEL_MAX_EDGES,
                "the flags and limits agree");
 
@@ -123,7 +124,7 @@ static bool encode_case(struct snapshots *self, const struct step *steps, size_t
         batch->len = begin;
         return false;
     }
-    unsigned flags = options.flags & (CASE_ALL_FEATURES | CASE_COMPARISONS | CASE_CONTINUES);
+    unsigned flags = options.flags & (CASE_ALL_FEATURES | CASE_COMPARISONS | CASE_CONTINUES | CASE_ROUGH_PEAKS);
     struct channel_case header = {.size = batch->len - begin,
                                   .flags = flags,
                                   .step_count = count,
