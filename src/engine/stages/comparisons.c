@@ -27,8 +27,9 @@ static size_t edit_limit(const struct round *round) {
         (round->kind == ROUND_ENTRY && !is_due(round->entry)) ||
         (round->kind == ROUND_CONTINUATION && !round->unexplored))
         return 0;
-    /* An interpreter compares without end, and mostly with what the grammar has already. */
-    if (node_has_grammar(round->kind == ROUND_ENTRY ? round->entry : round->prefix))
+    /* A description has most of the values already, and an interpreter compares without end. */
+    if (round->base->fields ||
+        node_has_grammar(round->kind == ROUND_ENTRY ? round->entry : round->prefix))
         return round->cases / 2;
     return MAX((round->kind == ROUND_CONTINUATION ? 4 : 2) * round->cases, (size_t)MIN_EDITS);
 }
