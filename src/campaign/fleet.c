@@ -1,96 +1,22 @@
-#include "campaign/fleet.h"
+/* Starts, loads and stops the members, and gives them their turns. fleet_shares.c says whose is
+ * next. */
+#include "campaign/fleet_state.h"
 
-#include "campaign/wider_specs.h"
 #include "exec/layered.h"
 #include "store/document.h"
-#include "vary/search.h"
 
 enum {
     MOST_RUNNING = 4, /* engines of variants */
 
-    /* An engine costs a start and the playing of the repertoire. A new one fuzzes for at least so
-     * many times as long, and for the second figure before it is made anew with more settings. */
-    FIRST_STAY_PER_LOADING = 2,
-    LIFE_PER_LOADING = 6,
+    /* An engine fuzzes so many times as long as it took to start, before it is made anew with more
+     * settings. */
+    LIFE_PER_START = 24,
+    FUZZING_PER_CATCHING_UP = 2,
 
-    /* Variants that add this part of the code get half of their share of the time. */
-    LEAST_GAIN_PART = 32,
-    /* A slow variant gets less time, by up to this factor. More would leave it without any turn. */
-    MOST_BY_SLOWNESS = 4,
-
-    HEAD_START_NS = 300000000, /* of the job's own engine, whose finds the search needs */
-    LEAST_MEMORY_NS = 2000000000,
+    HEAD_START_NS = 150000000,   /* of the job's own engine, whose finds the search needs */
     LONGEST_TURN_NS = 200000000, /* a setting can make cases a thousand times slower */
     CASES_OF_FIRST_TURN = 8,
-
-    /* What stands in for the clock in a run that must repeat. */
-    CASE_NS = 50000,
-    PLAY_NS = 300000,
-    TRY_NS = 2000000,
-    FORK_NS = 1000000,
-    START_NS = 40000000,
 };
-
-/* Shares of the time. The variants divide theirs by how much code each was the first to reach. */
-#define BASE_WEIGHT 2.0
-#define SEARCH_WEIGHT 4.0
-#define VARIANTS_WEIGHT 5.0
-#define AIM_WEIGHT 22.0   /* for the configuration that comes nearest to --diff or --focus */
-#define MOST_BY_YIELD 3.0 /* a factor, either way */
-
-/* Whichever has had the least time for its weight is due. */
-struct share {
-    double weighted_ns;
-    double recent_ns, recent_sites;
-    uint64_t spent_ns;
-};
-
-/* A variant's engine, or the job's own. */
-struct member {
-    struct fleet *fleet;
-    const struct variant *variant; /* NULL for the job's own */
-    struct share share;
-    size_t sites_found;
-    struct probe_list finds; /* the pieces that reached them */
-    double aim_progress;     /* as its engine last gave it */
-    size_t broken_at;        /* with so many settings, the target could not be fuzzed */
-
-    struct settings settings; /* with which it runs */
-    struct executor_config target;
-    const struct spec *spec; /* NULL, or one of the wider_specs */
-    struct executor *executor;
-    struct engine *engine; /* NULL while it does not run */
-    size_t edges_seen;     /* of the engine's */
-    size_t pieces_played;
-    uint64_t loading_ns, fuzzing_ns; /* since it was made */
-    uint64_t resets_ns;              /* likewise, by the stand-in for the clock */
-};
-
-struct fleet {
-    struct fleet_config config;
-    struct repertoire repertoire;
-    struct variant_search *search;
-    struct share search_share;
-    struct wider_specs wider_specs;
-    VEC(struct member *) members; /* by the number of their variant */
-    struct member *turn;          /* NULL while the search has it */
-    struct member *staying;
-    struct share total;
-    uint64_t loading_ns; /* that the last engine took */
-
-    uint64_t execs, messages; /* beside those of the job's own engine */
-    uint64_t engines_made, pieces_played;
-    uint64_t extra_ns; /* for forks, restarts and slow cases, by the stand-in for the clock */
-    bool host_failed;  /* as opposed to a variant's target */
-};
-
-static struct member *base_of(const struct fleet *fleet) {
-    return fleet->members.items[0];
-}
-
-static const struct trial_ground *ground_of(const struct fleet *fleet) {
-    return &search_variants(fleet->search)->ground;
-}
 
 /* Hooks */
 
@@ -98,8 +24,11 @@ static const struct trial_ground *ground_of(const struct fleet *fleet) {
 static size_t take_new_edges(struct member *member) {
     size_t count = 0;
     for (uint32_t edge; engine_first_sight(member->engine, member->edges_seen, &edge);
-         member->edges_seen++)
+         member->edges_seen++) {
         count += repertoire_add_edge(&member->fleet->repertoire, member->executor, edge);
+        if (!member->variant)
+            map_add(&member->fleet->base_sites, site_of_edge(member->executor, edge, true), 0);
+    }
     member->sites_found += count;
     return count;
 }
@@ -167,6 +96,11 @@ static bool on_member_goes_on(void *owner) {
     return goes_on(((struct member *)owner)->fleet);
 }
 
+static bool is_edge_of_base(void *owner, uint32_t edge) {
+    const struct member *member = owner;
+    return map_find(&member->fleet->base_sites, site_of_edge(member->executor, edge, true));
+}
+
 void fleet_note(struct fleet *fleet, const struct talk *talk, enum arrival arrival) {
     bool is_seed = arrival == ARRIVAL_SAVED_SEED;
     size_t sites = take_new_edges(base_of(fleet));
@@ -192,7 +126,7 @@ struct fleet *fleet_new(const struct fleet_config *config, struct error *err) {
     struct fleet *fleet = NEW(struct fleet);
     const struct engine_config *engine = &config->engine;
     fleet->config = *config;
-    fleet->search_share.weighted_ns = HEAD_START_NS / BASE_WEIGHT;
+    fleet->search_share.weighted_ns = HEAD_START_NS;
     fleet->turn = NEW(struct member);
     *fleet->turn = (struct member){fleet, .executor = engine->executor, .engine = config->base};
     VEC_PUSH(&fleet->members, fleet->turn);
@@ -239,11 +173,12 @@ void fleet_free(struct fleet *fleet) {
     VEC_FREE(&fleet->members);
     wider_specs_free(&fleet->wider_specs);
     search_free(fleet->search);
+    map_free(&fleet->base_sites);
     repertoire_free(&fleet->repertoire);
     free(fleet);
 }
 
-/* Sharing the time */
+/* Turns */
 
 static uint64_t meter_ns(const struct fleet *fleet) {
     const struct trial_ground *ground = ground_of(fleet);
@@ -262,91 +197,14 @@ static void count_resets(struct fleet *fleet, struct member *member) {
     member->resets_ns = resets_ns;
 }
 
-/* A share remembers about the last quarter of its time. */
-static void record(struct share *share, uint64_t ns, size_t sites) {
-    share->spent_ns += ns;
-    double memory_ns = MAX((double)share->spent_ns / 4, (double)LEAST_MEMORY_NS);
-    double kept = memory_ns / (memory_ns + (double)ns);
-    share->recent_ns = share->recent_ns * kept + (double)ns;
-    share->recent_sites = share->recent_sites * kept + (double)sites;
-}
-
-static double by_yield(const struct fleet *fleet, const struct share *share) {
-    double usual = (fleet->total.recent_sites + 1) / (fleet->total.recent_ns + 1);
-    double factor = (share->recent_sites + 1) / (usual * share->recent_ns + 1);
-    return MIN(MAX(factor, 1 / MOST_BY_YIELD), MOST_BY_YIELD);
-}
-
-static size_t sites_of(const struct member *member) {
-    return member->variant->own.len + member->sites_found;
-}
-
-/* The job's own configuration leads only once it reaches all, so that the search goes on. */
-static bool leads_aim(const struct fleet *fleet, const struct member *member) {
-    const struct member *leader = base_of(fleet);
-    VEC_EACH (each, &fleet->members)
-        if ((*each)->aim_progress > leader->aim_progress)
-            leader = *each;
-    return member == leader && (member->variant || member->aim_progress == 1);
-}
-
-static double weight_of(const struct fleet *fleet, const struct member *member) {
-    if (member && member->aim_progress > 0 && leads_aim(fleet, member))
-        return AIM_WEIGHT;
-    if (!member)
-        return SEARCH_WEIGHT * by_yield(fleet, &fleet->search_share);
-    if (!member->variant)
-        return BASE_WEIGHT * by_yield(fleet, &member->share);
-    size_t all = fleet->repertoire.sites.len / LEAST_GAIN_PART + 1;
-    VEC_EACH (each, &fleet->members)
-        all += (*each)->variant ? sites_of(*each) : 0;
-    uint64_t slowness = MIN(member->variant->slowness, (uint64_t)MOST_BY_SLOWNESS);
-    return VARIANTS_WEIGHT * (double)sites_of(member) / (double)(all * slowness) *
-           by_yield(fleet, &member->share);
-}
-
 static void enlist_new_variants(struct fleet *fleet) {
     const struct variants *variants = search_variants(fleet->search);
     while (fleet->members.len < variants->list.len) {
         struct member *member = NEW(struct member);
-        *member = (struct member){fleet, variants->list.items[fleet->members.len],
-                                  .share.weighted_ns = fleet->search_share.weighted_ns};
+        *member = (struct member){fleet, variants->list.items[fleet->members.len]};
         VEC_PUSH(&fleet->members, member);
     }
 }
-
-/* One that does not run must first have earned what it will cost. */
-static double due_at(const struct fleet *fleet, const struct member *member) {
-    double cost_ns =
-        (double)((1 + FIRST_STAY_PER_LOADING) * MAX(fleet->loading_ns, (uint64_t)START_NS));
-    return member->share.weighted_ns + (member->engine ? 0 : cost_ns / weight_of(fleet, member));
-}
-
-/* NULL for the search. */
-static struct member *choose_turn(struct fleet *fleet) {
-    struct member *staying = fleet->staying, *due = NULL;
-    if (staying && staying->engine &&
-        staying->fuzzing_ns < FIRST_STAY_PER_LOADING * staying->loading_ns)
-        return staying;
-    fleet->staying = NULL;
-    double earliest = fleet->search_share.weighted_ns;
-    if (search_has_inheritance(fleet->search) &&
-        earliest <= base_of(fleet)->share.weighted_ns + LEAST_MEMORY_NS)
-        return NULL;
-    VEC_EACH (each, &fleet->members) {
-        struct member *member = *each;
-        if (member->variant && member->broken_at == member->variant->settings.len)
-            continue;
-        double at = due_at(fleet, member);
-        if (at <= earliest) {
-            earliest = at;
-            due = member;
-        }
-    }
-    return due;
-}
-
-/* Turns */
 
 static void make_room(struct fleet *fleet) {
     struct member *last_due = NULL;
@@ -355,7 +213,7 @@ static void make_room(struct fleet *fleet) {
         if (!(*each)->variant || !(*each)->engine)
             continue;
         running++;
-        if (!last_due || weight_of(fleet, *each) < weight_of(fleet, last_due))
+        if (!last_due || fleet_weight_of(fleet, *each) < fleet_weight_of(fleet, last_due))
             last_due = *each;
     }
     if (running >= MOST_RUNNING)
@@ -368,8 +226,9 @@ static bool start_member(struct fleet *fleet, struct member *member, struct erro
     make_room(fleet);
     fleet->engines_made++;
     fleet->staying = member;
-    member->edges_seen = member->pieces_played = member->loading_ns = member->fuzzing_ns = 0;
-    member->resets_ns = 0;
+    member->edges_seen = 0;
+    member->pieces_to_repeat = member->next_piece;
+    member->catching_up_ns = member->fuzzing_ns = member->resets_ns = 0;
     member->settings = settings_copy(&member->variant->settings);
     member->target = campaign->target;
     member->target.settings = &member->settings;
@@ -386,6 +245,7 @@ static bool start_member(struct fleet *fleet, struct member *member, struct erro
     config.seed += fleet->engines_made << 8;
     config.hooks =
         (struct engine_hooks){on_member_found, on_member_suspected, on_member_goes_on, member};
+    config.edge_filter = (struct edge_filter){is_edge_of_base, member};
     member->engine = engine_new(&config);
     return true;
 }
@@ -424,38 +284,61 @@ static bool play_own(struct fleet *fleet, struct member *member, const struct pr
     return true;
 }
 
+static bool play_seeds(struct fleet *fleet, struct member *member, struct error *err) {
+    for (uint32_t i = 0; i < fleet->repertoire.pieces.len && goes_on(fleet); i++)
+        if (fleet->repertoire.pieces.items[i].is_seed &&
+            !play_piece(fleet, member, i, ARRIVAL_SAVED_SEED, err))
+            return false;
+    return true;
+}
+
+/* A further listener's paths go first, or their plain copies would be mutated instead. */
+static bool load(struct fleet *fleet, struct member *member, struct error *err) {
+    if ((member->spec && !engine_prepare(member->engine, err)) ||
+        !play_own(fleet, member, &member->variant->witnesses, err) ||
+        !play_own(fleet, member, &member->finds, err) || !play_seeds(fleet, member, err) ||
+        (goes_on(fleet) && !engine_prepare(member->engine, err)))
+        return false;
+    fleet->config.fit_timeout(fleet->config.campaign, member->executor, member->engine);
+    return true;
+}
+
 /* The job's own engine has all that needs no variant, and each engine plays the description's
  * paths. */
 static bool is_of_use(const struct member *member, const struct repertoire_piece *piece) {
     return piece->needs_variant || (member->variant && (piece->sites || piece->is_seed));
 }
 
-/* A further listener's paths go first, or their plain copies would be mutated instead. */
-static bool load(struct fleet *fleet, struct member *member, struct error *err) {
-    if (member->spec && !engine_prepare(member->engine, err))
-        return false;
-    bool had_all = member->pieces_played == fleet->repertoire.pieces.len;
-    if (member->variant && !member->pieces_played &&
-        !(play_own(fleet, member, &member->variant->witnesses, err) &&
-          play_own(fleet, member, &member->finds, err)))
-        return false;
-    while (member->pieces_played < fleet->repertoire.pieces.len && goes_on(fleet)) {
-        uint32_t number = (uint32_t)member->pieces_played++;
+/* A variant plays what the others have found bit by bit. To play it all first would cost a small
+ * one more than its whole share. */
+static bool catch_up(struct fleet *fleet, struct member *member, struct error *err) {
+    while (goes_on(fleet) && (!member->variant || FUZZING_PER_CATCHING_UP * member->catching_up_ns <
+                                                      member->fuzzing_ns)) {
+        bool has_new = member->next_piece < fleet->repertoire.pieces.len;
+        if (!has_new && !member->pieces_to_repeat)
+            break;
+        uint32_t number = (uint32_t)(has_new ? member->next_piece++ : --member->pieces_to_repeat);
+        uint64_t before_ns = meter_ns(fleet);
         if (is_of_use(member, &fleet->repertoire.pieces.items[number]) &&
             !play_piece(fleet, member, number, ARRIVAL_SHARED, err))
             return false;
+        member->catching_up_ns += meter_ns(fleet) - before_ns;
     }
-    if (!member->variant || had_all || !goes_on(fleet))
-        return true;
-    if (!engine_prepare(member->engine, err))
-        return false;
-    fleet->config.fit_timeout(fleet->config.campaign, member->executor, member->engine);
     return true;
 }
 
 static bool is_out_of_date(const struct member *member) {
     return member->variant && member->settings.len != member->variant->settings.len &&
-           member->fuzzing_ns >= LIFE_PER_LOADING * member->loading_ns;
+           member->fuzzing_ns >= LIFE_PER_START * member->start_ns;
+}
+
+static bool renew_member(struct fleet *fleet, struct member *member, struct error *err) {
+    uint64_t before_ns = meter_ns(fleet);
+    if (!start_member(fleet, member, err) || !load(fleet, member, err))
+        return false;
+    count_resets(fleet, member);
+    fleet->start_ns = member->start_ns = meter_ns(fleet) - before_ns;
+    return true;
 }
 
 static uint64_t cases_of_a_turn(const struct member *member, uint64_t execs_so_far) {
@@ -466,18 +349,15 @@ static uint64_t cases_of_a_turn(const struct member *member, uint64_t execs_so_f
 
 static bool fuzz_member(struct fleet *fleet, struct member *member, uint64_t max_execs,
                         uint64_t *execs, struct error *err) {
-    uint64_t start_ns = meter_ns(fleet);
     bool is_new = !member->engine || is_out_of_date(member);
-    if ((is_new && !start_member(fleet, member, err)) ||
-        (engine_between_visits(member->engine) && !load(fleet, member, err)))
+    if (is_new ? !renew_member(fleet, member, err)
+               : engine_between_visits(member->engine) && !catch_up(fleet, member, err))
         return false;
-    count_resets(fleet, member);
     member->aim_progress = engine_aim_progress(member->engine);
-    if (is_new)
-        fleet->loading_ns = member->loading_ns = meter_ns(fleet) - start_ns;
     if (is_new || !goes_on(fleet))
         return true;
 
+    uint64_t start_ns = meter_ns(fleet);
     struct engine_counts before = engine_counts(member->engine);
     if (member->variant)
         max_execs = MIN(max_execs, cases_of_a_turn(member, before.execs));
@@ -521,7 +401,7 @@ static bool give_search_turn(struct fleet *fleet, uint64_t max_execs, uint64_t *
 }
 
 bool fleet_turn(struct fleet *fleet, uint64_t max_execs, uint64_t *execs, struct error *err) {
-    struct member *member = fleet->turn = choose_turn(fleet);
+    struct member *member = fleet->turn = fleet_choose_turn(fleet);
     uint64_t start_ns = meter_ns(fleet);
     size_t sites_before = fleet->repertoire.sites.len;
     *execs = 0;
@@ -529,11 +409,8 @@ bool fleet_turn(struct fleet *fleet, uint64_t max_execs, uint64_t *execs, struct
                      : give_search_turn(fleet, max_execs, execs, err);
     fleet->turn = base_of(fleet);
 
-    struct share *share = member ? &member->share : &fleet->search_share;
-    uint64_t ns = MAX(meter_ns(fleet) - start_ns, (uint64_t)CASE_NS);
-    share->weighted_ns += (double)ns / weight_of(fleet, member);
-    record(share, ns, fleet->repertoire.sites.len - sites_before);
-    record(&fleet->total, ns, fleet->repertoire.sites.len - sites_before);
+    fleet_charge(fleet, member, MAX(meter_ns(fleet) - start_ns, (uint64_t)CASE_NS),
+                 fleet->repertoire.sites.len - sites_before);
     return ok;
 }
 

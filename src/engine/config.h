@@ -66,6 +66,13 @@ struct engine_hooks {
     void *owner;
 };
 
+/* Tells the edges that another engine fuzzes. To reach one is a minor find, and how often it runs
+ * is none at all. */
+struct edge_filter {
+    bool (*is_foreign)(void *owner, uint32_t edge); /* may be NULL */
+    void *owner;
+};
+
 /* Mutation of plain bytes by code from outside. Either function may be NULL. */
 struct custom_mutator {
     void (*mutate)(void *owner, struct buf *message, struct view donor, size_t max_len);
@@ -92,4 +99,5 @@ struct engine_config {
     uint64_t (*now_ns)(void);
     bool repeatable; /* decide by counted work, and use the clock for statistics alone */
     struct engine_hooks hooks;
+    struct edge_filter edge_filter;
 };

@@ -13,7 +13,7 @@ void corpus_init(struct corpus *corpus, const struct engine_config *config) {
     *corpus = (struct corpus){
         .states = {config->signal, config->spec, target->harness,
                    .no_coverage = target->coverage == COVERAGE_NONE},
-        .coverage = {.executor = config->executor},
+        .coverage = {config->executor, config->edge_filter},
     };
     peak_records_init(&corpus->peaks, config->executor,
                       ~config->no_peaks & ((1U << PEAK_KINDS) - 1));

@@ -13,6 +13,12 @@ static uint8_t bucket_bit(uint32_t feature) {
     return (uint8_t)(1U << feature % FEATURE_BUCKETS);
 }
 
+static void learn_all_buckets(struct coverage *coverage, uint32_t edge) {
+    coverage->buckets.items[edge] = UINT8_MAX;
+    for (uint32_t bucket = 0; bucket < FEATURE_BUCKETS; bucket++)
+        executor_mark_known(coverage->executor, edge * FEATURE_BUCKETS + bucket);
+}
+
 /* Returns whether the feature was unknown. */
 static bool learn(struct coverage *coverage, uint32_t feature) {
     uint32_t edge = feature_edge(feature);
@@ -23,6 +29,10 @@ static bool learn(struct coverage *coverage, uint32_t feature) {
     uint8_t *known = &coverage->buckets.items[edge];
     if (*known & bucket_bit(feature))
         return false;
+    if (coverage_is_foreign(coverage, edge)) {
+        learn_all_buckets(coverage, edge);
+        return true;
+    }
     if (!*known) {
         struct edge_site site = executor_edge_site(coverage->executor, edge);
         map_add(&coverage->blocks, (uint64_t)site.module << 32 | site.to, 0);
@@ -43,6 +53,8 @@ void coverage_add(struct coverage *coverage, struct tree_node *node, const uint3
     uint64_t cost = fuzzing_cost(node);
     for (size_t i = 0; i < count; i++) {
         learn(coverage, features[i]);
+        if (coverage_is_foreign(coverage, feature_edge(features[i])))
+            continue;
         struct tree_node **owner = &coverage->owners.items[feature_edge(features[i])];
         /* A small saving is not worth another favoured entry. */
         if (*owner && cost + cost / 4 >= fuzzing_cost(*owner))
@@ -65,12 +77,10 @@ void coverage_mark_unstable(struct coverage *coverage, uint32_t feature) {
     uint32_t edge = feature_edge(feature);
     if (!learn(coverage, feature))
         return;
-    if (map_add(&coverage->unstable, edge, 0)) {
+    if (map_add(&coverage->unstable, edge, 0))
         VEC_PUSH(&coverage->unstable_edges, edge);
-        return;
-    }
-    for (uint32_t bucket = 0; bucket < FEATURE_BUCKETS; bucket++)
-        learn(coverage, edge * FEATURE_BUCKETS + bucket);
+    else
+        learn_all_buckets(coverage, edge);
 }
 
 double coverage_stability(const struct coverage *coverage) {

@@ -2,12 +2,13 @@
  * reaches it. A feature here is an edge with a bucket, as exec/result.h numbers them. */
 #pragma once
 
+#include "engine/config.h"
 #include "engine/tree.h"
-#include "exec/executor.h"
 
-/* Starts zeroed but for the executor, which is told of each feature that becomes known. */
+/* Starts zeroed but for the first two members. */
 struct coverage {
-    struct executor *executor;
+    struct executor *executor;      /* is told of each feature that becomes known */
+    struct edge_filter filter;      /* a foreign edge has buckets, and counts nowhere else */
     VEC(uint8_t) buckets;           /* by edge: a bit for each of its known features */
     VEC(struct tree_node *) owners; /* by edge: the cheapest node that reaches it, or NULL */
     VEC(struct reached_edge {
@@ -22,12 +23,16 @@ struct coverage {
 
 void coverage_free(struct coverage *coverage);
 
+static inline bool coverage_is_foreign(const struct coverage *coverage, uint32_t edge) {
+    return coverage->filter.is_foreign && coverage->filter.is_foreign(coverage->filter.owner, edge);
+}
+
 /* NOVELTY_EDGE for a new edge, NOVELTY_MINOR for a new hit count of a known one. */
 static inline enum novelty coverage_novelty(const struct coverage *coverage, uint32_t feature) {
     uint32_t edge = feature_edge(feature);
     unsigned known = edge < coverage->buckets.len ? coverage->buckets.items[edge] : 0;
     if (!known)
-        return NOVELTY_EDGE;
+        return coverage_is_foreign(coverage, edge) ? NOVELTY_MINOR : NOVELTY_EDGE;
     return known >> feature % FEATURE_BUCKETS & 1 ? NOVELTY_NONE : NOVELTY_MINOR;
 }
 

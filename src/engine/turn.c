@@ -112,7 +112,8 @@ static struct tree_node *copy_entry(struct turn *turn, struct tree_node *prefix,
 static bool try_borrowing(struct turn *turn, struct tree_node *prefix, struct tree_node *borrowed,
                           struct tree_node **entry, struct error *err) {
     struct base_message base = base_from_node(borrowed);
-    struct case_options options = {CASE_ALL_FEATURES | CASE_ROUGH_PEAKS, .wanted = borrowed->fingerprint,
+    struct case_options options = {CASE_ALL_FEATURES | CASE_ROUGH_PEAKS,
+                                   .wanted = borrowed->fingerprint,
                                    .wanted_count = borrowed->fingerprint_len};
     runner_set_prefix(turn->runner, prefix);
     if (!runner_play(turn->runner, &base.step, 1, options, turn->recording, err))

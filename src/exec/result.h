@@ -98,7 +98,8 @@ struct step_result {
     size_t comparison_count;
     const struct notice *notices;
     size_t notice_count;
-    /* Those above their site's record. Some may be missed or too low, unless CASE_ALL_FEATURES. */
+    /* Those above their site's record. Some may be missed or too low, unless CASE_ALL_FEATURES
+     * is given without CASE_ROUGH_PEAKS. */
     const struct peak *peaks;
     size_t peak_count;
 };

@@ -124,7 +124,8 @@ static bool encode_case(struct snapshots *self, const struct step *steps, size_t
         batch->len = begin;
         return false;
     }
-    unsigned flags = options.flags & (CASE_ALL_FEATURES | CASE_COMPARISONS | CASE_CONTINUES | CASE_ROUGH_PEAKS);
+    unsigned flags =
+        options.flags & (CASE_ALL_FEATURES | CASE_COMPARISONS | CASE_CONTINUES | CASE_ROUGH_PEAKS);
     struct channel_case header = {.size = batch->len - begin,
                                   .flags = flags,
                                   .step_count = count,

@@ -222,6 +222,31 @@ static void slow_finds_get_only_a_part_of_the_time(void **state) {
     model_run_free(&run);
 }
 
+/* The message's first byte chooses one of sixteen edges. */
+static enum outcome handle_choices(struct model_executor *target, struct memory *memory,
+                                   enum step_kind kind, struct view input) {
+    if (input.len)
+        model_hit(target, input.data[0] % 16);
+    return OUTCOME_IDLE;
+}
+
+static bool is_odd(void *owner, uint32_t edge) {
+    return edge % 2;
+}
+
+static void foreign_edges_do_not_count_as_reached(void **state) {
+    struct model_run run;
+    struct engine_config config = with_schedule("yield", 1);
+    config.edge_filter.is_foreign = is_odd;
+    model_run_begin(&run, &(struct model){.handle = handle_choices}, config, one_line);
+    model_run_fuzz(&run, 20000, false);
+    assert_int_equal(engine_counts(run.engine).edges, 8);
+    uint32_t edge;
+    for (size_t i = 0; engine_first_sight(run.engine, i, &edge); i++)
+        assert_false(is_odd(NULL, edge));
+    model_run_free(&run);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_table_of_words_falls_without_new_edges),
@@ -232,6 +257,7 @@ int main(void) {
         cmocka_unit_test(only_one_message_is_fuzzed_on_request),
         cmocka_unit_test(profiling_starts_in_the_state_asked_for),
         cmocka_unit_test(no_state_starves),
+        cmocka_unit_test(foreign_edges_do_not_count_as_reached),
         cmocka_unit_test(slow_finds_get_only_a_part_of_the_time),
         cmocka_unit_test(a_schedule_that_cannot_work_says_why),
     };

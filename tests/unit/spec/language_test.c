@@ -252,6 +252,18 @@ static void each_usual_port_has_one_description(void **state) {
     }
 }
 
+static void fields_share_their_values_only_if_these_are_equal(void **state) {
+    struct spec *spec = describe("s_initialize('A')\n"
+                                 "s_byte(1, values=[2, 3])\n"
+                                 "s_byte(4, values=[2, 3])\n"
+                                 "s_word(1, values=[2, 3])");
+    const struct node *fields = spec_find_message(spec, "A")->form->nodes + 1;
+    assert_ptr_equal(fields[0].values.items, fields[1].values.items);
+    assert_bytes(fields[1].values.items[1].bytes, LITERAL("\3"));
+    assert_bytes(fields[2].values.items[1].bytes, LITERAL("\3\0"));
+    spec_free(spec);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(expressions_have_pythons_values),
@@ -265,6 +277,7 @@ int main(void) {
         cmocka_unit_test(a_carrier_starts_at_once_or_after_the_upgrade),
         cmocka_unit_test(bundled_descriptions_load_cleanly_and_are_guessed),
         cmocka_unit_test(each_usual_port_has_one_description),
+        cmocka_unit_test(fields_share_their_values_only_if_these_are_equal),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
