@@ -13,7 +13,7 @@ enum {
     LIFE_PER_START = 24,
     FUZZING_PER_CATCHING_UP = 2,
 
-    HEAD_START_NS = 150000000,   /* of the job's own engine, whose finds the search needs */
+    HEAD_START_NS = 100000000,   /* of the job's own engine, whose finds the search needs */
     LONGEST_TURN_NS = 200000000, /* a setting can make cases a thousand times slower */
     CASES_OF_FIRST_TURN = 8,
 };

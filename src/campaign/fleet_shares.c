@@ -14,7 +14,7 @@ enum {
 };
 
 /* The variants divide their share by how much code each was the first to reach. */
-#define BASE_WEIGHT 2.0
+#define BASE_WEIGHT 3.0
 #define SEARCH_WEIGHT 4.0
 #define VARIANTS_WEIGHT 5.0
 #define AIM_WEIGHT 22.0   /* for the configuration that comes nearest to --diff or --focus */
