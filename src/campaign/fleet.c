@@ -18,6 +18,15 @@ enum {
     CASES_OF_FIRST_TURN = 8,
 };
 
+static uint64_t meter_ns(const struct fleet *fleet) {
+    const struct trial_ground *ground = ground_of(fleet);
+    if (!fleet->config.engine.repeatable)
+        return fleet->config.engine.now_ns();
+    return (fleet->execs + engine_counts(fleet->config.base).execs) * CASE_NS +
+           (fleet->pieces_played + ground->plays) * PLAY_NS + ground->starts * TRY_NS +
+           (fleet->engines_made + ground->clean_starts) * START_NS + fleet->extra_ns;
+}
+
 /* Hooks */
 
 /* Returns how many of the engine's latest edges no other has reached. */
@@ -93,7 +102,9 @@ static bool on_member_suspected(void *owner, const struct oracle *oracle, struct
 }
 
 static bool on_member_goes_on(void *owner) {
-    return goes_on(((struct member *)owner)->fleet);
+    const struct member *member = owner;
+    return goes_on(member->fleet) &&
+           (!member->pauses_at_ns || meter_ns(member->fleet) < member->pauses_at_ns);
 }
 
 static bool is_edge_of_base(void *owner, uint32_t edge) {
@@ -179,15 +190,6 @@ void fleet_free(struct fleet *fleet) {
 }
 
 /* Turns */
-
-static uint64_t meter_ns(const struct fleet *fleet) {
-    const struct trial_ground *ground = ground_of(fleet);
-    if (!fleet->config.engine.repeatable)
-        return fleet->config.engine.now_ns();
-    return (fleet->execs + engine_counts(fleet->config.base).execs) * CASE_NS +
-           (fleet->pieces_played + ground->plays) * PLAY_NS + ground->starts * TRY_NS +
-           (fleet->engines_made + ground->clean_starts) * START_NS + fleet->extra_ns;
-}
 
 static void count_resets(struct fleet *fleet, struct member *member) {
     struct executor_stats stats;
@@ -292,15 +294,22 @@ static bool play_seeds(struct fleet *fleet, struct member *member, struct error 
     return true;
 }
 
+/* Plays the description's paths for that long, and at least one. */
+static bool play_paths(struct fleet *fleet, struct member *member, uint64_t most_ns,
+                       struct error *err) {
+    member->pauses_at_ns = meter_ns(fleet) + most_ns;
+    bool ok = engine_prepare(member->engine, err);
+    member->pauses_at_ns = 0;
+    fleet->config.fit_timeout(fleet->config.campaign, member->executor, member->engine);
+    return ok;
+}
+
 /* A further listener's paths go first, or their plain copies would be mutated instead. */
 static bool load(struct fleet *fleet, struct member *member, struct error *err) {
-    if ((member->spec && !engine_prepare(member->engine, err)) ||
-        !play_own(fleet, member, &member->variant->witnesses, err) ||
-        !play_own(fleet, member, &member->finds, err) || !play_seeds(fleet, member, err) ||
-        (goes_on(fleet) && !engine_prepare(member->engine, err)))
-        return false;
-    fleet->config.fit_timeout(fleet->config.campaign, member->executor, member->engine);
-    return true;
+    return (!member->spec || engine_prepare(member->engine, err)) &&
+           play_own(fleet, member, &member->variant->witnesses, err) &&
+           play_own(fleet, member, &member->finds, err) && play_seeds(fleet, member, err) &&
+           play_paths(fleet, member, 0, err);
 }
 
 /* The job's own engine has all that needs no variant, and each engine plays the description's
@@ -309,22 +318,34 @@ static bool is_of_use(const struct member *member, const struct repertoire_piece
     return piece->needs_variant || (member->variant && (piece->sites || piece->is_seed));
 }
 
-/* A variant plays what the others have found bit by bit. To play it all first would cost a small
- * one more than its whole share. */
+static bool has_piece_to_play(const struct fleet *fleet, const struct member *member) {
+    return member->next_piece < fleet->repertoire.pieces.len || member->pieces_to_repeat;
+}
+
+static bool play_next_piece(struct fleet *fleet, struct member *member, struct error *err) {
+    bool is_new = member->next_piece < fleet->repertoire.pieces.len;
+    uint32_t number = (uint32_t)(is_new ? member->next_piece++ : --member->pieces_to_repeat);
+    return !is_of_use(member, &fleet->repertoire.pieces.items[number]) ||
+           play_piece(fleet, member, number, ARRIVAL_SHARED, err);
+}
+
+/* A variant plays the description's paths and the others' finds bit by bit. To play them all first
+ * would cost a small one more than its whole share. */
 static bool catch_up(struct fleet *fleet, struct member *member, struct error *err) {
-    while (goes_on(fleet) && (!member->variant || FUZZING_PER_CATCHING_UP * member->catching_up_ns <
-                                                      member->fuzzing_ns)) {
-        bool has_new = member->next_piece < fleet->repertoire.pieces.len;
-        if (!has_new && !member->pieces_to_repeat)
-            break;
-        uint32_t number = (uint32_t)(has_new ? member->next_piece++ : --member->pieces_to_repeat);
+    uint64_t earned_ns =
+        member->variant ? member->fuzzing_ns / FUZZING_PER_CATCHING_UP : UINT64_MAX;
+    bool ok = true;
+    while (ok && goes_on(fleet) && member->catching_up_ns < earned_ns) {
         uint64_t before_ns = meter_ns(fleet);
-        if (is_of_use(member, &fleet->repertoire.pieces.items[number]) &&
-            !play_piece(fleet, member, number, ARRIVAL_SHARED, err))
-            return false;
+        if (member->variant && !engine_prepared(member->engine))
+            ok = play_paths(fleet, member, earned_ns - member->catching_up_ns, err);
+        else if (has_piece_to_play(fleet, member))
+            ok = play_next_piece(fleet, member, err);
+        else
+            break;
         member->catching_up_ns += meter_ns(fleet) - before_ns;
     }
-    return true;
+    return ok;
 }
 
 static bool is_out_of_date(const struct member *member) {
@@ -337,7 +358,8 @@ static bool renew_member(struct fleet *fleet, struct member *member, struct erro
     if (!start_member(fleet, member, err) || !load(fleet, member, err))
         return false;
     count_resets(fleet, member);
-    fleet->start_ns = member->start_ns = meter_ns(fleet) - before_ns;
+    member->start_ns = meter_ns(fleet) - before_ns;
+    fleet->start_ns_per_play = member->start_ns / plays_at_start(member);
     return true;
 }
 

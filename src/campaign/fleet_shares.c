@@ -79,9 +79,11 @@ static void credit_new_code(const struct fleet *fleet, struct member *member) {
 
 /* One that does not run must first have earned what it will cost. */
 static double due_at(const struct fleet *fleet, const struct member *member) {
-    double cost_ns = (double)((1 + STAY_PER_START) * MAX(fleet->start_ns, (uint64_t)START_NS));
+    if (member->engine)
+        return member->share.weighted_ns;
+    uint64_t start_ns = MAX(fleet->start_ns_per_play * plays_at_start(member), (uint64_t)START_NS);
     return member->share.weighted_ns +
-           (member->engine ? 0 : cost_ns / fleet_weight_of(fleet, member));
+           (double)((1 + STAY_PER_START) * start_ns) / fleet_weight_of(fleet, member);
 }
 
 struct member *fleet_choose_turn(struct fleet *fleet) {

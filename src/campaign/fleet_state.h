@@ -42,7 +42,8 @@ struct member {
     size_t pieces_to_repeat;             /* from the first, for this engine */
     uint64_t start_ns;                   /* that it took */
     uint64_t catching_up_ns, fuzzing_ns; /* since then */
-    uint64_t resets_ns;                  /* likewise, by the stand-in for the clock */
+    uint64_t pauses_at_ns;               /* 0, or when it is to stop playing paths */
+    uint64_t resets_ns;                  /* since it was made, by the stand-in for the clock */
 };
 
 struct fleet {
@@ -56,7 +57,7 @@ struct fleet {
     struct member *turn;          /* NULL while the search has it */
     struct member *staying;
     struct share total;
-    uint64_t start_ns; /* that the last engine took */
+    uint64_t start_ns_per_play; /* of the last engine that was made */
 
     uint64_t execs, messages; /* beside those of the job's own engine */
     uint64_t engines_made, pieces_played;
@@ -70,6 +71,12 @@ static inline struct member *base_of(const struct fleet *fleet) {
 
 static inline const struct trial_ground *ground_of(const struct fleet *fleet) {
     return &search_variants(fleet->search)->ground;
+}
+
+/* The target's start and the seeds count as a few more. */
+static inline size_t plays_at_start(const struct member *member) {
+    enum { FOR_THE_REST = 16 };
+    return member->variant->witnesses.len + member->finds.len + FOR_THE_REST;
 }
 
 /* fleet_shares.c. A member of NULL is the search. */
