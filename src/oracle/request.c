@@ -11,18 +11,20 @@ void request_add_lines(struct talk *talk, const struct step *message) {
     }
     while (rest.len) {
         size_t end = view_find(rest, view_of_text("\n"));
-        bool is_last = end == SIZE_MAX || talk->steps.len + 1 == TALK_MAX_STEPS;
+        bool is_last = end == SIZE_MAX || talk->steps.len + 1 >= TALK_MAX_STEPS;
         struct view line = view_slice(rest, 0, is_last ? rest.len : end + 1);
         buf_set(&talk_add(talk, STEP_SEND, message->connection)->data, line);
         rest = view_slice(rest, line.len, SIZE_MAX);
     }
 }
 
-/* A whole message that got no answer may be a request that needs none. */
-static bool is_continued(const struct step *step, bool is_line) {
+/* Whether the request of this step goes on in the next. A whole message that got no answer may just
+ * be a request that needs none, so it must also lack its end. */
+static bool is_continued(const struct step *step, bool is_whole_message) {
     struct view bytes = buf_view(&step->data);
-    bool is_cut_off = text_is_plain(bytes) && !view_ends_with(bytes, view_of_text("\n"));
-    return step->kind == STEP_SEND && !step->replies.len && (is_line || is_cut_off);
+    bool lacks_end =
+        text_is_plain(bytes) && bytes.len && !view_ends_with(bytes, view_of_text("\n"));
+    return step->kind == STEP_SEND && !step->replies.len && (!is_whole_message || lacks_end);
 }
 
 size_t request_first_step(const struct talk *played, size_t first_line, size_t last) {
@@ -30,7 +32,7 @@ size_t request_first_step(const struct talk *played, size_t first_line, size_t l
     size_t first = last;
     while (first > 0 && last < played->steps.len &&
            steps[first - 1].connection == steps[last].connection &&
-           is_continued(&steps[first - 1], first > first_line))
+           is_continued(&steps[first - 1], first - 1 < first_line))
         first--;
     return first;
 }

@@ -1,4 +1,4 @@
-/* In a protocol of lines, a mutated message need not be one request. These find where the server
+/* In a stream of lines, a mutated message need not be one request. These find where the server
  * takes one to begin, so that a bug is named after it. */
 #pragma once
 

@@ -98,22 +98,26 @@ static void halve(const struct spec *spec, struct step *step) {
     instance_free(&instance);
 }
 
-/* One message may hold several requests, or only the end of one. */
-static void add_costly_request(struct buf *out, struct control *control, size_t index,
-                               enum cost_number resource) {
+/* In a stream, one message may hold several requests, or only the end of one. Gives the step that
+ * begins the costly one. */
+static const struct step *find_request(struct control *control, size_t index,
+                                       enum cost_number resource) {
+    const struct step *message = &control->seen->steps.items[index];
+    const struct target_info *target = player_target(control->player);
+    if (!target->listener_count || !transport_is_stream(target->listeners[0].transport))
+        return message;
     control_begin(control, index);
-    request_add_lines(&control->talk, &control->seen->steps.items[index]);
+    request_add_lines(&control->talk, message);
     if (control->talk.steps.len > index + 1)
         control_play(control, 1U << MONITOR_COSTS);
+
     const struct result *result = &control->recording.result;
-    size_t costliest = index;
-    for (size_t i = index + 1; i < MIN(result->step_count, control->talk.steps.len); i++)
-        if (step_result_cost(&result->steps[i], resource) >
-            step_result_cost(&result->steps[costliest], resource))
-            costliest = i;
-    size_t first = request_first_step(&control->recording.talk, index, costliest);
-    buf_add(out, step_kind_of_message(first == index ? &control->seen->steps.items[index]
-                                                     : &control->talk.steps.items[first]));
+    size_t costly = index;
+    for (size_t i = MIN(result->step_count, control->talk.steps.len); i-- > index;)
+        if (step_result_cost(&result->steps[i], resource) >= resources[resource].notable / 2)
+            costly = i;
+    size_t first = request_first_step(&control->recording.talk, index, costly);
+    return first == index ? message : &control->talk.steps.items[first];
 }
 
 static void add_cost(struct buf *out, const struct resource *resource, const struct step *step,
@@ -149,7 +153,7 @@ static bool is_exhausting(struct control *control, const struct observation *see
         buf_add_text(&evidence->text, "The cost grows faster than the message. Cut down, it has ");
         add_cost(&evidence->text, resource, &control->talk.steps.items[index], half_cost);
     }
-    add_costly_request(&evidence->signature, control, index, number);
+    buf_add(&evidence->signature, step_kind_of_message(find_request(control, index, number)));
     buf_printf(&evidence->signature, " takes too much %s", resource->name);
     buf_set(&evidence->summary, buf_view(&evidence->signature));
     return true;
