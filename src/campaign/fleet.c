@@ -13,19 +13,10 @@ enum {
     LIFE_PER_START = 24,
     FUZZING_PER_CATCHING_UP = 2,
 
-    HEAD_START_NS = 100000000,   /* of the job's own engine, whose finds the search needs */
+    HEAD_START_NS = 300000000,   /* of the job's own engine, whose finds the search needs */
     LONGEST_TURN_NS = 200000000, /* a setting can make cases a thousand times slower */
     CASES_OF_FIRST_TURN = 8,
 };
-
-static uint64_t meter_ns(const struct fleet *fleet) {
-    const struct trial_ground *ground = ground_of(fleet);
-    if (!fleet->config.engine.repeatable)
-        return fleet->config.engine.now_ns();
-    return (fleet->execs + engine_counts(fleet->config.base).execs) * CASE_NS +
-           (fleet->pieces_played + ground->plays) * PLAY_NS + ground->starts * TRY_NS +
-           (fleet->engines_made + ground->clean_starts) * START_NS + fleet->extra_ns;
-}
 
 /* Hooks */
 
@@ -102,9 +93,7 @@ static bool on_member_suspected(void *owner, const struct oracle *oracle, struct
 }
 
 static bool on_member_goes_on(void *owner) {
-    const struct member *member = owner;
-    return goes_on(member->fleet) &&
-           (!member->pauses_at_ns || meter_ns(member->fleet) < member->pauses_at_ns);
+    return goes_on(((struct member *)owner)->fleet);
 }
 
 static bool is_edge_of_base(void *owner, uint32_t edge) {
@@ -137,7 +126,7 @@ struct fleet *fleet_new(const struct fleet_config *config, struct error *err) {
     struct fleet *fleet = NEW(struct fleet);
     const struct engine_config *engine = &config->engine;
     fleet->config = *config;
-    fleet->search_share.weighted_ns = HEAD_START_NS;
+    fleet->search_share.weighted_ns = HEAD_START_NS / BASE_WEIGHT;
     fleet->turn = NEW(struct member);
     *fleet->turn = (struct member){fleet, .executor = engine->executor, .engine = config->base};
     VEC_PUSH(&fleet->members, fleet->turn);
@@ -191,6 +180,15 @@ void fleet_free(struct fleet *fleet) {
 
 /* Turns */
 
+static uint64_t meter_ns(const struct fleet *fleet) {
+    const struct trial_ground *ground = ground_of(fleet);
+    if (!fleet->config.engine.repeatable)
+        return fleet->config.engine.now_ns();
+    return (fleet->execs + engine_counts(fleet->config.base).execs) * CASE_NS +
+           (fleet->pieces_played + ground->plays) * PLAY_NS + ground->starts * TRY_NS +
+           (fleet->engines_made + ground->clean_starts) * START_NS + fleet->extra_ns;
+}
+
 static void count_resets(struct fleet *fleet, struct member *member) {
     struct executor_stats stats;
     executor_stats(member->executor, &stats);
@@ -228,7 +226,8 @@ static bool start_member(struct fleet *fleet, struct member *member, struct erro
     make_room(fleet);
     fleet->engines_made++;
     fleet->staying = member;
-    member->edges_seen = 0;
+    member->edges_seen = member->next_seed = 0;
+    member->has_timeout = false;
     member->pieces_to_repeat = member->next_piece;
     member->catching_up_ns = member->fuzzing_ns = member->resets_ns = 0;
     member->settings = settings_copy(&member->variant->settings);
@@ -286,66 +285,69 @@ static bool play_own(struct fleet *fleet, struct member *member, const struct pr
     return true;
 }
 
-static bool play_seeds(struct fleet *fleet, struct member *member, struct error *err) {
-    for (uint32_t i = 0; i < fleet->repertoire.pieces.len && goes_on(fleet); i++)
-        if (fleet->repertoire.pieces.items[i].is_seed &&
-            !play_piece(fleet, member, i, ARRIVAL_SAVED_SEED, err))
-            return false;
-    return true;
+/* The description's paths are among the seeds. Sets *played to whether one was left. */
+static bool play_next_seed(struct fleet *fleet, struct member *member, bool *played,
+                           struct error *err) {
+    const struct repertoire *repertoire = &fleet->repertoire;
+    while (member->next_seed < repertoire->pieces.len &&
+           !repertoire->pieces.items[member->next_seed].is_seed)
+        member->next_seed++;
+    *played = member->next_seed < repertoire->pieces.len;
+    return !*played ||
+           play_piece(fleet, member, (uint32_t)member->next_seed++, ARRIVAL_SAVED_SEED, err);
 }
 
-/* Plays the description's paths for that long, and at least one. */
-static bool play_paths(struct fleet *fleet, struct member *member, uint64_t most_ns,
-                       struct error *err) {
-    member->pauses_at_ns = meter_ns(fleet) + most_ns;
-    bool ok = engine_prepare(member->engine, err);
-    member->pauses_at_ns = 0;
-    fleet->config.fit_timeout(fleet->config.campaign, member->executor, member->engine);
+static bool load(struct fleet *fleet, struct member *member, struct error *err) {
+    bool ok = play_own(fleet, member, &member->variant->witnesses, err) &&
+              play_own(fleet, member, &member->finds, err);
+    for (size_t i = 0; ok && i < SEEDS_AT_START && goes_on(fleet); i++)
+        ok = play_next_seed(fleet, member, &(bool){0}, err);
     return ok;
 }
 
-/* A further listener's paths go first, or their plain copies would be mutated instead. */
-static bool load(struct fleet *fleet, struct member *member, struct error *err) {
-    return (!member->spec || engine_prepare(member->engine, err)) &&
-           play_own(fleet, member, &member->variant->witnesses, err) &&
-           play_own(fleet, member, &member->finds, err) && play_seeds(fleet, member, err) &&
-           play_paths(fleet, member, 0, err);
-}
-
-/* The job's own engine has all that needs no variant, and each engine plays the description's
- * paths. */
+/* The job's own engine has all that needs no variant, and a variant's has played the seeds. */
 static bool is_of_use(const struct member *member, const struct repertoire_piece *piece) {
-    return piece->needs_variant || (member->variant && (piece->sites || piece->is_seed));
+    return member->variant ? !piece->is_seed && (piece->sites || piece->needs_variant)
+                           : piece->needs_variant;
 }
 
-static bool has_piece_to_play(const struct fleet *fleet, const struct member *member) {
-    return member->next_piece < fleet->repertoire.pieces.len || member->pieces_to_repeat;
-}
-
-static bool play_next_piece(struct fleet *fleet, struct member *member, struct error *err) {
-    bool is_new = member->next_piece < fleet->repertoire.pieces.len;
-    uint32_t number = (uint32_t)(is_new ? member->next_piece++ : --member->pieces_to_repeat);
+/* Sets *played to whether one was left. */
+static bool play_next_find(struct fleet *fleet, struct member *member, bool *played,
+                           struct error *err) {
+    bool has_new = member->next_piece < fleet->repertoire.pieces.len;
+    *played = has_new || member->pieces_to_repeat;
+    if (!*played)
+        return true;
+    uint32_t number = (uint32_t)(has_new ? member->next_piece++ : --member->pieces_to_repeat);
     return !is_of_use(member, &fleet->repertoire.pieces.items[number]) ||
            play_piece(fleet, member, number, ARRIVAL_SHARED, err);
 }
 
-/* A variant plays the description's paths and the others' finds bit by bit. To play them all first
- * would cost a small one more than its whole share. */
+/* The slowest seed decides the time-out, so that stays wide until all have been played. */
+static bool play_next(struct fleet *fleet, struct member *member, bool *played, struct error *err) {
+    *played = false;
+    if (member->variant && !play_next_seed(fleet, member, played, err))
+        return false;
+    if (*played)
+        return true;
+    if (member->variant && !member->has_timeout)
+        fleet->config.fit_timeout(fleet->config.campaign, member->executor, member->engine);
+    member->has_timeout = true;
+    return play_next_find(fleet, member, played, err);
+}
+
+/* A variant plays the seeds and the others' finds bit by bit. To play them all first would cost a
+ * small one more than its whole share. */
 static bool catch_up(struct fleet *fleet, struct member *member, struct error *err) {
     uint64_t earned_ns =
         member->variant ? member->fuzzing_ns / FUZZING_PER_CATCHING_UP : UINT64_MAX;
-    bool ok = true;
-    while (ok && goes_on(fleet) && member->catching_up_ns < earned_ns) {
+    for (bool played = true; played && member->catching_up_ns < earned_ns && goes_on(fleet);) {
         uint64_t before_ns = meter_ns(fleet);
-        if (member->variant && !engine_prepared(member->engine))
-            ok = play_paths(fleet, member, earned_ns - member->catching_up_ns, err);
-        else if (has_piece_to_play(fleet, member))
-            ok = play_next_piece(fleet, member, err);
-        else
-            break;
+        if (!play_next(fleet, member, &played, err))
+            return false;
         member->catching_up_ns += meter_ns(fleet) - before_ns;
     }
-    return ok;
+    return true;
 }
 
 static bool is_out_of_date(const struct member *member) {
@@ -353,13 +355,20 @@ static bool is_out_of_date(const struct member *member) {
            member->fuzzing_ns >= LIFE_PER_START * member->start_ns;
 }
 
+/* A further listener's paths go first, or their plain copies would be mutated instead. */
 static bool renew_member(struct fleet *fleet, struct member *member, struct error *err) {
     uint64_t before_ns = meter_ns(fleet);
-    if (!start_member(fleet, member, err) || !load(fleet, member, err))
+    if (!start_member(fleet, member, err))
+        return false;
+    fleet->target_start_ns = meter_ns(fleet) - before_ns;
+    if (member->spec && !engine_prepare(member->engine, err))
+        return false;
+    uint64_t before_plays_ns = meter_ns(fleet);
+    if (!load(fleet, member, err))
         return false;
     count_resets(fleet, member);
+    fleet->play_ns = (meter_ns(fleet) - before_plays_ns) / plays_at_start(member);
     member->start_ns = meter_ns(fleet) - before_ns;
-    fleet->start_ns_per_play = member->start_ns / plays_at_start(member);
     return true;
 }
 

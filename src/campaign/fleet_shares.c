@@ -13,15 +13,13 @@ enum {
     LEAST_MEMORY_NS = 2000000000,
 };
 
-/* The variants divide their share by how much code each was the first to reach. */
-#define BASE_WEIGHT 3.0
-#define SEARCH_WEIGHT 4.0
-#define VARIANTS_WEIGHT 5.0
 #define AIM_WEIGHT 22.0   /* for the configuration that comes nearest to --diff or --focus */
 #define MOST_BY_YIELD 3.0 /* a factor, either way */
 
 /* Code that the search finds late gets this part of the time that it has missed. */
 #define ARREARS_PART 0.5
+/* Arrears pay this part of each turn, so that the others go on meanwhile. */
+#define PAID_BY_ARREARS 0.75
 
 /* A share remembers about the last quarter of its time. */
 static void record(struct share *share, uint64_t ns, size_t sites) {
@@ -66,14 +64,15 @@ double fleet_weight_of(const struct fleet *fleet, const struct member *member) {
            by_yield(fleet, &member->share);
 }
 
+/* For what the search has just added to the variant. A new one starts level with the search. */
 static void credit_new_code(const struct fleet *fleet, struct member *member) {
     size_t gained = member->variant->own.len - member->own_credited;
-    double now_ns = fleet->search_share.weighted_ns;
+    double missed_ns = fleet->search_share.weighted_ns;
     if (!member->own_credited)
-        member->share.weighted_ns = now_ns;
+        member->share.weighted_ns = missed_ns;
     if (gained)
-        member->share.weighted_ns -=
-            ARREARS_PART * now_ns * (double)gained / (double)sites_of(member);
+        member->share.arrears_ns +=
+            ARREARS_PART * missed_ns * (double)gained / (double)sites_of(member);
     member->own_credited += gained;
 }
 
@@ -81,9 +80,10 @@ static void credit_new_code(const struct fleet *fleet, struct member *member) {
 static double due_at(const struct fleet *fleet, const struct member *member) {
     if (member->engine)
         return member->share.weighted_ns;
-    uint64_t start_ns = MAX(fleet->start_ns_per_play * plays_at_start(member), (uint64_t)START_NS);
-    return member->share.weighted_ns +
-           (double)((1 + STAY_PER_START) * start_ns) / fleet_weight_of(fleet, member);
+    uint64_t start_ns =
+        MAX(fleet->target_start_ns + fleet->play_ns * plays_at_start(member), (uint64_t)START_NS);
+    double cost_ns = (double)((1 + STAY_PER_START) * start_ns) / fleet_weight_of(fleet, member);
+    return member->share.weighted_ns + MAX(cost_ns - member->share.arrears_ns, 0.0);
 }
 
 struct member *fleet_choose_turn(struct fleet *fleet) {
@@ -110,7 +110,10 @@ struct member *fleet_choose_turn(struct fleet *fleet) {
 
 void fleet_charge(struct fleet *fleet, struct member *member, uint64_t ns, size_t sites) {
     struct share *share = member ? &member->share : &fleet->search_share;
-    share->weighted_ns += (double)ns / fleet_weight_of(fleet, member);
+    double weighted_ns = (double)ns / fleet_weight_of(fleet, member);
+    double paid_ns = MIN(PAID_BY_ARREARS * weighted_ns, share->arrears_ns);
+    share->arrears_ns -= paid_ns;
+    share->weighted_ns += weighted_ns - paid_ns;
     record(share, ns, sites);
     record(&fleet->total, ns, sites);
     for (size_t i = 1; !member && i < fleet->members.len; i++)

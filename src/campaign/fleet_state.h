@@ -14,9 +14,17 @@ enum {
     START_NS = 40000000
 };
 
+enum { SEEDS_AT_START = 4 };
+
+/* Shares of the time. The variants divide theirs by how much code each was the first to reach. */
+#define BASE_WEIGHT 3.0
+#define SEARCH_WEIGHT 4.0
+#define VARIANTS_WEIGHT 5.0
+
 /* Whichever has had the least time for its weight is due. */
 struct share {
     double weighted_ns;
+    double arrears_ns; /* weighted time that it is owed */
     double recent_ns, recent_sites;
     uint64_t spent_ns;
 };
@@ -36,14 +44,18 @@ struct member {
     struct executor_config target;
     const struct spec *spec; /* NULL, or one of the wider_specs */
     struct executor *executor;
-    struct engine *engine;               /* NULL while it does not run */
-    size_t edges_seen;                   /* of the engine's */
-    size_t next_piece;                   /* the first that none of its engines has played */
-    size_t pieces_to_repeat;             /* from the first, for this engine */
-    uint64_t start_ns;                   /* that it took */
+    struct engine *engine; /* NULL while it does not run */
+    size_t edges_seen;     /* of the engine's */
+    bool has_timeout;      /* that fits its seeds */
+
+    /* Its way through the repertoire. */
+    size_t next_seed;        /* for this engine */
+    size_t next_piece;       /* the first that none of its engines has looked at */
+    size_t pieces_to_repeat; /* this engine plays those before it again, the latest first */
+
+    uint64_t start_ns;                   /* what it took to make and load this engine */
     uint64_t catching_up_ns, fuzzing_ns; /* since then */
-    uint64_t pauses_at_ns;               /* 0, or when it is to stop playing paths */
-    uint64_t resets_ns;                  /* since it was made, by the stand-in for the clock */
+    uint64_t resets_ns;                  /* likewise, by the stand-in for the clock */
 };
 
 struct fleet {
@@ -57,7 +69,7 @@ struct fleet {
     struct member *turn;          /* NULL while the search has it */
     struct member *staying;
     struct share total;
-    uint64_t start_ns_per_play; /* of the last engine that was made */
+    uint64_t target_start_ns, play_ns; /* as the last engine that was made has shown */
 
     uint64_t execs, messages; /* beside those of the job's own engine */
     uint64_t engines_made, pieces_played;
@@ -73,10 +85,8 @@ static inline const struct trial_ground *ground_of(const struct fleet *fleet) {
     return &search_variants(fleet->search)->ground;
 }
 
-/* The target's start and the seeds count as a few more. */
 static inline size_t plays_at_start(const struct member *member) {
-    enum { FOR_THE_REST = 16 };
-    return member->variant->witnesses.len + member->finds.len + FOR_THE_REST;
+    return member->variant->witnesses.len + member->finds.len + SEEDS_AT_START;
 }
 
 /* fleet_shares.c. A member of NULL is the search. */

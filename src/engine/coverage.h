@@ -8,7 +8,7 @@
 /* Starts zeroed but for the first two members. */
 struct coverage {
     struct executor *executor;      /* is told of each feature that becomes known */
-    struct edge_filter filter;      /* a foreign edge has buckets, and counts nowhere else */
+    struct edge_filter filter;      /* an edge that is foreign at first sight is not `reached` */
     VEC(uint8_t) buckets;           /* by edge: a bit for each of its known features */
     VEC(struct tree_node *) owners; /* by edge: the cheapest node that reaches it, or NULL */
     VEC(struct reached_edge {

@@ -158,7 +158,7 @@ enum case_flags {
     /* In real time, a server may sleep on the way to its reply. With this, a step lasts until
      * something has come back, for up to EXECUTOR_REPLY_PATIENCE_MS. */
     CASE_AWAITS_REPLY = 1 << 6,
-    CASE_ROUGH_PEAKS = 1 << 7, /* CASE_ALL_FEATURES is for the edges alone, which is quicker */
+    CASE_ROUGH_PEAKS = 1 << 7, /* with CASE_ALL_FEATURES: peaks are only sampled, for speed */
 };
 
 enum { EXECUTOR_REPLY_PATIENCE_MS = 3000 };

@@ -61,7 +61,7 @@ void *script_host_data(const struct script *script);
 
 /* Runs a file. It shares the names of the file that is running, if any. */
 void script_load(struct script *script, const char *name, struct view text);
-/* Ends the loading phase. */
+/* Ends the loading phase, and frees what script_alloc_passing() has given. */
 void script_seal(struct script *script);
 
 /* Errors and warnings, as whole lines with a place and a caret for each. Empty if there are none.

@@ -1,5 +1,6 @@
 /* Loading has two stages. While the script runs, its calls make drafts that refer to each other by
- * name. Then the drafts are checked and linked. Errors go to the script, and loading goes on. */
+ * name. Then the drafts are checked and linked. Errors go to the script, and loading goes on.
+ * Drafts are freed when the script is sealed, so no form may point into one. */
 #pragma once
 
 #include "spec/internal.h"

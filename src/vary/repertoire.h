@@ -1,6 +1,6 @@
 /* What a job has learnt under any configuration: the code that it has reached, and the
  * conversations that first reached it. They are what a variant is tried with, and what its engine
- * starts from. */
+ * catches up on. */
 #pragma once
 
 #include "vary/sites.h"
