@@ -156,7 +156,10 @@ static long replace_inherited(struct range range, int prot, bool blank) {
     if (!blank || memory_is_shared(range))
         upcall_unsupported("a process maps a file over memory that it has inherited");
     upcall_protect(range, prot);
-    upcall_discard(range);
+    /* What is writable and still not swapped is ASan's shadow of a mapping of this process alone.
+     */
+    if (!upcall_discard(range) && prot & PROT_WRITE)
+        real(madvise, range.begin, range_len(range), MADV_DONTNEED);
     return (long)range.begin;
 }
 

@@ -65,6 +65,14 @@ def test_what_processes_do_to_each_other_is_no_bug(backtalk, build_target, comma
     assert '< "ok\\n"' in played.stdout
 
 
+@pytest.mark.parametrize("executor", ["rewind", "fork"])
+def test_a_child_may_fill_a_large_block_under_asan(backtalk, build_target, executor):
+    case = write("case.talk", '> "fill"', '> "fill"')
+    played = backtalk("replay", "--executor", executor, case, "--",
+                      build_target("cousins", asan=True))
+    assert played.stdout.count('< "ok\\n"') == 2
+
+
 @pytest.mark.parametrize("command, status", [("give_up", 0), ("quit", 1)])
 def test_a_failed_call_excuses_only_its_own_process(backtalk, build_target, command, status):
     case = write("case.talk", "fault alloc 1", f'> "{command}"')

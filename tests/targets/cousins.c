@@ -99,6 +99,19 @@ COMMAND quit(int client) {
     interleave(abort_anyway, allocate);
 }
 
+/* ASan clears the shadow of so large a block by mapping over it. */
+COMMAND fill_large_block(void) {
+    enum { LARGE = 1 << 20 };
+    pass_turn(1);
+    block = malloc(LARGE);
+    memset(block, 1, LARGE);
+}
+
+COMMAND fill(int client) {
+    (void)client;
+    interleave(fill_large_block, do_nothing);
+}
+
 static void raise_again(int number) {
     signal(number, SIG_DFL);
     raise(number);
@@ -138,7 +151,8 @@ static int prepare_to_execute(const char *how) {
  * that nobody uses, and `mixed` has none but another effective user. */
 int main(int argc, char **argv) {
     static const struct named_command commands[] = {
-        NAMED(unmap), NAMED(load), NAMED(give_up), NAMED(quit), NAMED(signal_children), {0}};
+        NAMED(unmap), NAMED(load), NAMED(give_up), NAMED(quit), NAMED(signal_children),
+        NAMED(fill),  {0}};
     if (argc == 1)
         return serve_commands(listen_on_loopback(), commands);
     if (has_argument(argv, "service"))
