@@ -17,6 +17,10 @@ enum {
     /* A paced triage takes this part of the time, after a head start. */
     PACE_PART = 10,
     HEAD_START_MS = 500,
+    /* Further suspicions like a false one get these parts of the time: all, and those of one name.
+     */
+    RETRIES_PART = 50,
+    GROUP_RETRIES_PART = 200,
 
     MAX_PENDING = 16,
     MAX_GROUPS = 1 << 16,
@@ -28,6 +32,7 @@ struct crash_group {
     uint32_t finding; /* or NO_FINDING */
     uint64_t hits;
     uint64_t pending_hits; /* since one of its cases began to wait for a clean start */
+    uint64_t retries_ms;
 };
 
 /* A suspected case that has yet to get a clean start. */
@@ -56,6 +61,7 @@ struct triage {
 
     uint64_t opened_ms;
     uint64_t spent_ms;
+    uint64_t retries_ms;
     bool defers_minimizing; /* while other cases wait to be confirmed at a start or an end */
     bool told_of_overrun;
 };
@@ -363,6 +369,15 @@ static bool is_power_of_four(uint64_t number) {
     return (number & (number - 1)) == 0 && __builtin_ctzll(number) % 2 == 0;
 }
 
+/* A suspicion has one name for many causes, so those that were false say little about the next. */
+static bool may_retry(const struct triage *triage, const struct crash_group *group,
+                      const struct oracle *oracle, const struct observation *seen) {
+    uint64_t elapsed_ms = clock_now_ms() - triage->opened_ms;
+    return triage->config.paced && oracle->prove && !seen->result->crash &&
+           group->finding == NO_FINDING && triage->retries_ms <= elapsed_ms / RETRIES_PART &&
+           group->retries_ms <= elapsed_ms / GROUP_RETRIES_PART;
+}
+
 bool triage_add(struct triage *triage, const struct oracle *oracle, const struct observation *seen,
                 struct moment now, struct error *err) {
     struct bug bug;
@@ -376,7 +391,8 @@ bool triage_add(struct triage *triage, const struct oracle *oracle, const struct
         return true;
     }
     bool waits = triage->config.paced && seen->result->outcome == OUTCOME_HUNG;
-    if (!is_power_of_four(group->hits) ||
+    bool is_retry = !is_power_of_four(group->hits);
+    if ((is_retry && !may_retry(triage, group, oracle, seen)) ||
         registry_is_confirmed(&triage->registry, group->finding) ||
         (waits && triage->pending.len == MAX_PENDING)) {
         count_hits(triage, group, 1);
@@ -387,7 +403,10 @@ bool triage_add(struct triage *triage, const struct oracle *oracle, const struct
         return true;
     uint64_t start_ms = clock_now_ms();
     bool ok = settle(triage, triage->pending.len - 1, true, err);
-    triage->spent_ms += clock_now_ms() - start_ms;
+    uint64_t took_ms = clock_now_ms() - start_ms;
+    triage->spent_ms += took_ms;
+    triage->retries_ms += is_retry ? took_ms : 0;
+    group->retries_ms += is_retry ? took_ms : 0;
     return ok;
 }
 

@@ -72,6 +72,14 @@ def test_only_an_unlimited_queue_of_unread_replies_is_a_backlog(backtalk, hoarde
     assert verdict(replay(backtalk, note, mended)) == "passed"  # notes are stored by design
 
 
+def test_a_false_suspicion_does_not_hide_the_next_true_one(backtalk, hoarder):
+    seeds = [["-i", write(f"{each}.talk", "# backtalk conversation 2", LOGIN, "fault stall after 0",
+                          *[rf'> "{each}\x00\x00\x00\x00"'] * 2)] for each in "NP"]
+    backtalk("fuzz", "-o", "out", "--execs", 1, "--time", "5m", "--no-oracle", "memory-leak",
+             DESCRIBED, seeds, hoarder(), status=1)
+    assert [finding["kind"] for finding in findings().values()] == ["reply-backlog"]
+
+
 def test_a_backlog_does_not_pass_where_the_heap_cannot_be_measured(backtalk, hoarder):
     ping = ["expect reply-backlog-000000000000", LOGIN, r'< "230 welcome\n"',
             "fault stall after 0", r'> "P\x00\x00\x00\x00"']
