@@ -12,6 +12,7 @@ from pathlib import Path
 from .. import varied
 from ..measure import BenchError
 from ..settings import Settings
+from .fixes import ACCESS, TIMING
 from .package import Bug
 from .programs import backtalk_toolchain, build_without
 from .runs import Finding, Run, write_json
@@ -22,6 +23,13 @@ FAILS, PASSES = ("reproduced", "different crash"), ("passed", "diverged")
 # What is said of a finding that counts for no bug.
 NOT_MENDED = "fails with every fix"
 NOT_ATTRIBUTED = "depends on no single fix"
+
+FINDINGS_OF_ACCESS = ("auth-bypass", "path-escape", "command-injection")
+
+
+def can_show(finding: Finding, bug: Bug) -> bool:
+    """A fix that takes a feature away also ends the crashes behind it, which are other bugs."""
+    return bug.kind not in (ACCESS, TIMING) or finding.kind in FINDINGS_OF_ACCESS
 
 
 def has_settings(case: Path) -> bool:
@@ -60,14 +68,15 @@ class Attribution:
         return self.replay(case, mended).startswith(PASSES)
 
     def suspects(self, finding: Finding) -> list[Bug]:
-        """All bugs. To save builds, those whose fix changes a file on the stack come first."""
+        """To save builds, the bugs whose fix changes a file on the stack come first."""
         stack = [Path(file).name for file in finding.files]
 
         def depth(bug: Bug) -> int:
             changed = {Path(path).name for path in self.source.paths_in(self.source.fixes[bug])}
             return next((index for index, name in enumerate(stack) if name in changed), len(stack))
 
-        return sorted(self.source.package.bugs, key=depth)
+        possible = [bug for bug in self.source.package.bugs if can_show(finding, bug)]
+        return sorted(possible, key=depth)
 
     def cause_of(self, finding: Finding, case: Path, among: set[str] | None = None) -> str:
         """`among` names the only bugs that matter, which saves the builds for the others."""

@@ -25,6 +25,7 @@ class Finding:
     seconds: float  # into the run
     execs: int | None = None
     files: tuple[str, ...] = ()  # on its stack
+    kind: str = ""
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def confirmed_findings(folder: Path) -> Iterator[Finding]:
         if facts["confirmed"]:
             files = tuple(frame["file"] for frame in facts["stack"] if frame["file"])
             where = str(path.parent.relative_to(folder))
-            yield Finding(where, facts["found_s"], facts["found_execs"], files)
+            yield Finding(where, facts["found_s"], facts["found_execs"], files, facts["kind"])
 
 
 def code_of(program: Path) -> list[bytes]:

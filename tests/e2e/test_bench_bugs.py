@@ -13,6 +13,7 @@ import pytest
 from bench.bugs import score
 from bench.bugs.attribution import NOT_ATTRIBUTED, NOT_MENDED, Attribution
 from bench.bugs.catalog import CATALOG
+from bench.bugs.fixes import ACCESS
 from bench.bugs.package import Bug, Package
 from bench.bugs.programs import backtalk_toolchain
 from bench.bugs.runs import Finding
@@ -159,6 +160,14 @@ def test_a_finding_counts_only_for_the_fix_that_decides_it(folder, tmp_path):
         "f": NOT_ATTRIBUTED,
         "z": NOT_ATTRIBUTED,
     }
+
+
+def test_a_crash_does_not_count_for_a_mistake_in_access_control(folder):
+    bugs = (BUGS[0], replace(BUGS[1], kind=ACCESS))
+    source = Source(replace(TOY, bugs=bugs), folder)
+    attribution = Attribution(source, BUILD / "backtalk", SETTINGS, folder)
+    assert attribution.suspects(Finding("", 0, kind="SIGSEGV")) == [bugs[0]]
+    assert attribution.suspects(Finding("", 0, kind="auth-bypass")) == list(bugs)
 
 
 def test_a_replay_that_cannot_run_is_not_taken_for_a_fix(folder, tmp_path):
