@@ -3,6 +3,7 @@
 #include "base/heap.h"
 #include "driver/compare.h"
 #include "driver/images.h"
+#include "driver/siblings.h"
 #include "driver/watchdog.h"
 #include "model/exec.h"
 
@@ -106,6 +107,7 @@ static void freeze(void) {
         return;
     uint64_t all = UINT64_MAX, blocked;
     watchdog_stop();
+    siblings_leave(); /* or the first try would wait for this process to come to rest */
     images_before_real_fork();
     real(rt_sigprocmask, SIG_SETMASK, &all, &blocked, sizeof all);
     real(prctl, PR_SET_CHILD_SUBREAPER, 1);
@@ -130,6 +132,7 @@ static void freeze(void) {
     real(rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof blocked);
     arch_trap_syscalls();
     images_in_real_child();
+    siblings_join();
     watchdog_start();
     if (tryout->executes)
         execute(command);
