@@ -61,6 +61,7 @@ struct executor_config {
     int64_t clock_s;       /* the target's date at start, in Unix time; 0 for a fixed default */
     uint32_t timeout_ms;   /* processor time for one case; 0 for one second */
     uint64_t memory_bytes; /* what one case may add to the target's memory; 0 for 2 GB */
+    uint64_t start_ms;     /* a shorter limit on each start than the usual minutes, or 0 */
     enum breakpoint_use breakpoints;
     char *const *cover;    /* NULL, or NULL-terminated patterns: the only modules that get them */
     char *const *no_cover; /* likewise: modules that get none */

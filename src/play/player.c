@@ -1,7 +1,11 @@
 #include "play/player.h"
 
+#include "base/clock.h"
 #include "exec/layered.h"
 #include "spec/context.h"
+
+/* A hurried start gets this long, and so many times the slowest start. */
+enum { HURRIED_START_MS = 1000, HURRIED_START_FACTOR = 4 };
 
 struct player {
     struct executor_config config;
@@ -13,6 +17,8 @@ struct player {
     struct executor_config settled; /* the same with what its start found out */
     struct target_info target;
     struct settings settings; /* of those two */
+    uint64_t slowest_start_ms;
+    bool hurries_starts;
 };
 
 struct player *player_new(const struct executor_config *config, const struct spec *spec) {
@@ -42,6 +48,12 @@ void player_stop(struct player *player) {
         return;
     executor_free(player->executor);
     player->executor = NULL;
+}
+
+void player_hurry_starts(struct player *player, bool hurries) {
+    if (!hurries)
+        player_stop(player); /* or its executor would hurry when it restarts */
+    player->hurries_starts = hurries;
 }
 
 void player_free(struct player *player) {
@@ -74,6 +86,23 @@ uint32_t player_timeout_ms(const struct player *player, bool patient) {
                           : EXECUTOR_DEFAULT_TIMEOUT_MS;
 }
 
+static bool start_target(struct player *player, struct error *err) {
+    struct executor_config config = player->wanted;
+    if (player->hurries_starts) {
+        config.kind = player->target.kind;
+        config.start_ms = HURRIED_START_MS + HURRIED_START_FACTOR * player->slowest_start_ms;
+    }
+    uint64_t began_ms = clock_now_ms();
+    struct executor *started = executor_start(&config, err);
+    if (!started)
+        return false;
+    player->slowest_start_ms = MAX(player->slowest_start_ms, clock_now_ms() - began_ms);
+    player->settled = executor_config_settled(&player->wanted, started);
+    player->executor = executor_with_layer(started, player->spec);
+    player->target = *executor_target(player->executor);
+    return true;
+}
+
 static bool prepare_target(struct player *player, const struct talk *talk,
                            struct play_options options, struct error *err) {
     struct executor_config wanted = executor_config_within(&player->config, &talk->environment);
@@ -89,14 +118,8 @@ static bool prepare_target(struct player *player, const struct talk *talk,
     wanted.settings = &player->settings;
     player->wanted = wanted;
 
-    if (!player->executor) {
-        struct executor *started = executor_start(&wanted, err);
-        if (!started)
-            return false;
-        player->settled = executor_config_settled(&wanted, started);
-        player->executor = executor_with_layer(started, player->spec);
-        player->target = *executor_target(player->executor);
-    }
+    if (!player->executor && !start_target(player, err))
+        return false;
     uint32_t timeout_ms = player_timeout_ms(player, options.patient);
     executor_set_timeout(player->executor, MIN(options.timeout_ms ?: timeout_ms, timeout_ms));
     executor_ignore(player->executor, options.ignored);

@@ -27,6 +27,10 @@ void player_free(struct player *player);
 /* Ends the target, so that the next play has a clean start. */
 void player_stop(struct player *player);
 
+/* For settings that the target may never be ready with. While this is on, a start takes the
+ * executor of the last one, and fails once it has taken much longer than any before. */
+void player_hurry_starts(struct player *player, bool hurries);
+
 /* Called around each step, such as to collect coverage. Either function may be NULL. */
 struct step_watcher {
     unsigned flags; /* enum case_flags */

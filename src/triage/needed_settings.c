@@ -38,7 +38,9 @@ bool needed_settings_narrow(const struct examiner *examiner, struct examination 
         return true;
     struct narrowing narrowing = {examiner, seen};
     talk.environment.settings = settings_copy(&talk.environment.settings);
+    player_hurry_starts(examiner->player, true);
     settings_reduce(&talk.environment.settings, 0, shows_with, &narrowing);
+    player_hurry_starts(examiner->player, false);
 
     /* This also leaves the player with a target that runs, as the caller had it. */
     struct examination *again = &narrowing.again;

@@ -71,6 +71,21 @@ def test_a_finding_says_when_it_needs_no_setting(backtalk, server):
     assert "It needs no setting" in (finding / "report.txt").read_text()
 
 
+@pytest.mark.parametrize("executor", ["auto", "socket"])
+def test_settings_are_narrowed_though_some_alone_keep_the_server_busy(backtalk, server, executor):
+    lines = [
+        RESTORE_NEEDS[0],
+        'config "tunable.conf" "on_start = touch ready"',
+        'config "tunable.conf" "on_start = until test -e ready; do :; done"',
+        RESTORE_NEEDS[1],
+        '> "RESTORE"',
+    ]
+    Path("seed.talk").write_text("\n".join(lines) + "\n")
+    fuzz(backtalk, server, *VARY, "--executor", executor, execs=1, status=1)
+    (finding,) = findings()
+    assert read_json(finding / "finding.json")["settings"] == RESTORE_NEEDS
+
+
 def test_a_strangers_conversation_applies_no_setting(backtalk, server):
     # The server answers differently once the program has run, so it would show in the sandbox too.
     Path("evil.talk").write_text(

@@ -22,6 +22,7 @@ enum {
 
 struct start_progress {
     uint64_t began_ms;
+    uint64_t latest_ms; /* whatever the target does */
     uint64_t asleep_ms; /* when all were last seen asleep */
     uint64_t worked_ms; /* when it was last seen to work */
     uint64_t give_up_ms;
@@ -124,8 +125,7 @@ static bool note_activity(struct start_progress *progress, struct activity activ
         progress->worked_ms = now_ms;
         progress->give_up_ms = MAX(progress->give_up_ms, now_ms + QUIET_MS);
     }
-    return now_ms > progress->began_ms + AGENT_LONGEST_START_MS ||
-           (now_ms > progress->give_up_ms && !activity.awake);
+    return now_ms > progress->latest_ms || (now_ms > progress->give_up_ms && !activity.awake);
 }
 
 static bool has_ended(struct agent *agent) {
@@ -140,7 +140,13 @@ static enum agent_start await_ready(struct agent *agent) {
     struct task_list *tasks = &agent->tracer.tasks;
     bool cuts = !agent->config.unaltered;
     uint64_t began_ns = clock_now_ns(), began_ms = began_ns / 1000000;
-    struct start_progress progress = {began_ms, began_ms, began_ms, began_ms + QUIET_MS, 0};
+    uint64_t longest_ms =
+        MIN(agent->config.start_ms ?: UINT64_MAX, (uint64_t)AGENT_LONGEST_START_MS);
+    struct start_progress progress = {.began_ms = began_ms,
+                                      .latest_ms = began_ms + longest_ms,
+                                      .asleep_ms = began_ms,
+                                      .worked_ms = began_ms,
+                                      .give_up_ms = began_ms + QUIET_MS};
     for (bool has_run = true;;) {
         struct activity activity = agent_look(agent);
         uint64_t now_ns = clock_now_ns();

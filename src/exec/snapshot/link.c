@@ -252,6 +252,7 @@ bool link_await_start(struct runtime_link *link, struct error *err) {
     uint64_t quiet_ms = link->tries.slowest_ms ? QUIET_TRY_MS : QUIET_START_MS;
     uint64_t busy_ms =
         link->tries.slowest_ms ? BUSY_TRY_MS + 4 * link->tries.slowest_ms : BUSY_START_MS;
+    busy_ms = MIN(busy_ms, link->config.start_ms ?: busy_ms);
     struct channel *channel = link->channel;
     uint64_t began_ms = clock_now_ms(), active_ms = began_ms;
     for (uint32_t signs = 0; !await_served(link, 1);) {
