@@ -131,12 +131,19 @@ bool file_make_private_dir(const char *path, struct error *err) {
     return make_dirs(path, 0700, err);
 }
 
+const char *file_own_command(void) {
+    static char *path;
+    if (!path)
+        path = realpath("/proc/self/exe", NULL);
+    return path;
+}
+
 char *file_find_resource(const char *name, struct error *err) {
-    char *command = realpath("/proc/self/exe", NULL);
-    if (!command) {
+    if (!file_own_command()) {
         error_set(err, ERROR_MACHINE, "cannot read /proc/self/exe: %m\nMount /proc and try again.");
         return NULL;
     }
+    char *command = xstrdup(file_own_command());
     const char *folder = dirname(command);
     const char *const places[] = {"lib/backtalk", "../lib/backtalk"};
     char *found = NULL;

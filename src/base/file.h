@@ -26,6 +26,10 @@ MUST_USE bool file_make_private_dir(const char *path, struct error *err);
 /* Writes all of the bytes, or fails with errno set. */
 MUST_USE bool file_write_all(int fd, struct view bytes);
 
+/* The real path of this command, as of the first call: a build or an upgrade may replace the file
+ * during a run. NULL without /proc. */
+const char *file_own_command(void);
+
 /* The absolute path of a file that ships with Backtalk, for the caller to free. Such files are in
  * lib/backtalk, beside the command in the build tree and one level up when installed. */
 MUST_USE char *file_find_resource(const char *name, struct error *err);

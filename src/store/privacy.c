@@ -65,7 +65,7 @@ static void add_public_path(struct secrets *secrets, const char *path) {
 
 /* A private configuration names the folders that the run's own commands name too. */
 static void add_public_paths(struct secrets *secrets, const char *dir, const struct setup *setup) {
-    add_public_path(secrets, "/proc/self/exe");
+    add_public_path(secrets, file_own_command() ?: "");
     add_public_path(secrets, dir);
     if (setup->started_in)
         add_public_path(secrets, setup->started_in);

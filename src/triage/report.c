@@ -1,5 +1,6 @@
 #include "triage/report.h"
 
+#include "base/file.h"
 #include "base/folder.h"
 #include "base/quantity.h"
 #include "base/text.h"
@@ -170,10 +171,9 @@ static void add_program(const struct executor_config *target, struct buf *out) {
  * another program. */
 static void add_command(const struct executor_config *target, const char *findings,
                         const char *name, struct buf *out) {
-    char *self = realpath("/proc/self/exe", NULL);
     char *file = xprintf("%s/%s/" FINDING_CASE, findings, name);
     buf_add_text(out, "   ");
-    add_word(out, self ? self : "backtalk");
+    add_word(out, file_own_command() ?: "backtalk");
     buf_add_text(out, " replay");
     add_path(out, file);
     if (target->remote.address) {
@@ -184,7 +184,6 @@ static void add_command(const struct executor_config *target, const char *findin
     }
     buf_add_byte(out, '\n');
     free(file);
-    free(self);
 }
 
 static void add_variables(const struct strings *names, struct buf *out) {

@@ -3,6 +3,7 @@
 import gzip
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -113,6 +114,22 @@ def test_the_demo_runs_from_an_installed_prefix(prefix):
     done = demo(prefix / "bin/backtalk", "demo", "--random-seed", 1, timeout=300)
     assert "heap-use-after-free" in done.stdout
     assert "reproduced" in done.stdout
+
+
+def test_a_run_outlasts_an_upgrade_of_the_command(prefix, build_target):
+    command = prefix / "bin/backtalk"
+    Path("tunable.conf").write_text("")
+    Path("seed.talk").write_text('> "LIST things\\n"\n')
+    options = ["-i", "seed.talk", "--vary-args", "--stop-on-finding", "--execs", 200000]
+    server = [build_target("tunable"), "-c", "tunable.conf"]
+    run = Backtalk(command).start("fuzz", "--no-guess", "--random-seed", 1, options, "--", server)
+    assert "Fuzzing" in run.stderr.readline()
+    os.replace(shutil.copy(command, prefix / "bin/new"), command)
+
+    said = run.communicate(timeout=120)
+    assert run.returncode == 1, said
+    (report,) = Path("backtalk-out").glob("findings/*/report.txt")
+    assert "Confirmed" in report.read_text() and f"{command} replay" in report.read_text()
 
 
 def test_the_deb_names_its_libraries_and_leads_from_a_capture_to_a_report(
