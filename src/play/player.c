@@ -96,7 +96,8 @@ static bool start_target(struct player *player, struct error *err) {
     struct executor *started = executor_start(&config, err);
     if (!started)
         return false;
-    player->slowest_start_ms = MAX(player->slowest_start_ms, clock_now_ms() - began_ms);
+    if (!player->hurries_starts)
+        player->slowest_start_ms = MAX(player->slowest_start_ms, clock_now_ms() - began_ms);
     player->settled = executor_config_settled(&player->wanted, started);
     player->executor = executor_with_layer(started, player->spec);
     player->target = *executor_target(player->executor);

@@ -28,7 +28,7 @@ void player_free(struct player *player);
 void player_stop(struct player *player);
 
 /* For settings that the target may never be ready with. While this is on, a start takes the
- * executor of the last one, and fails once it has taken much longer than any before. */
+ * executor of the last one, and fails once it has taken much longer than any unhurried one. */
 void player_hurry_starts(struct player *player, bool hurries);
 
 /* Called around each step, such as to collect coverage. Either function may be NULL. */

@@ -24,8 +24,10 @@ static bool shows(struct narrowing *narrowing, const struct talk *talk) {
     return examine(narrowing->examiner, talk, hurried, again, &ignored) && examination_hung(again);
 }
 
+/* The first subset is the empty one. It is known to start, and shows how long that may take. */
 static bool shows_with(void *owner, const struct settings *settings) {
     struct narrowing *narrowing = owner;
+    player_hurry_starts(narrowing->examiner->player, settings->len > 0);
     struct talk talk = narrowing->seen->recording.talk; /* shares the steps */
     talk.environment.settings = *settings;
     return shows(narrowing, &talk);
@@ -38,7 +40,6 @@ bool needed_settings_narrow(const struct examiner *examiner, struct examination 
         return true;
     struct narrowing narrowing = {examiner, seen};
     talk.environment.settings = settings_copy(&talk.environment.settings);
-    player_hurry_starts(examiner->player, true);
     settings_reduce(&talk.environment.settings, 0, shows_with, &narrowing);
     player_hurry_starts(examiner->player, false);
 

@@ -86,6 +86,14 @@ def test_settings_are_narrowed_though_some_alone_keep_the_server_busy(backtalk, 
     assert read_json(finding / "finding.json")["settings"] == RESTORE_NEEDS
 
 
+def test_a_setting_is_not_needed_for_making_the_start_quicker(backtalk, server):
+    Path("tunable.conf").write_text("on_start = i=0; until [ $i = 800000 ]; do i=$((i+1)); done\n")
+    Path("case.talk").write_text('config "tunable.conf" "" replacing "on_start"\n> "WHOIS"\n')
+    backtalk("minimize", "case.talk", "-o", "small.talk", *VARY, "--", *server, "--legacy-names")
+    small = Path("small.talk").read_text()
+    assert "WHOIS" in small and "config" not in small
+
+
 def test_a_strangers_conversation_applies_no_setting(backtalk, server):
     # The server answers differently once the program has run, so it would show in the sandbox too.
     Path("evil.talk").write_text(
