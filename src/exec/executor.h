@@ -61,7 +61,7 @@ struct executor_config {
     int64_t clock_s;       /* the target's date at start, in Unix time; 0 for a fixed default */
     uint32_t timeout_ms;   /* processor time for one case; 0 for one second */
     uint64_t memory_bytes; /* what one case may add to the target's memory; 0 for 2 GB */
-    uint64_t start_ms;     /* a shorter limit on each start than the usual minutes, or 0 */
+    uint64_t start_ms;     /* the time limit for each start; 0 for the longest */
     enum breakpoint_use breakpoints;
     char *const *cover;    /* NULL, or NULL-terminated patterns: the only modules that get them */
     char *const *no_cover; /* likewise: modules that get none */
@@ -78,6 +78,11 @@ struct executor_config {
 
 enum { EXECUTOR_LONGEST_REAL_WAIT_MS = 30000, EXECUTOR_DEFAULT_TIMEOUT_MS = 1000 };
 #define EXECUTOR_DEFAULT_MEMORY_BYTES (UINT64_C(2) << 30)
+
+/* How long to wait for a start with untried settings, given the slowest start so far. */
+static inline uint64_t executor_start_limit_ms(uint64_t slowest_ms) {
+    return 1000 + 4 * slowest_ms;
+}
 
 enum coverage_source {
     COVERAGE_NONE,

@@ -4,9 +4,6 @@
 #include "exec/layered.h"
 #include "spec/context.h"
 
-/* A hurried start gets this long, and so many times the slowest start. */
-enum { HURRIED_START_MS = 1000, HURRIED_START_FACTOR = 4 };
-
 struct player {
     struct executor_config config;
     const struct spec *spec;
@@ -52,7 +49,7 @@ void player_stop(struct player *player) {
 
 void player_hurry_starts(struct player *player, bool hurries) {
     if (!hurries)
-        player_stop(player); /* or its executor would hurry when it restarts */
+        player_stop(player); /* its executor would keep the short limit for restarts */
     player->hurries_starts = hurries;
 }
 
@@ -90,7 +87,7 @@ static bool start_target(struct player *player, struct error *err) {
     struct executor_config config = player->wanted;
     if (player->hurries_starts) {
         config.kind = player->target.kind;
-        config.start_ms = HURRIED_START_MS + HURRIED_START_FACTOR * player->slowest_start_ms;
+        config.start_ms = executor_start_limit_ms(player->slowest_start_ms);
     }
     uint64_t began_ms = clock_now_ms();
     struct executor *started = executor_start(&config, err);

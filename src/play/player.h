@@ -27,8 +27,8 @@ void player_free(struct player *player);
 /* Ends the target, so that the next play has a clean start. */
 void player_stop(struct player *player);
 
-/* For settings that the target may never be ready with. While this is on, a start takes the
- * executor of the last one, and fails once it has taken much longer than any unhurried one. */
+/* For settings with which the target may never finish starting. While this is on, each start uses
+ * the same kind of executor as the last, and has the limit of executor_start_limit_ms(). */
 void player_hurry_starts(struct player *player, bool hurries);
 
 /* Called around each step, such as to collect coverage. Either function may be NULL. */

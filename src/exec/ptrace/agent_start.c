@@ -22,7 +22,7 @@ enum {
 
 struct start_progress {
     uint64_t began_ms;
-    uint64_t latest_ms; /* whatever the target does */
+    uint64_t latest_ms; /* the deadline, even for a target that is still working */
     uint64_t asleep_ms; /* when all were last seen asleep */
     uint64_t worked_ms; /* when it was last seen to work */
     uint64_t give_up_ms;

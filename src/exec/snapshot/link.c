@@ -15,7 +15,7 @@
 /* A start may take this long while the target computes or sleeps, and this long while it does
  * nothing. */
 enum { BUSY_START_MS = 120000, QUIET_START_MS = 3000, LOOK_EVERY_MS = 20 };
-enum { BUSY_TRY_MS = 1000, QUIET_TRY_MS = 100 }; /* the same for one of many variants */
+enum { QUIET_TRY_MS = 100 }; /* in place of QUIET_START_MS, for one of many variants */
 
 /* The runtime ends a hang by itself. This is for a target that has stopped the runtime too. */
 enum { BACKSTOP_MS = 10000, BACKSTOP_TIMEOUTS = 10 };
@@ -251,7 +251,7 @@ static bool explain_silence(struct runtime_link *link, bool busy, struct error *
 bool link_await_start(struct runtime_link *link, struct error *err) {
     uint64_t quiet_ms = link->tries.slowest_ms ? QUIET_TRY_MS : QUIET_START_MS;
     uint64_t busy_ms =
-        link->tries.slowest_ms ? BUSY_TRY_MS + 4 * link->tries.slowest_ms : BUSY_START_MS;
+        link->tries.slowest_ms ? executor_start_limit_ms(link->tries.slowest_ms) : BUSY_START_MS;
     busy_ms = MIN(busy_ms, link->config.start_ms ?: busy_ms);
     struct channel *channel = link->channel;
     uint64_t began_ms = clock_now_ms(), active_ms = began_ms;
